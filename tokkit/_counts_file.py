@@ -11,6 +11,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
+from tokkit import _versioned
 from tokkit._atomic import StrPath, atomic_write
 from tokkit._block import Words
 from tokkit._errors import DataError
@@ -54,9 +55,7 @@ def read(path: StrPath) -> tuple[Header, Words]:
             raise DataError(f"{name} is not a file of word counts: make one with `tokkit count`")
         line = file.readline(_MAX_HEADER_BYTES)
         try:
-            if msgspec.json.decode(line, type=_Versioned).version > VERSION:
-                raise DataError(f"{name} was written by a later tokkit: upgrade")
-            header = msgspec.json.decode(line, type=Header)
+            header = _versioned.decode(line, Header, VERSION, name)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             raise damaged from None
         body = file.read()
@@ -69,7 +68,3 @@ def read(path: StrPath) -> tuple[Header, Words]:
     if not in_order or counts.min(initial=1) < 1:
         raise damaged
     return header, Words(data, offsets, counts)
-
-
-class _Versioned(msgspec.Struct):
-    version: int

@@ -1,11 +1,13 @@
 """manifest.json: what a folder of shards holds, and what it was made from."""
 
 import re
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import msgspec
 
+from tokkit import _versioned
 from tokkit._errors import DataError
+from tokkit._versioned import Stored
 from tokkit.data._folder import Folder
 
 MANIFEST = "manifest.json"
@@ -14,7 +16,6 @@ SPLITS = ("train", "val")
 SHARD_NAME = re.compile(r"(train|val)-\d{8}-\d{6}\.(bin|idx)")
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
-Stored = TypeVar("Stored")
 
 
 class Shard(msgspec.Struct, omit_defaults=True):
@@ -64,17 +65,10 @@ def encode(value: msgspec.Struct) -> bytes:
 
 
 def read(folder: Folder, name: str, kind: type[Stored]) -> Stored:
-    data = folder.read(name)
     try:
-        if msgspec.json.decode(data, type=_Versioned).version > VERSION:
-            raise DataError(f"{folder.path(name)} was written by a later tokkit: upgrade")
-        return msgspec.json.decode(data, type=kind)
-    except (msgspec.DecodeError, RecursionError) as error:
+        return _versioned.decode(folder.read(name), kind, VERSION, folder.path(name))
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise DataError(
             f"{folder.path(name)} is damaged, or not tokkit's ({error}): "
             "write the shards again, into an empty folder"
         ) from None
-
-
-class _Versioned(msgspec.Struct):
-    version: int = VERSION
