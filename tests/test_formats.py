@@ -27,7 +27,6 @@ from tokkit._formats import dialect
 from tokkit._merging import BYTE_TOKENS
 from tokkit._pretokenize.patterns import GPT2_LONE_DIGITS, NAMED
 
-STORED = Path(__file__).parent / "stored"
 SPECIALS = [END, "<|é|>"]
 PATTERNS = [*NAMED_PATTERNS, r"\p{L}+|[^\p{L}]", None]
 REAL = [
@@ -415,9 +414,3 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match=r"No space left on device: .*a\.json"):
         trained().save(tmp_path / "a.json")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
-
-
-@pytest.mark.parametrize("name", ["bpe-v1.json", "pairs-v1.json"])
-def test_stored_files_keep_their_ids(name):
-    tok = Tokenizer.load(STORED / name)
-    assert tok.encode("low lower\r\n<|endoftext|>") == [258, 32, 258, 101, 114, 10, 256]

@@ -1,12 +1,13 @@
 """`max_memory`. That the estimates hold is shown by `bench/scale.py`."""
 
+import itertools
 import random
 import re
 
 import pytest
 import reference
 
-from tokkit import DataError, _memory, bpe, count_words
+from tokkit import DataError, _memory, bpe, count_words, unigram
 
 RNG = random.Random(0)
 WORDS = ["".join(RNG.choices("abcdefgh", k=40)) for _ in range(400)]
@@ -57,6 +58,12 @@ def test_counting_stops_early(given, monkeypatch):
     monkeypatch.setattr(_memory, "machine_memory", lambda: 300 * 10**6)
     with pytest.raises(MemoryError, match=r"counting has reached .* \(300 MB\).*--fraction"):
         count_words(endless(), max_memory="300MB" if given else None)
+
+
+def test_mining_stops_early():
+    numbers = (" ".join(map(str, range(n, n + 50_000))) for n in itertools.count(0, 50_000))
+    with pytest.raises(MemoryError, match=r"mining has reached .* \(300 MB\).*--fraction"):
+        unigram.mine(numbers, r"\d+", max_memory="300MB")
 
 
 def test_one_huge_word_is_refused_while_it_is_read(tmp_path):

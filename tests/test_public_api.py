@@ -1,11 +1,21 @@
 """The public names, signatures and flags. A line of public_api.txt may grow, but never go."""
 
 import argparse
+import importlib
 import inspect
+import re
 from pathlib import Path
 
+import pytest
+
 import tokkit
+from tokkit import data
 from tokkit._cli import make_parser
+
+HERE = Path(__file__).parent
+PINNED = (HERE / "public_api.txt").read_text("utf-8")
+# Objects of the other classes come from tokkit alone.
+CONSTRUCTED = {tokkit.Corpus, tokkit.Tokenizer, data.ShardLoader, data.TextSplitter}
 
 
 def signature(function):
@@ -17,17 +27,21 @@ def signature(function):
     return f"({', '.join(parts)})"
 
 
-def names(module):
+def members(kind, path, instance):
+    for attribute in sorted({*vars(kind), *vars(instance)}):
+        member = getattr(kind, attribute, None)
+        if not attribute.startswith("_") or (attribute == "__init__" and kind in CONSTRUCTED):
+            yield f"{path}.{attribute}{signature(member) if callable(member) else ''}"
+
+
+def names(module, instances):
     for name in module.__all__:
         value, path = getattr(module, name), f"{module.__name__}.{name}"
         if inspect.ismodule(value):
-            yield from names(value)
+            yield from names(value, instances)
         elif inspect.isclass(value):
             yield path
-            for attribute in sorted(vars(value)):
-                member = getattr(value, attribute)
-                if attribute == "__init__" or not attribute.startswith("_"):
-                    yield f"{path}.{attribute}{signature(member) if callable(member) else ''}"
+            yield from members(value, path, instances[value])
         else:
             yield path + (signature(value) if callable(value) else "")
 
@@ -41,6 +55,37 @@ def flags(parser):
                 yield from flags(command)
 
 
-def test_the_api_is_as_pinned():
-    pinned = Path(__file__).with_name("public_api.txt").read_text("utf-8").splitlines()
-    assert [*names(tokkit), *flags(make_parser())] == pinned
+def api(folder):
+    """It looks at objects too, since what `__init__` sets can't be seen on a class."""
+    corpus, progress = tokkit.Corpus.from_texts(["a text"]), []
+    tok = tokkit.bpe.train(corpus, 256, progress=progress.append)
+    data.write_shards(corpus, tok, folder, end_token=None)
+    splitter = data.TextSplitter(tokenizer=tok)
+    objects = [corpus, progress[0], tok, splitter, tokkit.DataError(), tokkit.count_words(corpus)]
+    objects += [data.ShardLoader(folder, 1, 1), tokkit.evaluate({"t": tok}, {"c": corpus})]
+    yield from names(tokkit, {type(each): each for each in objects})
+    batches = data.batch_sampler(corpus, splitter)
+    yield from members(type(batches), "batches", batches)
+    yield from members(type(batches.stats), "batches.stats", batches.stats)
+    yield from flags(make_parser())
+
+
+def test_the_api_is_as_pinned(tmp_path):
+    assert list(api(tmp_path)) == PINNED.splitlines()
+
+
+def test_the_manual_has_every_name_and_flag():
+    manual = "".join(page.read_text("utf-8") for page in HERE.parent.glob("docs/*.md"))
+    known = set(re.findall(r"--[\w-]+|\w+", manual))
+    without_defaults = re.sub(r'=(".*"|[^,)]*)', "", PINNED)
+    wanted = set(re.findall(r"--[\w-]+|(?<![-\w])[a-zA-Z]\w*", without_defaults))
+    assert wanted - known <= {"self"}
+
+
+@pytest.mark.parametrize(
+    "name", ["tokkit", "tokkit.bench", "tokkit.bpe", "tokkit.data", "tokkit.unigram"]
+)
+def test_a_public_module_shows_nothing_else_of_ours(name):
+    module = importlib.import_module(name)
+    shown = {name for name in vars(module) if not name.startswith("_")} - {*module.__all__}
+    assert shown <= {"TYPE_CHECKING", "Any", "importlib", "sys", "bench"}

@@ -25,7 +25,6 @@ from tokkit._random import permutation
 from tokkit.data import ShardLoader, write_shards
 from tokkit.data._folder import Folder
 
-STORED = Path(__file__).parent / "stored"
 TOK = bpe.train(iter(python_sources(3)), 500, special_tokens=[END, "<s>"])
 DOCUMENTS = [random_text(random.Random(seed), seed % 60) for seed in range(1, 400)]
 EXPECTED = [[*TOK.encode(text), 256] for text in DOCUMENTS]
@@ -238,6 +237,16 @@ def test_only_the_same_job_resumes(source, finish, disk_full_after, block_size):
             run()
 
 
+def test_resuming_writes_a_cut_index_again_and_keeps_the_rest():
+    options = {"format": "megatron", "shard_tokens": 50}
+    write_shards(Corpus("a.txt", fraction=0.1, separator=END), TOK, "out", **options)
+    before, (first, *_, last) = contents("out"), sorted(Path("out").glob("*.idx"))
+    written = last.stat().st_mtime_ns
+    first.write_bytes(first.read_bytes()[:-1])
+    write_shards(Corpus("a.txt", fraction=0.1, separator=END), TOK, "out", **options)
+    assert (contents("out"), last.stat().st_mtime_ns) == (before, written)
+
+
 def test_a_cleaner_that_changes_only_a_late_document_is_noticed():
     def run(word):
         corpus = Corpus("a.jsonl", clean=lambda text: word if text == DOCUMENTS[-1] else text)
@@ -367,9 +376,3 @@ def test_a_loader_refuses_what_it_cannot_serve(numbers):
 @given(st.integers(1, 3000), st.text(max_size=3))
 def test_the_shuffle_is_a_permutation(size, key):
     assert sorted(permutation(key, size, np.arange(size))) == list(range(size))
-
-
-def test_stored_shards_and_state_keep_their_meaning():
-    loader = ShardLoader(STORED / "shards-v1", 2, 3)
-    loader.load_state_dict(json.loads((STORED / "loader-state-v1.json").read_bytes()))
-    assert [bytes(row) for row in next(iter(loader))[0].tolist()] == [b"def", b"stu"]

@@ -2,7 +2,6 @@
 
 import json
 import random
-from pathlib import Path
 
 import pytest
 import tokengeex
@@ -12,7 +11,6 @@ from samples import END, python_sources, random_text
 from tokkit import Corpus, DataError, Tokenizer, bpe, unigram
 from tokkit._formats.common import spell
 
-STORED = Path(__file__).parent / "stored"
 _rng = random.Random(1)
 NASTY = [random_text(_rng, 40) for _ in range(300)]
 TRAINING = Corpus.from_texts(python_sources(4) + NASTY[:150])
@@ -167,11 +165,3 @@ def test_gaps_in_the_ids_and_bpe_are_refused(tmp_path):
             gapped.save(tmp_path / "out", format)
     with pytest.raises(ValueError, match="a BPE model"):
         bpe.train(TRAINING, 260, pattern=None).save(tmp_path / "out", "tokengeex")
-
-
-def test_a_stored_file_keeps_giving_the_same_ids():
-    sample = json.loads((STORED / "unigram-ids.json").read_bytes())
-    tok = Tokenizer.load(STORED / "unigram.json")
-    assert tok.encode(sample["text"]) == sample["ids"]
-    assert judge(STORED / "unigram.json")(sample["text"]) == sample["ids"]
-    assert unigram.filter(tok, 258).vocab[256] == b" -> "

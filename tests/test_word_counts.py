@@ -1,8 +1,5 @@
 """Saving, adding and weighting counts."""
 
-from collections import Counter
-from pathlib import Path
-
 import pytest
 import reference
 from samples import END, python_sources
@@ -72,11 +69,6 @@ def test_a_wrong_file(damage, message, tmp_path):
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(DataError, match=rf"a\.counts .*{message}"):
         WordCounts.load(path)
-
-
-def test_a_stored_file_keeps_its_counts():
-    counts = WordCounts.load(Path(__file__).parent / "stored" / "words-v1.counts")
-    assert (counts, counts.special_tokens) == (Counter([b"low", b" low", b" low"]), (END,))
 
 
 def test_count_then_train_on_a_mixture(cli):

@@ -15,7 +15,7 @@ logger = logging.getLogger("tokkit")
 _SECONDS_BETWEEN_REPORTS = 0.1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Progress:
     """What a `progress=` callback receives, a few times a second, on the calling thread."""
 
@@ -119,14 +119,14 @@ class Meter:
 
     def _snapshot(self, finished: bool) -> Progress:
         return Progress(
-            self._phase,
-            self._unit,
-            self._done,
-            self._total,
-            self._documents,
-            time.perf_counter() - self._started,
-            self._workers,
-            finished,
+            phase=self._phase,
+            unit=self._unit,
+            done=self._done,
+            total=self._total,
+            documents=self._documents,
+            seconds=time.perf_counter() - self._started,
+            workers=self._workers,
+            finished=finished,
         )
 
     def _send(self, progress: Progress) -> None:

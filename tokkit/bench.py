@@ -2,9 +2,9 @@
 
 import sys
 
-from tokkit._cli import main
+from tokkit import _cli
 
 __all__: list[str] = []
 
 if __name__ == "__main__":
-    sys.exit(main(["bench", *sys.argv[1:]]))
+    sys.exit(_cli.main(["bench", *sys.argv[1:]]))

@@ -1,22 +1,35 @@
-"""The `tokkit` command: finds the subcommands, and turns each failure into one line."""
+"""The `tokkit` command: gathers the subcommands, and turns each failure into one line."""
 
 import argparse
-import importlib
 import logging
 import os
-import pkgutil
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import tokkit
-from tokkit._cli import commands
+from tokkit._cli.commands import (
+    bench,
+    convert,
+    count,
+    decode,
+    encode,
+    extend,
+    report,
+    shard,
+    train,
+    unigram,
+)
 from tokkit._cli.output import StderrHandler, say
 from tokkit._showing import printable
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        # Abbreviated flags would stop working as soon as a later flag began alike.
+        super().__init__(**settings, allow_abbrev=False)
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {printable(message)} (see {self.prog} --help)\n")
 
@@ -25,8 +38,8 @@ def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="tokkit", description=tokkit.__doc__)
     parser.add_argument("--version", action="version", version=f"tokkit {tokkit.__version__}")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for module in pkgutil.iter_modules(commands.__path__):
-        importlib.import_module(f"{commands.__name__}.{module.name}").add_to(subparsers)
+    for command in train, count, encode, decode, convert, shard, extend, report, unigram, bench:
+        command.add_to(subparsers)
     return parser
 
 

@@ -3,6 +3,7 @@
 import logging
 import sys
 
+from tokkit import Tokenizer
 from tokkit._showing import printable
 
 
@@ -11,6 +12,11 @@ def say(line: str) -> None:
         bars.tqdm.write(printable(line), file=sys.stderr)  # above the bar, not through it
     else:
         print(printable(line), file=sys.stderr)
+
+
+def summary(tokenizer: Tokenizer) -> str:
+    merges = f"{len(tokenizer.merges):,} merges, " if tokenizer.scores is None else ""
+    return f"{tokenizer.vocab_size:,} tokens ({merges}{len(tokenizer.special_tokens):,} special)"
 
 
 class StderrHandler(logging.Handler):

@@ -2,12 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
-from itertools import chain, islice, takewhile
+from itertools import chain, islice
 from typing import Any, Self
 
 from tokkit._atomic import StrPath
-from tokkit._corpus.files import File, find_files
+from tokkit._corpus.files import File, find_files, with_distinct_names
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.parts import Group, Part, grouped
 from tokkit._corpus.plain import PlainText
@@ -34,7 +33,6 @@ class Corpus:
         fraction: the share to keep, as a sample of the whole.
         seed: chooses the sample.
         format: `"text"`, `"jsonl"`, `"json"` or `"parquet"`; `"auto"` goes by each file's suffix.
-        name: what to call the corpus in summaries.
     """
 
     def __init__(
@@ -51,14 +49,11 @@ class Corpus:
         fraction: float = 1.0,
         seed: int = 0,
         format: str = "auto",
-        name: str | None = None,
     ) -> None:
         options = ReadOptions(
             text_key, separator, skip_first, clean, encoding, errors, on_bad, fraction, seed, format
         )
-        self.name = name
-        self._options = options
-        self._sources: _Sources = []
+        self._sources: Sources = []
         for source in [sources] if isinstance(sources, str | os.PathLike | Corpus) else sources:
             if isinstance(source, Corpus):
                 self._sources += source._sources
@@ -66,7 +61,11 @@ class Corpus:
                 self._sources += [(file, options) for file in find_files(os.fspath(source), format)]
             else:
                 raise TypeError(f"a source must be a path or a Corpus, not {type(source).__name__}")
-        self._sources = _with_distinct_names(self._sources)
+        renamed = with_distinct_names(file for file, _ in self._sources if isinstance(file, File))
+        self._sources = [
+            (renamed[source] if isinstance(source, File) else source, own)
+            for source, own in self._sources
+        ]
         if (
             options != ReadOptions()
             and self._sources
@@ -75,21 +74,31 @@ class Corpus:
             raise ValueError("a Corpus keeps its own options: give them where you name its files")
 
     @classmethod
-    def from_texts(cls, texts: Iterable[str], **options: Any) -> Self:
-        """A corpus of documents that are in memory, or that an iterator produces.
+    def _of(cls, sources: "Sources") -> Self:
+        corpus = cls.__new__(cls)
+        corpus._sources = sources
+        return corpus
 
-        Takes `skip_first`, `clean`, `on_bad`, `fraction`, `seed` and `name`.
-        """
+    @classmethod
+    def from_texts(
+        cls,
+        texts: Iterable[str],
+        *,
+        skip_first: int = 0,
+        clean: Callable[[str], str] | None = None,
+        on_bad: str = "raise",
+        fraction: float = 1.0,
+        seed: int = 0,
+    ) -> Self:
+        """A corpus of documents that are in memory, or that an iterator produces."""
         if isinstance(texts, str | bytes | Mapping):
             raise TypeError(
                 f"expected a list or an iterator of documents, not {type(texts).__name__}"
             )
-        known = {"skip_first", "clean", "on_bad", "fraction", "seed", "name"}
-        if unknown := options.keys() - known:
-            raise TypeError(f"from_texts has no option {min(unknown)!r}")
-        corpus = cls([], **options)
-        corpus._sources = [(_Documents(texts), corpus._options)]
-        return corpus
+        options = ReadOptions(
+            skip_first=skip_first, clean=clean, on_bad=on_bad, fraction=fraction, seed=seed
+        )
+        return cls._of([(_Documents(texts), options)])
 
     def __iter__(self) -> Iterator[str]:
         bad_records = 0
@@ -99,11 +108,9 @@ class Corpus:
         warn_of_bad_records(bad_records)
 
     def __repr__(self) -> str:
-        size = stored_size(self)
-        details = [repr(self.name)] if self.name else []
-        details.append(f"{len(self._sources):,} source{'s' * (len(self._sources) != 1)}")
-        details += [] if size is None else [f"{size / 1e6:,.1f} MB"]
-        return f"<Corpus: {', '.join(details)}>"
+        count, size = len(self._sources), stored_size(self)
+        megabytes = "" if size is None else f", {size / 1e6:,.1f} MB"
+        return f"<Corpus: {count:,} source{'s' * (count != 1)}{megabytes}>"
 
 
 class _Documents:
@@ -127,29 +134,7 @@ class _Documents:
         return chain(first, texts)
 
 
-_Sources = list[tuple[File | _Documents, ReadOptions]]
-
-
-def _with_distinct_names(sources: _Sources) -> _Sources:
-    """A file's name seeds its sample, so files of one name are named from their common folder."""
-    places: dict[str, set[str]] = {}
-    for file, _ in sources:
-        if isinstance(file, File):
-            places.setdefault(file.name, set()).add(file.location.replace(os.sep, "/"))
-    names: dict[tuple[str, str], str] = {}
-    for name, locations in places.items():
-        if len(locations) > 1:
-            folders = (location.split("/") for location in locations)
-            shared = sum(
-                1 for _ in takewhile(lambda c: len(set(c)) == 1, zip(*folders, strict=False))
-            )
-            names |= {(name, at): at.split("/", shared)[-1] for at in locations}
-    return [
-        (replace(s, name=new), options)
-        if isinstance(s, File) and (new := names.get((s.name, s.location.replace(os.sep, "/"))))
-        else (s, options)
-        for s, options in sources
-    ]
+Sources = list[tuple[File | _Documents, ReadOptions]]
 
 
 CorpusLike = Corpus | StrPath | Iterable[StrPath | Corpus]
@@ -184,34 +169,16 @@ def stored_size(corpus: Corpus) -> int | None:
 
 def rereadable(corpus: Corpus) -> Corpus:
     """The corpus, with the documents of pipes and iterators held in memory."""
-    copy = Corpus([], name=corpus.name)
+    sources: Sources = []
     for source, options in corpus._sources:
         if source.size is None:
-            alone = Corpus([])
-            alone._sources = [(source, options)]
-            source, options = _Documents(list(alone)), ReadOptions()
-        copy._sources.append((source, options))
-    return copy
+            source, options = _Documents(list(Corpus._of([(source, options)]))), ReadOptions()
+        sources.append((source, options))
+    return Corpus._of(sources)
 
 
-def options_by_file(corpus: Corpus) -> list[tuple[File | None, ReadOptions]]:
-    """None stands for documents in memory."""
-    return [(s if isinstance(s, File) else None, options) for s, options in corpus._sources]
-
-
-def without(corpus: Corpus, unwanted: Callable[[File], bool]) -> Corpus:
-    copy = Corpus([], name=corpus.name)
-    copy._sources = [
-        (s, o) for s, o in corpus._sources if not (isinstance(s, File) and unwanted(s))
-    ]
-    return copy
-
-
-def with_default_separator(corpus: Corpus, separator: str | None) -> Corpus:
-    changed = {id(o): replace(o, separator=o.separator or separator) for _, o in corpus._sources}
-    copy = Corpus([], name=corpus.name)
-    copy._sources = [(source, changed[id(options)]) for source, options in corpus._sources]
-    return copy
+def files_of(corpus: Corpus) -> list[File]:
+    return [source for source, _ in corpus._sources if isinstance(source, File)]
 
 
 def parts(corpus: Corpus, cutter: Cutter, in_memory: Cutter | None = None) -> Iterator[Part]:

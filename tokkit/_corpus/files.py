@@ -6,9 +6,9 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any, BinaryIO
 
@@ -72,6 +72,20 @@ def find_files(source: str, format: str) -> list[File]:
     else:
         reason = "No file matches" if _WILDCARD.search(source) else "No such file or folder"
     raise FileNotFoundError(errno.ENOENT, reason, source[:200])
+
+
+def with_distinct_names(files: Iterable[File]) -> dict[File, File]:
+    """A file's name seeds its sample, so files of one name are named from their common folder."""
+    namesakes: dict[str, dict[File, str]] = {}
+    for file in files:
+        namesakes.setdefault(file.name, {})[file] = file.location.replace(os.sep, "/")
+    renamed = {}
+    for places in namesakes.values():
+        distinct = list(set(places.values()))
+        shared = os.path.commonprefix(distinct).rfind("/") + 1  # noqa: RUF071
+        for file, place in places.items():
+            renamed[file] = replace(file, name=place[shared:]) if len(distinct) > 1 else file
+    return renamed
 
 
 _Found = Iterator[tuple[str, str, str, int | None, str]]

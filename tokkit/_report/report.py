@@ -17,8 +17,8 @@ FORMATS = ("table", "json", "html")
 class Report:
     """What `tokkit.evaluate` returns. It prints as a table, and a notebook shows it as a page."""
 
-    def __init__(self, findings: Findings) -> None:
-        self._findings = findings
+    def __init__(self, _findings: Findings, /) -> None:
+        self._findings = _findings
 
     def to_dict(self) -> dict[str, Any]:
         """Every figure, as in the JSON file."""

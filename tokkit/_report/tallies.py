@@ -7,15 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokkit import _block
 from tokkit._block import DOCUMENT_END, FILLER, Block, Indices
-from tokkit._corpus.corpus import Corpus, parts, stored_size, tasks, warn_of_bad_records
-from tokkit._corpus.parts import Part
+from tokkit._corpus.corpus import Corpus
+from tokkit._corpus.scanning import scan
 from tokkit._parallel import Workers
-from tokkit._progress import Meter, ProgressOption
+from tokkit._progress import ProgressOption
 from tokkit._report.candidate import Candidate, Failure, Trial
 from tokkit._report.cuts import CommonCutter
-from tokkit._report.words import WordCount, count_words
+from tokkit._report.words import WordTally, tally_words
 from tokkit._showing import printable
 
 _HEAD_BYTES = 4096
@@ -46,7 +45,7 @@ class CorpusTally:
     tokens: list[TokenTally]  # for each candidate
     documents: int = 0
     size: int = 0  # in bytes
-    words: WordCount = field(default_factory=WordCount)
+    words: WordTally = field(default_factory=WordTally)
     head: bytes = b""  # its beginning, with a newline for each document's end
 
     def add(self, block: "_Measured") -> None:
@@ -67,15 +66,8 @@ def tally_corpus(
 ) -> CorpusTally:
     tally = CorpusTally([TokenTally(np.zeros(each.id_limit, np.int64)) for each in candidates])
     cutter = CommonCutter(cutters=tuple(each.encoding.splitter.cutter for each in candidates))
-    work = tasks(parts(corpus, cutter), _block.BLOCK_SIZE // 2)
-    phase, bad_records = f"encoding {printable(name)}", 0
-    with Meter(progress, phase, "bytes", stored_size(corpus), workers.count) as meter:
-        measure = partial(_measure_part, candidates, meter)
-        for blocks, bad in workers.map(measure, work, while_waiting=meter.add):
-            bad_records += bad
-            for block in blocks:
-                tally.add(block)
-    warn_of_bad_records(bad_records)
+    measure, phase = partial(_measure, candidates), f"encoding {printable(name)}"
+    scan(corpus, cutter, measure, tally.add, workers, progress, phase)
     return tally
 
 
@@ -83,28 +75,16 @@ class _Measured(NamedTuple):
     trials: list[Trial]
     documents: int
     size: int
-    words: WordCount
+    words: WordTally
     head: bytes
 
 
-def _measure_part(
-    candidates: Sequence[Candidate], meter: Meter, part: Part
-) -> tuple[list[_Measured], int]:
-    measured, bad_records = [], 0
-    for block in part.blocks():
-        if block.data:
-            measured.append(_measure_block(candidates, block))
-        bad_records += block.bad_records
-        meter.add(block.source_bytes, block.documents)
-    return measured, bad_records
-
-
-def _measure_block(candidates: Sequence[Candidate], block: Block) -> _Measured:
+def _measure(candidates: Sequence[Candidate], block: Block) -> _Measured:
     text = block.data.replace(bytes([FILLER]), b"")
     return _Measured(
         [candidate.try_on(block.data, text) for candidate in candidates],
         block.documents,
         len(text) - block.documents,
-        count_words(text),
+        tally_words(text),
         bytes(text[:_HEAD_BYTES].replace(bytes([DOCUMENT_END]), b"\n")),
     )

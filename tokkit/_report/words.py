@@ -15,18 +15,18 @@ _SPACE, _IN_RUN, _ALONE = range(3)
 _KINDS = {r"\s+": _SPACE, r"[\p{Han}\p{Hiragana}\p{Katakana}]+": _ALONE}
 
 
-class WordCount(NamedTuple):
+class WordTally(NamedTuple):
     total: int = 0
     # A run that a cut goes through is counted on both sides, and these two tell when.
     starts_in_run: bool = False
     ends_in_run: bool = False
 
-    def followed_by(self, other: "WordCount") -> "WordCount":
+    def followed_by(self, other: "WordTally") -> "WordTally":
         total = self.total + other.total - (self.ends_in_run and other.starts_in_run)
-        return WordCount(total, self.starts_in_run, other.ends_in_run)
+        return WordTally(total, self.starts_in_run, other.ends_in_run)
 
 
-def count_words(text: bytearray) -> WordCount:
+def tally_words(text: bytearray) -> WordTally:
     """`text` is not empty, and its only gaps are the ends of documents."""
     text = text.replace(bytes([DOCUMENT_END]), b" ")
     if text.isascii():
@@ -36,7 +36,7 @@ def count_words(text: bytearray) -> WordCount:
     in_run = kinds == _IN_RUN
     runs = np.count_nonzero(np.diff(in_run, prepend=False, append=False)) // 2
     count = runs + np.count_nonzero(kinds == _ALONE)
-    return WordCount(int(count), bool(in_run[0]), bool(in_run[-1]))
+    return WordTally(int(count), bool(in_run[0]), bool(in_run[-1]))
 
 
 @functools.cache

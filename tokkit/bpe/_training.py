@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 from tokkit._corpus.corpus import CorpusLike, as_corpus, rereadable
 from tokkit._counting import words_to_train_on
@@ -10,7 +11,7 @@ from tokkit._memory import Budget
 from tokkit._merging import BYTE_TOKENS, MergeRules, Sequences, add_merges
 from tokkit._model import SPECIALS_AT, AddedToken, Model, check_vocab_size
 from tokkit._parallel import Client
-from tokkit._pretokenize.patterns import SUPERWORD
+from tokkit._pretokenize.patterns import GPT2_PATTERN, SUPERWORD
 from tokkit._pretokenize.splitter import Splitter, training_splitter
 from tokkit._progress import ProgressOption
 from tokkit._tokenizer import Tokenizer
@@ -94,6 +95,29 @@ def train(
             progress,
         )
     return finished(_with_special_tokens(model, splitter.tokens, specials_at), vocab_size)
+
+
+def train_bpe(
+    input_path: CorpusLike | WordCounts,
+    vocab_size: int,
+    special_tokens: Iterable[str] | None = None,
+    pattern: str | None = GPT2_PATTERN,
+    max_workers: int | None = None,
+    **options: Any,
+) -> tuple[dict[int, bytes], list[tuple[bytes, bytes]]]:
+    """Train BPE, and return the vocabulary (id to bytes) and the merges in order.
+
+    The arguments and `options` are those of `tokkit.bpe.train`.
+    """
+    tokenizer = train(
+        input_path,
+        vocab_size,
+        special_tokens=special_tokens,
+        pattern=pattern,
+        max_workers=max_workers,
+        **options,
+    )
+    return tokenizer.vocab, tokenizer.merges
 
 
 def _with_special_tokens(model: Model, tokens: tuple[AddedToken, ...], place: str) -> Model:

@@ -76,9 +76,9 @@ def batch_sampler(
     if not isinstance(splitter, TextSplitter):
         raise TypeError("splitter must be a TextSplitter: use TextSplitter(tokenizer=...)")
     check_integer("buffer_size", buffer_size, 1)
-    if check_integer("min_block_size", min_block_size, 2) > splitter.chunk_size:
+    if check_integer("min_block_size", min_block_size, 2) > splitter._size:
         raise ValueError(
-            f"min_block_size ({min_block_size}) is above chunk_size ({splitter.chunk_size}), "
+            f"min_block_size ({min_block_size}) is above chunk_size ({splitter._size}), "
             "so every window would be dropped"
         )
     sampler = _Sampler(

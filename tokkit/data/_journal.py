@@ -8,7 +8,7 @@ from tokkit._errors import DataError
 from tokkit.data import _manifest
 from tokkit.data._folder import Folder
 from tokkit.data._layouts import Layout
-from tokkit.data._manifest import MANIFEST, SHARD_NAME, SPLITS, Job, Manifest, Unit
+from tokkit.data._manifest import MANIFEST, SHARD_NAME, SPLITS, Job, Manifest, Shard, Unit
 
 _JOB = ".job.json"
 _UNIT = re.compile(r"\.unit-(\d{8})\.json")
@@ -40,11 +40,7 @@ def begin(folder: Folder, job: Job, can_repair: bool) -> tuple[dict[int, Unit], 
     intact = {
         number: unit
         for number, unit in units.items()
-        if all(
-            sizes.get(shard.file) == layout.size(shard.tokens)
-            and (shard.index_sha256 is None or shard.file.replace(".bin", ".idx") in sizes)
-            for shard in unit.shards
-        )
+        if all(_has_its_size(shard, layout, sizes) for shard in unit.shards)
     }
     if manifest and not can_repair and len(intact) < len(units):
         raise DataError(
@@ -84,6 +80,14 @@ def changed(folder: Folder, what: str) -> DataError:
     return DataError(
         f"{folder.location} holds the shards of another job: {what} changed. "
         "Go back to what that job used, or write into an empty folder (hidden files count)"
+    )
+
+
+def _has_its_size(shard: Shard, layout: Layout, sizes: dict[str, int]) -> bool:
+    # An index may have one more entry, for a document that goes on in the next shard.
+    of_index = layout.index_size(shard.documents), layout.index_size(shard.documents + 1)
+    return sizes.get(shard.file) == layout.size(shard.tokens) and (
+        shard.index_sha256 is None or sizes.get(shard.file.replace(".bin", ".idx")) in of_index
     )
 
 

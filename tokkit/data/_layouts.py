@@ -32,6 +32,9 @@ class Layout:
     def size(self, tokens: int) -> int:
         return len(self.header(0)) + tokens * np.dtype(self.dtype).itemsize
 
+    def index_size(self, sequences: int) -> int:
+        return 42 + 20 * sequences
+
     def index(self, ends: Indices) -> bytes:
         """Megatron's .idx file, with one sequence a document."""
         lengths, count = np.diff(ends, prepend=0), len(ends)

@@ -106,10 +106,10 @@ class ShardLoader:
         return {"version": STATE_VERSION, **self._settings(), **position}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        if state.get("version", STATE_VERSION) != STATE_VERSION:
+            raise ValueError("the state was saved by a later tokkit: upgrade")
         if missing := self.state_dict().keys() - state.keys():
             raise ValueError(f"this is not a ShardLoader's state: it lacks {min(missing)!r}")
-        if state["version"] != STATE_VERSION:
-            raise ValueError("the state was saved by a later tokkit: upgrade")
         for name, value in self._settings().items():
             if state[name] != value:
                 raise ValueError(

@@ -24,35 +24,39 @@ class TextSplitter:
         *,
         special: str = "match",
     ) -> None:
-        self.chunk_size = check_integer("chunk_size", chunk_size, 1)
-        self.chunk_overlap = check_integer("chunk_overlap", chunk_overlap, 0)
+        self._size = check_integer("chunk_size", chunk_size, 1)
+        self._overlap = check_integer("chunk_overlap", chunk_overlap, 0)
         if chunk_overlap >= chunk_size:
             raise ValueError(
                 f"chunk_overlap ({chunk_overlap}) must be less than chunk_size ({chunk_size})"
             )
         check_choice("special", special, SPECIAL_MODES)
         self._special = special
-        self.tokenizer = as_tokenizer(tokenizer)
+        self._tokenizer = as_tokenizer(tokenizer)
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self._tokenizer
 
     def split_text(self, text: str) -> list[Ids]:
         """The windows, as int32 arrays of ids."""
         if isinstance(text, str) and len(text) >= SHORT_TEXT:
-            ids, _ = self.tokenizer.encode_batch([text], special=self._special, max_workers=1)
+            ids, _ = self._tokenizer.encode_batch([text], special=self._special, max_workers=1)
         else:
-            ids = np.array(self.tokenizer.encode(text, special=self._special), np.int32)
-        return [ids[start : start + self.chunk_size].copy() for start in self._starts(len(ids))]
+            ids = np.array(self._tokenizer.encode(text, special=self._special), np.int32)
+        return [ids[start : start + self._size].copy() for start in self._starts(len(ids))]
 
     def split_strings(self, text: str) -> list[str]:
         """The windows, as slices of `text`. A character that an edge would cut goes after it."""
-        edges = [start for start, _ in self.tokenizer.spans(text, special=self._special)]
+        edges = [start for start, _ in self._tokenizer.spans(text, special=self._special)]
         count = len(edges)
         edges.append(len(text))
         windows = (
-            text[edges[start] : edges[min(start + self.chunk_size, count)]]
+            text[edges[start] : edges[min(start + self._size, count)]]
             for start in self._starts(count)
         )
         return list(filter(None, windows))
 
     def _starts(self, count: int) -> range:
-        stop = max(count - self.chunk_overlap, min(count, 1))
-        return range(0, stop, self.chunk_size - self.chunk_overlap)
+        stop = max(count - self._overlap, min(count, 1))
+        return range(0, stop, self._size - self._overlap)

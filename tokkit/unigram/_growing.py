@@ -1,18 +1,52 @@
-"""Growing a vocabulary by joining the tokens that most often stand side by side."""
+"""`merge`: grows a vocabulary by joining the tokens that most often stand side by side."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
 from tokkit._block import Indices
-from tokkit._progress import Meter
+from tokkit._corpus.corpus import CorpusLike
+from tokkit._parallel import Client
+from tokkit._progress import Meter, ProgressOption
+from tokkit._tokenizer import Tokenizer
 from tokkit._viterbi import UnigramSegmenter
-from tokkit._word_counts import Words
+from tokkit._word_counts import WordCounts, Words
 from tokkit.unigram._passes import Passes
 from tokkit.unigram._shapes import TokenRules
-from tokkit.unigram._vocabulary import Vocabulary, scores_from
+from tokkit.unigram._sizes import finished, ordinary_size
+from tokkit.unigram._vocabulary import Vocabulary, scores_from, take_apart
 
 # Pairs overlap, so they are counted afresh each time the vocabulary has grown by this share.
 _GROWTH = 0.1
 _SHARDS = 64
+
+
+def merge(
+    tok: Tokenizer,
+    corpus: CorpusLike | WordCounts,
+    vocab_size: int,
+    *,
+    allow: str | Iterable[str] | None = None,
+    max_token_length: int = 32,
+    max_workers: int | None = None,
+    client: Client | None = None,
+    max_memory: int | str | None = None,
+    progress: ProgressOption = None,
+) -> Tokenizer:
+    """Grow a tokenizer to `vocab_size`, by joining the tokens that most often stand side by side.
+
+    A new token must pass `allow` and `max_token_length`, as in `generate`, and lie within a word.
+    """
+    vocabulary, splitter = take_apart(tok)
+    rules = TokenRules.of(allow, max_token_length)
+    size = ordinary_size(vocab_size, splitter, 0)
+    if size < len(vocabulary):
+        raise ValueError(
+            f"the tokenizer already has {len(vocabulary) + len(splitter.tokens):,} tokens, more "
+            f"than vocab_size={vocab_size:,}: prune and filter make one smaller"
+        )
+    passes = Passes.over(corpus, splitter, max_workers, progress, client, max_memory, vocab_size)
+    return finished(grow_to(vocabulary, passes, size, rules), splitter, size, "pair")
 
 
 def grow_to(vocabulary: Vocabulary, passes: Passes, size: int, rules: TokenRules) -> Vocabulary:

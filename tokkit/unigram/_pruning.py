@@ -1,16 +1,75 @@
-"""Pruning: fit the scores by EM, remove the tokens that would be missed least, and repeat."""
+"""`prune` and `filter`: remove the tokens that would be missed least, or that score least."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tokkit._errors import check_fraction, check_integer
-from tokkit._progress import Meter
+from tokkit._corpus.corpus import CorpusLike
+from tokkit._errors import DataError, check_fraction, check_integer
+from tokkit._parallel import Client
+from tokkit._progress import Meter, ProgressOption
 from tokkit._scores import Scores
+from tokkit._tokenizer import Tokenizer
 from tokkit._viterbi import UnigramSegmenter
-from tokkit._word_counts import Words
+from tokkit._word_counts import WordCounts, Words
 from tokkit.unigram._passes import Passes, as_words, probabilities
-from tokkit.unigram._vocabulary import Vocabulary, scores_from
+from tokkit.unigram._sizes import smaller_size
+from tokkit.unigram._vocabulary import Vocabulary, scores_from, take_apart
+
+
+def prune(
+    tok: Tokenizer,
+    corpus: CorpusLike | WordCounts,
+    vocab_size: int,
+    *,
+    shrink_factor: float = 0.75,
+    em_iterations: int = 2,
+    dropout: float = 0.0,
+    seed: int = 0,
+    max_workers: int | None = None,
+    client: Client | None = None,
+    max_memory: int | str | None = None,
+    progress: ProgressOption = None,
+) -> Tokenizer:
+    """Shrink a tokenizer in rounds: fit the scores, then remove the tokens that save the least.
+
+    With the tokenizer's own `vocab_size`, this only fits the scores.
+
+    Args:
+        shrink_factor: the share of the tokens that each round leaves.
+        em_iterations: the EM steps in each round, and after the last.
+        dropout: the chance that EM overlooks an occurrence of a token of several bytes. It suits
+            the scores to sampling with `Tokenizer.encode(dropout=)`.
+        seed: for `dropout`.
+    """
+    vocabulary, splitter = take_apart(tok)
+    rules = PruneRules(shrink_factor, em_iterations, dropout, seed)
+    size = smaller_size(vocab_size, vocabulary, splitter)
+    passes = Passes.over(
+        corpus, splitter, max_workers, progress, client, max_memory, tok.vocab_size
+    )
+    if not passes.text_bytes:
+        raise DataError("the corpus has no text, so nothing tells which tokens to keep")
+    return prune_to(vocabulary, passes, size, rules).to_tokenizer(splitter)
+
+
+def filter(
+    tok: Tokenizer, vocab_size: int | None = None, *, min_score: float | None = None
+) -> Tokenizer:
+    """Drop the tokens of lowest score, down to `vocab_size`. The other scores stay as they are.
+
+    With `min_score`, only tokens that score less are dropped. Bytes and required tokens never are.
+    """
+    vocabulary, splitter = take_apart(tok)
+    if vocab_size is None and min_score is None:
+        raise ValueError("say what to drop, with vocab_size, min_score or both")
+    size = 0 if vocab_size is None else smaller_size(vocab_size, vocabulary, splitter)
+    if min_score is not None:
+        if math.isnan(min_score):
+            raise ValueError("min_score must be a log probability, such as -14, not nan")
+        size = max(size, int((vocabulary.fixed | (vocabulary.scores >= min_score)).sum()))
+    return vocabulary.only(vocabulary.best(size, vocabulary.scores)).to_tokenizer(splitter)
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,75 @@
-"""The seed vocabulary: the substrings that cover the most text."""
+"""`generate`: a seed vocabulary of the substrings that cover the most text."""
 
 import threading
+from collections.abc import Iterable
 
 import numpy as np
 
 from tokkit._block import Indices
+from tokkit._corpus.corpus import CorpusLike
 from tokkit._merging import BYTE_TOKENS
+from tokkit._parallel import Client
+from tokkit._pretokenize.splitter import training_splitter
+from tokkit._progress import ProgressOption
 from tokkit._substrings import SubstringFinder, Text
+from tokkit._tokenizer import Tokenizer
+from tokkit._word_counts import WordCounts
+from tokkit.unigram._given import Tokens, given_tokens
 from tokkit.unigram._passes import Passes, batches
 from tokkit.unigram._shapes import TokenRules
+from tokkit.unigram._sizes import finished, ordinary_size
 from tokkit.unigram._vocabulary import Vocabulary, scores_from
 
 _FIRST_BYTES = [*range(0x80), *range(0xC2, 0xF5)]  # those that can start a character
+
+
+def generate(
+    corpus: CorpusLike | WordCounts,
+    vocab_size: int,
+    *,
+    special_tokens: Iterable[str] | None = (),
+    pattern: str | None = "code",
+    allow: str | Iterable[str] | None = None,
+    required: Tokens = (),
+    suggested: Tokens = (),
+    max_token_length: int = 32,
+    normalize: Iterable[str] = (),
+    max_workers: int | None = None,
+    client: Client | None = None,
+    max_memory: int | str | None = None,
+    progress: ProgressOption = None,
+) -> Tokenizer:
+    """A seed tokenizer, made of the substrings that cover the most text.
+
+    Args:
+        corpus: a path, a folder, a glob, a list of those, an iterator of documents, a `Corpus`,
+            or `WordCounts`.
+        vocab_size: the number of tokens, with the 256 bytes and the special tokens. If substrings
+            run out first, there is a warning.
+        special_tokens: strings that are cut out of the text and get the last ids.
+        pattern: what splits the text into words: a name, a regex, or None for no split.
+        allow: regexes and named shapes, one of which each learned token must match in full.
+            `tokkit unigram shapes` lists the names. None allows any token.
+        required: tokens that no stage removes.
+        suggested: tokens to start with, which pruning may remove. Neither kind has to pass
+            `allow` or `max_token_length`.
+        max_token_length: the most bytes that a learned token may have, up to 255.
+        normalize: changes to the text, in order: `"crlf"` (to LF), `"nfc"`, `"nfd"`, `"nfkc"`,
+            `"nfkd"`. The tokenizer remembers them.
+        max_workers: how many cores to use. None means all.
+        client, max_memory: as for `tokkit.bpe.train`.
+        progress: True shows progress on stderr; a function is called with a `Progress`.
+    """
+    splitter = training_splitter(pattern, special_tokens, normalize)
+    rules = TokenRules.of(allow, max_token_length)
+    kept = given_tokens("required", required, splitter)
+    offered = given_tokens("suggested", suggested, splitter)
+    given = sum(len(token) > 1 for token in kept | offered)
+    size = ordinary_size(vocab_size, splitter, given, "required and suggested")
+
+    passes = Passes.over(corpus, splitter, max_workers, progress, client, max_memory, vocab_size)
+    seeds = seed_vocabulary(passes, size, rules, kept, offered)
+    return finished(seeds, splitter, size, "substring")
 
 
 def seed_vocabulary(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from tokkit import Corpus
 from tokkit._bench.default_text import standard_library
 from tokkit._bench.phases import PHASES, Measurement, Pipeline
-from tokkit._cli import options
+from tokkit._cli import options, reading
 from tokkit._model import check_vocab_size
 from tokkit._parallel import Workers
 
@@ -25,10 +25,11 @@ def add_to(commands: options.Commands) -> None:
     add("--vocab-size", type=int, default=32_000, metavar="N", help="default: %(default)s")
     add("--phase", action="append", choices=PHASES, help="may be repeated (default: all)")
     add("--json", action="store_true", help="print JSON, not a table")
-    add = parser.add_mutually_exclusive_group().add_argument
-    add("--workers", type=int, metavar="N", help="cores to use (default: all)")
+    either = parser.add_mutually_exclusive_group()
+    options.add_workers(either)
+    add = either.add_argument
     add("--profile", action="store_true", help=f"on one worker, with cProfile's top {_TOP}")
-    options.add_corpus(parser)
+    reading.add_corpus(parser)
     options.add_splitting(parser)
 
 
@@ -40,7 +41,7 @@ def run(args: Namespace) -> None:
     check_vocab_size(args.vocab_size, len(splitting["special_tokens"]))
     # cProfile sees only its own thread, and a single worker works on the caller's.
     workers = 1 if args.profile else Workers.of(args.workers).count
-    pipeline = Pipeline(Corpus(options.corpora(args, sources)), args.vocab_size, splitting, workers)
+    pipeline = Pipeline(Corpus(reading.corpora(args, sources)), args.vocab_size, splitting, workers)
     profile = Profile()
     call = profile.runcall if args.profile else lambda work: work()
     measurements = pipeline.measure(args.phase or PHASES, call)

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from tokkit import WordCounts, count_words
 from tokkit._atomic import check_writable
-from tokkit._cli import options
+from tokkit._cli import options, reading
 from tokkit._cli.output import say
 
 
@@ -14,13 +14,13 @@ def add_to(commands: options.Commands) -> None:
     parser.add_argument("--output", "-o", default="words.counts", help="default: %(default)s")
     options.add_running(parser)
     options.add_scaling(parser)
-    options.add_corpus(parser)
+    reading.add_corpus(parser)
     options.add_splitting(parser)
 
 
 def run(args: Namespace) -> None:
     check_writable(args.output)
-    counts = options.corpus_or_counts(args)
+    counts = reading.corpus_or_counts(args)
     if isinstance(counts, WordCounts):
         if args.pattern or args.special or args.normalize:
             raise ValueError("--pattern, --special and --normalize apply to text, not to counts")

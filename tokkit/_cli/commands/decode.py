@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from tokkit import DataError
 from tokkit._atomic import atomic_write
-from tokkit._cli import options
+from tokkit._cli import options, reading
 from tokkit._corpus.files import File, find_files
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.streams import open_stream
@@ -18,7 +18,7 @@ _PUNCTUATION = bytes.maketrans(b"[],", b"   ")
 
 def add_to(commands: options.Commands) -> None:
     parser = options.add_command(commands, "decode", "Turn ids back into text.", run)
-    options.add_inputs(parser, "ids, with spaces or commas between them (default: stdin)")
+    reading.add_inputs(parser, "ids, with spaces or commas between them (default: stdin)")
     options.add_tokenizer(parser)
     parser.add_argument("--encoding", default="utf-8", help="of the ids (default: utf-8)")
     parser.add_argument("--output", "-o", default="-", help="default: stdout")
@@ -26,8 +26,8 @@ def add_to(commands: options.Commands) -> None:
 
 def run(args: Namespace) -> None:
     tokenizer = options.tokenizer(args, args.tokenizer)
-    files = [file for source in options.inputs(args, "-") for file in find_files(source, "text")]
-    options.check_outputs(args, [file.location for file in files])
+    files = [file for source in reading.inputs(args, "-") for file in find_files(source, "text")]
+    reading.check_outputs(args, [file.location for file in files])
     with atomic_write(args.output) as output:
         for file in files:
             pieces = map(tokenizer.decode_bytes, _read_ids(file, args.encoding))

@@ -7,7 +7,7 @@ from itertools import cycle
 
 from tokkit import Corpus, Tokenizer
 from tokkit._atomic import atomic_write
-from tokkit._cli import options
+from tokkit._cli import options, reading
 from tokkit._encoding import SPECIAL_MODES
 from tokkit._showing import show_token
 
@@ -26,15 +26,15 @@ def add_to(commands: options.Commands) -> None:
     add("--color", choices=("auto", "always", "never"), default="auto", help="with --show")
     add("--on-special", choices=SPECIAL_MODES, default="match", help="for special tokens in text")
     add("--output", "-o", default="-", help="default: stdout")
-    add("--workers", type=int, metavar="N", help="cores to use (default: all)")
-    options.add_corpus(parser)
+    options.add_workers(parser)
+    reading.add_corpus(parser)
 
 
 def run(args: Namespace) -> None:
     if args.text is not None and (args.sources or args.input):
         raise ValueError("give either --text or inputs, not both")
     tokenizer = options.tokenizer(args, args.tokenizer)
-    corpus = options.corpus(args, "-") if args.text is None else Corpus.from_texts([args.text])
+    corpus = reading.corpus(args, "-") if args.text is None else Corpus.from_texts([args.text])
     runs = tokenizer._encoding(args.on_special).encode_corpus(corpus, args.workers)
     with atomic_write(args.output) as output:
         automatic = output.isatty() and not os.environ.get("NO_COLOR")

@@ -5,9 +5,8 @@ from argparse import Namespace
 
 from tokkit import bpe
 from tokkit._atomic import atomic_write, check_writable
-from tokkit._cli import options
-from tokkit._cli.commands import train
-from tokkit._cli.output import say
+from tokkit._cli import options, reading
+from tokkit._cli.output import say, summary
 from tokkit._formats import check_can_save
 
 
@@ -16,21 +15,21 @@ def add_to(commands: options.Commands) -> None:
     add = parser.add_argument
     options.add_tokenizer(parser)
     add("--new-tokens", type=int, default=2000, metavar="N", help="default: %(default)s")
-    train.add_saving(parser, "extended.json")
+    options.add_saving(parser, "extended.json")
     add("--old-ids", metavar="FILE", help="save each new token's old ids, as JSON")
     options.add_running(parser)
     options.add_scaling(parser)
-    options.add_corpus(parser)
-    train.add_merging(parser)
+    reading.add_corpus(parser)
+    options.add_merging(parser)
 
 
 def run(args: Namespace) -> None:
-    corpus, original = options.corpus_or_counts(args), options.tokenizer(args, args.tokenizer)
+    corpus, original = reading.corpus_or_counts(args), options.tokenizer(args, args.tokenizer)
     check_can_save(original._model, args.output, args.format)
     if args.old_ids:
         check_writable(args.old_ids)
     with options.scaling(args) as scaling:
-        settings = train.merging(args) | options.running(args) | scaling
+        settings = options.merging(args) | options.running(args) | scaling
         extended = bpe.extend(original, corpus, args.new_tokens, **settings)
     extended.save(args.output, args.format)
     if args.old_ids:
@@ -38,4 +37,4 @@ def run(args: Namespace) -> None:
             file.write(json.dumps(bpe.old_ids(extended, original)).encode() + b"\n")
     if not args.quiet:
         added = extended.vocab_size - original.vocab_size
-        say(f"{train.summary(extended)}, {added:,} of them new: saved {args.output}")
+        say(f"{summary(extended)}, {added:,} of them new: saved {args.output}")

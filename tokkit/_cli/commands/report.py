@@ -8,7 +8,7 @@ from collections import Counter
 
 from tokkit import evaluate
 from tokkit._atomic import check_writable
-from tokkit._cli import options
+from tokkit._cli import options, reading
 from tokkit._cli.output import say
 from tokkit._report.evaluating import SPECIAL_MODES
 from tokkit._report.report import FORMATS, format_of
@@ -40,18 +40,18 @@ def add_to(commands: options.Commands) -> None:
     add("--sample", metavar="TEXT", help="for the page (default: each corpus's first lines)")
     add("--on-special", choices=SPECIAL_MODES, default="match", help="for special tokens in text")
     options.add_running(parser)
-    options.add_corpus(parser)
+    reading.add_corpus(parser)
     options.add_loading(parser)
 
 
 def run(args: Namespace) -> None:
-    sources = options.inputs(args)
-    corpora = options.corpora(args, sources)
-    given = [(corpus.name, source) for corpus, source in zip(corpora, sources, strict=True)]
+    sources = reading.inputs(args)
+    corpora = reading.corpora(args, sources)
+    given = [(reading.named_source(source)[0], source) for source in sources]
     corpus_names = _names(given, "corpora", "NAME:PATH:1")
     given = [_name_and_source(text) for text in args.tokenizer or ["tokenizer.json"]]
     tokenizer_names = _names(given, "tokenizers", "-t NAME=SOURCE")
-    options.check_outputs(args, [source for _, source in given])
+    reading.check_outputs(args, [source for _, source in given])
     for path in args.output:
         format_of(path)
         check_writable(path)

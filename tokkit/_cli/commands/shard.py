@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from tokkit._cli import options
+from tokkit._cli import options, reading
 from tokkit._cli.output import say
 from tokkit.data import write_shards
 from tokkit.data._layouts import FORMATS
@@ -20,11 +20,11 @@ def add_to(commands: options.Commands) -> None:
     add("--validation", type=float, default=0.0, metavar="F", help="share of the documents")
     options.add_running(parser)
     options.add_scaling(parser, memory=False)
-    options.add_corpus(parser)
+    reading.add_corpus(parser)
 
 
 def run(args: Namespace) -> None:
-    corpus, tokenizer = options.corpus(args), options.tokenizer(args, args.tokenizer)
+    corpus, tokenizer = reading.corpus(args), options.tokenizer(args, args.tokenizer)
     with options.scaling(args) as scaling:
         manifest = write_shards(
             corpus,

@@ -1,17 +1,14 @@
 """`tokkit train`"""
 
-import logging
 import re
 import time
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentTypeError, Namespace
 from pathlib import Path
-from typing import Any
 
-from tokkit import Corpus, Tokenizer, bpe
-from tokkit._cli import options
-from tokkit._cli.output import say
-from tokkit._formats import FORMATS, check_can_save
-from tokkit._merging import TIES
+from tokkit import Corpus, bpe
+from tokkit._cli import options, reading
+from tokkit._cli.output import say, summary
+from tokkit._formats import check_can_save
 from tokkit._model import SPECIALS_AT, check_vocab_size
 
 
@@ -26,12 +23,12 @@ def add_to(commands: options.Commands) -> None:
         help="all tokens (default: 2048); several sizes are saved as NAME-N",
     )
     add("--superword-from", type=int, metavar="N", help="from this size on, tokens may span words")
-    add_saving(parser)
+    options.add_saving(parser)
     options.add_running(parser)
     options.add_scaling(parser)
-    options.add_corpus(parser)
+    reading.add_corpus(parser, "--pct-bpe")
     options.add_splitting(parser)
-    add_merging(parser)
+    options.add_merging(parser)
     add(
         "--specials-at",
         choices=SPECIALS_AT,
@@ -46,32 +43,9 @@ def sizes(text: str) -> list[int]:
     return sorted({int(size) for size in text.split(",")})
 
 
-def add_saving(parser: ArgumentParser, default: str = "tokenizer.json") -> None:
-    add = parser.add_argument
-    add("--output", "-o", default=default, help="file or folder (default: %(default)s)")
-    add("--format", choices=FORMATS, default="huggingface", help="default: %(default)s")
-
-
-def add_merging(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("merging").add_argument
-    add("--ties", choices=TIES, default="greatest", help="which of equal pairs merges first")
-    add("--min-frequency", type=int, default=1, metavar="N", help="merge no rarer pair")
-    add("--max-token-length", type=int, metavar="BYTES", help="make no longer token")
-    add("--verbose", "-v", action="store_true", help="show merges as they are learned")
-
-
-def merging(args: Namespace) -> dict[str, Any]:
-    logging.getLogger("tokkit.merges").setLevel(logging.DEBUG if args.verbose else logging.NOTSET)
-    return {
-        "ties": args.ties,
-        "min_frequency": args.min_frequency,
-        "max_token_length": args.max_token_length,
-    }
-
-
 def run(args: Namespace) -> None:
     started = time.perf_counter()
-    corpus = options.corpus_or_counts(args)
+    corpus = reading.corpus_or_counts(args)
     splitting = options.splitting(args, corpus)
     outputs = _outputs(args, len(splitting["special_tokens"]))
     untrained = bpe.train(Corpus([]), 256 + len(splitting["special_tokens"]), **splitting)
@@ -84,7 +58,7 @@ def run(args: Namespace) -> None:
             max(outputs),
             specials_at=args.specials_at,
             superword_from=args.superword_from,
-            **splitting | merging(args) | options.running(args) | scaling,
+            **splitting | options.merging(args) | options.running(args) | scaling,
         )
     for size, output in outputs.items():
         tokenizer = bpe.shrink(largest, size) if size < largest.vocab_size else largest
@@ -106,10 +80,3 @@ def _outputs(args: Namespace, specials: int) -> dict[int, str]:
     if args.output == "-":
         raise ValueError("several sizes need several files: name one with --output")
     return {size: str(path.with_stem(f"{path.stem}-{size}")) for size in args.vocab_size}
-
-
-def summary(tokenizer: Tokenizer) -> str:
-    return (
-        f"{tokenizer.vocab_size:,} tokens ({len(tokenizer.merges):,} merges, "
-        f"{len(tokenizer.special_tokens):,} special)"
-    )

@@ -3,21 +3,26 @@
 import json
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from tokkit import Corpus, DataError, Tokenizer, WordCounts, unigram
 from tokkit._atomic import atomic_write, check_writable
-from tokkit._cli import options
-from tokkit._cli.output import say
+from tokkit._cli import options, reading
+from tokkit._cli.output import say, summary
 from tokkit._formats import check_can_save
-from tokkit._pretokenize.normalizers import NORMALIZERS
 from tokkit.unigram._shapes import SHAPES
+
+# The flags that go to a stage as they are.
+_SHAPING = ["allow", "max_token_length"]
+_PRUNING = ["shrink_factor", "em_iterations", "dropout", "seed"]
+_MINING = ["regex", "count", "min_frequency", "max_token_length", "normalize", "max_memory"]
 
 
 def add_to(commands: options.Commands) -> None:
-    summary = "Train a Unigram tokenizer, at once or in stages."
-    parent = commands.add_parser("unigram", help=summary, description=summary, allow_abbrev=False)
+    text = "Train a Unigram tokenizer, at once or in stages."
+    parent = commands.add_parser("unigram", help=text, description=text)
     stages = parent.add_subparsers(dest="stage", required=True, metavar="STAGE")
 
     parser = options.add_command(stages, "train", "Generate and prune in one go.", _train)
@@ -30,13 +35,12 @@ def add_to(commands: options.Commands) -> None:
     add("--regex", required=True, help="a regex or a named shape")
     add("--count", type=int, default=1000, metavar="N", help="how many (default: %(default)s)")
     add("--min-frequency", type=int, default=2, metavar="N", help="default: %(default)s")
-    add("--max-token-length", type=int, default=32, metavar="BYTES", help="default: %(default)s")
+    _add_length(parser)
     add("--output", "-o", default="-", help="for the JSON list (default: stdout)")
-    add("--special", nargs="+", action="extend", default=[], metavar="TOKEN", help="to cut out")
-    add("--normalize", action="append", default=[], choices=NORMALIZERS, help="may be repeated")
-    parser.set_defaults(pattern="none")
+    add("--max-memory", metavar="SIZE", help="such as 4GB; mining stops if it needs more")
     options.add_running(parser)
-    options.add_corpus(parser)
+    reading.add_corpus(parser)
+    options.add_splitting(parser, None)
 
     parser = options.add_command(stages, "generate", "Make a large seed tokenizer.", _generate)
     _add_result(parser)
@@ -69,35 +73,29 @@ def _add_result(
     size: int | None = None,
     needs_size: bool = True,
 ) -> None:
-    add, default = parser.add_argument, " (default: %(default)s)"
-    add(
-        "--vocab-size",
-        type=int,
-        default=size,
-        required=needs_size and not size,
-        metavar="N",
-        help="all tokens" + default * bool(size),
+    text = "all tokens" + " (default: %(default)s)" * bool(size)
+    required = needs_size and not size
+    parser.add_argument(
+        "--vocab-size", type=int, default=size, required=required, metavar="N", help=text
     )
-    where = "file or folder" + default * bool(output)
-    add("--output", "-o", default=output, required=not output, help=where)
-    add("--format", choices=("huggingface", "tokengeex"), default="huggingface", help=default)
+    options.add_saving(parser, output, ("huggingface", "tokengeex"))
 
 
 def _add_reading(parser: ArgumentParser) -> None:
     options.add_running(parser)
     options.add_scaling(parser)
-    options.add_corpus(parser)
+    reading.add_corpus(parser)
+
+
+def _add_length(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--max-token-length", type=int, default=32, metavar="BYTES", help="default: %(default)s")
 
 
 def _add_shapes(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add(
-        "--allow",
-        action="append",
-        metavar="SHAPE",
-        help="a regex or a name from `tokkit unigram shapes`; may be repeated (default: any token)",
-    )
-    add("--max-token-length", type=int, default=32, metavar="BYTES", help="default: %(default)s")
+    text = "a regex or a name from `tokkit unigram shapes`; may be repeated (default: any token)"
+    parser.add_argument("--allow", action="append", metavar="SHAPE", help=text)
+    _add_length(parser)
 
 
 def _add_seeding(parser: ArgumentParser) -> None:
@@ -116,23 +114,64 @@ def _add_pruning(parser: ArgumentParser) -> None:
     add("--dropout", type=float, default=0.0, metavar="P", help="in EM; it uses --seed")
 
 
-def _seeding(args: Namespace, corpus: Corpus | WordCounts) -> dict[str, Any]:
-    """The options of `generate`, once it is sure that the result can be saved."""
+def _train(args: Namespace) -> None:
+    _from_nothing(unigram.train, args, _SHAPING + _PRUNING)
+
+
+def _generate(args: Namespace) -> None:
+    _from_nothing(unigram.generate, args, _SHAPING)
+
+
+def _prune(args: Namespace) -> None:
+    _run(partial(unigram.prune, _load(args)), reading.corpus_or_counts(args), args, _PRUNING)
+
+
+def _merge(args: Namespace) -> None:
+    _run(partial(unigram.merge, _load(args)), reading.corpus_or_counts(args), args, _SHAPING)
+
+
+def _filter(args: Namespace) -> None:
+    _save(unigram.filter(_load(args), args.vocab_size, min_score=args.min_score), args)
+
+
+def _mine(args: Namespace) -> None:
+    check_writable(args.output)
+    matches = unigram.mine(
+        reading.corpus(args),
+        special_tokens=options.special_tokens(args.special),
+        **_values(args, _MINING),
+        **options.running(args),
+    )
+    with atomic_write(args.output) as output:  # in ASCII, so that no control code is in it
+        output.write(json.dumps(matches, indent=0).encode() + b"\n")
+
+
+def _shapes(args: Namespace) -> None:
+    with atomic_write("-") as output:
+        for name, shape in SHAPES.items():
+            examples = " ".join(map(repr, shape.examples))
+            output.write(f"{name:24}{examples:24} {shape.pattern}\n".encode())
+
+
+def _from_nothing(stage: Callable[..., Tokenizer], args: Namespace, names: list[str]) -> None:
+    corpus = reading.corpus_or_counts(args)
     splitting = options.splitting(args, corpus)
     untrained = unigram.generate(Corpus([]), 256 + len(splitting["special_tokens"]), **splitting)
     check_can_save(untrained._model, args.output, args.format)
-    return {
-        **splitting,
-        **options.running(args),
-        "allow": args.allow,
-        "max_token_length": args.max_token_length,
-        "required": [token for path in args.required for token in _read_tokens(path)],
-        "suggested": [token for path in args.suggested for token in _read_tokens(path)],
-    }
+    required = [token for path in args.required for token in _read_tokens(path)]
+    suggested = [token for path in args.suggested for token in _read_tokens(path)]
+    _run(partial(stage, required=required, suggested=suggested, **splitting), corpus, args, names)
 
 
-def _pruning(args: Namespace) -> dict[str, Any]:
-    names = "shrink_factor", "em_iterations", "dropout", "seed"
+def _run(
+    stage: Callable[..., Tokenizer], corpus: Corpus | WordCounts, args: Namespace, names: list[str]
+) -> None:
+    with options.scaling(args) as scaling:
+        settings = _values(args, names) | options.running(args) | scaling
+        _save(stage(corpus, args.vocab_size, **settings), args)
+
+
+def _values(args: Namespace, names: list[str]) -> dict[str, Any]:
     return {name: getattr(args, name) for name in names}
 
 
@@ -156,63 +195,4 @@ def _load(args: Namespace) -> Tokenizer:
 def _save(tokenizer: Tokenizer, args: Namespace) -> None:
     tokenizer.save(args.output, args.format)
     if not args.quiet:
-        specials = len(tokenizer.special_tokens)
-        say(f"{tokenizer.vocab_size:,} tokens ({specials:,} special): saved {args.output}")
-
-
-def _train(args: Namespace) -> None:
-    corpus = options.corpus_or_counts(args)
-    settings = _seeding(args, corpus) | _pruning(args)
-    with options.scaling(args) as scaling:
-        _save(unigram.train(corpus, args.vocab_size, **settings, **scaling), args)
-
-
-def _mine(args: Namespace) -> None:
-    check_writable(args.output)
-    matches = unigram.mine(
-        options.corpus(args),
-        args.regex,
-        args.count,
-        min_frequency=args.min_frequency,
-        max_token_length=args.max_token_length,
-        special_tokens=options.special_tokens(args.special),
-        normalize=args.normalize,
-        **options.running(args),
-    )
-    with atomic_write(args.output) as output:  # in ASCII, so that no control code is in it
-        output.write(json.dumps(matches, indent=0).encode() + b"\n")
-
-
-def _generate(args: Namespace) -> None:
-    corpus = options.corpus_or_counts(args)
-    settings = _seeding(args, corpus)
-    with options.scaling(args) as scaling:
-        _save(unigram.generate(corpus, args.vocab_size, **settings, **scaling), args)
-
-
-def _prune(args: Namespace) -> None:
-    _run_stage(unigram.prune, args, _pruning(args))
-
-
-def _merge(args: Namespace) -> None:
-    _run_stage(
-        unigram.merge, args, {"allow": args.allow, "max_token_length": args.max_token_length}
-    )
-
-
-def _run_stage(stage: Callable[..., Tokenizer], args: Namespace, rules: dict[str, Any]) -> None:
-    tokenizer, corpus = _load(args), options.corpus_or_counts(args)
-    with options.scaling(args) as scaling:
-        settings = rules | options.running(args) | scaling
-        _save(stage(tokenizer, corpus, args.vocab_size, **settings), args)
-
-
-def _filter(args: Namespace) -> None:
-    _save(unigram.filter(_load(args), args.vocab_size, min_score=args.min_score), args)
-
-
-def _shapes(args: Namespace) -> None:
-    with atomic_write("-") as output:
-        for name, shape in SHAPES.items():
-            examples = " ".join(map(repr, shape.examples))
-            output.write(f"{name:24}{examples:24} {shape.pattern}\n".encode())
+        say(f"{summary(tokenizer)}: saved {args.output}")

@@ -1,0 +1,104 @@
+"""What an earlier tokkit stored must keep its meaning. `stored` may grow, but never change."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import tokenizers
+from samples import END
+from shard_readers import contents
+
+from tokkit import GPT2_PATTERN, DataError, Tokenizer, WordCounts, unigram
+from tokkit.data import ShardLoader, write_shards
+
+STORED = Path(__file__).parent / "stored"
+BYTES = {byte: bytes([byte]) for byte in range(256)}
+DOCUMENTS = ["abcdefghijklm", "nopqrstuvwxyz"]
+TOK = Tokenizer(BYTES, [], [END])
+JOBS = {
+    "shards-v1": {"shard_tokens": 20, "end_token": None, "tok": Tokenizer(BYTES, [])},
+    "llmc-v1": {"format": "llmc", "tok": TOK},
+    "megatron-v1": {"format": "megatron", "validation": 0.5, "seed": 2, "tok": TOK},
+}
+
+
+@pytest.mark.parametrize("name", ["bpe-v1.json", "pairs-v1.json"])
+def test_bpe(name):
+    tok = Tokenizer.load(STORED / name)
+    assert tok.vocab == BYTES | {256: END.encode(), 257: b"ow", 258: b"low"}
+    assert tok.merges == [(b"o", b"w"), (b"l", b"ow")]
+    assert (tok.pattern, tok.normalize, tok.special_tokens) == (r"\w+|\W", ("crlf",), {END: 256})
+    assert tok.encode(f"low lower\r\n{END}") == [258, 32, 258, 101, 114, 10, 256]
+
+
+def test_unigram():
+    path = STORED / "unigram-v1.json"
+    tok, theirs = Tokenizer.load(path), tokenizers.Tokenizer.from_file(str(path))
+    scores = [score for _, score in json.loads(path.read_bytes())["model"]["vocab"]]
+    assert tok.scores == dict(enumerate(scores))
+    assert tok.vocab.items() > BYTES.items()
+    assert all(tok.decode([id]) == theirs.decode([id]) for id in range(256, 319))
+    assert (tok.normalize, tok.special_tokens) == (("crlf", "nfc"), {END: 319})
+    text = f"(self, size: int) -> bytes:\r\n        return e\u0301{END}"
+    ids = [274, 256, 278, 293, 277, 305, 58, 300, 32, 195, 169, 319]
+    assert tok.encode(text) == theirs.encode(text).ids == ids
+    assert unigram.filter(tok, 258).vocab[256] == b" -> "  # it was required
+
+
+def test_word_counts():
+    counts = WordCounts.load(STORED / "words-v1.counts")
+    assert dict(counts) == {b" low": 2, b"low": 1}
+    assert (counts.pattern, counts.normalize, counts.special_tokens) == (GPT2_PATTERN, (), (END,))
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_shards_load_and_count_as_the_same_job(name, tmp_path):
+    manifest = json.loads((STORED / name / "manifest.json").read_bytes())
+    expected = {"shards-v1": {"train": "abcdefghijklmnopqrstuvwxyz"}}
+    expected["llmc-v1"] = {"train": "abcdefghijklm\u0100nopqrstuvwxyz\u0100"}
+    expected["megatron-v1"] = {"train": "abcdefghijklm\u0100", "val": "nopqrstuvwxyz\u0100"}
+    for split, text in expected[name].items():
+        [(x, y)] = ShardLoader(STORED / name, 1, len(text) - 1, split=split)
+        assert [*x[0], y[0, -1]] == list(map(ord, text))
+    shutil.copytree(STORED / name, tmp_path / name)
+    assert write_shards(iter(DOCUMENTS), folder=tmp_path / name, **JOBS[name]) == manifest
+    assert contents(tmp_path / name) == contents(STORED / name)
+
+
+def test_an_unfinished_run_is_resumed(tmp_path):
+    folder = shutil.copytree(STORED / "unfinished-v1", tmp_path / "out")
+    with pytest.raises(DataError, match="the inputs changed"):
+        write_shards(iter(DOCUMENTS[::-1]), folder=folder, **JOBS["shards-v1"])
+    write_shards(iter(DOCUMENTS), folder=folder, **JOBS["shards-v1"])
+    assert contents(folder) == contents(STORED / "shards-v1")
+
+
+def test_loader_state():
+    state = json.loads((STORED / "loader-state-v1.json").read_bytes())
+    loader = ShardLoader(STORED / "shards-v1", 2, 3)
+    loader.load_state_dict(state)
+    assert loader.state_dict() == state
+    assert [bytes(row) for row in next(iter(loader))[0].tolist()] == [b"def", b"stu"]
+    with pytest.raises(ValueError, match="a later tokkit"):
+        loader.load_state_dict({"version": 2})
+
+
+@pytest.mark.parametrize(
+    ("name", "load"),
+    [
+        ("bpe-v1.json", Tokenizer.load),
+        ("pairs-v1.json", Tokenizer.load),
+        ("unigram-v1.json", Tokenizer.load),
+        ("words-v1.counts", WordCounts.load),
+        ("shards-v1/manifest.json", lambda path: ShardLoader(path.parent, 1, 1)),
+        ("unfinished-v1/.job.json", lambda path: write_shards(iter(DOCUMENTS), TOK, path.parent)),
+    ],
+)
+def test_a_later_version_is_refused(name, load, tmp_path):
+    path = shutil.copytree(STORED, tmp_path / "stored") / name
+    data = path.read_bytes()
+    later = data.replace(b'"version": 1', b'"version": 2').replace(b'"version":1', b'"version":2')
+    path.write_bytes(data.replace(b"{", b'{"version": 2,', 1) if "pairs" in name else later)
+    with pytest.raises(DataError, match="a later tokkit"):
+        load(path)

@@ -1,0 +1,56 @@
+"""Trains a Unigram tokenizer from nothing: the stages `generate` and `prune` in one."""
+
+from collections.abc import Iterable
+
+from tokkit._corpus.corpus import CorpusLike
+from tokkit._parallel import Client
+from tokkit._pretokenize.splitter import training_splitter
+from tokkit._progress import ProgressOption
+from tokkit._tokenizer import Tokenizer
+from tokkit._word_counts import WordCounts
+from tokkit.unigram._given import Tokens, given_tokens
+from tokkit.unigram._passes import Passes
+from tokkit.unigram._pruning import PruneRules, prune_to
+from tokkit.unigram._seeding import seed_vocabulary
+from tokkit.unigram._shapes import TokenRules
+from tokkit.unigram._sizes import finished, ordinary_size
+
+# Tokens to start from, for each that is wanted. More of them take longer and compress no better.
+_SEED_FACTOR = 5
+
+
+def train(
+    corpus: CorpusLike | WordCounts,
+    vocab_size: int,
+    *,
+    special_tokens: Iterable[str] | None = (),
+    pattern: str | None = "code",
+    allow: str | Iterable[str] | None = None,
+    required: Tokens = (),
+    suggested: Tokens = (),
+    max_token_length: int = 32,
+    shrink_factor: float = 0.75,
+    em_iterations: int = 2,
+    dropout: float = 0.0,
+    seed: int = 0,
+    normalize: Iterable[str] = (),
+    max_workers: int | None = None,
+    client: Client | None = None,
+    max_memory: int | str | None = None,
+    progress: ProgressOption = None,
+) -> Tokenizer:
+    """Train a tokenizer: `generate` five times too many tokens, and `prune` them to `vocab_size`.
+
+    The arguments are those of `generate` and `prune`. The corpus is read once.
+    """
+    splitter = training_splitter(pattern, special_tokens, normalize)
+    token_rules = TokenRules.of(allow, max_token_length)
+    prune_rules = PruneRules(shrink_factor, em_iterations, dropout, seed)
+    kept = given_tokens("required", required, splitter)
+    offered = given_tokens("suggested", suggested, splitter)
+    size = ordinary_size(vocab_size, splitter, sum(len(token) > 1 for token in kept))
+
+    most = _SEED_FACTOR * size + len(offered)
+    passes = Passes.over(corpus, splitter, max_workers, progress, client, max_memory, most)
+    seeds = seed_vocabulary(passes, most, token_rules, kept, offered)
+    return finished(prune_to(seeds, passes, size, prune_rules), splitter, size, "substring")
