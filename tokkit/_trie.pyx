@@ -24,7 +24,7 @@ cdef class Trie:
         tokens = tokens.copy()
         if set(map(type, tokens)) - {bytes}:
             raise TypeError("each token must be bytes")
-        cdef bytes data = b"".join(tokens)
+        cdef bytes data = b"".join(filter(None, tokens))  # join takes 80 bytes an item
         if max(len(data), len(tokens)) > MAX_BYTES:
             raise ValueError(f"a Unigram vocabulary can have at most {MAX_BYTES:,} bytes")
         lengths = np.fromiter(map(len, tokens), np.int32, len(tokens))

@@ -9,10 +9,11 @@ from collections.abc import Iterator
 
 from tokkit._pretokenize.patterns import KNOWN
 
-_ESCAPE = r"\\[pP]\{[^}]*\}|\\x[0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}|\\."
+# Nothing here may backtrack, or a short pattern could take years. So a class need not be closed.
+_ESCAPE = r"\\[pP]\{[^}\\]*+\}|\\x[0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}|\\."
 _CONSTRUCT = re.compile(
-    rf"{_ESCAPE}|\[\^?\]?(?:{_ESCAPE}|[^\]\\])*\]|\(\?(?:<?[=!]|[:>]|P?<\w+>|[\w-]*[:)]|.)"
-    r"|\{\d*,?\d*\}[+?]?|.",
+    rf"{_ESCAPE}|\[\^?\]?(?:{_ESCAPE}|[^\]\\])*+\]?|\(\?(?:<?[=!]|[:>]|P?<\w+>|[\w-]*[:)]|.)"
+    r"|\{\d*+,?\d*+\}[+?]?|.",
     re.DOTALL,
 )
 _PROPERTIES = """
@@ -46,7 +47,7 @@ def to_oniguruma(pattern: str) -> str:
     opened: list[int] = []  # and each open group
     dot_is_all = pattern.startswith("(?s)")
     for construct in _CONSTRUCT.findall(pattern.removeprefix("(?s)")):
-        if re.fullmatch(r"\{\d+,?\d*\}\+", construct):  # possessive here, but a repeat there
+        if re.fullmatch(r"\{\d++,?\d*+\}\+", construct):  # possessive here, but a repeat there
             written[atom:] = ["(?>", *written[atom:], construct[:-1], ")"]
             continue
         atom = opened.pop() if construct == ")" and opened else len(written)
@@ -77,15 +78,13 @@ def from_oniguruma(pattern: str) -> str:
 
 def _check_structure(pattern: str) -> None:
     """The engines differ on how classes ignore case, and on what follows an empty match."""
-    caseless: list[bool] = []
+    caseless = [False]  # outside any group, and in each open one
     for construct in _CONSTRUCT.findall(pattern):
         if construct[0] == "(":
-            caseless.append(construct == "(?i:")
+            caseless.append(caseless[-1] or construct == "(?i:")
         elif construct == ")":
-            del caseless[-1:]
-        elif any(caseless) and not re.fullmatch(
-            r"\[[a-hj-z]+\]|[ -hj-~](?<![\[I])|\\\W", construct
-        ):
+            del caseless[max(len(caseless) - 1, 1) :]
+        elif caseless[-1] and not re.fullmatch(r"\[[a-hj-z]+\]|[ -hj-~](?<![\[I])|\\\W", construct):
             _same(f"(?i:{construct})")
         elif construct[0] == "[" and (
             bad := re.search(r"\\(?:[sSdDwW]|[pP]\{\w+\})-[^]]", construct)

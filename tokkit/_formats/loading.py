@@ -2,6 +2,7 @@
 
 import codecs
 import errno
+import io
 import os
 import re
 import sys
@@ -91,11 +92,12 @@ def _fill_holes(model: Model, special_tokens: SpecialTokens) -> Model:
 
 
 def _read(path: Path) -> bytes:
+    data = io.BytesIO()
     with nullcontext(sys.stdin.buffer) if path == _STDIN else path.open("rb") as file:
-        data = file.read(MAX_FILE_BYTES + 1)
-    if len(data) > MAX_FILE_BYTES:
-        raise ValueError(f"a tokenizer file can have at most {MAX_FILE_BYTES:,} bytes")
-    return data.removeprefix(codecs.BOM_UTF8)
+        while data.write(file.read(1 << 20)):  # one read of the limit would reserve all of it
+            if data.tell() > MAX_FILE_BYTES:
+                raise ValueError(f"a tokenizer file can have at most {MAX_FILE_BYTES:,} bytes")
+    return data.getvalue().removeprefix(codecs.BOM_UTF8)
 
 
 def _locate(source: StrPath) -> Path:

@@ -47,6 +47,8 @@ def parse(content: dict[str, Any]) -> Model:
         if not (left.strip().isdecimal() and right.strip().isdecimal()):
             raise ValueError(f"the merge {pair!r} is not two ids with a comma between")
         merges.append((int(left), int(right), joined))
+    if len({merge[:2] for merge in merges}) < len(merges):
+        raise ValueError("a pair of ids is listed twice among the merges")
     try:
         vocab = {token: text.encode("latin-1") for token, text in document.vocab.items()}
     except UnicodeEncodeError as error:

@@ -7,8 +7,8 @@ on its own finds a merge list that gives the same ids.
 """
 
 import base64
-import binascii
 from dataclasses import replace
+from heapq import heappop, heappush
 
 from tokkit._formats.common import Rendered, refuse_extras
 from tokkit._model import Model
@@ -53,7 +53,7 @@ def parse(data: bytes) -> Model:
         try:
             spelling, rank = line.split()
             token, decoded = int(rank), base64.b64decode(spelling, validate=True)
-        except (ValueError, binascii.Error):
+        except ValueError:
             raise ValueError(f"line {number} is not `base64(token) rank`") from None
         if token in vocab:
             raise ValueError(f"line {number} repeats the rank {token}")
@@ -77,19 +77,21 @@ def _with_merges(vocab: dict[int, bytes]) -> Model:
 
 def _last_pair(spelling: bytes, ids: dict[bytes, int]) -> tuple[int, int] | None:
     """The two tokens that tiktoken joins last, if it gets as far as the whole spelling."""
-    never = 1 << 62
-    parts = [spelling[at : at + 1] for at in range(len(spelling))]
-    ranks = [ids.get(spelling[at : at + 2], never) for at in range(len(spelling) - 1)]
-    while len(parts) > 2:
-        best = min(ranks)
-        if best == never:
-            return None
-        at = ranks.index(best)
-        parts[at] += parts.pop(at + 1)
-        del ranks[at]
-        if at < len(ranks):
-            ranks[at] = ids.get(parts[at] + parts[at + 1], never)
-        if at:
-            ranks[at - 1] = ids.get(parts[at - 1] + parts[at], never)
-    left, right = parts
-    return (ids[left], ids[right]) if left in ids and right in ids else None
+    size = len(spelling)
+    # The part that starts at i ends at ends[i]; the part that ends at i starts at starts[i].
+    ends, starts = list(range(1, size + 1)), list(range(-1, size))
+    pairs = ((ids.get(spelling[at : at + 2]), at, at + 1, at + 2) for at in range(size - 1))
+    heap = sorted((rank, a, b, c) for rank, a, b, c in pairs if rank is not None)
+    while heap:
+        _, start, seam, end = heappop(heap)
+        if ends[start] != seam or ends[seam] != end:
+            continue
+        if end - start == size:
+            left, right = spelling[:seam], spelling[seam:]
+            return (ids[left], ids[right]) if left in ids and right in ids else None
+        ends[start], ends[seam], starts[end] = end, 0, start
+        if start and (rank := ids.get(spelling[starts[start] : end])) is not None:
+            heappush(heap, (rank, starts[start], start, end))
+        if end < size and (rank := ids.get(spelling[start : ends[end]])) is not None:
+            heappush(heap, (rank, start, end, ends[end]))
+    return None
