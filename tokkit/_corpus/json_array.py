@@ -11,7 +11,7 @@ from tokkit import _block
 from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.parts import Part
-from tokkit._corpus.records import bad_record, text_of
+from tokkit._corpus.records import bad_record, text_of, too_long
 from tokkit._corpus.streams import Stream, open_stream, undecodable
 from tokkit._corpus.texts import batched
 from tokkit._errors import DataError
@@ -105,10 +105,10 @@ class _Parser:
 
     def _read_on(self) -> bool:
         """At least double what is held, so that a long record is parsed only a few times."""
-        held = len(self._text) - self._at
-        if held > _block.MAX_BLOCK_SIZE:
-            raise self._broken(f"a record is over {_block.MAX_BLOCK_SIZE:,} bytes", self._at)
-        data = self._stream.read(max(_block.BLOCK_SIZE, held))
+        held, limit = len(self._text) - self._at, _block.MAX_BLOCK_SIZE
+        if held > limit:
+            raise too_long(self._place(self._at))
+        data = self._stream.read(max(_block.BLOCK_SIZE, min(held, limit - held)))
         self._bytes_read += len(data)
         try:
             more = self._utf8.decode(data, final=not data)
@@ -119,9 +119,12 @@ class _Parser:
             self._text, self._at = self._text[self._at :] + more, 0
         return bool(data)
 
-    def _broken(self, fault: str, at: int) -> DataError:
+    def _place(self, at: int) -> str:
         line = self._lines_dropped + self._text.count("\n", 0, at) + 1
+        return f"{self._file.path}, line {line},"
+
+    def _broken(self, fault: str, at: int) -> DataError:
         return DataError(
-            f"{self._file.path}, line {line}, is cut off or is not a JSON array ({fault}): "
+            f"{self._place(at)} is cut off or is not a JSON array ({fault}): "
             'mend it, or if it has a record on each line use Corpus(format="jsonl")'
         )

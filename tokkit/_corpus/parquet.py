@@ -9,9 +9,11 @@ from tokkit import _block
 from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.parts import Part
-from tokkit._corpus.records import bad_record
+from tokkit._corpus.records import bad_record, too_long
 from tokkit._corpus.texts import batched
 from tokkit._errors import DataError, import_extra
+
+_MOST_GROWTH = 128  # of a batch of rows, over what their row groups are stored in
 
 
 def row_groups(file: File, options: ReadOptions) -> Iterator["RowGroups"]:
@@ -52,6 +54,8 @@ class RowGroups(Part):
                         fault = f"has null under {self.options.text_key!r}"
                         raise bad_record(f"{self.file.path}, row {row},", fault)
                     yield text
+            if row != self.rows.stop:
+                raise _damaged(self.file, f"a row group ends at row {row}, not {self.rows.stop}")
 
         def newly_consumed() -> int:
             nonlocal counted
@@ -64,11 +68,21 @@ class RowGroups(Part):
 
     def _column(self) -> Iterator[str | None]:
         with _opened(self.file, self.options) as parquet:
-            unpacked = sum(parquet.metadata.row_group(at).total_byte_size for at in self.groups)
-            rows = min(max(_block.BLOCK_SIZE * len(self.rows) // max(unpacked, 1), 1), 4096)
+            sizes = [parquet.metadata.row_group(at).total_byte_size for at in self.groups]
+            usual = _block.BLOCK_SIZE * len(self.rows) // max(sum(sizes), 1)
+            # A dictionary can put one value, as long as its whole row group, in every row.
+            safe = _MOST_GROWTH * max(self.stored, _block.BLOCK_SIZE) // max(*sizes, 1)
+            rows = max(min(usual, safe, 4096), 1)
             key = self.options.text_key
+            first = self.rows.start + 1
             for batch in parquet.iter_batches(rows, list(self.groups), [key], use_threads=False):
-                values = batch.column(key).to_pylist()
+                column = batch.column(key)
+                if column.nbytes > _block.MAX_BLOCK_SIZE:
+                    for row, value in enumerate(column.cast("large_binary"), first):
+                        if value.is_valid and value.as_buffer().size > _block.MAX_BLOCK_SIZE:
+                            raise too_long(f"{self.file.path}, row {row},")
+                first += len(column)
+                values = column.to_pylist()
                 yield from (self._decoded(v) if isinstance(v, bytes) else v for v in values)
 
     def _decoded(self, value: bytes) -> str:
@@ -83,7 +97,9 @@ def _opened(file: File, options: ReadOptions) -> Iterator[Any]:
     with file.open() as stored:
         try:
             reader = import_extra("pyarrow.parquet", "parquet", "Parquet files").ParquetFile
-            parquet = reader(stored, buffer_size=1 << 20, pre_buffer=False)
+            parquet = reader(
+                stored, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
+            )
             _check_column(file, parquet.schema_arrow, options.text_key)
             yield parquet
         except UnicodeDecodeError as error:
@@ -94,15 +110,19 @@ def _opened(file: File, options: ReadOptions) -> Iterator[Any]:
         except (arrow.ArrowException, OSError) as error:
             if isinstance(error, MemoryError) or getattr(error, "errno", None):
                 raise
-            raise DataError(
-                f"{file.path} is cut off, damaged or not Parquet ({error}): fetch it again"
-            ) from None
+            raise _damaged(file, error) from None
+
+
+def _damaged(file: File, cause: object) -> DataError:
+    return DataError(f"{file.path} is cut off, damaged or not Parquet ({cause}): fetch it again")
 
 
 def _check_column(file: File, schema: Any, key: str) -> None:
     """pyarrow reads a column that isn't there as no data at all."""
     fault = f"has no column {key!r}"
-    if key in schema.names:
+    if schema.names.count(key) > 1:
+        fault = f"has several columns named {key!r}"
+    elif key in schema.names:
         kind = schema.field(key).type
         kind = kind.value_type if str(kind).startswith("dictionary") else kind
         if str(kind).removeprefix("large_").removesuffix("_view") in ("string", "binary", "null"):

@@ -1,5 +1,6 @@
 """Takes the text out of a JSON record, and says what is wrong with one that has none."""
 
+from tokkit import _block
 from tokkit._errors import DataError
 
 _KINDS = {type(None): "null", bool: "a boolean", list: "a list", dict: "an object"}
@@ -26,4 +27,10 @@ def text_of(record: object, key: str) -> str:
 def bad_record(place: str, fault: object) -> DataError:
     return DataError(
         f'{place} {fault}. To go on past such records, use Corpus(on_bad="skip") or --on-bad skip'
+    )
+
+
+def too_long(place: str) -> DataError:
+    return DataError(
+        f"{place} has a record of over {_block.MAX_BLOCK_SIZE:,} bytes: cut it into shorter ones"
     )

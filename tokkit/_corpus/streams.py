@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, Protocol
 
 import numpy as np
 
-from tokkit._block import as_array
+from tokkit._block import as_array, to_utf8
 from tokkit._corpus.chunks import Chunk
 from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
@@ -63,7 +63,7 @@ class Stream:
             except UnicodeError as error:
                 raise undecodable(self._file, self._options, error, self._raw_bytes) from None
             if text or not data:
-                return text.encode()
+                return to_utf8(text)  # UTF-7 can spell a lone surrogate
 
 
 class _Readable(Protocol):
