@@ -40,7 +40,7 @@ cdef class Decoder:
         cdef Py_ssize_t i
         try:
             if isinstance(ids, np.ndarray) and ids.dtype == np.int32 and ids.ndim == 1:
-                array = np.ascontiguousarray(ids)
+                array = np.require(ids, requirements=["CONTIGUOUS", "ALIGNED"])
                 with nogil:
                     for i in range(array.shape[0]):
                         self.append(&output, array[i])

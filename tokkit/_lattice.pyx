@@ -85,6 +85,10 @@ cdef class Lattice:
             raise ValueError("each word needs a count, and they must be under 2 GiB in all")
         if expected.shape[0] != self.probabilities.shape[0]:
             raise ValueError("expected must have a place for each token")
+        total = (np.diff(edges) * np.asarray(counts, np.float64)).sum()
+        if np.min(counts, initial=0) < 0 or not 0 <= total * self.scale <= 2.0**62:
+            raise ValueError("counts and scale must be 0 or more, and their sums fit in 62 bits")
+        cdef uint64_t* sums = <uint64_t*>&expected[0]  # unsigned, so that any start is defined
         cdef Work work = Work(NULL, NULL, 0, 0, Dice(0, self.dropout))
         cdef double likelihood = 0, count
         cdef Py_ssize_t i, at, length, draws = 1
@@ -100,7 +104,7 @@ cdef class Lattice:
                     count = <double>counts[i] / draws
                     for _ in range(draws):
                         self.backward(&data[edges[i]], length, &work)
-                        forward(length, count * self.scale, &work, &expected[0])
+                        forward(length, count * self.scale, &work, sums)
                         likelihood += count * (
                             log(work.places[0].rest) + work.places[0].level * log(LEVEL)
                         )
@@ -157,7 +161,7 @@ cdef inline double lowered(double weight, Py_ssize_t levels) noexcept nogil:
     return ldexp(weight, -LEVEL_BITS * min(levels, 8))
 
 
-cdef void forward(Py_ssize_t length, double count, Work* work, int64_t* expected) noexcept nogil:
+cdef void forward(Py_ssize_t length, double count, Work* work, uint64_t* expected) noexcept nogil:
     cdef Place* places = work.places
     cdef const Edge* edges = work.edges
     cdef Py_ssize_t start, i

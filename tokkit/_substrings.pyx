@@ -51,6 +51,9 @@ cdef class Text:
         check_offsets(self.offsets, self.data.shape[0])
         if self.counts.shape[0] != self.offsets.shape[0] - 1 or self.data.shape[0] >= INT32_MAX:
             raise ValueError("each word needs a count, and they must be under 2 GiB in all")
+        total = (np.diff(self.offsets) * np.asarray(self.counts, np.float64)).sum()
+        if np.min(self.counts, initial=0) < 0 or total * MAX_LENGTH > 2.0**62:
+            raise ValueError("counts must be 0 or more, and each worth fit in 62 bits")
 
 
 @cython.final
