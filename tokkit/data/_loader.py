@@ -106,6 +106,8 @@ class ShardLoader:
         return {"version": STATE_VERSION, **self._settings(), **position}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        if not isinstance(state, Mapping):
+            raise TypeError(f"state must be a dict from state_dict(), not {type(state).__name__}")
         if state.get("version", STATE_VERSION) != STATE_VERSION:
             raise ValueError("the state was saved by a later tokkit: upgrade")
         if missing := self.state_dict().keys() - state.keys():

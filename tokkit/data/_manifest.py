@@ -9,6 +9,7 @@ from tokkit import _versioned
 from tokkit._errors import DataError
 from tokkit._versioned import Stored
 from tokkit.data._folder import Folder
+from tokkit.data._layouts import FORMATS
 
 MANIFEST = "manifest.json"
 VERSION = 1
@@ -35,7 +36,7 @@ class Job(msgspec.Struct):
     """All that decides the shards' bytes. A run resumes only the very same job."""
 
     version: int
-    format: str
+    format: Annotated[str, msgspec.Meta(pattern=rf"\A({'|'.join(FORMATS)})\Z")]
     dtype: str
     vocab_size: int
     end_token_id: int | None
