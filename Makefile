@@ -12,7 +12,7 @@ EXTRA := $(BIN)/python .ci/requirements.py
 TOKKIT_TOKENIZERS_1 ?= $(abspath $(VENV))/tokenizers-1
 export TOKKIT_TOKENIZERS_1
 
-.PHONY: demo test lint bench peers clean
+.PHONY: demo test lint fuzz bench peers clean
 
 demo: $(VENV)/tokkit.stamp
 	$(BIN)/tokkit train "$(STDLIB)/*.py" --vocab-size 8192 --special "<|endoftext|>"
@@ -30,6 +30,19 @@ lint: $(VENV)/tokkit.stamp $(VENV)/extra-test.stamp $(VENV)/extra-lint.stamp
 		--allowlist .ci/stubtest-allowlist.txt \
 		$(patsubst tokkit/%.pyx,tokkit.%,$(filter %.pyx,$(KERNELS)))
 	$(BIN)/lint-imports --no-cache --no-logo
+
+SANITIZE := -fsanitize=address,undefined
+fuzz: fuzz-loaders fuzz-splitters fuzz-kernels
+
+fuzz-%: $(VENV)/tokkit.stamp $(VENV)/extra-test.stamp $(VENV)/extra-fuzz.stamp
+	$(BIN)/python -m fuzz $* -max_total_time=600 $(ARGS)
+
+fuzz-kernels: $(VENV)/tokkit.stamp $(VENV)/extra-fuzz.stamp
+	CC=gcc CFLAGS="$(SANITIZE) -fno-sanitize-recover=all -O1 -g1" LDFLAGS=$(SANITIZE) \
+		$(BIN)/python setup.py --quiet build --build-base build/fuzz --build-lib build/fuzz/lib
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
+		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc \
+		PYTHONPATH=build/fuzz/lib:. $(BIN)/python -P -m fuzz kernels -max_total_time=600 $(ARGS)
 
 bench: $(VENV)/tokkit.stamp
 	$(BIN)/python -m tokkit.bench $(ARGS)

@@ -1,0 +1,1 @@
+"""Fuzz targets. Each module has `check(choices)`, which raises on a fault."""

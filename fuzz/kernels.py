@@ -1,0 +1,183 @@
+"""No arguments may make a kernel crash. Run this on a build with sanitizers.
+
+Arbitrary arguments rarely get past the first check. So each scene makes good calls, and now and
+then one argument is spoilt.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fuzz.choices import Choices
+from tokkit._apply_merges import BpeSegmenter
+from tokkit._block import Words, as_array
+from tokkit._count import WordTable
+from tokkit._decode import Decoder
+from tokkit._encode import Encoder, Sampler, Segmenter
+from tokkit._lattice import Lattice
+from tokkit._merge import Merger, lay_out
+from tokkit._merging import BYTE_TOKENS
+from tokkit._substrings import SubstringFinder, Text
+from tokkit._trie import Trie
+from tokkit._viterbi import UnigramSegmenter
+
+INTEGERS = [0, 1, -1, 2, -2, 97, 255, 256, 300, 2**31 - 1, -(2**31), 2**40, 2**62, 2**63 - 1]
+INTEGERS += [-(2**63)]
+FLOATS = [0.0, 1.0, -1.0, 0.5, 1e-300, 1e99, -1e99, 1e308, np.inf, np.nan]
+OTHERS = [None, b"", b"a", "a", "\ud800", [], [None], (), {}, 2**64, bytearray(b"a"), Segmenter()]
+DTYPES = ["u1", "i4", "i8", "u8", "f8", ">i8", "O"]
+ALPHABETS = [b"a", b"ab", b"ab\0", b"abcdefgh", "aé中😀".encode(), b"ab\xfd\xfe\xff", range(256)]
+
+
+class Scene:
+    def __init__(self, choices: Choices) -> None:
+        self.choices, self.is_spoilt = choices, False
+        self.rng = np.random.default_rng(choices.below(1 << 16))  # for what is too long to choose
+        self.alphabet = np.array(list(choices.pick(ALPHABETS)), np.uint8)
+
+    def call(self, function: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
+        given = dict(enumerate(args)) | keywords
+        while given and self.choices.one_in(5):
+            self.is_spoilt, key = True, self.choices.pick(list(given))
+            with np.errstate(all="ignore"):
+                given[key] = self.spoilt(given[key])
+        return function(*map(given.get, range(len(args))), **{key: given[key] for key in keywords})
+
+    def spoilt(self, value: Any) -> Any:
+        pick, below = self.choices.pick, self.choices.below
+        if self.choices.one_in(8):
+            return pick([*OTHERS, *INTEGERS, *FLOATS])
+        if isinstance(value, int | float):
+            return pick(FLOATS if isinstance(value, float) else INTEGERS)
+        if isinstance(value, dict):  # a table by id would take gigabytes for most of INTEGERS
+            return value | {pick([-1, 0, 300, 2**62, 0.5, None]): pick([*OTHERS, 5])}
+        if isinstance(value, list):
+            return [*value[: below(len(value) + 1)], pick([*OTHERS, *INTEGERS, *value[-3:]])]
+        if isinstance(value, bytes):
+            return value[: below(len(value) + 1)]
+        if not isinstance(value, np.ndarray) or not value.size or not value.ndim:
+            return pick(OTHERS)
+        if self.choices.one_in(3):
+            shorter, typed = value[: below(len(value))].copy(), value.astype(pick(DTYPES))
+            return pick([shorter, typed, value[::-1], value[None], value.repeat(2, 0), [*value]])
+        new, value = np.array(pick(FLOATS if value.dtype == float else INTEGERS)), value.copy()
+        value.flat[pick([below(value.size), -1, slice(None)])] = new.astype(value.dtype)
+        return value
+
+    def text(self, longest: int) -> bytes:
+        return self.rng.choice(self.alphabet, self.rng.integers(longest) + 1).tobytes()
+
+    def texts(self) -> list[bytes]:
+        most, longest = self.choices.pick([(3, 3), (40, 9), (9, 70), (3, 1500), (400, 20), (0, 1)])
+        return [self.text(longest) for _ in range(most)]
+
+    def words(self, texts: list[bytes]) -> Words:
+        """Each array is a copy, with no slack in which a read past its end would go unseen."""
+        offsets = np.cumsum([0, *map(len, texts)])
+        counts = self.rng.integers(1, self.choices.pick([2, 4, 1000]), len(texts))
+        return Words(as_array(b"".join(texts)).copy(), offsets, counts)
+
+    def block(self) -> tuple[Any, Any]:
+        text = as_array(self.text(self.choices.pick([20, 200, 5000, 70_000]))).copy()
+        flags = self.rng.random(-(-len(text) // 64) * 64) < self.choices.pick([0.3, 0, 0.02, 1])
+        return text, np.packbits(flags, bitorder="little").view(np.uint64)
+
+    def vocabulary(self) -> list[bytes]:
+        return list(dict.fromkeys(BYTE_TOKENS + self.texts()))
+
+
+def check(choices: Choices) -> None:
+    choices = choices.padded()
+    play = choices.pick([counting, merging, bpe, unigram, lattice, substrings, decoding])
+    scene = Scene(choices)
+    try:
+        play(scene)
+    except Exception as error:
+        if not scene.is_spoilt or isinstance(error, SystemError):
+            raise
+
+
+def counting(scene: Scene) -> None:
+    table = WordTable()
+    for _ in range(2):
+        scene.call(table.add_text, *scene.block())
+        scene.call(table.add_words, *scene.words(scene.texts()))
+        table.words()
+
+
+def merging(scene: Scene) -> None:
+    pick, words = scene.choices.pick, scene.words(scene.texts())
+    data = words.data.astype(pick([np.uint8, np.int32]))
+    symbols, weights = scene.call(lay_out, data, *words[1:], words.counts.argsort())
+    merger = scene.call(
+        Merger,
+        symbols,
+        weights,
+        BYTE_TOKENS,
+        pick([30, 0, 1, 1000]),
+        min_count=pick([1, 2, 50]),
+        max_length=pick([2**62, 2, 5]),
+        floor=pick([1, 3, 10**6]),
+        pair_budget=pick([1000, 1, 8]),
+        table_limit=1 << 30,
+        ranks=pick([None, list(range(256))]),
+        taken=frozenset(scene.text(3) for _ in range(pick([0, 5]))),
+    )
+    while not merger.finished:
+        merger.step()
+
+
+def bpe(scene: Scene) -> None:
+    tokens, ids, merges = BYTE_TOKENS.copy(), scene.alphabet.tolist(), []
+    for _ in range(scene.choices.below(14)):
+        left, right = scene.rng.choice(ids, 2)
+        merges.append((left, right, len(tokens)))
+        ids.append(len(tokens))
+        tokens.append(tokens[left] + tokens[right])
+    data, offsets, _ = scene.words(tokens)
+    rows = np.array(merges, np.int32).reshape(-1, 3)
+    _encode(scene, scene.call(BpeSegmenter, data, offsets, rows, scene.choices.one_in(2)))
+
+
+def unigram(scene: Scene) -> None:
+    tokens = scene.vocabulary()
+    scores = -scene.rng.random(len(tokens))
+    segmenter = scene.call(UnigramSegmenter, scene.call(Trie, tokens), scores)
+    scene.call(segmenter.segment_all, *scene.words(scene.texts())[:2], scene.choices.one_in(2))
+    _encode(scene, segmenter)
+
+
+def _encode(scene: Scene, segmenter: Segmenter) -> None:
+    sampler = scene.call(Sampler, segmenter, scene.choices.pick([0.3, 0.0, 1.0]), 1)
+    scene.call(sampler.encode_words, scene.texts())
+    encoder = scene.call(Encoder, segmenter)
+    text, starts = scene.block()
+    scene.call(encoder.encode_text, text, starts, np.arange(len(text)), 300)
+    scene.call(encoder.encode_words, [*scene.texts(), "é"])
+    line = scene.text(scene.choices.pick([30, 4096]))
+    scene.call(encoder.encode_line, line, (scene.rng.random(len(line)) < 0.3).tobytes())
+
+
+def lattice(scene: Scene) -> None:
+    tokens, pick = scene.vocabulary(), scene.choices.pick
+    shares = np.maximum(scene.rng.random(len(tokens)) ** pick([1, 200]) / len(tokens), 2.0**-256)
+    trie = scene.call(Trie, tokens)
+    kernel = scene.call(Lattice, trie, shares, 2.0**30, pick([0.0, 0.5]), 1)
+    scene.call(kernel.add_expected, *scene.words(scene.texts()), np.zeros(len(tokens), np.int64))
+
+
+def substrings(scene: Scene) -> None:
+    pick, text = scene.choices.pick, scene.call(Text, *scene.words(scene.texts()))
+    first = pick(scene.alphabet.tolist())
+    finder = scene.call(SubstringFinder, text, first, pick([8, 1, 255]), pick([False, True]))
+    while not finder.finished:
+        scene.call(finder.step, pick([1, 20, 5000]))
+
+
+def decoding(scene: Scene) -> None:
+    tokens = scene.vocabulary()
+    decoder = scene.call(Decoder, dict(enumerate(tokens)))
+    ids = scene.rng.integers(len(tokens), size=scene.choices.below(200), dtype=np.int32)
+    unaligned = np.frombuffer(b"\0" + ids.tobytes(), np.int32, offset=1)
+    scene.call(decoder.decode, scene.choices.pick([ids, ids.tolist(), unaligned]))
