@@ -1,0 +1,205 @@
+"""What is past a limit is refused before it takes much memory or time. See docs/limits.md."""
+
+import ast
+import base64
+import bz2
+import ctypes
+import gzip
+import itertools
+import json
+import lzma
+import multiprocessing
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tokkit import Corpus, Tokenizer, WordCounts, _block, bpe, count_words, unigram
+from tokkit._block import Words
+from tokkit._counts_file import SIGNATURE
+from tokkit._merge import lay_out
+from tokkit._pretokenize.splitter import Splitter
+from tokkit.data import ShardLoader
+
+if sys.platform != "linux":
+    pytest.skip("needs RLIMIT_AS and /proc", allow_module_level=True)
+
+from capped import MB, cap
+
+TESTS = Path(__file__).parent
+COMPRESSORS = {
+    "gz": gzip.compress,
+    "bz2": bz2.compress,
+    "xz": lambda data: lzma.compress(data, preset=0),
+    "zst": lambda data: pa.compress(data, "zstd", asbytes=True),
+}
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def outcome(call, *args, megabytes=200, seconds=5, **options):
+    """The result or the error as a string, from a fork that is killed if it takes too long."""
+    context = multiprocessing.get_context("fork")
+    said = context.SimpleQueue()
+
+    def child():
+        with cap(megabytes, seconds):
+            try:
+                said.put(repr(call(*args, **options))[:1000])
+            except Exception as error:
+                said.put(f"{type(error).__name__}: {error}"[:1000])
+
+    process = context.Process(target=child)
+    process.start()
+    process.join()
+    assert process.exitcode == 0
+    return said.get()
+
+
+def in_a_fresh_process(expression, **variables):
+    code = f"import sys; sys.path.append({str(TESTS)!r}); import capped; print(capped.{expression})"
+    done = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, env=os.environ | variables
+    )
+    assert done.returncode == 0, done.stderr
+    return ast.literal_eval(done.stdout)
+
+
+def pairs_file(**changes):
+    vocab = {byte: chr(byte) for byte in range(256)}
+    Path("t.json").write_text(json.dumps({"merges": {}, "vocab": vocab} | changes))
+    return "t.json"
+
+
+def read(path):
+    return list(Corpus(path))
+
+
+def test_more_distinct_bytes_than_int32_can_index():
+    offsets, ones = np.arange(2049) * MB, np.ones(2048, np.int64)
+    words = Words(np.broadcast_to(np.uint8(97), 2**31), offsets, ones)  # which take no memory
+    counts = WordCounts._of(words, Splitter(None))
+    said = outcome(bpe.train, counts, 300, pattern=None, max_memory="1TB")
+    assert "2,147 MB (the most on any machine: 1,879 MB)" in said
+    said = outcome(lay_out, np.zeros(MB, np.uint8), offsets[:2], ones[:1], ones - 1)
+    assert "OverflowError: the distinct words need" in said
+
+
+@pytest.mark.parametrize("train", [bpe.train, unigram.train])
+def test_too_large_a_vocabulary(train):
+    assert "at most 16,777,216" in outcome(train, itertools.repeat("a"), 2**24 + 1)
+
+
+def test_too_large_an_id():
+    said = outcome(Tokenizer.load, pairs_file(special_tokens={"<|e|>": 2**24}))
+    assert "t.json: the id 16777216 is not between 0 and 16,777,215" in said
+
+
+def test_too_large_a_tokenizer_file():
+    with open("t.json", "wb") as file:
+        file.truncate(1 << 33)
+    assert "at most 268,435,456 bytes" in outcome(Tokenizer.load, "t.json", megabytes=400)
+
+
+def test_merges_that_double_a_token():
+    """Every format spells its tokens out, so none can be longer than the file."""
+    path = pairs_file(merges={f"{token},{token}": token + 1 for token in range(255, 320)})
+    assert "t.json: the tokens 255 and 255 don't spell 256" in outcome(Tokenizer.load, path)
+
+
+def test_one_long_merge_in_many_spellings():
+    merges = {" " * a + "0," + " " * b + "0": 1 for a in range(40) for b in range(40)}
+    path = pairs_file(vocab={0: "a" * MB, 1: "aa" * MB}, merges=merges)
+    assert "t.json: a pair of ids is listed twice" in outcome(Tokenizer.load, path)
+
+
+def test_a_rank_file_of_long_tokens():
+    tokens = [b"a" * length for length in [*(2**n for n in range(12)), *range(4050, 4097)]]
+    lines = (b"%s %d\n" % (base64.b64encode(token), rank) for rank, token in enumerate(tokens))
+    Path("t.tiktoken").write_bytes(b"".join(lines))
+    assert "59 tokens" in outcome(Tokenizer.load, "t.tiktoken", pattern=None, special_tokens=[])
+
+
+@pytest.mark.parametrize(
+    "pattern", ["[" + r"\x41" * 50, "[" * 100_000, r"\p{" * 100_000], ids=range(3)
+)
+def test_a_pattern_that_is_never_closed(pattern):
+    document = json.loads((TESTS / "stored/bpe-v1.json").read_bytes())
+    steps = [{"type": "Split", "pattern": {"Regex": pattern}}, document["pre_tokenizer"]]
+    document["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": steps}
+    Path("t.json").write_text(json.dumps(document))
+    assert "t.json: the pattern uses" in outcome(Tokenizer.load, "t.json")
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "load"),
+    [
+        ("t.json", b"", Tokenizer.load),
+        ("c.jsonl", b"", read),
+        ("c.json", b"[", read),
+        ("w.counts", SIGNATURE, WordCounts.load),
+        ("manifest.json", b"", lambda _: ShardLoader(".", 1, 1)),
+    ],
+    ids=["tokenizer", "lines", "array", "counts", "manifest"],
+)
+def test_deep_json(name, start, load):
+    Path(name).write_bytes(start + b'{"a":' * MB + b"1" + b"}" * MB)
+    assert re.match(f"DataError: .*{name}", outcome(load, name))
+
+
+def write_archive(name, start):
+    """Of 4 GiB of one letter."""
+    compress = COMPRESSORS[name.rpartition(".")[2]]
+    Path(name).write_bytes(compress(start) + compress(b"a" * MB) * 4096)
+    return name
+
+
+def test_an_archive_with_a_record_of_gigabytes():
+    said = outcome(read, write_archive("c.jsonl.zst", b'"'), megabytes=1500, seconds=30)
+    assert "c.jsonl.zst has over 1,073,741,824 bytes in one piece" in said
+
+
+@pytest.mark.parametrize("name", ["c.txt.gz", "c.txt.bz2", "c.jsonl.xz", "c.json.zst"])
+def test_no_archive_is_unpacked_far_past_the_limit(name, monkeypatch):
+    monkeypatch.setattr(_block, "MAX_BLOCK_SIZE", 4 * MB)
+    said = outcome(count_words, write_archive(name, b'["'), max_workers=1)
+    assert re.match(f"DataError: {name}.* over 4,194,304 bytes", said)
+
+
+def test_word_counts_are_never_unpacked():
+    said = outcome(WordCounts.load, write_archive("w.counts.gz", SIGNATURE))
+    assert "not a file of word counts" in said
+
+
+def test_parquet_with_one_long_value_in_every_row(monkeypatch):
+    column = pa.DictionaryArray.from_arrays([0] * 4096, ["a" * 4 * MB])
+    pq.write_table(pa.table({"text": column}), "c.parquet", compression="zstd", store_schema=False)
+    monkeypatch.setattr(_block, "BLOCK_SIZE", MB // 8)
+    documents = iter(Corpus("c.parquet"))
+    assert outcome(lambda: len(next(documents)), megabytes=1500) == str(4 * MB)
+    monkeypatch.setattr(_block, "MAX_BLOCK_SIZE", MB)
+    said = outcome(next, documents, megabytes=1500)
+    assert "c.parquet, row 1, has a record of over 1,048,576 bytes" in said
+
+
+def test_a_failed_allocation_is_a_memory_error_in_every_kernel():
+    # With this variable, glibc keeps no large freed buffer that could serve a later job.
+    failed = in_a_fresh_process("kernels_that_run_out_of_memory()", MALLOC_MMAP_THRESHOLD_="65536")
+    assert failed == sorted(path.stem for path in Path(_block.__file__).parent.glob("_*.pyi"))
+
+
+@pytest.mark.skipif(not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="needs glibc 2.33")
+def test_a_thousand_cycles_leak_nothing():
+    growth = in_a_fresh_process("usual_growth(cycles=100, stretches=10)", MALLOC_ARENA_MAX="1")
+    allocated, mapped, objects, threads, files = growth
+    assert allocated < 1600 and mapped < 100_000 and objects < 50, growth
+    assert threads == files == 0
