@@ -19,6 +19,7 @@ from bench import (
     training,
     unigram,
     vocabularies,
+    worst,
 )
 from bench.texts import corpus_path
 from bench.trials import TrialError
@@ -89,6 +90,10 @@ def main() -> None:
     add_job(vocabularies, "corpora", "--vocab-size", "--tokenizer")
     add = add_job(scale, "corpora", "--repeats", "--vocab-size", "--tokenizer")
     add("--only", nargs="+", choices=("cluster", "growth", "budget"), help="default: all")
+    add = add_job(worst, "--repeats")
+    add("--mb", type=float, default=5, help="the smaller size (default: 5, over two blocks)")
+    add("--only", nargs="+", choices=worst.JOBS, default=worst.JOBS, help="default: both")
+    add("--models", nargs="+", choices=worst.MODELS, default=worst.MODELS, help="default: all")
 
     args = parser.parse_args()
     try:
