@@ -1,4 +1,4 @@
-"""Texts for the tests: nasty generated ones, and real ones."""
+"""What tests work on: nasty generated texts, real texts and real tokenizers."""
 
 import functools
 import os
@@ -9,6 +9,14 @@ import pytest
 from hypothesis import strategies as st
 
 END = "<|endoftext|>"
+BYTES = {byte: bytes([byte]) for byte in range(256)}
+REAL = [
+    "openai-community/gpt2",
+    "FacebookAI/roberta-base",
+    "openai/whisper-tiny",
+    "EleutherAI/pythia-70m",
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+]
 
 # At least one of everything that some pattern or normalizer tells apart, at each UTF-8 length.
 ATOMS = [
@@ -53,3 +61,15 @@ def corpus_sample(name, size):
     """About `size` characters of documents, from all over one of the benchmark corpora."""
     documents = (data_folder("TOKKIT_CORPORA") / f"{name}.txt").read_bytes().decode().split(END)
     return documents[:: max(sum(map(len, documents)) // size, 1)]
+
+
+@functools.cache
+def hub_file(name):
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(name, "tokenizer.json"))
+    except OSError as error:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(f"the Hub is out of reach: {error}")

@@ -8,13 +8,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import texts
+from samples import BYTES, texts
 
 from tokkit import Tokenizer
-from tokkit._merging import BYTE_TOKENS
 from tokkit.data import TextSplitter, _batches, batch_sampler, clean_tex
 
-BYTES = Tokenizer(dict(enumerate(BYTE_TOKENS)), [])
+BY_BYTE = Tokenizer(BYTES, [])
 
 
 @pytest.mark.parametrize(
@@ -52,7 +51,7 @@ def test_windows(length, size, overlap):
     while start < length and not (expected and expected[-1][-1] == ids[-1]):
         expected.append(ids[start : start + size])
         start += size - overlap
-    splitter = TextSplitter(size, overlap, BYTES)
+    splitter = TextSplitter(size, overlap, BY_BYTE)
     windows = splitter.split_text(bytes(ids).decode())
     assert [window.tolist() for window in windows] == expected
     assert all(window.dtype == np.int32 for window in windows)
@@ -61,27 +60,27 @@ def test_windows(length, size, overlap):
 
 @given(texts(["😀", "中", "é", "a", " "]), st.integers(1, 9))
 def test_split_strings_cuts_no_character(text, size):
-    assert "".join(TextSplitter(size, 0, BYTES).split_strings(text)) == text
-    assert all(piece in text for piece in TextSplitter(size + 2, 2, BYTES).split_strings(text))
+    assert "".join(TextSplitter(size, 0, BY_BYTE).split_strings(text)) == text
+    assert all(piece in text for piece in TextSplitter(size + 2, 2, BY_BYTE).split_strings(text))
 
 
 def test_a_splitter_loads_its_tokenizer(tmp_path):
-    BYTES.save(tmp_path)
+    BY_BYTE.save(tmp_path)
     assert len(TextSplitter(tokenizer=str(tmp_path)).split_text("x" * 5000)) == 26
 
 
 def test_mistakes():
     with pytest.warns(UserWarning, match="no batch was made"):
-        list(batch_sampler(["corpus.txt"], TextSplitter(64, 0, BYTES)))
+        list(batch_sampler(["corpus.txt"], TextSplitter(64, 0, BY_BYTE)))
     with pytest.raises(ValueError, match="must be less than chunk_size"):
-        TextSplitter(8, 8, BYTES)
+        TextSplitter(8, 8, BY_BYTE)
     with pytest.raises(ValueError, match="every window would be dropped"):
-        batch_sampler([], TextSplitter(8, 0, BYTES))
+        batch_sampler([], TextSplitter(8, 0, BY_BYTE))
     with pytest.raises(TypeError, match="list or an iterator"):
-        batch_sampler("text", TextSplitter(64, 0, BYTES))
+        batch_sampler("text", TextSplitter(64, 0, BY_BYTE))
 
 
-SPLITTER = TextSplitter(16, 4, BYTES)
+SPLITTER = TextSplitter(16, 4, BY_BYTE)
 # No two windows start alike.
 DOCUMENTS = [
     "".join(f"{number:03}{at:03}" for at in range(length))[: 6 * length - number % 5]

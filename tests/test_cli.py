@@ -43,7 +43,8 @@ def test_train_on_raw_bytes_to_pairs_verbosely(cli):
     assert json.loads(Path("p.json").read_bytes())["merges"] == {"97,27": 256, "256,256": 257}
 
 
-def test_a_sample_is_the_same_for_any_worker_count(cli, text, block_size):
+def test_a_sample_is_the_same_for_any_worker_count(cli, block_size):
+    Path("in.txt").write_bytes(END.join(python_sources()).encode())  # many stretches of 64 KB
     block_size(10_000)
     cli("train", "in.txt", "--fraction", 0.5, "--workers", 1, "-o", "1.json")
     cli("train", "in.txt", "--pct-bpe", 0.5, "--workers", 3, "-o", "3.json")

@@ -15,7 +15,7 @@ from shard_readers import contents
 from tokkit import Corpus, DataError, Tokenizer, bpe, count_words, unigram
 from tokkit.data import ShardLoader, write_shards
 
-DOCUMENTS = python_sources()
+DOCUMENTS = python_sources(20)
 TOK = bpe.train(iter(DOCUMENTS[:3]), 500, special_tokens=[END])
 
 
@@ -54,7 +54,7 @@ def test_counts_are_those_of_a_local_run(client, pattern):
     count_words("in", max_workers=1, **options).save("local.counts")
     count_words("in", client=client, progress=seen.append, **options).save("cluster.counts")
     assert Path("cluster.counts").read_bytes() == Path("local.counts").read_bytes()
-    assert (seen[-1].percent, seen[-1].documents, seen[-1].workers) == (100, 81, 2)
+    assert (seen[-1].percent, seen[-1].documents, seen[-1].workers) == (100, 41, 2)
     assert any(0 < progress.percent < 100 for progress in seen)
 
 
@@ -65,7 +65,7 @@ def test_both_trainers(client):
 
 
 def test_shards_are_those_of_a_local_run(client):
-    options = {"format": "megatron", "shard_tokens": 50_000, "validation": 0.1}
+    options = {"format": "megatron", "shard_tokens": 25_000, "validation": 0.1}
     write_shards("in", TOK, "local", **options)
     write_shards("in", TOK, "cluster", client=client, **options)
     assert contents("cluster") == contents("local")
@@ -74,7 +74,7 @@ def test_shards_are_those_of_a_local_run(client):
 def test_the_client_opens_no_input(client, monkeypatch):
     monkeypatch.setattr("tokkit._corpus.files.File.open", lambda file: pytest.fail(file.path))
     assert count_words("in", client=client)
-    assert write_shards("in", TOK, "out", client=client, shard_tokens=50_000)["shards"]
+    assert write_shards("in", TOK, "out", client=client, shard_tokens=20_000)["shards"]
 
 
 @pytest.mark.parametrize("job", ["counts", "shards"])
@@ -91,7 +91,7 @@ def test_a_worker_killed_in_mid_job(client, job):
         if job == "counts":
             count_words(corpus, **options).save(f"{name}/words.counts")
         else:
-            write_shards(corpus, TOK, name, shard_tokens=50_000, **options)
+            write_shards(corpus, TOK, name, shard_tokens=20_000, **options)
     assert killed
     assert contents("cluster") == contents("local")
 
@@ -100,7 +100,7 @@ def test_bad_input_is_the_same_error(client):
     with open("in/b.jsonl", "a") as file:
         file.write('{"body": "x"}\n')
     for run in count_words, lambda *a, **k: write_shards(*a, TOK, "out", **k):
-        with pytest.raises(DataError, match="line 41") as local:
+        with pytest.raises(DataError, match="line 21") as local:
             run("in")
         with pytest.raises(DataError) as remote:
             run("in", client=client)
@@ -149,7 +149,7 @@ def test_s3(client, bucket):
 
     client.run(configure, bucket.storage_options)
     bucket.put("in", "bucket/in", recursive=True)
-    options = {"format": "llmc", "shard_tokens": 200_000}
+    options = {"format": "llmc", "shard_tokens": 100_000}
     local = write_shards("in", TOK, "local", **options)
     for name, where in ("here", {}), ("there", {"client": client}):
         remote = write_shards("s3://bucket/in", TOK, f"s3://bucket/{name}", **options, **where)

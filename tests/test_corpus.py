@@ -125,10 +125,11 @@ def test_fraction_samples_plain_text_in_stretches_of_whole_lines(block_size):
     kept = list(Corpus("a.txt", fraction=0.5))
     assert set(kept) < set(stretches)
     assert 0.3 < len(kept) / len(stretches) < 0.7
+    expected = reference.count_words(kept)
     for size in 10_000, 65_536, 300_000:
         block_size(size)
         counts = tokkit.count_words(Corpus("a.txt", fraction=0.5), max_workers=3)
-        assert dict(counts) == reference.count_words(kept)
+        assert dict(counts) == expected
 
 
 @pytest.mark.parametrize("name", ["a.txt", "a.jsonl", "array.json"])

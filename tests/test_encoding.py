@@ -13,17 +13,24 @@ import pytest
 import reference
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import ATOMS, CUSTOM_PATTERNS, END, NAMED_PATTERNS, python_sources, random_text, texts
+from samples import (
+    ATOMS,
+    BYTES,
+    CUSTOM_PATTERNS,
+    END,
+    NAMED_PATTERNS,
+    python_sources,
+    random_text,
+    texts,
+)
 from tqdm import tqdm
 
 import tokkit
 from tokkit import Tokenizer, _encoding, bpe
-from tokkit._merging import BYTE_TOKENS
 
 SPECIALS = ["<|e|>", "<|e|><|e|>", "a a"]
 WITH_SPECIALS = ATOMS + SPECIALS * 3
 PATTERNS = [*NAMED_PATTERNS, *CUSTOM_PATTERNS, None]
-BYTES = dict(enumerate(BYTE_TOKENS))
 
 
 @functools.cache

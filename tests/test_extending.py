@@ -9,8 +9,7 @@ import reference
 import tokenizers
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import END, corpus_sample, python_sources
-from test_formats import REAL, hub_file
+from samples import END, REAL, corpus_sample, hub_file, python_sources
 
 from tokkit import Corpus, Tokenizer, _merging, bpe, count_words
 from tokkit._pretokenize.patterns import SUPERWORD

@@ -8,35 +8,28 @@ import random
 import subprocess
 import sys
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 import tokenizers
 from samples import (
     ATOMS,
+    BYTES,
     END,
     NAMED_PATTERNS,
+    REAL,
     corpus_sample,
     data_folder,
+    hub_file,
     python_sources,
     random_text,
 )
 
 from tokkit import DataError, Tokenizer, _encoding, bpe
 from tokkit._formats import dialect
-from tokkit._merging import BYTE_TOKENS
 from tokkit._pretokenize.patterns import GPT2_LONE_DIGITS, NAMED
 
 SPECIALS = [END, "<|é|>"]
 PATTERNS = [*NAMED_PATTERNS, r"\p{L}+|[^\p{L}]", None]
-REAL = [
-    "openai-community/gpt2",
-    "FacebookAI/roberta-base",
-    "openai/whisper-tiny",
-    "EleutherAI/pythia-70m",
-    "HuggingFaceTB/SmolLM2-135M-Instruct",
-]
-BYTES = dict(enumerate(BYTE_TOKENS))
 
 
 def nasty(extra=(), count=300):
@@ -97,18 +90,6 @@ def in_tiktoken(path, pattern, special_tokens, monkeypatch, texts=TEXTS):
         special_tokens=special_tokens,
     )
     return [other.encode(text, allowed_special="all") for text in texts]
-
-
-@functools.cache
-def hub_file(name):
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(name, "tokenizer.json"))
-    except OSError as error:
-        if os.environ.get("CI"):
-            raise
-        pytest.skip(f"the Hub is out of reach: {error}")
 
 
 @pytest.mark.parametrize("pattern", PATTERNS)
@@ -241,13 +222,16 @@ def test_llama3s_shape(llama3_shaped, block_size):
     assert ours(tok, texts) == theirs(llama3_shaped, texts)
 
 
-@pytest.mark.parametrize("corpus", ["prose", "multi", "code"])
 @pytest.mark.parametrize("name", [*REAL, "llama3"])
-def test_real_tokenizers_on_real_text(name, corpus, llama3_shaped):
+def test_real_tokenizers_on_real_text(name, llama3_shaped):
     path = llama3_shaped if name == "llama3" else hub_file(name)
     tok = Tokenizer.load(path)
-    texts = [text[:20_000] for text in corpus_sample(corpus, 500_000) if encodable(tok, text)]
-    assert texts
+    texts = []
+    for corpus in "prose", "multi", "code":
+        sample = (text[:20_000] for text in corpus_sample(corpus, 500_000))
+        usable = [text for text in sample if encodable(tok, text)]
+        assert usable
+        texts += usable
     assert ours(tok, texts) == theirs(path, texts)
 
 
@@ -268,7 +252,7 @@ def test_any_rank_file_gives_tiktokens_ids(seed, tmp_path, monkeypatch):
 
     rng = random.Random(seed)
     words = sorted({bytes(rng.choices(b"ab", k=rng.randint(2, 6))) for _ in range(30)})
-    tokens = BYTE_TOKENS + rng.sample(words, len(words))
+    tokens = [*BYTES.values(), *rng.sample(words, len(words))]
     path = tmp_path / "a.tiktoken"
     path.write_bytes(b"".join(b"%s %d\n" % (base64.b64encode(t), n) for n, t in enumerate(tokens)))
     texts = ["".join(rng.choices("aabb ", k=rng.randint(1, 60))) for _ in range(200)]
@@ -331,8 +315,8 @@ def test_a_cut_off_file(format, share, tmp_path):
     trained().save(tmp_path, format)
     path = next(p for p in sorted(tmp_path.iterdir()) if p.name != "tokenizer_config.json")
     data = path.read_bytes()
-    cut = int(len(data) * share)
-    path.write_bytes(data[: cut - 2 if data[cut - 1 : cut] == b"\n" and cut else cut])
+    # Within a line, since a rank file that is cut at a line's end is a smaller vocabulary.
+    path.write_bytes(data[: data.rfind(b"\n", 0, int(len(data) * share)) + 2] if share else b"")
     with pytest.raises(DataError, match="can't load"):
         Tokenizer.load(tmp_path, pattern="gpt2", special_tokens=SPECIALS)
 

@@ -15,11 +15,10 @@ import reference
 import regex
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import ATOMS, END, python_sources, texts
+from samples import ATOMS, BYTES, END, python_sources, texts
 
 from tokkit import Corpus, Tokenizer, _block, bpe, evaluate
 
-BYTES = {byte: bytes([byte]) for byte in range(256)}
 PLAIN = Tokenizer(BYTES, [])
 CJK = r"\p{Han}\p{Hiragana}\p{Katakana}"
 HOSTILE = '<script>alert("&amp;\'")</script>\x1b[31m\x9b\u202e'

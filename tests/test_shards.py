@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +17,10 @@ import pytest
 import shard_readers
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import END, python_sources, random_text
+from samples import BYTES, END, python_sources, random_text
 from shard_readers import contents
 
 from tokkit import Corpus, DataError, Tokenizer, bpe
-from tokkit._merging import BYTE_TOKENS
 from tokkit._random import permutation
 from tokkit.data import ShardLoader, write_shards
 from tokkit.data._folder import Folder
@@ -52,9 +52,14 @@ def flat(lists):
     return [item for items in lists for item in items]
 
 
-@pytest.mark.parametrize("shard_tokens", [40, 1000, 10**8])
-@pytest.mark.parametrize("source", ["a.txt", "a.jsonl", "memory"])
-@pytest.mark.parametrize("format", ["raw", "llmc", "megatron"])
+SOURCES, FORMATS = ["a.txt", "a.jsonl", "memory"], ["megatron", "llmc", "raw"]
+
+
+@pytest.mark.parametrize(
+    ("format", "source", "shard_tokens"),
+    # Tiny shards make hundreds of files, so they get each format and each source just once.
+    [*product(FORMATS, SOURCES, [1000, 10**8]), *zip(FORMATS, SOURCES, [40] * 3, strict=True)],
+)
 def test_shards_hold_every_document_in_order(format, source, shard_tokens, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: None)
     corpus = iter(DOCUMENTS) if source == "memory" else source
@@ -139,7 +144,7 @@ def test_the_end_token():
     ],
 )
 def test_the_width_follows_the_largest_id(format, end_id, dtype):
-    tok = Tokenizer(dict(enumerate(BYTE_TOKENS)), [], {END: end_id})
+    tok = Tokenizer(BYTES, [], {END: end_id})
     assert write_shards(iter(["ab"]), tok, "out", format=format)["dtype"] == dtype
     assert read("out") == [[97, 98, end_id]]
     assert ShardLoader("out", 1, 2)[0][1].tolist() == [[98, end_id]]

@@ -6,14 +6,13 @@ from pathlib import Path
 
 import pytest
 import tokenizers
-from samples import END
+from samples import BYTES, END
 from shard_readers import contents
 
 from tokkit import GPT2_PATTERN, DataError, Tokenizer, WordCounts, unigram
 from tokkit.data import ShardLoader, write_shards
 
 STORED = Path(__file__).parent / "stored"
-BYTES = {byte: bytes([byte]) for byte in range(256)}
 DOCUMENTS = ["abcdefghijklm", "nopqrstuvwxyz"]
 TOK = Tokenizer(BYTES, [], [END])
 JOBS = {

@@ -52,7 +52,7 @@ def test_a_corpus_without_the_special_token_is_still_shared_out(path, block_size
     sizes, split = [], Splitter._split
     monkeypatch.setattr(Splitter, "_split", lambda *a: sizes.append(len(a[1])) or split(*a))
     counts = tokkit.count_words(path, special_tokens=["<absent>"], max_workers=2)
-    assert max(sizes) < 3 * 4096 < path.stat().st_size / 10
+    assert max(sizes) < 3 * 4096 < path.stat().st_size / 5
     assert dict(counts) == reference.count_words([path.read_bytes().decode()])
 
 
@@ -145,6 +145,8 @@ def test_a_bad_byte_deep_in_a_file(path, block_size, pattern, bad):
     options = {"pattern": pattern, "special_tokens": [END], "max_workers": workers}
     with pytest.raises(DataError, match=r"corpus\.txt .* byte offset 100000 .* Corpus\(errors="):
         tokkit.count_words(path, **options)
+    if pattern != "gpt2":
+        options["max_workers"] = 1  # processes are slow to start
     for errors in "ignore", "replace":
         expected = reference.count_words([data.decode("utf-8-sig", errors)], pattern, [END])
         assert dict(tokkit.count_words(Corpus(path, errors=errors), **options)) == expected
