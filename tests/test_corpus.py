@@ -354,7 +354,7 @@ def test_a_damaged_later_stream_is_an_error(suffix):
     [
         ("a.tar.gz", b"", "unpack it"),
         ("a.json", b'{\n "tags": [\n"x"\n]\n}', "one JSON value over many lines"),
-        ("a.txt", gzip.compress(b"text"), "give it its suffix"),
+        ("a.txt", gzip.compress(b"text", mtime=0), "give it its suffix"),
     ],
 )
 def test_what_is_no_corpus_is_not_read_as_one(name, content, message):
