@@ -29,7 +29,7 @@ cdef struct Slot:
     int64_t count
 
 
-# A word of up to 7 bytes as `bytes << 8 | length`, and how often it has just been seen.
+# A word of up to 7 bytes with its length in the last byte, and how often it has just been seen.
 cdef struct Recent:
     uint64_t word
     int64_t count
@@ -45,11 +45,17 @@ cdef struct Queued:
 
 cdef enum:
     RECENT_BITS = 13
-    TEXT_BATCH = 2048  # bytes, and so at most as many words
+    STRIDE = 56  # a word of up to 7 bytes that starts in so many bytes ends within 64
+    STRIDES = 36
+    TEXT_BATCH = STRIDES * STRIDE  # bytes, and so at most as many words
 
-cdef uint64_t ARENA_OFFSET = (<uint64_t>1 << 56) - 1
-cdef uint64_t[9] SHORT_MASKS
-SHORT_MASKS[:] = [int.from_bytes(b"\xff" * (length % 8), "little") for length in range(9)]
+cdef extern from *:
+    const uint64_t LOW_56_BITS "(UINT64_MAX >> 8)"
+
+
+# By length: the bits of a short word's bytes, and then that length in the last byte.
+cdef uint64_t[16] SHORT_KEYS
+SHORT_KEYS[:] = [256**length - 1 for length in range(8)] + [length << 56 for length in range(8)]
 
 
 cdef inline Py_ssize_t word_end(
@@ -65,6 +71,29 @@ cdef inline Py_ssize_t word_end(
     return min(base + lowest_bit(bits), size)
 
 
+cdef inline uint64_t last_starts(
+    const uint64_t* starts, Py_ssize_t first, Py_ssize_t size
+) noexcept nogil:
+    cdef uint64_t bits = first == 0
+    cdef Py_ssize_t at
+    for at in range(first, min(first + STRIDE, size)):
+        bits |= (starts[at >> 6] >> (at & 63) & 1) << (at - first)
+    return bits
+
+
+cdef inline Py_ssize_t full_slots(
+    const Slot* slots, const uint8_t* arena, const Slot** found
+) noexcept nogil:
+    """Those of BATCH slots that hold a word, whose bytes are then on their way to the cache."""
+    cdef Py_ssize_t i, count = 0
+    for i in range(BATCH):
+        found[count] = slots + i
+        count += slots[i].key.high != 0
+    for i in range(count):
+        prefetch(arena + (found[i].key.high & LOW_56_BITS) * is_long(found[i].key))
+    return count
+
+
 @cython.final
 cdef class WordTable:
     """A count for each distinct word. One thread at a time may use a table."""
@@ -74,6 +103,7 @@ cdef class WordTable:
     cdef Py_ssize_t capacity  # a power of two
     cdef uint8_t* arena
     cdef Py_ssize_t arena_size, arena_capacity
+    cdef int64_t single_bytes[256]
     cdef Recent recent[1 << RECENT_BITS]
     cdef Queued queue[TEXT_BATCH]
     cdef Py_ssize_t queued
@@ -83,7 +113,7 @@ cdef class WordTable:
         # A seed for each table: then no input is slow on purpose, and words that arrive in
         # another table's order don't pile up in one corner of this one.
         seed_hasher(&self.hasher, fresh_seed(), fresh_seed())
-        self.resize(4 * TEXT_BATCH)
+        self.resize(1 << 14)
 
     def __dealloc__(self):
         free_table(self.slots, self.capacity * sizeof(Slot))
@@ -92,17 +122,11 @@ cdef class WordTable:
     def add_text(self, const uint8_t[::1] text not None, const uint64_t[::1] starts not None):
         """Count a block's words, given a set bit at the start of each. Gaps are left out."""
         cdef Py_ssize_t size = text.shape[0], first = 0
-        cdef Recent[256] single_bytes
         check_starts(size, starts)
         with nogil:
-            for first in range(256):
-                single_bytes[first] = Recent(first << 8 | 1, 0)
             for first in range((size + TEXT_BATCH - 1) // TEXT_BATCH):
-                self.add_batch(&text[0], size, &starts[0], first * TEXT_BATCH, single_bytes)
-            for first in range(0, 1 << RECENT_BITS, 256):
-                self.add_recent(self.recent + first, 256)
-            self.add_recent(single_bytes, 256)
-            memset(self.recent, 0, sizeof(self.recent))
+                self.add_batch(&text[0], size, &starts[0], first * TEXT_BATCH)
+            self.add_queued()
 
     def add_words(
         self,
@@ -118,106 +142,151 @@ cdef class WordTable:
             raise ValueError("each word needs a count of 1 or more")
         with nogil:
             while first < total:
-                self.make_room(BATCH)
+                self.start_queue(BATCH)
                 for i in range(first, min(first + BATCH, total)):
                     self.enqueue_word(
                         &data[offsets[i]], offsets[i + 1] - offsets[i], end, counts[i]
                     )
-                self.add_queued()
                 first += BATCH
+            self.add_queued()
+
+    def take_from(self, WordTable other not None):
+        """Add the counts of another table."""
+        cdef Py_ssize_t first, i, full
+        cdef int64_t length
+        cdef const Slot* slot
+        cdef const uint8_t* word
+        cdef const Slot* found[BATCH + 1]
+        if other is self:
+            raise ValueError("a table can't take from itself")
+        with nogil:
+            other.settle()
+            for first in range(other.capacity // BATCH):
+                self.start_queue(BATCH)
+                full = full_slots(other.slots + first * BATCH, other.arena, found)
+                for i in range(full):
+                    slot = found[i]
+                    word = other.spelling(slot, &length)
+                    self.enqueue_word(word, length, word + max(length, 16), slot.count)
+            self.add_queued()
 
     def words(self):
         """All words as `(data, offsets, counts)`, in no particular order."""
+        self.settle()
         data_array = np.empty(self.distinct_bytes + 16, np.uint8)
         offsets_array = np.zeros(self.distinct_words + 1, np.int64)
         counts_array = np.empty(self.distinct_words, np.int64)
         cdef uint8_t[::1] data = data_array
         cdef int64_t[::1] offsets = offsets_array, counts = counts_array
-        cdef Py_ssize_t i, word = 0
+        cdef Py_ssize_t first, i, done = 0
         cdef int64_t length, size = 0
-        cdef Slot* slot
-        cdef const uint8_t* record
+        cdef const uint8_t* word
+        cdef const Slot* found[BATCH + 1]
         with nogil:
-            for i in range(self.capacity):
-                slot = &self.slots[i]
-                if slot.key.high == 0:
-                    continue
-                if is_long(slot.key):
-                    record = self.arena + (slot.key.high & ARENA_OFFSET)
-                    memcpy(&length, record, 8)
-                    memcpy(&data[size], record + 8, length)
-                else:
-                    length = slot.key.high >> 56
-                    memcpy(&data[size], &slot.key, 16)
-                size += length
-                counts[word] = slot.count
-                word += 1
-                offsets[word] = size
+            for first in range(self.capacity // BATCH):
+                for i in range(full_slots(self.slots + first * BATCH, self.arena, found)):
+                    word = self.spelling(found[i], &length)
+                    memcpy(&data[size], word, 16)
+                    if length > 16:
+                        memcpy(&data[size], word, length)
+                    size += length
+                    counts[done] = found[i].count
+                    done += 1
+                    offsets[done] = size
         return data_array[:size], offsets_array, counts_array
 
+    cdef inline const uint8_t* spelling(self, const Slot* slot, int64_t* length) noexcept nogil:
+        """The slot's word. At least 16 bytes can be read there."""
+        if not is_long(slot.key):
+            length[0] = slot.key.high >> 56
+            return <const uint8_t*>&slot.key
+        memcpy(length, self.arena + (slot.key.high & LOW_56_BITS), 8)
+        return self.arena + (slot.key.high & LOW_56_BITS) + 8
+
+    cdef int settle(self) except -1 nogil:
+        """Move the tallies of short words to the large table."""
+        cdef Recent[256] singles
+        cdef Py_ssize_t i
+        for i in range(256):
+            singles[i] = Recent(i | <uint64_t>1 << 56, self.single_bytes[i])
+        self.start_queue(256)
+        self.enqueue_recent(singles, 256)
+        for i in range((1 << RECENT_BITS) // BATCH):
+            self.start_queue(BATCH)
+            self.enqueue_recent(self.recent + i * BATCH, BATCH)
+        memset(self.single_bytes, 0, sizeof(self.single_bytes))
+        memset(self.recent, 0, sizeof(self.recent))
+        return self.add_queued()
+
     cdef int add_batch(
-        self, const uint8_t* text, Py_ssize_t size, const uint64_t* starts, Py_ssize_t first,
-        Recent* single_bytes,
+        self, const uint8_t* text, Py_ssize_t size, const uint64_t* starts, Py_ssize_t first
     ) except -1 nogil:
         """Count the words that start in the TEXT_BATCH bytes from `first` on."""
         cdef Recent[TEXT_BATCH + 1] evicted
-        cdef Py_ssize_t[TEXT_BATCH + 1] longer
-        cdef Py_ssize_t base, at, length, evicted_count = 0, longer_count = 0
-        cdef const uint64_t* masks = SHORT_MASKS
+        cdef Recent* next_evicted = evicted
+        cdef uint64_t[STRIDES] longer
+        cdef Py_ssize_t i, at, length, strides = (min(size - first, TEXT_BATCH) - 1) // STRIDE + 1
+        cdef const uint8_t* window
         cdef Recent* slot
-        cdef uint64_t bits, singles, ahead, word, miss
-        for base in range(first, min(first + TEXT_BATCH, size), 64):
-            bits = starts[base >> 6] | (base == 0)
-            if not likely(base + 128 <= size):  # too near the end to read ahead
-                for at in range(base, min(base + 64, size)):
-                    longer[longer_count] = at
-                    longer_count += bits >> (at - base) & 1
+        cdef uint64_t edges, near, singles, short, ends, word, miss
+        for i in range(strides):
+            at = first + i * STRIDE
+            window = text + at
+            if not likely(at + 64 <= size):  # too near the end to read ahead
+                longer[i] = last_starts(starts, at, size)
                 continue
-            singles = bits & bits >> 1
-            bits ^= singles
+            memcpy(&edges, <const uint8_t*>starts + at // 8, 8)
+            edges |= at == 0
+            # Sort the words by how near the next start is: 1 byte, up to 7, or further.
+            near = edges >> 1 | edges >> 2
+            near |= near >> 2
+            near |= near >> 3
+            short = edges & LOW_56_BITS
+            singles, longer[i] = short & edges >> 1, short & ~near
+            short ^= singles | longer[i]
+            ends = (~edges + (short << 1)) & edges  # a carry runs from each start to the next
             while singles:
-                single_bytes[text[base + lowest_bit(singles)]].count += 1
+                self.single_bytes[window[lowest_bit(singles)]] += 1
                 singles &= singles - 1
-            while bits:
-                at = base + lowest_bit(bits)
-                bits &= bits - 1
-                memcpy(&ahead, <const uint8_t*>starts + (at >> 3), 8)
-                length = lowest_bit(ahead >> (at & 7) & 0xFE | 0x100)  # at most 8
-                longer[longer_count] = at
-                longer_count += length >> 3
-                # All longer words come out as the one value 8, which add_recent ignores.
-                memcpy(&word, text + at, 8)
-                word = (word & masks[length]) << 8 | length
+            while short:
+                at = lowest_bit(short)
+                length = lowest_bit(ends) - at
+                short, ends = short & (short - 1), ends & (ends - 1)
+                memcpy(&word, window + at, 8)
+                word = word & SHORT_KEYS[length] | SHORT_KEYS[8 + length]
                 slot = self.recent + ((word * GOLDEN_RATIO) >> (64 - RECENT_BITS))
                 miss = slot.word != word
-                evicted[evicted_count] = slot[0]
-                evicted_count += miss
+                next_evicted[0] = slot[0]
+                next_evicted += miss
                 slot.word = word
                 slot.count = (slot.count & (miss - 1)) + 1
 
-        self.add_recent(evicted, evicted_count)
-        self.make_room(longer_count)
-        for at in longer[:longer_count]:
-            if text[at] < FIRST_GAP_BYTE:
-                self.enqueue_word(text + at, word_end(starts, at, size) - at, text + size, 1)
-        return self.add_queued()
+        self.start_queue(TEXT_BATCH)
+        self.enqueue_recent(evicted, next_evicted - evicted)
+        for i in range(strides):
+            while longer[i]:
+                at = first + i * STRIDE + lowest_bit(longer[i])
+                longer[i] &= longer[i] - 1
+                if text[at] < FIRST_GAP_BYTE:
+                    self.enqueue_word(text + at, word_end(starts, at, size) - at, text + size, 1)
+        return 0
 
-    cdef inline int make_room(self, Py_ssize_t words) except -1 nogil:
-        """Call this before queueing: the table must not move while words are queued."""
-        self.queued = 0
+    cdef inline int start_queue(self, Py_ssize_t words) except -1 nogil:
+        """Add what is queued, and make room: the table must not move while words are queued."""
+        self.add_queued()
         if (self.distinct_words + words) * 10 > self.capacity * 7:
             self.resize(self.capacity * 2)
         return 0
 
-    cdef int add_recent(self, const Recent* words, Py_ssize_t size) except -1 nogil:
+    cdef void enqueue_recent(self, const Recent* words, Py_ssize_t size) noexcept nogil:
         cdef Py_ssize_t i
         cdef uint64_t word
-        self.make_room(size)
+        cdef Key key
         for i in range(size):
             word = words[i].word
-            if word & 7 and words[i].count and <uint8_t>(word >> 8) < FIRST_GAP_BYTE:
-                self.enqueue(Key(word >> 8, word << 56), NULL, word & 7, words[i].count)
-        return self.add_queued()
+            if words[i].count and <uint8_t>word < FIRST_GAP_BYTE:
+                key = Key(word & LOW_56_BITS, word & ~LOW_56_BITS)
+                self.enqueue(key, NULL, word >> 56, words[i].count)
 
     cdef inline void enqueue_word(
         self, const uint8_t* word, int64_t length, const uint8_t* end, int64_t count
@@ -229,14 +298,16 @@ cdef class WordTable:
     ) noexcept nogil:
         cdef Slot* home = self.slots + (hash_key(&self.hasher, key) & (self.capacity - 1))
         prefetch(home)
+        prefetch(&home[1].count)
         self.queue[self.queued] = Queued(key, home, word, length, count)
         self.queued += 1
 
     cdef int add_queued(self) except -1 nogil:
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, queued = self.queued
         cdef const Queued* new
         cdef Slot* slot
-        for i in range(self.queued):
+        self.queued = 0
+        for i in range(queued):
             new = &self.queue[i]
             slot = new.home
             while slot.key.high != 0 and not self.holds(slot, new.key, new.word, new.length):
@@ -266,7 +337,7 @@ cdef class WordTable:
             return False
         if not (is_long(key) and is_long(slot.key)):
             return slot.key.high == key.high
-        record = self.arena + (slot.key.high & ARENA_OFFSET)
+        record = self.arena + (slot.key.high & LOW_56_BITS)
         return memcmp(record, &length, 8) == 0 and memcmp(record + 8, word, length) == 0
 
     cdef int64_t store(self, const uint8_t* word, int64_t length) except -1 nogil:

@@ -151,9 +151,8 @@ def _on_threads(
         return tally.bad_records
 
     def join_two(_: int) -> None:
-        words = idle.get().words()  # this frees one table before the other grows
         table = idle.get()
-        table.add_words(*words)
+        table.take_from(idle.get())
         idle.put(table)
 
     bad_records = sum(workers.map(count_part, work, ordered=False, while_waiting=meter.add))

@@ -8,6 +8,8 @@ Why it is right, and why a merge costs only its own occurrences:
   a slot that stops being the start of a token never holds that token's id again.
 - A merge creates only pairs that contain the new token. So a pair's list is written once, left to
   right, and afterwards its count can only fall.
+- All lists lie in one pool. A join adds at most two entries, and the merged pair's own list has
+  room for one of them. There are fewer joins than slots, so two entries a slot are enough.
 - The heap therefore needs one entry a pair, which is never too low. If the top entry is stale it
   is corrected and sinks; if it is current, it is the true maximum.
 - For the same reason, a pair below `floor` can be forgotten for as long as any pair reaches it.
@@ -19,12 +21,13 @@ import numpy as np
 
 cimport cython
 from cpython.pyport cimport PY_SSIZE_T_MAX
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint64_t
-from libc.stdlib cimport free, malloc
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport free
 from libc.string cimport memcmp, memcpy, memset
 
-from tokkit._native cimport (
-    GOLDEN_RATIO, checked, free_table, likely, mix, new_table, prefetch, reserve,
+from tokkit._native cimport GOLDEN_RATIO, free_table, likely, mix, new_table, prefetch, reserve
+from tokkit._pairs cimport (
+    Pair, PairTable, find, free_pairs, home, insert, left_of, pair_key, rebuild,
 )
 from tokkit._words cimport check_offsets
 
@@ -33,7 +36,8 @@ cdef enum:
     EMPTY = -1
     # Words of equal count lie together, so that one weight serves a row of 2**ROW_BITS slots.
     ROW_BITS = 6
-    LOOK_AHEAD = 12  # list entries between a prefetch and its use
+    LOOK_AHEAD = 24  # list entries between a prefetch and its use
+    SIFTED = 256  # list entries that are checked before the first is used
     WORK_PER_STEP = 1 << 22  # slots or occurrences; under a tenth of a second
     GROUPS = 64  # that the pairs fall into, by hash
     SPELLING_LIMIT = 1 << 30
@@ -52,28 +56,29 @@ cdef struct Token:
     int64_t length  # in bytes
 
 
-cdef struct Pair:
-    uint64_t key  # 0 in an unused slot
-    int64_t count
-    int32_t* positions  # NULL once the pair is merged or forgotten
-    int64_t size
-
-
 cdef struct Entry:
     int64_t count
     int32_t left
     int32_t right
 
 
-# What one merge has seen of one token, on one side of the new token.
+# One place where a merge has joined its pair, and the tokens on either side.
+cdef struct Join:
+    int32_t at
+    int32_t before
+    int32_t after
+
+
+# What one merge has seen of one token, on one side of the new token. Once the new pair is made,
+# `size` is 1 if it is kept. If not, `cursor` stays at the pool's first entry, which no list uses.
 cdef struct Neighbour:
     int64_t weight
-    int32_t* cursor  # where the new pair's next position goes; NULL if it is not kept
-    int32_t size
+    uint32_t cursor  # where in the pool the new pair's next position goes
+    uint32_t size
 
 
 cdef struct Side:
-    Neighbour* neighbours  # by token id; all zero between merges
+    Neighbour* neighbours  # by token id, from EMPTY on; all zero between merges
     int32_t* seen
     Py_ssize_t seen_count
 
@@ -111,6 +116,7 @@ def lay_out(
         for i in range(total):
             if i + 2 * LOOK_AHEAD < total:
                 prefetch(&offsets[order[i + 2 * LOOK_AHEAD]])
+                prefetch(&counts[order[i + 2 * LOOK_AHEAD]])
                 prefetch(&data[offsets[order[i + LOOK_AHEAD]]])
             word = order[i]
             if counts[word] != weight:
@@ -128,21 +134,21 @@ cdef inline Py_ssize_t next_row(Py_ssize_t slot) noexcept nogil:
     return ((slot + (1 << ROW_BITS) - 1) >> ROW_BITS) << ROW_BITS
 
 
-cdef inline uint64_t pair_key(int32_t left, int32_t right) noexcept nogil:
-    return (<uint64_t>(left + 1) << 32) | <uint64_t>right
-
-
 cdef inline Py_ssize_t group_of(uint64_t key) noexcept nogil:
     return mix(key, GOLDEN_RATIO) % GROUPS
 
 
 cdef inline Entry entry_of(const Pair* pair) noexcept nogil:
-    return Entry(pair.count, (pair.key >> 32) - 1, <int32_t>pair.key)
+    return Entry(pair.count, left_of(pair.key), <int32_t>pair.key)
 
 
 cdef inline void drop(Pair* pair) noexcept nogil:
-    free(pair.positions)
-    pair.positions, pair.count = NULL, 0
+    pair.start = pair.count = 0
+
+
+cdef inline void prefetch_around(const int32_t* token, Py_ssize_t width) noexcept nogil:
+    prefetch(token - 1)
+    prefetch(token + width)
 
 
 cdef inline void meet(Side* side, int32_t token, int64_t weight) noexcept nogil:
@@ -153,17 +159,15 @@ cdef inline void meet(Side* side, int32_t token, int64_t weight) noexcept nogil:
     neighbour.weight += weight
 
 
-cdef inline void record(Side* side, int32_t token, int32_t position) noexcept nogil:
-    cdef Neighbour* neighbour = &side.neighbours[token]
-    if neighbour.cursor != NULL:
-        neighbour.cursor[0] = position
-        neighbour.cursor += 1
+cdef inline void record(Neighbour* neighbour, int32_t* pool, int32_t position) noexcept nogil:
+    pool[neighbour.cursor] = position
+    neighbour.cursor += neighbour.size
 
 
 cdef inline void clear(Side* side) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(side.seen_count):
-        side.neighbours[side.seen[i]] = Neighbour(0, NULL, 0)
+        side.neighbours[side.seen[i]] = Neighbour(0, 0, 0)
     side.seen_count = 0
 
 
@@ -185,17 +189,22 @@ cdef class Merger:
     cdef frozenset taken
 
     cdef Token* tokens
-    cdef int32_t* widths  # by token id: the slots that it spans
+    cdef int32_t* widths  # by token id, from EMPTY on: the slots that it spans
     cdef Py_ssize_t token_count, token_limit
     cdef uint8_t* arena
     cdef Py_ssize_t arena_size, arena_capacity
 
-    cdef Pair* pairs  # an open-addressing table
-    cdef Py_ssize_t pair_count, pair_capacity, pair_budget, table_limit, most_pairs
-    cdef int pair_shift
+    cdef PairTable pairs
+    cdef Py_ssize_t pair_budget, most_pairs
+    cdef int32_t* pool
+    cdef Py_ssize_t pool_size, pool_capacity
+    cdef Py_ssize_t spare, spare_end  # what is left of the merged pair's list
     cdef Entry* heap
     cdef Py_ssize_t heap_size, heap_capacity
+    cdef Join* joins
+    cdef Py_ssize_t joins_capacity
     cdef Side before, after
+    cdef object by_token  # owns the arrays that have an item for each token
 
     cdef Py_ssize_t counted, listed  # how far the two passes that index all pairs are
     cdef Py_ssize_t first_group, groups  # that this pass counts
@@ -228,7 +237,7 @@ cdef class Merger:
             raise ValueError("merges and weights can't be negative, nor other numbers below 1")
         self.symbols, self.weights = symbols, weights
         self.min_count, self.floor = min_count, max(floor, min_count)
-        self.max_length, self.pair_budget, self.table_limit = max_length, pair_budget, table_limit
+        self.max_length, self.pair_budget, self.pairs.limit = max_length, pair_budget, table_limit
         self.most_pairs, self.groups = table_limit // (4 * sizeof(Pair)), GROUPS
         self.by_rank, self.taken, self.has_taken = ranks is not None, taken, bool(taken)
 
@@ -236,29 +245,34 @@ cdef class Merger:
         self.token_limit = len(spellings) + min(merges, size)
         if self.token_limit >= INT32_MAX:
             raise OverflowError("token ids must fit in 32 bits")
-        room = self.token_limit + 1
-        self.tokens = <Token*>new_table(room * sizeof(Token))
-        self.widths = <int32_t*>new_table(room * sizeof(int32_t))
-        self.before.neighbours = <Neighbour*>new_table(2 * room * sizeof(Neighbour))
-        self.after.neighbours = self.before.neighbours + room
-        self.before.seen = <int32_t*>new_table(2 * room * sizeof(int32_t))
-        self.after.seen = self.before.seen + room
-        self.resize_pairs(16 if size > 1 << 16 else 4)
+        room = self.token_limit + 2
+        self.by_token = []
+        self.tokens = <Token*>self.zeros(room * sizeof(Token))
+        self.widths = <int32_t*>self.zeros(room * sizeof(int32_t)) + 1
+        self.widths[EMPTY] = 1
+        self.before, self.after = self.new_side(room), self.new_side(room)
+        self.pool_size, self.pool_capacity = 1, 2 * size + LOOK_AHEAD
+        self.pool = <int32_t*>new_table(self.pool_capacity * sizeof(int32_t))
+        rebuild(&self.pairs, 16 if size > 1 << 16 else 4)
         for index, spelling in enumerate(spellings):
             if spelling is None:
                 raise TypeError("a spelling must be bytes")
             memcpy(self.extend_arena(len(spelling)), <const char*>spelling, len(spelling))
             self.add_token(len(spelling), 1, ranks[index] if self.by_rank else 0)
 
+    cdef void* zeros(self, Py_ssize_t size) except NULL:
+        cdef uint64_t[::1] memory = np.zeros(size // 8 + 1, np.uint64)
+        self.by_token.append(memory)
+        return &memory[0]
+
+    cdef Side new_side(self, Py_ssize_t room):
+        cdef Neighbour* neighbours = <Neighbour*>self.zeros(room * sizeof(Neighbour))
+        return Side(neighbours + 1, <int32_t*>self.zeros(room * sizeof(int32_t)), 0)
+
     def __dealloc__(self):
-        cdef Py_ssize_t i, room = self.token_limit + 1
-        for i in range(self.pair_capacity):
-            free(self.pairs[i].positions)
-        free_table(self.pairs, self.pair_capacity * sizeof(Pair))
-        free_table(self.tokens, room * sizeof(Token))
-        free_table(self.widths, room * sizeof(int32_t))
-        free_table(self.before.neighbours, 2 * room * sizeof(Neighbour))
-        free_table(self.before.seen, 2 * room * sizeof(int32_t))
+        free_pairs(&self.pairs)
+        free_table(self.pool, self.pool_capacity * sizeof(int32_t))
+        free(self.joins)
         free(self.heap)
         free(self.arena)
 
@@ -281,7 +295,7 @@ cdef class Merger:
                     if self.token_count == self.token_limit:
                         work = -1
                         break
-                    if self.pair_count > 2 * self.pair_budget:
+                    if self.pairs.used > 2 * self.pair_budget:
                         self.raise_floor()
                     if not self.pop_best(&best):
                         work = 0 if self.lower_floor() else -1
@@ -297,22 +311,24 @@ cdef class Merger:
     # many for the table, each pass counts only the pairs of some groups, and keeps the commonest.
 
     cdef int count_pairs(self, Py_ssize_t stop) except -1 nogil:
+        """Pairs with EMPTY are counted too, and dropped later: that is cheaper than a branch."""
         cdef const int32_t* symbols = &self.symbols[0]
+        cdef const int64_t* weights = &self.weights[0]
         cdef Py_ssize_t at = self.counted, after
         cdef Pair* pair
         cdef uint64_t key
         while at < stop:
             after = self.next_token(at)
             key = pair_key(symbols[at], symbols[after])
-            if (symbols[at] | symbols[after]) >= 0 and self.is_being_counted(key):
-                pair = self.probe(key)
+            if self.is_being_counted(key):
+                pair = find(&self.pairs, key)
                 if not likely(pair.key != 0):
-                    if self.pair_count >= self.most_pairs and self.groups > 1:
+                    if self.pairs.used >= self.most_pairs and self.groups > 1:
                         self.groups //= 2
                         self.forget(0)
                         continue
-                    pair = self.insert(symbols[at], symbols[after])
-                pair.count += self.weights[at >> ROW_BITS]
+                    pair = insert(&self.pairs, key)
+                pair.count += weights[at >> ROW_BITS]
                 pair.size += 1
             at = after
         self.counted = at
@@ -324,8 +340,8 @@ cdef class Merger:
     cdef int end_pass(self) except -1 nogil:
         cdef Py_ssize_t i
         cdef Pair* pair
-        for i in range(self.pair_capacity):
-            pair = &self.pairs[i]
+        for i in range(self.pairs.capacity):
+            pair = &self.pairs.slots[i]
             if pair.key != 0 and not self.may_merge(entry_of(pair)):
                 pair.count = 0
         self.raise_floor()
@@ -333,8 +349,8 @@ cdef class Merger:
         if self.first_group < GROUPS:
             self.counted = 0
             return 0
-        for i in range(self.pair_capacity):
-            pair = &self.pairs[i]
+        for i in range(self.pairs.capacity):
+            pair = &self.pairs.slots[i]
             if pair.key != 0:
                 self.enlist(pair)
                 pair.size = 0
@@ -342,22 +358,21 @@ cdef class Merger:
 
     cdef void list_pairs(self, Py_ssize_t stop) noexcept nogil:
         cdef const int32_t* symbols = &self.symbols[0]
+        cdef PairTable pairs = self.pairs
+        cdef int32_t* pool = self.pool
         cdef Py_ssize_t at = self.listed, after
         cdef Pair* pair
         while at < stop:
             after = self.next_token(at)
-            if (symbols[at] | symbols[after]) >= 0:
-                pair = self.find(symbols[at], symbols[after])
-                if pair.positions != NULL:
-                    pair.positions[pair.size] = at
-                    pair.size += 1
+            pair = find(&pairs, pair_key(symbols[at], symbols[after]))
+            pool[pair.start + pair.size] = at
+            prefetch(pool + pair.start + pair.size + 16)
+            pair.size += pair.start != 0
             at = after
         self.listed = at
 
     cdef inline Py_ssize_t next_token(self, Py_ssize_t at) noexcept nogil:
-        if not self.has_merged or self.symbols[at] == EMPTY:
-            return at + 1
-        return at + self.widths[self.symbols[at]]
+        return at + self.widths[self.symbols[at]] if self.has_merged else at + 1
 
     # The floor.
 
@@ -372,31 +387,30 @@ cdef class Merger:
         return 0
 
     cdef int64_t floor_for_budget(self) except -1:
-        counts_array = np.empty(self.pair_capacity, np.int64)
+        counts_array = np.empty(self.pairs.capacity, np.int64)
         cdef int64_t[::1] counts = counts_array
         cdef Py_ssize_t i
-        for i in range(self.pair_capacity):
-            counts[i] = self.pairs[i].count
+        for i in range(self.pairs.capacity):
+            counts[i] = self.pairs.slots[i].count
         counts_array.sort()
-        return min(counts[self.pair_capacity - 1 - self.pair_budget] + 1, counts_array.max())
+        return min(counts[self.pairs.capacity - 1 - self.pair_budget] + 1, counts_array.max())
 
     cdef Py_ssize_t forget(self, int64_t floor) except -1 nogil:
         """Drop the pairs below `floor` or in later groups. Returns how many are left."""
         cdef Py_ssize_t i
         cdef Pair* pair
         self.heap_size = 0
-        for i in range(self.pair_capacity):
-            pair = &self.pairs[i]
+        for i in range(self.pairs.capacity):
+            pair = &self.pairs.slots[i]
             if pair.key == 0:
                 continue
             if pair.count < floor or group_of(pair.key) >= self.first_group + self.groups:
-                drop(pair)
-                pair.key, pair.size = 0, 0
-                self.pair_count -= 1
-            elif pair.positions != NULL:
+                pair.key = 0
+                self.pairs.used -= 1
+            elif pair.start != 0:
                 self.push(entry_of(pair))
-        self.resize_pairs(64 - self.pair_shift)  # which closes the holes
-        return self.pair_count
+        rebuild(&self.pairs, self.pairs.bits)
+        return self.pairs.used
 
     cdef bint lower_floor(self) noexcept nogil:
         """When the heap is empty: start indexing again, unless no pair was left out."""
@@ -404,8 +418,9 @@ cdef class Merger:
             return False
         self.floor = self.min_count
         self.pair_budget = max(self.pair_budget, min(2 * self.pair_budget, self.most_pairs // 2))
-        memset(self.pairs, 0, self.pair_capacity * sizeof(Pair))
-        self.pair_count = self.counted = self.listed = self.first_group = 0
+        memset(self.pairs.slots, 0, self.pairs.capacity * sizeof(Pair))
+        self.pairs.used = self.counted = self.listed = self.first_group = self.spare_end = 0
+        self.pool_size = 1
         return True
 
     # One merge.
@@ -413,89 +428,91 @@ cdef class Merger:
     cdef Py_ssize_t merge(self, int32_t left, int32_t right) except -1 nogil:
         """Join the pair wherever it stands. Returns the length of its list."""
         cdef int32_t new = self.join_tokens(left, right)
-        cdef Pair* pair = self.find(left, right)
-        cdef int32_t* positions = pair.positions
-        cdef Py_ssize_t listed = pair.size, joined
-        pair.positions, pair.count = NULL, 0
+        cdef Pair* pair = find(&self.pairs, pair_key(left, right))
+        cdef Py_ssize_t listed = pair.size, most = min(listed, self.symbols.shape[0] // 2)
+        self.joins = <Join*>reserve(self.joins, &self.joins_capacity, most, sizeof(Join))
+        self.spare, self.spare_end = pair.start, pair.start + listed
+        drop(pair)
         self.has_merged = True
-        try:
-            joined = self.replace(left, right, new, positions, listed)
-            self.recount(left, right, new)
-            self.list_new_pairs(new, positions, joined)
-        finally:
-            free(positions)
+        cdef Py_ssize_t joined = self.replace(left, right, new, self.pool + self.spare, listed)
+        self.recount(left, right, new)
+        self.list_new_pairs(joined)
         return listed
 
     cdef Py_ssize_t replace(
-        self, int32_t left, int32_t right, int32_t new, int32_t* positions, Py_ssize_t size
+        self, int32_t left, int32_t right, int32_t new, const int32_t* positions, Py_ssize_t size
     ) noexcept nogil:
-        """Write the new token and tally its neighbours. Keeps only the positions that were used."""
+        """Write the new token and tally its neighbours. Returns the number of joins."""
         cdef int32_t* symbols = &self.symbols[0]
         cdef const int64_t* weights = &self.weights[0]
         cdef Py_ssize_t left_width = self.widths[left], width = self.widths[new]
-        cdef Py_ssize_t i, at, joined = 0
+        cdef Py_ssize_t i, at, done = 0, current, joined = 0
+        cdef int32_t[SIFTED] found
         cdef Side before = self.before, after = self.after
-        cdef int64_t weight
+        cdef Join* joins = self.joins
+        cdef Join join
+        for i in range(0, 4 * LOOK_AHEAD, 16):
+            prefetch(positions + i)
         for i in range(min(size, <Py_ssize_t>LOOK_AHEAD)):
-            prefetch(symbols + positions[i])
-        for i in range(size):
-            if i + LOOK_AHEAD < size:
-                prefetch(symbols + positions[i + LOOK_AHEAD])
-            at = positions[i]
-            if symbols[at] != left or symbols[at + left_width] != right:
-                continue
-            symbols[at + left_width] = EMPTY
-            symbols[at] = new
-            symbols[at + width - 1] = new
-            positions[joined] = at
-            joined += 1
-            weight = weights[at >> ROW_BITS]
-            if symbols[at - 1] != EMPTY:
-                meet(&before, symbols[at - 1], weight)
-            if symbols[at + width] != EMPTY:
-                meet(&after, symbols[at + width], weight)
+            prefetch_around(symbols + positions[i], width)
+        while done < size:
+            # No processor can guess which entries are stale, so they go first, without a branch.
+            current = 0
+            for i in range(done, min(done + SIFTED, size)):
+                prefetch(positions + i + 4 * LOOK_AHEAD)
+                prefetch_around(symbols + positions[min(i + LOOK_AHEAD, size - 1)], width)
+                at = found[current] = positions[i]
+                prefetch(weights + (at >> ROW_BITS))
+                current += (symbols[at] == left) & (symbols[at + left_width] == right)
+            done += SIFTED
+            for at in found[:current]:
+                if not likely(symbols[at] == left):  # in `aaa`, the first join took this `a`
+                    continue
+                symbols[at + left_width] = EMPTY
+                symbols[at] = symbols[at + width - 1] = new
+                join = Join(at, symbols[at - 1], symbols[at + width])
+                if not likely(join.before != new):  # in `abab`, it took the `a` that it saw
+                    joins[joined - 1].after = EMPTY
+                joins[joined] = join
+                joined += 1
+                meet(&before, join.before, weights[at >> ROW_BITS])
+                meet(&after, join.after, weights[at >> ROW_BITS])
         self.before, self.after = before, after
         return joined
 
     cdef int recount(self, int32_t left, int32_t right, int32_t new) except -1 nogil:
         """Move each neighbour's weight from its old pair to its pair with the new token."""
-        cdef Py_ssize_t i
+        cdef Side before = self.before, after = self.after
         cdef int32_t token
-        for i in range(self.after.seen_count):
-            token = self.after.seen[i]
-            self.reduce(right, token, self.after.neighbours[token].weight)
-        for i in range(self.before.seen_count):
-            token = self.before.seen[i]
-            self.reduce(token, left, self.before.neighbours[token].weight)
+        for token in after.seen[:after.seen_count]:
+            self.expect(right, token, Entry(after.neighbours[token].weight, new, token))
+        for token in before.seen[:before.seen_count]:
+            self.expect(token, left, Entry(before.neighbours[token].weight, token, new))
+
+        for token in after.seen[:after.seen_count]:
+            self.reduce(right, token, after.neighbours[token].weight)
+        for token in before.seen[:before.seen_count]:
+            self.reduce(token, left, before.neighbours[token].weight)
 
         # In `abab`, the first join saw an `a` after it, which the second join then used up.
-        self.after.neighbours[left].weight -= self.before.neighbours[new].weight
-        self.after.neighbours[left].size -= self.before.neighbours[new].size
+        after.neighbours[left].weight -= before.neighbours[new].weight
+        after.neighbours[left].size -= before.neighbours[new].size
 
-        for i in range(self.after.seen_count):
-            token = self.after.seen[i]
-            self.create(new, token, &self.after.neighbours[token])
-        for i in range(self.before.seen_count):
-            token = self.before.seen[i]
-            self.create(token, new, &self.before.neighbours[token])
+        for token in after.seen[:after.seen_count]:
+            self.create(new, token, &after.neighbours[token])
+        for token in before.seen[:before.seen_count]:
+            self.create(token, new, &before.neighbours[token])
         return 0
 
-    cdef void list_new_pairs(
-        self, int32_t new, const int32_t* positions, Py_ssize_t size
-    ) noexcept nogil:
-        cdef const int32_t* symbols = &self.symbols[0]
-        cdef Py_ssize_t i, at, width = self.widths[new]
-        cdef int32_t token
-        for i in range(size):
-            if i + LOOK_AHEAD < size:
-                prefetch(symbols + positions[i + LOOK_AHEAD])
-            at = positions[i]
-            token = symbols[at - 1]
-            if token != EMPTY:
-                record(&self.before, token, at - self.widths[token])
-            token = symbols[at + width]
-            if token != EMPTY:
-                record(&self.after, token, at)
+    cdef void list_new_pairs(self, Py_ssize_t joined) noexcept nogil:
+        cdef Neighbour* before = self.before.neighbours
+        cdef Neighbour* after = self.after.neighbours
+        cdef const int32_t* widths = self.widths
+        cdef int32_t* pool = self.pool
+        cdef Join join
+        for join in self.joins[:joined]:
+            record(before + join.before, pool, join.at - widths[join.before])
+            record(after + join.after, pool, join.at)
         clear(&self.before)
         clear(&self.after)
 
@@ -541,71 +558,42 @@ cdef class Merger:
         )
         return sign > 0 if sign else a.length > b.length
 
-    # The table of pairs.
-
-    cdef inline Pair* home(self, uint64_t key) noexcept nogil:
-        return self.pairs + ((key * GOLDEN_RATIO) >> self.pair_shift)
-
-    cdef inline Pair* probe(self, uint64_t key) noexcept nogil:
-        cdef Pair* pair = self.home(key)
-        while pair.key != key and pair.key != 0:
-            pair += 1
-            if pair == self.pairs + self.pair_capacity:
-                pair = self.pairs
-        return pair
-
-    cdef inline Pair* find(self, int32_t left, int32_t right) noexcept nogil:
-        """The pair's slot, or an unused one, which is all zeros."""
-        return self.probe(pair_key(left, right))
-
-    cdef Pair* insert(self, int32_t left, int32_t right) except NULL nogil:
-        if self.pair_count * 2 >= self.pair_capacity:
-            self.resize_pairs(65 - self.pair_shift)
-        cdef Pair* pair = self.find(left, right)
-        pair.key = pair_key(left, right)
-        self.pair_count += 1
-        return pair
-
-    cdef int resize_pairs(self, int bits) except -1 nogil:
-        cdef Pair* old = self.pairs
-        cdef Py_ssize_t i, old_capacity = self.pair_capacity
-        if <Py_ssize_t>(sizeof(Pair) << bits) > self.table_limit:
-            with gil:
-                raise MemoryError("the words hold too many distinct pairs")
-        self.pairs = <Pair*>new_table(sizeof(Pair) << bits)
-        self.pair_capacity, self.pair_shift = <Py_ssize_t>1 << bits, 64 - bits
-        for i in range(old_capacity):
-            if old[i].key != 0:
-                self.probe(old[i].key)[0] = old[i]
-        free_table(old, old_capacity * sizeof(Pair))
-        return 0
+    # Pairs.
 
     cdef inline bint may_merge(self, Entry pair) noexcept nogil:
         return (
             pair.count >= self.floor
+            and (pair.left | pair.right) >= 0
             and self.tokens[pair.left].length + self.tokens[pair.right].length <= self.max_length
         )
 
-    cdef int enlist(self, Pair* pair) except -1 nogil:
+    cdef inline int enlist(self, Pair* pair) except -1 nogil:
         """Give a counted pair room for its positions, and its entry in the heap."""
-        pair.positions = <int32_t*>checked(malloc(pair.size * sizeof(int32_t)))
+        if self.spare + pair.size <= self.spare_end:
+            pair.start = self.spare
+            self.spare += pair.size
+        else:
+            pair.start = self.pool_size
+            self.pool_size += pair.size
         return self.push(entry_of(pair))
+
+    cdef inline void expect(self, int32_t left, int32_t right, Entry new) noexcept nogil:
+        prefetch(home(&self.pairs, pair_key(left, right)))
+        prefetch(home(&self.pairs, pair_key(new.left, new.right) * (new.count >= self.floor)))
 
     cdef inline int create(self, int32_t left, int32_t right, Neighbour* seen) except -1 nogil:
         cdef Pair* pair
         if self.may_merge(Entry(seen.weight, left, right)):
-            pair = self.insert(left, right)
+            pair = insert(&self.pairs, pair_key(left, right))
             pair.count, pair.size = seen.weight, seen.size
             self.enlist(pair)
-            seen.cursor = pair.positions
+            seen.cursor = pair.start
+        seen.size = seen.cursor != 0
         return 0
 
     cdef inline void reduce(self, int32_t left, int32_t right, int64_t weight) noexcept nogil:
-        cdef Pair* pair = self.find(left, right)
-        if pair.positions != NULL:
-            pair.count -= weight
-            if pair.count < self.floor:
-                drop(pair)
+        cdef Pair* pair = find(&self.pairs, pair_key(left, right))
+        pair.count -= weight * (pair.start != 0)
 
     # The heap.
 
@@ -642,15 +630,19 @@ cdef class Merger:
     cdef int pop_best(self, Entry* best) except -1 nogil:
         """Take the pair that merges next off the heap, if there is one."""
         cdef Pair* pair
+        cdef Entry next
         while self.heap_size:
             best[0] = self.heap[0]
-            pair = self.find(best.left, best.right)
-            if pair.positions != NULL and pair.count != best.count:
+            for next in self.heap[1:min(self.heap_size, 7)]:
+                prefetch(home(&self.pairs, pair_key(next.left, next.right)))
+            pair = find(&self.pairs, pair_key(best.left, best.right))
+            prefetch(self.pool + pair.start)
+            if self.floor <= pair.count < best.count:
                 self.replace_top(Entry(pair.count, best.left, best.right))
                 continue
             self.heap_size -= 1
             self.replace_top(self.heap[self.heap_size])
-            if pair.positions != NULL and not self.is_taken(best.left, best.right):
+            if pair.count >= self.floor and not self.is_taken(best.left, best.right):
                 return True
             drop(pair)
         return False

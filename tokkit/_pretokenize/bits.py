@@ -68,5 +68,18 @@ def positions(bits: Bits) -> Indices:
 def from_positions(places: Indices, like: Bits) -> Bits:
     """Distinct positions as bits."""
     bits = np.zeros(len(like), np.uint64)
-    np.add.at(bits, places >> 6, _SHIFT[1] << (places & 63).view(np.uint64))
+    np.add.at(bits, places >> 6, _bit_of(places))
     return bits
+
+
+def include(bits: Bits, places: Indices) -> None:
+    """Set the bits at distinct positions. Adding is the one such update that numpy does fast."""
+    np.add.at(bits, places >> 6, _bit_of(places) & ~bits.take(places >> 6))
+
+
+def remove(bits: Bits, places: Indices) -> None:
+    np.subtract.at(bits, places >> 6, _bit_of(places) & bits.take(places >> 6))
+
+
+def _bit_of(places: Indices) -> Bits:
+    return _SHIFT[1] << (places & 63).view(np.uint64)

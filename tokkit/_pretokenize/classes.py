@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from tokkit._block import FILLER, FIRST_GAP_BYTE, Bytes, Indices, as_array
 from tokkit._pretokenize.bits import Bits, after, before, from_positions, pack, positions, spread
 
-# The first byte of a character beyond ASCII is overwritten with a stand-in for its class. After
-# that, arithmetic on bytes classes the whole block. Later entries override earlier ones.
-_CASELESS, _MARK, _OTHER = 0xC0, 0xC1, ord("!")
+# A character beyond ASCII is overwritten with an ASCII stand-in for its class. After that,
+# arithmetic on bytes classes the whole block. Later entries override earlier ones.
+_CASELESS, _MARK, _OTHER = b"y?!"
 _STAND_INS = {
     r"\p{L}": _CASELESS,
     r"[\p{Lu}\p{Lt}]": ord("Z"),
@@ -41,22 +41,28 @@ class Classes:
         self._flags = np.empty(size, np.bool_)
 
         high = self._below(self._signed, 0)
-        if np.count_nonzero(high) * 16 < len(high):  # so few that a pass over the block is dearer
+        self._has_few = np.count_nonzero(high) * 8 < len(high)  # so a pass over the block is dearer
+        if self._has_few:
             places = positions(high)
-            self.continuation = from_positions(places[self.text.take(places) < 0xC0], high)
+            is_lead = self.text.take(places) >= 0xC0
+            self.continuation, leads = from_positions(places[~is_lead], high), places[is_lead]
         else:
             self.continuation = self._below(self._signed, -0x40)
-        self._wide = high & ~self.continuation
-        leads = positions(self._wide)
+            leads = positions(high ^ self.continuation)
+        self._high = high
         first = self.text.take(leads)
         rare = np.flatnonzero(first >= 0xF0)
         gaps = leads[rare[first[rare] >= FIRST_GAP_BYTE]]
-        self.gap = from_positions(np.append(gaps, np.arange(len(data), size)), self.continuation)
-        self.gap_start = from_positions(gaps[self.text.take(gaps) != FILLER], self.gap)
+        self.gap = from_positions(np.append(gaps, np.arange(len(data), size)), high)
+        self.gap_start = from_positions(gaps[self.text.take(gaps) != FILLER], high)
         self.is_ascii = len(gaps) == len(leads)
         self._longest = 3 if len(gaps) == len(rare) else 4  # character, in bytes
         if not self.is_ascii:
-            self.text[leads] = _look_up(_code_points(self.text, leads, first, rare))
+            stand_ins = _look_up(_code_points(self.text, leads, first, rare))
+            if self._has_few:
+                self.text[places] = stand_ins[is_lead.cumsum() - 1]
+            else:  # only the first bytes, and `between` spreads their class
+                self.text[leads] = stand_ins
             self.text[gaps] = _OTHER
 
         self.space = self.equal(ord(" "))
@@ -64,12 +70,17 @@ class Classes:
         self.digit = self.between(ord("0"), ord("9"))
         either_case = np.bitwise_or(self._signed, 0x20, out=self._numbers)
         self.letter = self.between(ord("a"), ord("z"), either_case)
-        if not self.is_ascii:
-            self.letter |= self.whole(self.equal(_CASELESS))
         self.solid: Bits = ~(self.whitespace | self.gap)
 
     def marks(self) -> Bits:
-        return np.zeros_like(self.gap) if self.is_ascii else self.whole(self.equal(_MARK))
+        return self._standing_in(_MARK)
+
+    def caseless(self) -> Bits:
+        """These letters also count as `between` a and z."""
+        return self._standing_in(_CASELESS)
+
+    def _standing_in(self, byte: int) -> Bits:
+        return np.zeros_like(self.gap) if self.is_ascii else self.whole(self.equal(byte) & self._high)
 
     def equal(self, byte: int) -> Bits:
         return pack(np.equal(self.text, byte, out=self._flags))
@@ -77,14 +88,15 @@ class Classes:
     def between(self, low: int, high: int, values: NDArray[np.int8] | None = None) -> Bits:
         """Adding wraps round, which moves the range to the lowest numbers there are."""
         np.add(self._signed if values is None else values, 128 - low, out=self._numbers)
-        return self.whole(self._below(self._numbers, high - low - 127))
+        found = self._below(self._numbers, high - low - 127)
+        return found if self._has_few else self.whole(found)
 
     def _below(self, values: NDArray[np.int8], limit: int) -> Bits:
         return pack(np.less(values, limit, out=self._flags))
 
     def whole(self, first_bytes: Bits) -> Bits:
         """All the bytes of the characters that start at `first_bytes`."""
-        if not self.is_ascii and (first_bytes & self._wide).any():
+        if not self.is_ascii and (first_bytes & self._high).any():
             for _ in range(self._longest - 1):
                 first_bytes = first_bytes | after(first_bytes) & self.continuation
         return first_bytes

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokkit._block import Indices
-from tokkit._pretokenize.bits import Bits, after, before, from_positions, positions, spread
+from tokkit._pretokenize.bits import Bits, after, before, from_positions, include, positions, remove, spread
 from tokkit._pretokenize.classes import Classes
 
 _MAX_PASSES = 4
@@ -16,9 +16,8 @@ _MAX_PASSES = 4
 def gpt2(c: Classes, *, lone_digits: bool = False) -> Bits:
     """With `lone_digits`, each digit is cut out first, and the rest doesn't see it."""
     solid = c.solid & ~c.digit if lone_digits else c.solid
-    other = c.solid & ~(c.letter | c.digit)
     # Two masks tell apart the four classes whose runs are words.
-    high, low = c.letter | c.digit, c.letter | other
+    high, low = c.letter | c.digit, c.solid ^ c.digit
     starts: Bits = (high ^ after(high)) | (low ^ after(low)) | after(c.gap)
     # The last whitespace before a word stands alone or, if it is a space, leads that word.
     last = c.whitespace & before(solid)
@@ -27,8 +26,8 @@ def gpt2(c: Classes, *, lone_digits: bool = False) -> Bits:
         starts |= c.digit & ~c.continuation
 
     apostrophes, ends = _contractions(c, starts, any_case=False)
-    starts &= ~from_positions(apostrophes + 1, starts)
-    starts |= from_positions(ends, starts)
+    remove(starts, apostrophes + 1)
+    include(starts, ends)
     return starts & ~c.gap | c.gap_start
 
 
@@ -43,7 +42,7 @@ def cl100k(c: Classes, *, digits: int = 3, whole_at_end: bool = False) -> Bits:
         | _whitespace_starts(c, c.whitespace & ~tail, newline, whole_at_end)
     )
     _, ends = _contractions(c, starts, any_case=True)
-    starts |= from_positions(ends, starts)
+    include(starts, ends)
     return starts & ~c.gap | c.gap_start
 
 
@@ -69,7 +68,7 @@ def o200k(c: Classes) -> Bits | None:
     # A capital starts a word after lowercase, looking through caseless letters. And the capitals
     # that end a run of letters are a word of their own after a caseless letter.
     upper = c.between(ord("A"), ord("Z")) & letter
-    lower = c.between(ord("a"), ord("z")) & letter
+    lower = c.between(ord("a"), ord("z")) & letter & ~c.caseless()
     case_starts = upper & after(spread(lower, letter & ~upper))
     after_caseless = upper & after(letter & ~(upper | lower))
     if after_caseless.any():
