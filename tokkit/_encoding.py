@@ -47,9 +47,9 @@ def _segmenter(model: Model) -> Segmenter:
     if model.scores is not None:
         scores = [as_read_by_rust(model.scores.get(token, 0.0)) for token in range(len(spellings))]
         return UnigramSegmenter(Trie(spellings), np.array(scores))
-    offsets = np.cumsum([0, *map(len, spellings)], dtype=np.int64)
+    offsets = np.fromiter(chain([0], map(len, spellings)), np.int64).cumsum()
     merges = np.fromiter(chain.from_iterable(model.merges), np.int32).reshape(-1, 3)
-    return BpeSegmenter(as_array(b"".join(spellings)), offsets, merges, model.whole_words)
+    return BpeSegmenter(as_array(b"".join(filter(None, spellings))), offsets, merges, model.whole_words)
 
 
 @dataclass(frozen=True)

@@ -575,6 +575,7 @@ cdef class Merger:
         else:
             pair.start = self.pool_size
             self.pool_size += pair.size
+        prefetch(self.pool + pair.start)
         return self.push(entry_of(pair))
 
     cdef inline void expect(self, int32_t left, int32_t right, Entry new) noexcept nogil:
@@ -619,6 +620,8 @@ cdef class Merger:
     cdef void replace_top(self, Entry entry) noexcept nogil:
         cdef Py_ssize_t at = 0, child = 1
         while child < self.heap_size:
+            prefetch(self.heap + 4 * child + 3)  # the two children's grandchildren
+            prefetch(self.heap + 4 * child + 7)
             if child + 1 < self.heap_size:
                 child += self.wins(self.heap[child + 1], self.heap[child])
             if not self.wins(self.heap[child], entry):

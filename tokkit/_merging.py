@@ -1,5 +1,6 @@
 """Drives the merge kernel: from counted words to a model with more merges."""
 
+import itertools
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -50,32 +51,34 @@ def add_merges(
     rules: MergeRules,
     budget: Budget,
     progress: ProgressOption,
+    least_id: int = 0,
 ) -> Model:
-    """The model with up to `wanted` more merges, whose tokens take the ids after its last.
+    """The model with up to `wanted` more merges, whose tokens take the ids after its last,
+    from `least_id` on.
 
     The words are fetched here, so that they can be freed before merging needs the memory.
     """
     budget.check_vocabulary(merging_cost(wanted))
     known = model.all_tokens()
-    tokens = [known.get(token, b"") for token in range(max(known) + 1)]
+    tokens = [known.get(token, b"") for token in range(max(max(known) + 1, least_id))]
     merger = _start(get_words(), tokens, wanted, rules, budget)
     first, merges = len(tokens), model.merges.copy()
     with Meter(progress, "merging", "merges", wanted) as meter:
         while not merger.finished:
             try:
-                rows = merger.step().tolist()
+                lefts, rights, counts = merger.step().T.tolist()
             except OverflowError as error:
                 raise DataError(f"{error}: set max_token_length, or min_frequency=2") from None
             except MemoryError as error:
                 raise budget.exceeded(str(error) or "merging has run out of memory") from None
-            verbose = logger.isEnabledFor(logging.DEBUG)
-            for left, right, count in rows:
-                merges.append((left, right, len(tokens)))
+            merges += zip(lefts, rights, itertools.count(len(tokens)), strict=False)
+            for left, right in zip(lefts, rights, strict=True):
                 tokens.append(tokens[left] + tokens[right])
-                if verbose:
-                    pair = show_token(tokens[left]), show_token(tokens[right])
-                    logger.debug("merge %d: '%s' + '%s' (%d times)", len(merges), *pair, count)
-            meter.add(len(rows))
+            if logger.isEnabledFor(logging.DEBUG):
+                for index, count in enumerate(counts, len(merges) - len(counts)):
+                    pair = (show_token(tokens[token]) for token in merges[index][:2])
+                    logger.debug("merge %d: '%s' + '%s' (%d times)", index + 1, *pair, count)
+            meter.add(len(counts))
     return replace(model, vocab=model.vocab | dict(enumerate(tokens[first:], first)), merges=merges)
 
 

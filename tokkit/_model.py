@@ -47,7 +47,7 @@ class Model:
 
     def all_tokens(self) -> dict[int, bytes]:
         tokens = self.vocab | {token.id: token.text.encode() for token in self.added}
-        return dict(sorted(tokens.items()))
+        return {token: tokens[token] for token in sorted(tokens)}
 
 
 def check_special_tokens(tokens: Iterable[str] | None) -> tuple[str, ...]:

@@ -138,7 +138,8 @@ class Tokenizer:
     @cached_property
     def vocab_size(self) -> int:
         """The largest id + 1."""
-        return max(self._model.all_tokens(), default=-1) + 1
+        model = self._model
+        return max([-1, *model.vocab, *(token.id for token in model.added)]) + 1
 
     @cached_property
     def scores(self) -> dict[int, float] | None:

@@ -7,10 +7,10 @@ import regex
 from numpy.typing import NDArray
 
 from tokkit._block import FILLER, FIRST_GAP_BYTE, Bytes, Indices, as_array
-from tokkit._pretokenize.bits import Bits, after, before, from_positions, pack, positions, spread
+from tokkit._pretokenize.bits import Bits, after, before, from_positions, include, pack, positions, spread
 
-# A character beyond ASCII is overwritten with an ASCII stand-in for its class. After that,
-# arithmetic on bytes classes the whole block. Later entries override earlier ones.
+# Arithmetic on bytes classes the whole block. A character beyond ASCII takes part as an ASCII
+# stand-in for its class. Later entries override earlier ones.
 _CASELESS, _MARK, _OTHER = b"y?!"
 _STAND_INS = {
     r"\p{L}": _CASELESS,
@@ -20,56 +20,55 @@ _STAND_INS = {
     r"\p{N}": ord("0"),
     r"\s": ord("\v"),
 }
-_PAGE = 4096
+_PAGE = 256
 _stand_ins = np.zeros(0x110000, np.uint8)  # by code point; a page is filled when first needed
 
 
 class Classes:
     """The classes of a block's bytes. All the bytes of a character have its class.
 
-    The block is padded with a gap, so that its end looks like the end of any document.
+    The bits run on past the block as a gap, so that its end looks like the end of any document.
     """
 
     def __init__(self, data: bytes | bytearray) -> None:
-        size = (len(data) + 8 + 63) // 64 * 64
-        self.original = as_array(data)
-        self.text = np.empty(size, np.uint8)
-        self.text[: len(data)] = self.original
-        self.text[len(data) :] = ord("!")
-        self._signed = self.text.view(np.int8)  # numpy compares signed bytes twice as fast
-        self._numbers = np.empty(size, np.int8)
-        self._flags = np.empty(size, np.bool_)
+        self.text = text = as_array(data)
+        self._signed = text.view(np.int8)  # numpy compares signed bytes twice as fast
+        self._flags = np.empty((len(data) + 8 + 63) // 64 * 64, np.bool_)
+        self._flags[len(data) :] = False
+        self._numbers = self._flags[: len(data)].view(np.int8)  # one buffer stays in the cache
 
-        high = self._below(self._signed, 0)
-        self._has_few = np.count_nonzero(high) * 8 < len(high)  # so a pass over the block is dearer
-        if self._has_few:
-            places = positions(high)
-            is_lead = self.text.take(places) >= 0xC0
-            self.continuation, leads = from_positions(places[~is_lead], high), places[is_lead]
+        self._high = high = self._test(np.less, self._signed, 0)
+        # Where bytes beyond ASCII are few, a list of them is cheaper than a pass over the block.
+        self._few = positions(high) if np.count_nonzero(high) * 8 < len(high) else None
+        if self._few is not None:
+            is_lead = text.take(self._few) >= 0xC0
+            self.continuation = from_positions(self._few[~is_lead], high)
+            leads = self._few[is_lead]
         else:
-            self.continuation = self._below(self._signed, -0x40)
+            self.continuation = self._test(np.less, self._signed, -0x40)
             leads = positions(high ^ self.continuation)
-        self._high = high
-        first = self.text.take(leads)
+            text = np.concatenate([text, np.zeros(2, np.uint8)])
+        first = text.take(leads)
         rare = np.flatnonzero(first >= 0xF0)
-        gaps = leads[rare[first[rare] >= FIRST_GAP_BYTE]]
-        self.gap = from_positions(np.append(gaps, np.arange(len(data), size)), high)
-        self.gap_start = from_positions(gaps[self.text.take(gaps) != FILLER], high)
+        which_gaps = rare[first[rare] >= FIRST_GAP_BYTE]
+        gaps = leads[which_gaps]
+        self.gap = from_positions(np.append(gaps, np.arange(len(data), len(self._flags))), high)
+        self.gap_start = from_positions(gaps[text.take(gaps) != FILLER], high)
         self.is_ascii = len(gaps) == len(leads)
         self._longest = 3 if len(gaps) == len(rare) else 4  # character, in bytes
         if not self.is_ascii:
-            stand_ins = _look_up(_code_points(self.text, leads, first, rare))
-            if self._has_few:
-                self.text[places] = stand_ins[is_lead.cumsum() - 1]
-            else:  # only the first bytes, and `between` spreads their class
-                self.text[leads] = stand_ins
-            self.text[gaps] = _OTHER
+            stand_ins = _look_up(_code_points(text, leads, first, rare))
+            stand_ins[which_gaps] = _OTHER
+            if self._few is not None:
+                self._stand_ins = stand_ins[is_lead.cumsum() - 1]
+            else:
+                text[leads] = stand_ins
+                self._signed = text[: len(data)].view(np.int8)
 
         self.space = self.equal(ord(" "))
         self.whitespace: Bits = self.space | self.between(ord("\t"), ord("\r"))
         self.digit = self.between(ord("0"), ord("9"))
-        either_case = np.bitwise_or(self._signed, 0x20, out=self._numbers)
-        self.letter = self.between(ord("a"), ord("z"), either_case)
+        self.letter = self.between(ord("a"), ord("z"), any_case=True)
         self.solid: Bits = ~(self.whitespace | self.gap)
 
     def marks(self) -> Bits:
@@ -80,19 +79,30 @@ class Classes:
         return self._standing_in(_CASELESS)
 
     def _standing_in(self, byte: int) -> Bits:
-        return np.zeros_like(self.gap) if self.is_ascii else self.whole(self.equal(byte) & self._high)
+        if self.is_ascii:
+            return np.zeros_like(self.gap)
+        if self._few is not None:
+            return from_positions(self._few[self._stand_ins == byte], self.gap)
+        return self.whole(self.equal(byte) & self._high)
 
     def equal(self, byte: int) -> Bits:
-        return pack(np.equal(self.text, byte, out=self._flags))
+        """For a byte that is no stand-in."""
+        return self._test(np.equal, self._signed, byte)
 
-    def between(self, low: int, high: int, values: NDArray[np.int8] | None = None) -> Bits:
+    def between(self, low: int, high: int, *, any_case: bool = False) -> Bits:
         """Adding wraps round, which moves the range to the lowest numbers there are."""
-        np.add(self._signed if values is None else values, 128 - low, out=self._numbers)
-        found = self._below(self._numbers, high - low - 127)
-        return found if self._has_few else self.whole(found)
+        values = np.bitwise_or(self._signed, 0x20, out=self._numbers) if any_case else self._signed
+        found = self._test(np.less, np.add(values, 128 - low, out=self._numbers), high - low - 127)
+        if self._few is None:
+            return self.whole(found)
+        if not self.is_ascii:
+            stand_ins = self._stand_ins | 0x20 * any_case
+            include(found, self._few[(low <= stand_ins) & (stand_ins <= high)])
+        return found
 
-    def _below(self, values: NDArray[np.int8], limit: int) -> Bits:
-        return pack(np.less(values, limit, out=self._flags))
+    def _test(self, compare: np.ufunc, values: NDArray[np.int8], number: int) -> Bits:
+        compare(values, number, out=self._flags[: len(values)])
+        return pack(self._flags)
 
     def whole(self, first_bytes: Bits) -> Bits:
         """All the bytes of the characters that start at `first_bytes`."""
@@ -110,14 +120,14 @@ class Classes:
 
 def _code_points(text: Bytes, leads: Indices, first: Bytes, rare: Indices) -> NDArray[Any]:
     """Of the characters at `leads`. Those at `leads[rare]` have four bytes, or are gaps."""
-    code = (first & 0x1F).astype(np.uint16) << 6 | text[1:].take(leads) & 0x3F
+    code = (first & 0x1F).astype(np.uint16) << 6 | text[1:].take(leads, mode="clip") & 0x3F
     has_three = (first >= 0xE0).view(np.uint8)
-    code = code * (has_three * 63 + 1) | text[2:].take(leads) & has_three * 0x3F
+    code = code * (has_three * 63 + 1) | text[2:].take(leads, mode="clip") & has_three * 0x3F
     four = rare[first[rare] < FIRST_GAP_BYTE]
     if not len(four):
         return np.asarray(code)
     wide: NDArray[Any] = code.astype(np.uint32)
-    wide[four] = (wide[four] & 0x7FFF) << 6 | text[leads[four] + 3] & 0x3F
+    wide[four] = (wide[four] & 0x7FFF) << 6 | text.take(leads[four] + 3, mode="clip") & 0x3F
     return wide
 
 
@@ -125,11 +135,12 @@ def _look_up(code: NDArray[Any]) -> Bytes:
     found = _stand_ins.take(code)
     if found.all():
         return found
-    for start in (np.unique(code[found == 0] // _PAGE) * _PAGE).tolist():
-        characters = "".join(map(chr, range(start, start + _PAGE)))
-        page = np.full(_PAGE, _OTHER, np.uint8)
-        for pattern, stand_in in _STAND_INS.items():
-            for run in regex.finditer(pattern + "+", characters):
-                page[run.start() : run.end()] = stand_in
-        _stand_ins[start : start + _PAGE] = page
+    pages = np.flatnonzero(np.bincount(code[found == 0] // _PAGE))
+    new = (pages[:, None] * _PAGE + np.arange(_PAGE)).ravel()
+    characters = new.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
+    stand_ins = np.full(len(new), _OTHER, np.uint8)
+    for pattern, stand_in in _STAND_INS.items():
+        for run in regex.finditer(pattern + "+", characters):
+            stand_ins[run.start() : run.end()] = stand_in
+    _stand_ins[new] = stand_ins
     return _stand_ins.take(code)

@@ -86,10 +86,16 @@ class Literals:
         Nodes are numbered level by level, so that edge i leads to node i + 1.
         """
         encoded = [text.encode() for text in self.texts]
-        prefixes = {text[:end] for text in encoded for end in range(len(text) + 1)} | {b""}
-        nodes = {prefix: n for n, prefix in enumerate(sorted(prefixes, key=lambda p: (len(p), p)))}
-        edges = [nodes[prefix[:-1]] << 8 | prefix[-1] for prefix in nodes if prefix]
-        ending_at = np.full(len(nodes), -1)
-        ending_at[[nodes[text] for text in encoded]] = np.arange(len(encoded))
         lengths = np.array([len(text) for text in encoded], np.int64)
-        return np.array([*edges, len(nodes) << 8], np.int64), ending_at, lengths
+        data, starts = as_array(b"".join(encoded)), lengths.cumsum() - lengths
+        node, levels, size = np.zeros_like(lengths), [], 1
+        for depth in range(lengths.max(initial=0)):
+            alive = np.flatnonzero(lengths > depth)
+            wanted = node[alive] << 8 | data[starts[alive] + depth]
+            level, index = np.unique(wanted, return_inverse=True)
+            node[alive] = size + index
+            levels.append(level)
+            size += len(level)
+        ending_at = np.full(size, -1)
+        ending_at[node] = np.arange(len(encoded))
+        return np.concatenate([*levels, [size << 8]]), ending_at, lengths

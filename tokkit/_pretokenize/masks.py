@@ -156,13 +156,9 @@ def _whitespace_starts(c: Classes, white: Bits, newline: Bits, whole_at_end: boo
 def _contractions(c: Classes, allowed: Bits, any_case: bool) -> tuple[Indices, Indices]:
     """The starts and ends of 's 'd 'm 't 'll 've 're, where the apostrophe is in `allowed`."""
     at = positions(c.equal(ord("'")) & allowed)
-    first, second = c.text[at + 1], c.text[at + 2]
+    first, second = c.text.take(at + 1, mode="clip"), c.text.take(at + 2, mode="clip")
     lengths = (_ANY_CASE if any_case else _LOWER_CASE)[first, second]
-    if any_case and not c.is_ascii:  # the long s, U+017F, is an s too; its stand-in is no help
-        wide = np.flatnonzero(at + 2 < len(c.original))
-        is_long_s = (c.original[at[wide] + 1] == 0xC5) & (c.original[at[wide] + 2] == 0xBF)
-        lengths[wide[is_long_s]] = 3
-    found = lengths > 0
+    found = (lengths > 0) & (at + lengths <= len(c.text))
     return at[found], at[found] + lengths[found]
 
 
@@ -178,3 +174,4 @@ _LOWER_CASE[list(b"sdmt"), :] = 2
 _LOWER_CASE[list(b"lvr"), list(b"lee")] = 3
 _TO_LOWER = list(bytes(range(256)).lower())
 _ANY_CASE = _LOWER_CASE[np.ix_(_TO_LOWER, _TO_LOWER)]
+_ANY_CASE[0xC5, 0xBF] = 3  # the long s, U+017F, is an s too

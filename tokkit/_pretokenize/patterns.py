@@ -14,6 +14,10 @@ from tokkit._pretokenize.cuts import CODE_WORD_END, PHRASE_END, WORD_END
 
 GPT2_PATTERN = r"""'(?:[sdmt]|ll|ve|re)| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"""
 
+MAX_UNROLLED = 1 << 18
+# An escape, a set, the least count of a repeat, or one character.
+_PIECE = r"\\[pPN]\{[^}\\]*+\}|\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]?|\{(\d{1,18})[,}]|."
+
 
 @dataclass(frozen=True)
 class KnownPattern:
@@ -126,11 +130,34 @@ def resolve_pattern(pattern: str | None) -> str | None:
             f"no pattern is named {pattern!r}: choose from {', '.join(NAMED)}, give a regex, "
             "or split nothing with pattern=None (--pattern none)"
         )
+    if _unrolled_size(pattern) > MAX_UNROLLED:
+        raise ValueError(
+            f"the pattern {pattern[:60]!r} is over {MAX_UNROLLED:,} characters with its repeats "
+            "written out: use smaller counts, and nest fewer repeats"
+        )
     try:
         regex.compile(pattern)
-    except regex.error as error:
-        raise ValueError(f"the pattern {pattern!r} is not a valid regex: {error}") from None
+    except (regex.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"the pattern {pattern[:200]!r} is not a valid regex: {error}") from None
     return pattern
+
+
+def _unrolled_size(pattern: str) -> int:
+    """`regex` compiles a copy of a repeat's body for each time that it must match, and one more."""
+    sizes, last = [0], 0  # of each open group; of the last atom
+    for piece in re.finditer(_PIECE, pattern, re.DOTALL):
+        if piece[0] == "(":
+            sizes.append(0)
+        elif piece[0] == ")" and len(sizes) > 1:
+            last = sizes.pop()
+            sizes[-1] += last
+        elif piece[0] == "+" or piece[1]:
+            sizes[-1] += min(last * int(piece[1] or 1), MAX_UNROLLED)
+            last = 0
+        else:
+            last = len(piece[0])
+            sizes[-1] += last
+    return sum(sizes)
 
 
 def pattern_name(pattern: str | None) -> str | None:

@@ -4,12 +4,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from tokkit._corpus.corpus import CorpusLike, as_corpus, rereadable
 from tokkit._counting import words_to_train_on
 from tokkit._errors import check_choice, check_integer
 from tokkit._memory import Budget
 from tokkit._merging import BYTE_TOKENS, MergeRules, Sequences, add_merges
-from tokkit._model import SPECIALS_AT, AddedToken, Model, check_vocab_size
+from tokkit._model import SPECIALS_AT, Model, check_vocab_size
 from tokkit._parallel import Client
 from tokkit._pretokenize.patterns import GPT2_PATTERN, SUPERWORD
 from tokkit._pretokenize.splitter import Splitter, training_splitter
@@ -79,10 +81,17 @@ def train(
     def words(splitter: Splitter) -> Words:
         return words_to_train_on(corpus, splitter, max_workers, progress, client, budget)
 
-    model = Model(dict(enumerate(BYTE_TOKENS)), [], splitter.pattern, normalize=splitter.normalize)
-    model = add_merges(
-        model, lambda: Sequences(*words(splitter)), within_words, rules, budget, progress
-    )
+    first_byte = specials if specials_at == "first" else 0
+    first_merge = 256 if specials_at == "last" else 256 + specials
+
+    def as_ids() -> Sequences:
+        data, offsets, counts = words(splitter)
+        ids = np.add(data, first_byte, dtype=np.int32) if first_byte else data
+        return Sequences(ids, offsets, counts)
+
+    vocab = dict(enumerate(BYTE_TOKENS, first_byte))
+    model = Model(vocab, [], splitter.pattern, normalize=splitter.normalize)
+    model = add_merges(model, as_ids, within_words, rules, budget, progress, first_merge)
     if superword_from is not None:
         loose = replace(splitter, pattern=SUPERWORD.text)
         start = replace(model, pattern=loose.pattern)
@@ -93,8 +102,11 @@ def train(
             rules,
             budget,
             progress,
+            first_merge,
         )
-    return finished(_with_special_tokens(model, splitter.tokens, specials_at), vocab_size)
+    first = {"first": 0, "after_bytes": 256, "last": len(model.vocab)}[specials_at]
+    added = tuple(replace(token, id=first + token.id) for token in splitter.tokens)
+    return finished(replace(model, added=added), vocab_size)
 
 
 def train_bpe(
@@ -118,15 +130,3 @@ def train_bpe(
         **options,
     )
     return tokenizer.vocab, tokenizer.merges
-
-
-def _with_special_tokens(model: Model, tokens: tuple[AddedToken, ...], place: str) -> Model:
-    size = len(model.vocab)
-    first = {"first": 0, "after_bytes": 256, "last": size}[place]
-    ids = [*range(first), *range(first + len(tokens), size + len(tokens))]
-    return replace(
-        model,
-        vocab=dict(zip(ids, model.vocab.values(), strict=True)),
-        merges=[(ids[left], ids[right], ids[joined]) for left, right, joined in model.merges],
-        added=tuple(replace(token, id=first + token.id) for token in tokens),
-    )
