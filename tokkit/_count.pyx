@@ -19,7 +19,7 @@ from tokkit._native cimport (
 )
 from tokkit._words cimport (
     BATCH, FIRST_GAP_BYTE, LONG, Hasher, Key, check_offsets, check_starts, hash_key, is_long,
-    make_key, seed_hasher,
+    make_key, seed_hasher, short_key,
 )
 
 
@@ -29,7 +29,7 @@ cdef struct Slot:
     int64_t count
 
 
-# A word of up to 7 bytes with its length in the last byte, and how often it has just been seen.
+# A word's `short_key`, and how often it has just been seen.
 cdef struct Recent:
     uint64_t word
     int64_t count
@@ -51,11 +51,6 @@ cdef enum:
 
 cdef extern from *:
     const uint64_t LOW_56_BITS "(UINT64_MAX >> 8)"
-
-
-# By length: the bits of a short word's bytes, and then that length in the last byte.
-cdef uint64_t[16] SHORT_KEYS
-SHORT_KEYS[:] = [256**length - 1 for length in range(8)] + [length << 56 for length in range(8)]
 
 
 cdef inline Py_ssize_t word_end(
@@ -252,8 +247,7 @@ cdef class WordTable:
                 at = lowest_bit(short)
                 length = lowest_bit(ends) - at
                 short, ends = short & (short - 1), ends & (ends - 1)
-                memcpy(&word, window + at, 8)
-                word = word & SHORT_KEYS[length] | SHORT_KEYS[8 + length]
+                word = short_key(&self.hasher, window + at, length)
                 slot = self.recent + ((word * GOLDEN_RATIO) >> (64 - RECENT_BITS))
                 miss = slot.word != word
                 next_evicted[0] = slot[0]

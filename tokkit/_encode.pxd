@@ -10,7 +10,15 @@ cdef struct Scratch:
     Dice dice  # with a dropout above 0, the segmenter samples
 
 
+cdef struct Word:
+    const uint8_t* text
+    Py_ssize_t length
+    int32_t* ids  # has room for one a byte
+    Py_ssize_t count  # of the ids, once they are written
+
+
 cdef class Segmenter:
     cdef Py_ssize_t segment(
         self, const uint8_t* word, Py_ssize_t length, int32_t* ids, Scratch* scratch
     ) except -1 nogil
+    cdef int segment_many(self, Word* words, Py_ssize_t count, Scratch* scratch) except -1 nogil

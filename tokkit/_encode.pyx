@@ -1,4 +1,12 @@
-"""Turns words into ids: a bounded cache in front of a segmenter, which knows the model."""
+"""Turns words into ids: a bounded cache in front of a segmenter, which knows the model.
+
+A block is encoded in batches of words, a step at a time, so that no step waits for memory:
+
+1. Most words are short and were seen a moment ago. Those are found without a branch.
+2. The others are looked up in the cache's index. What each look-up will read is prefetched.
+3. The words that are new go to the segmenter together.
+4. The ids are copied out in order.
+"""
 
 import numpy as np
 
@@ -8,15 +16,19 @@ cimport cython
 from cpython.bytes cimport PyBytes_AsStringAndSize
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyObject
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcpy
 
 from tokkit._dice cimport Dice, scramble
-from tokkit._native cimport free_table, likely, new_table, prefetch, reserve
+from tokkit._native cimport likely, prefetch, reserve
+from tokkit._word_cache cimport (
+    MAX_LENGTH, Entry, WordCache, candidate, entry_at, find, free_cache, home, make_recent,
+    make_room, recent_slot, remember, start_cache,
+)
 from tokkit._words cimport (
-    BATCH_ROOM, DOCUMENT_END, FIRST_GAP_BYTE, Hasher, Key, Walk, hash_key, is_long, make_key,
-    next_batch, seed_hasher, start_walk,
+    BATCH_ROOM, DOCUMENT_END, FIRST_GAP_BYTE, SHORT, Key, Walk, hash_key, make_key, next_batch,
+    seed_hasher, short_key, start_walk,
 )
 
 
@@ -28,23 +40,16 @@ cdef extern from "Python.h":
 
 
 cdef enum:
-    INLINE_IDS = 3
-    IN_POOL = INLINE_IDS + 1
-    # The cache is emptied when it has grown to 16 MB of slots or 32 MB of pool.
-    MAX_SLOTS = 1 << 19
-    MAX_POOL = 1 << 23
+    SLACK = 8  # ids that are copied at once, whether or not a word has that many
     LONGEST_LINE = 4096
-    MAX_CACHED_LENGTH = 1024
-    # With room for one more batch. It is mapped at once, and costs nothing until it is written.
-    POOL_BYTES = 4 * MAX_POOL + 5 * BATCH_ROOM * (MAX_CACHED_LENGTH + 1)
 
 
-# A word that is long or has many ids is IN_POOL. Its `ids` then hold its place there, its length
-# and its number of ids. The pool has the ids, and after them the bytes of a long word.
-cdef struct Slot:
+# A word that is not among the recent ones.
+cdef struct Miss:
     Key key
-    int32_t ids[INLINE_IDS]
-    int32_t count
+    uint64_t hashed
+    uint32_t* slot  # of the index, where the search goes on
+    Py_ssize_t number  # in its batch
 
 
 cdef struct Gaps:
@@ -61,6 +66,25 @@ cdef list as_list(const int32_t* ids, Py_ssize_t size):
     return items
 
 
+cdef inline Word word_at(
+    const uint8_t* text, const Walk* walk, Py_ssize_t number, int32_t* room
+) noexcept nogil:
+    cdef int64_t start = walk.edges[number]
+    return Word(text + start, walk.edges[number + 1] - start, room + start - walk.edges[0], 0)
+
+
+cdef inline bint is_gap(const Word* word) noexcept nogil:
+    return word.text[0] >= FIRST_GAP_BYTE
+
+
+cdef inline Py_ssize_t copy_ids(const Entry* entry, int32_t* ids) noexcept nogil:
+    cdef Py_ssize_t count = entry.count
+    memcpy(ids, &entry.first_id, SLACK * sizeof(int32_t))
+    if not likely(count <= SLACK):
+        memcpy(ids, &entry.first_id, count * sizeof(int32_t))
+    return count
+
+
 cdef class Segmenter:
     """A model. It never changes once built, so any number of threads can share it."""
 
@@ -70,6 +94,12 @@ cdef class Segmenter:
         """Write a word's ids, at most one a byte, and return how many there are."""
         with gil:
             raise NotImplementedError
+
+    cdef int segment_many(self, Word* words, Py_ssize_t count, Scratch* scratch) except -1 nogil:
+        cdef Py_ssize_t i
+        for i in range(count):
+            words[i].count = self.segment(words[i].text, words[i].length, words[i].ids, scratch)
+        return 0
 
 
 @cython.final
@@ -108,22 +138,22 @@ cdef class Encoder:
 
     cdef Segmenter segmenter
     cdef Scratch scratch
-    cdef Hasher hasher
-    cdef Slot* slots
-    cdef Py_ssize_t capacity, used
-    cdef int32_t* pool
-    cdef Py_ssize_t pool_size
+    cdef WordCache cache
     cdef int64_t* ends
     cdef Py_ssize_t ends_size, ends_capacity
+    # For one batch:
+    cdef const Entry* entries[BATCH_ROOM]
+    cdef int32_t missed[BATCH_ROOM]
+    cdef Miss misses[BATCH_ROOM]
+    cdef Word new_words[BATCH_ROOM]
 
     def __cinit__(self, Segmenter segmenter not None):
         self.segmenter = segmenter
-        seed_hasher(&self.hasher, fresh_seed(), fresh_seed())
-        self.resize(MAX_SLOTS >> 6, False)
+        seed_hasher(&self.cache.hasher, fresh_seed(), fresh_seed())
+        start_cache(&self.cache)
 
     def __dealloc__(self):
-        free_table(self.slots, self.capacity * sizeof(Slot))
-        free_table(self.pool, POOL_BYTES)
+        free_cache(&self.cache)
         free(self.ends)
         free(self.scratch.memory)
 
@@ -140,14 +170,18 @@ cdef class Encoder:
         """
         cdef Walk walk
         start_walk(&walk, text.shape[0], starts)
-        ids_array = np.empty(walk.size + INLINE_IDS + 1, np.int32)
+        ids_array = np.empty(walk.size + SLACK, np.int32)
         cdef int32_t[::1] ids = ids_array
         cdef Gaps gaps = Gaps(&token_ids[0], &token_ids[0] + token_ids.shape[0], end_id)
-        cdef Py_ssize_t size = 0, i
+        cdef Py_ssize_t size = 0, missed, i
         self.ends_size = 0
         with nogil:
             while next_batch(&walk):
-                size = self.encode_batch(&text[0], &walk, &gaps, &ids[0], size)
+                make_room(&self.cache, walk.count)
+                missed = self.find_recent(&text[0], &walk)
+                # No word has more ids than bytes, so the result has room to spare for new words.
+                self.find_others(&text[0], &walk, missed, &ids[size])
+                size = self.write_out(&text[0], &walk, &gaps, &ids[0], size)
         ends_array = np.empty(self.ends_size, np.int64)
         cdef int64_t[::1] ends = ends_array
         for i in range(self.ends_size):
@@ -162,8 +196,6 @@ cdef class Encoder:
         cdef int32_t* ids = NULL
         cdef Py_ssize_t size = 0, capacity = 0, length
         cdef char* data
-        cdef const uint8_t* word
-        cdef Key key
         try:
             for item in words:
                 if type(item) is str:
@@ -171,11 +203,8 @@ cdef class Encoder:
                 else:
                     PyBytes_AsStringAndSize(item, &data, &length)
                 if length:
-                    word = <const uint8_t*>data
-                    ids = <int32_t*>reserve(ids, &capacity, size + length + 64, sizeof(int32_t))
-                    self.make_room(1)
-                    key = make_key(&self.hasher, word, length, word + length)
-                    size += self.encode_word(self.home(key), key, word, length, ids + size)
+                    ids = <int32_t*>reserve(ids, &capacity, size + length + SLACK, sizeof(int32_t))
+                    size += self.encode_word(Word(<uint8_t*>data, length, ids + size, 0), length)
             return as_list(ids, size)
         finally:
             free(ids)
@@ -186,7 +215,8 @@ cdef class Encoder:
         cdef const uint8_t* flags = starts
         cdef Py_ssize_t length = len(text), size = 0, count = 0, i
         cdef int32_t[LONGEST_LINE + 1] edges
-        cdef int32_t[LONGEST_LINE + INLINE_IDS + 1] ids
+        cdef int32_t[LONGEST_LINE + SLACK] ids
+        cdef Word word
         cdef Key key
         if not length <= min(len(starts), <Py_ssize_t>LONGEST_LINE):
             raise ValueError("the line is too long, or has too few starts")
@@ -194,53 +224,109 @@ cdef class Encoder:
         for i in range(1, length + 1):
             edges[count + 1] = i
             count += i == length or flags[i] != 0
-        for i in range(min(count, <Py_ssize_t>BATCH_ROOM)):
-            key = make_key(&self.hasher, data + edges[i], edges[i + 1] - edges[i], data + length)
-            prefetch(self.home(key))
         for i in range(count):
-            self.make_room(1)
-            key = make_key(&self.hasher, data + edges[i], edges[i + 1] - edges[i], data + length)
-            size += self.encode_word(
-                self.home(key), key, data + edges[i], edges[i + 1] - edges[i], &ids[size]
-            )
+            word = Word(data + edges[i], edges[i + 1] - edges[i], NULL, 0)
+            key = make_key(&self.cache.hasher, word.text, word.length, data + length)
+            prefetch(home(&self.cache, hash_key(&self.cache.hasher, key)))
+        for i in range(count):
+            word = Word(data + edges[i], edges[i + 1] - edges[i], &ids[size], 0)
+            size += self.encode_word(word, length - edges[i])
         return as_list(ids, size)
 
-    cdef Py_ssize_t encode_batch(
-        self, const uint8_t* text, Walk* walk, Gaps* gaps, int32_t* ids, Py_ssize_t size
-    ) except -1 nogil:
-        cdef Key[BATCH_ROOM] keys
-        cdef Slot* homes[BATCH_ROOM]
+    cdef inline Py_ssize_t encode_word(self, Word word, Py_ssize_t readable) except -1 nogil:
+        cdef WordCache* cache = &self.cache
+        make_room(cache, 1)
+        cdef Key key = make_key(&cache.hasher, word.text, word.length, word.text + readable)
+        cdef uint64_t hashed = hash_key(&cache.hasher, key)
+        cdef uint32_t* slot = find(cache, home(cache, hashed), hashed, key, &word)
+        if slot[0]:
+            return copy_ids(entry_at(cache, slot[0]), word.ids)
+        self.segmenter.segment_many(&word, 1, &self.scratch)
+        if word.length <= MAX_LENGTH:
+            remember(cache, slot, hashed, key, &word)
+        return word.count
+
+    cdef Py_ssize_t find_recent(self, const uint8_t* text, const Walk* walk) noexcept nogil:
+        """Returns how many words it missed."""
+        cdef const WordCache* cache = &self.cache
+        cdef const uint64_t* pool = cache.pool
         cdef const int64_t* edges = walk.edges
-        cdef const uint8_t* end = text + walk.size
-        cdef Py_ssize_t i, count = walk.count
-        cdef Slot* slot
-        self.make_room(count)
-        cdef Slot* slots = self.slots
-        cdef uint64_t mask = self.capacity - 1
-        cdef Key key
-        for i in range(count):
-            key = make_key(&self.hasher, text + edges[i], edges[i + 1] - edges[i], end)
-            keys[i] = key
-            homes[i] = slots + (hash_key(&self.hasher, key) & mask)
-            prefetch(homes[i])
-        for i in range(count):
-            slot = homes[i]
-            if likely(
-                slot.key.low == keys[i].low
-                and slot.key.high == keys[i].high
-                and slot.count != IN_POOL
-            ):
-                memcpy(ids + size, slot.ids, 16)
-                size += slot.count
-            elif text[edges[i]] < FIRST_GAP_BYTE:
-                size += self.encode_word(
-                    slot, keys[i], text + edges[i], edges[i + 1] - edges[i], ids + size
-                )
+        cdef Py_ssize_t i, missed = 0, readable = walk.count
+        cdef const Entry* entry
+        cdef uint64_t word, slot, is_missed
+        while readable and edges[readable - 1] + 8 > walk.size:
+            readable -= 1
+        for i in range(readable):
+            word = short_key(&cache.hasher, text + edges[i], min(edges[i + 1] - edges[i], SHORT + 1))
+            slot = recent_slot(word)
+            is_missed = cache.recent_words[slot] != word
+            entry = <const Entry*>(pool + (cache.recent_places[slot] & is_missed - 1))
+            prefetch(&entry.first_id)
+            self.entries[i], self.missed[missed] = entry, i
+            missed += is_missed
+        for i in range(readable, walk.count):
+            self.missed[missed] = i
+            missed += 1
+        return missed
+
+    cdef int find_others(
+        self, const uint8_t* text, const Walk* walk, Py_ssize_t missed, int32_t* room
+    ) except -1 nogil:
+        """New words are segmented in `room`, which has a place for each byte of the batch."""
+        cdef WordCache* cache = &self.cache
+        cdef Py_ssize_t i, new = 0
+        cdef Miss* miss
+        cdef Word word
+        for i in range(missed):
+            miss = &self.misses[i]
+            miss.number = self.missed[i]
+            word = word_at(text, walk, miss.number, room)
+            miss.key = make_key(&cache.hasher, word.text, word.length, text + walk.size)
+            miss.hashed = hash_key(&cache.hasher, miss.key)
+            prefetch(home(cache, miss.hashed))
+        for i in range(missed):
+            miss = &self.misses[i]
+            miss.slot = candidate(cache, home(cache, miss.hashed), miss.hashed)
+            prefetch(entry_at(cache, miss.slot[0]))
+            prefetch(&entry_at(cache, miss.slot[0]).first_id + SLACK - 1)
+        for i in range(missed):
+            miss = &self.misses[i]
+            word = word_at(text, walk, miss.number, room)
+            self.settle(miss, &word)
+            if not likely(miss.slot[0]) and word.length <= MAX_LENGTH and not is_gap(&word):
+                self.misses[new], self.new_words[new] = miss[0], word
+                new += 1
+        self.segmenter.segment_many(self.new_words, new, &self.scratch)
+        for i in range(new):
+            miss = &self.misses[i]
+            self.settle(miss, &self.new_words[i])  # the batch may hold the word twice
+            if not miss.slot[0]:
+                remember(cache, miss.slot, miss.hashed, miss.key, &self.new_words[i])
+                self.entries[miss.number] = entry_at(cache, miss.slot[0])
+        return 0
+
+    cdef inline void settle(self, Miss* miss, const Word* word) noexcept nogil:
+        miss.slot = find(&self.cache, miss.slot, miss.hashed, miss.key, word)
+        self.entries[miss.number] = entry_at(&self.cache, miss.slot[0])
+        make_recent(&self.cache, miss.key, miss.slot[0])
+
+    cdef Py_ssize_t write_out(
+        self, const uint8_t* text, const Walk* walk, Gaps* gaps, int32_t* ids, Py_ssize_t size
+    ) except -1 nogil:
+        cdef Py_ssize_t i
+        cdef Word word
+        for i in range(walk.count):
+            if likely(self.entries[i].count > 0):
+                size += copy_ids(self.entries[i], ids + size)
+                continue
+            word = word_at(text, walk, i, ids)
+            if is_gap(&word):
+                size = self.write_gap(word.text[0], gaps, ids, size)
             else:
-                size = self.encode_gap(text[edges[i]], gaps, ids, size)
+                size += self.segmenter.segment(word.text, word.length, ids + size, &self.scratch)
         return size
 
-    cdef Py_ssize_t encode_gap(
+    cdef Py_ssize_t write_gap(
         self, uint8_t kind, Gaps* gaps, int32_t* ids, Py_ssize_t size
     ) except -1 nogil:
         if kind != DOCUMENT_END:
@@ -256,78 +342,3 @@ cdef class Encoder:
         self.ends[self.ends_size] = size
         self.ends_size += 1
         return size
-
-    cdef Py_ssize_t encode_word(
-        self, Slot* slot, Key key, const uint8_t* word, Py_ssize_t length, int32_t* ids
-    ) except -1 nogil:
-        cdef Py_ssize_t count
-        cdef const int32_t* stored
-        while slot.key.high != 0:
-            if slot.key.low == key.low and slot.key.high == key.high:
-                if slot.count != IN_POOL:
-                    memcpy(ids, slot.ids, 16)
-                    return slot.count
-                stored, count = self.pool + slot.ids[0], slot.ids[2]
-                if not is_long(key) or (
-                    slot.ids[1] == length and memcmp(stored + count, word, length) == 0
-                ):
-                    memcpy(ids, stored, count * sizeof(int32_t))
-                    return count
-            slot += 1
-            if slot == self.slots + self.capacity:
-                slot = self.slots
-        count = self.segmenter.segment(word, length, ids, &self.scratch)
-        if length <= MAX_CACHED_LENGTH:
-            self.remember(slot, key, word, length, ids, count)
-        return count
-
-    cdef int remember(
-        self, Slot* slot, Key key, const uint8_t* word, Py_ssize_t length, const int32_t* ids,
-        Py_ssize_t count,
-    ) except -1 nogil:
-        cdef Py_ssize_t spelling = length if is_long(key) else 0
-        cdef Py_ssize_t size = self.pool_size + count + (spelling + 3) // 4
-        if count <= INLINE_IDS and not spelling:
-            memcpy(slot.ids, ids, count * sizeof(int32_t))
-            slot.count = count
-        else:
-            if self.pool == NULL:
-                self.pool = <int32_t*>new_table(POOL_BYTES)
-            memcpy(self.pool + self.pool_size, ids, count * sizeof(int32_t))
-            memcpy(self.pool + self.pool_size + count, word, spelling)
-            slot.ids[0], slot.ids[1], slot.ids[2] = self.pool_size, length, count
-            slot.count = IN_POOL
-            self.pool_size = size
-        slot.key = key
-        self.used += 1
-        return 0
-
-    cdef inline Slot* home(self, Key key) noexcept nogil:
-        return self.slots + (hash_key(&self.hasher, key) & (self.capacity - 1))
-
-    cdef inline int make_room(self, Py_ssize_t words) except -1 nogil:
-        if self.pool_size > MAX_POOL:
-            self.resize(self.capacity, False)
-        # Growing early keeps the commonest words, which came first, in the slots tried first.
-        if self.capacity < MAX_SLOTS and (self.used + words) * 4 > self.capacity:
-            self.resize(8 * self.capacity, True)
-        elif (self.used + words) * 4 > self.capacity * 3:
-            self.resize(self.capacity, False)
-        return 0
-
-    cdef int resize(self, Py_ssize_t capacity, bint keep) except -1 nogil:
-        cdef Slot* old = self.slots
-        cdef Py_ssize_t i, at, old_capacity = self.capacity
-        self.slots = <Slot*>new_table(capacity * sizeof(Slot))
-        self.capacity = capacity
-        if keep:
-            for i in range(old_capacity):
-                if old[i].key.high != 0:
-                    at = self.home(old[i].key) - self.slots
-                    while self.slots[at].key.high != 0:
-                        at = (at + 1) & (capacity - 1)
-                    self.slots[at] = old[i]
-        else:
-            self.used = self.pool_size = 0
-        free_table(old, old_capacity * sizeof(Slot))
-        return 0

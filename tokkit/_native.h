@@ -22,16 +22,16 @@
 #define tk_prefetch(address) __prefetch(address)
 #endif
 #define tk_likely(condition) (condition)
-static inline int tk_lowest_bit(uint64_t bits) {
+static inline unsigned tk_lowest_bit(uint64_t bits) {
     unsigned long index;
     _BitScanForward64(&index, bits);
-    return (int)index;
+    return index;
 }
 static inline uint64_t tk_mix(uint64_t a, uint64_t b) { return (a * b) ^ __umulh(a, b); }
 #else
 #define tk_prefetch(address) __builtin_prefetch(address)
 #define tk_likely(condition) __builtin_expect(!!(condition), 1)
-static inline int tk_lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
+static inline unsigned tk_lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
 static inline uint64_t tk_mix(uint64_t a, uint64_t b) {
     __uint128_t product = (__uint128_t)a * b;
     return (uint64_t)product ^ (uint64_t)(product >> 64);

@@ -9,8 +9,9 @@ from tokkit._native cimport likely, lowest_bit, mix
 
 
 cdef enum:
-    BATCH = 256  # words that are hashed and prefetched before the first is looked up
+    BATCH = 1024  # words that are hashed and prefetched before the first is looked up
     BATCH_ROOM = BATCH + 66  # a batch runs on to the end of a 64-bit stretch of `starts`
+    SHORT = 7  # the longest word that fits in one number with its length
     INLINE = 15  # the longest word that fits in a key
     LONG = 255  # stands for the length in the key of a longer word
     # Bytes that UTF-8 never uses mark what is not text. See _block.py.
@@ -48,6 +49,15 @@ cdef inline void seed_hasher(Hasher* hasher, uint64_t low, uint64_t high) noexce
 
 cdef inline uint64_t hash_key(const Hasher* hasher, Key key) noexcept nogil:
     return mix(key.low ^ hasher.seed.low, key.high ^ hasher.seed.high)
+
+
+cdef inline uint64_t short_key(
+    const Hasher* hasher, const uint8_t* word, uint64_t length
+) noexcept nogil:
+    """Its bytes, zeros, and its length in the last byte. It reads 8 bytes."""
+    cdef uint64_t text
+    memcpy(&text, word, 8)
+    return text & hasher.masks[length].low | length << 56
 
 
 cdef inline bint is_long(Key key) noexcept nogil:
