@@ -20,6 +20,7 @@ from bench import (
     unigram,
     vocabularies,
     worst,
+    workers,
 )
 from bench.texts import corpus_path
 from bench.trials import TrialError
@@ -79,6 +80,7 @@ def main() -> None:
     slow = " and ".join(encoding.SLOW)
     add("--slow-mb", type=float, default=20, help=f"for {slow}; 0 is all (default: 20)")
     add_job(patterns, "corpora", "--repeats", "--vocab-size")
+    add_job(workers, "corpora", "--repeats", "--tokenizer")
     add_job(startup, "--repeats", "--tokenizer")
     add = add_job(agreement, "corpora")
     add("--tokenizers", nargs="+", type=_source, default=agreement.TOKENIZERS, metavar="NAME")

@@ -56,3 +56,9 @@ def other_text() -> list[str]:
     """To warm up on: about 2 MB of Python's standard library, which no corpus holds."""
     paths = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
     return [path.read_text("utf-8") for path in paths[::2]]
+
+
+def bring_to_page_cache(path: str) -> None:
+    with open(path, "rb") as file:
+        while file.read(1 << 20):
+            pass

@@ -17,6 +17,7 @@ from tokkit._decode import Decoder
 from tokkit._encode import Encoder, Segmenter
 from tokkit._merge import Merger, lay_out
 from tokkit._merging import BYTE_TOKENS
+from tokkit._pretokenize.bits import pack
 
 NO_IDS = np.zeros(0, np.int64)
 
@@ -68,14 +69,41 @@ def test_a_table_grows_and_tells_similar_words_apart():
     table.add_words(*arrays(words), np.full(len(words), 3))
     assert as_dict(table) == {word: 3 * count for word, count in Counter(words).items()}
     assert table.distinct_bytes == sum(map(len, set(words)))
+    other = WordTable()
+    other.add_text(b"a" * 200, np.full(4, 2**64 - 1, np.uint64))
+    other.take_from(table)
+    assert as_dict(other) == Counter(words * 3 + [b"a"] * 200)
 
 
 @pytest.mark.parametrize("length", [5, 100])
 def test_the_word_cache_gives_the_same_ids_after_it_is_emptied(length):
-    count = 500_000 if length == 5 else 80_000
+    count = 700_000 if length == 5 else 110_000
     data = np.random.default_rng(0).integers(97, 123, (count, length), np.uint8)
     words, encoder = [row.tobytes() for row in data], byte_encoder()
-    assert encoder.encode_words(words + words[:1000]) == [*data.tobytes(), *data[:1000].tobytes()]
+    text = data.tobytes() + data[:1000].tobytes()
+    assert bytes(encoder.encode_words(words + words[:1000])) == text
+    starts = pack(np.arange(len(text)) % length == 0)
+    assert encoder.encode_text(text, starts, NO_IDS)[0].astype(np.uint8).tobytes() == text
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_words_of_all_lengths_are_segmented_together_as_each_is_alone(seed):
+    rng = random.Random(seed)
+    letters = b"abcdefgh"[: rng.randint(1, 8)]
+    lengths = [*range(1, 70), 1023, 1024, 1025] + [rng.randint(1, 12) for _ in range(200)]
+    words = [bytes(rng.choices(letters, k=length)) for length in lengths]
+    merges = reference.learn_merges(Counter(words[:60]), rng.choice([3, 20, 80]))
+    tokens = BYTE_TOKENS + [left + right for left, right in merges]
+    rows = [[*map(tokens.index, pair), 256 + rank] for rank, pair in enumerate(merges)]
+    segmenter = BpeSegmenter(*arrays(tokens), np.array(rows, np.int32), False)
+    expected = {word: reference.apply_merges(word, merges) for word in words}
+
+    words = rng.sample(words * 6, 6 * len(words))
+    text, edges = arrays(words)
+    starts = pack(np.isin(np.arange(len(text)), edges))
+    ids, _ = Encoder(segmenter).encode_text(text.copy(), starts, NO_IDS)
+    assert [tokens[i] for i in ids] == [token for word in words for token in expected[word]]
+    assert Encoder(segmenter).encode_words(words) == ids.tolist()
 
 
 def test_a_count_that_overflows_is_an_error():

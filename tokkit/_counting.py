@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from operator import itemgetter
-from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +24,7 @@ from tokkit._corpus.parts import Part
 from tokkit._count import WordTable
 from tokkit._errors import warn
 from tokkit._memory import Budget, Cost
-from tokkit._parallel import Client, Workers, keep_freed_memory
+from tokkit._parallel import Client, Lender, Workers, keep_freed_memory
 from tokkit._pretokenize.splitter import Splitter
 from tokkit._pretokenize.splitter import training_splitter as training_splitter
 from tokkit._progress import Meter, ProgressOption
@@ -132,34 +131,26 @@ def _count_part(
 def _on_threads(
     workers: Workers, splitter: Splitter, work: Iterable[Part], meter: Meter, budget: Budget
 ) -> tuple[Words, int]:
-    """Each thread borrows a table for a task, so there are never more tables than threads."""
-    idle: SimpleQueue[WordTable] = SimpleQueue()
-    tables: list[WordTable] = []
+    tables = Lender(WordTable)
 
     def report(source_bytes: int, documents: int) -> None:
         meter.add(source_bytes, documents)
-        words = sum(table.distinct_words for table in tables)
-        budget.check_counting(words, sum(t.distinct_bytes for t in tables), workers.count)
+        words = sum(table.distinct_words for table in tables.made)
+        budget.check_counting(words, sum(t.distinct_bytes for t in tables.made), workers.count)
 
     def count_part(part: Part) -> int:
-        try:
-            table = idle.get_nowait()
-        except Empty:
-            tables.append(table := WordTable())
-        tally = _count_part(table, splitter, part, report)
-        idle.put(table)
-        return tally.bad_records
-
-    def join_two(_: int) -> None:
-        table = idle.get()
-        table.take_from(idle.get())
-        idle.put(table)
+        with tables.borrowed() as table:
+            return _count_part(table, splitter, part, report).bad_records
 
     bad_records = sum(workers.map(count_part, work, ordered=False, while_waiting=meter.add))
-    tables.clear()
-    while idle.qsize() > 1:
-        list(workers.map(join_two, range(idle.qsize() // 2)))
-    return Words(*(WordTable() if idle.empty() else idle.get()).words()), bad_records
+    return _joined_in_pairs(tables.take_all(), workers), bad_records
+
+
+def _joined_in_pairs(tables: list[WordTable], workers: Workers) -> Words:
+    """It empties the list, so that each table is freed as soon as it has been taken in."""
+    while half := len(tables) // 2:
+        list(workers.map(lambda table: table.take_from(tables.pop()), tables[:half]))
+    return Words(*(tables.pop() if tables else WordTable()).words())
 
 
 def _on_processes(

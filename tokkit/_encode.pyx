@@ -251,13 +251,14 @@ cdef class Encoder:
         cdef const WordCache* cache = &self.cache
         cdef const uint64_t* pool = cache.pool
         cdef const int64_t* edges = walk.edges
-        cdef Py_ssize_t i, missed = 0, readable = walk.count
+        cdef Py_ssize_t i, length, missed = 0, readable = walk.count
         cdef const Entry* entry
         cdef uint64_t word, slot, is_missed
         while readable and edges[readable - 1] + 8 > walk.size:
             readable -= 1
         for i in range(readable):
-            word = short_key(&cache.hasher, text + edges[i], min(edges[i + 1] - edges[i], SHORT + 1))
+            length = min(edges[i + 1] - edges[i], SHORT + 1)  # which no recent word has
+            word = short_key(&cache.hasher, text + edges[i], length)
             slot = recent_slot(word)
             is_missed = cache.recent_words[slot] != word
             entry = <const Entry*>(pool + (cache.recent_places[slot] & is_missed - 1))

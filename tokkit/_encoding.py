@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
-from queue import Empty, LifoQueue
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from tokkit._corpus.texts import in_shares
 from tokkit._encode import Encoder, Sampler, Segmenter
 from tokkit._errors import check_fraction, check_integer
 from tokkit._model import Model
-from tokkit._parallel import Workers, keep_freed_memory
+from tokkit._parallel import Lender, Workers, keep_freed_memory
 from tokkit._pretokenize.literals import Literals
 from tokkit._pretokenize.normalizers import normalize_text
 from tokkit._pretokenize.splitter import Splitter
@@ -39,7 +38,7 @@ class Kernels:
     def __init__(self, model: Model) -> None:
         self.segmenter = _segmenter(model)
         self.for_words = Encoder(self.segmenter)
-        self.idle: LifoQueue[Encoder] = LifoQueue()
+        self.for_blocks = Lender(partial(Encoder, self.segmenter))
 
 
 def _segmenter(model: Model) -> Segmenter:
@@ -49,7 +48,9 @@ def _segmenter(model: Model) -> Segmenter:
         return UnigramSegmenter(Trie(spellings), np.array(scores))
     offsets = np.fromiter(chain([0], map(len, spellings)), np.int64).cumsum()
     merges = np.fromiter(chain.from_iterable(model.merges), np.int32).reshape(-1, 3)
-    return BpeSegmenter(as_array(b"".join(filter(None, spellings))), offsets, merges, model.whole_words)
+    return BpeSegmenter(
+        as_array(b"".join(filter(None, spellings))), offsets, merges, model.whole_words
+    )
 
 
 @dataclass(frozen=True)
@@ -139,17 +140,11 @@ class Encoding:
 
     def encode_block(self, data: bytearray, end_id: int = -1) -> Iterator[tuple[Ids, Indices]]:
         """For each piece of a block: its ids, and where in them documents end."""
-        try:
-            encoder = self.kernels.idle.get_nowait()
-        except Empty:
-            encoder = Encoder(self.kernels.segmenter)
-        try:
+        with self.kernels.for_blocks.borrowed() as encoder:
             for split in self.splitter.split(data):
                 for token in split.token_ids.tolist() if self.forbidden else ():
                     self.check_allowed(token)
                 yield encoder.encode_text(*split, end_id)
-        finally:
-            self.kernels.idle.put(encoder)
 
     def encode_batch(self, texts: Iterable[str], max_workers: int | None) -> tuple[Ids, Indices]:
         # Pages that are never written cost nothing, so a generous guess saves growing the array.

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from tokkit._errors import check_integer, warn
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+Item = TypeVar("Item")
 
 MAX_WORKERS = 1024
 
@@ -125,6 +126,30 @@ class Workers:
                 yield threads
             finally:
                 threads.shutdown(wait=False, cancel_futures=True)
+
+
+class Lender(Generic[Item]):
+    """Lends each task a table or a cache of its own, so there are never more than threads."""
+
+    def __init__(self, make: Callable[[], Item]) -> None:
+        self._make = make
+        self._idle: list[Item] = []
+        self.made: list[Item] = []
+
+    @contextmanager
+    def borrowed(self) -> Iterator[Item]:
+        try:
+            item = self._idle.pop()
+        except IndexError:
+            self.made.append(item := self._make())
+        try:
+            yield item
+        finally:
+            self._idle.append(item)
+
+    def take_all(self) -> list[Item]:
+        items, self.made, self._idle = self.made, [], []
+        return items
 
 
 def usable_cores() -> int:

@@ -7,7 +7,16 @@ import regex
 from numpy.typing import NDArray
 
 from tokkit._block import FILLER, FIRST_GAP_BYTE, Bytes, Indices, as_array
-from tokkit._pretokenize.bits import Bits, after, before, from_positions, include, pack, positions, spread
+from tokkit._pretokenize.bits import (
+    Bits,
+    after,
+    before,
+    from_positions,
+    include,
+    pack,
+    positions,
+    spread,
+)
 
 # Arithmetic on bytes classes the whole block. A character beyond ASCII takes part as an ASCII
 # stand-in for its class. Later entries override earlier ones.

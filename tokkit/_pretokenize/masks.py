@@ -7,7 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokkit._block import Indices
-from tokkit._pretokenize.bits import Bits, after, before, from_positions, include, positions, remove, spread
+from tokkit._pretokenize.bits import (
+    Bits,
+    after,
+    before,
+    from_positions,
+    include,
+    positions,
+    remove,
+    spread,
+)
 from tokkit._pretokenize.classes import Classes
 
 _MAX_PASSES = 4

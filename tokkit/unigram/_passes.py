@@ -2,17 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
-from queue import Empty, SimpleQueue
 from typing import TypeVar
 
 import numpy as np
 
-from tokkit._block import Indices
 from tokkit._corpus.corpus import CorpusLike
 from tokkit._counting import within_budget, words_to_train_on
 from tokkit._lattice import Lattice
 from tokkit._memory import Budget, Cost
-from tokkit._parallel import Client, Workers
+from tokkit._parallel import Client, Lender, Workers
 from tokkit._pretokenize.splitter import Splitter
 from tokkit._progress import Meter, ProgressOption
 from tokkit._scores import Scores
@@ -72,22 +70,15 @@ class Passes:
         """The E step. No token can occur more often than there are bytes, so no sum overflows."""
         scale = 2.0 ** (61 - max(self.text_bytes.bit_length(), 20))
         lattice = Lattice(trie, probabilities(scores), scale, dropout, seed)
-        idle: SimpleQueue[Indices] = SimpleQueue()
+        sums = Lender(lambda: np.zeros(len(scores), np.int64))
 
         def add_batch(batch: Words) -> None:
-            try:
-                expected = idle.get_nowait()
-            except Empty:
-                expected = np.zeros(len(scores), np.int64)
-            lattice.add_expected(*batch, expected)
-            idle.put(expected)
+            with sums.borrowed() as expected:
+                lattice.add_expected(*batch, expected)
 
         for _ in self.map(add_batch, self.words, meter):
             pass
-        total = np.zeros(len(scores), np.int64)
-        while not idle.empty():
-            total += idle.get()
-        return total / scale
+        return sum(sums.made, np.zeros(len(scores), np.int64)) / scale
 
 
 def as_words(tokens: list[bytes]) -> Words:
