@@ -23,7 +23,7 @@ from tokkit._corpus.corpus import (
 from tokkit._corpus.parts import Part
 from tokkit._count import WordTable
 from tokkit._errors import warn
-from tokkit._memory import Budget, Cost
+from tokkit._memory import Budget, Cost, ascending
 from tokkit._parallel import Client, Lender, Workers, keep_freed_memory
 from tokkit._pretokenize.splitter import Splitter
 from tokkit._pretokenize.splitter import training_splitter as training_splitter
@@ -69,7 +69,7 @@ def words_to_train_on(
 
 def within_budget(words: Words, budget: Budget, cost: Cost, most_bytes: int) -> Words:
     """The words, less the rarest if they would not all fit."""
-    order = words.counts.argsort()
+    order = ascending(words.counts)
     least = budget.least_count(np.diff(words.offsets)[order], words.counts[order], cost, most_bytes)
     return words if least == 1 else chosen(words, words.counts >= least)
 

@@ -116,6 +116,14 @@ class Cost:
     fixed: int
 
 
+def ascending(counts: Indices) -> Indices:
+    """The order that sorts counts. Nearly all fit in 16 bits, which numpy sorts in linear time."""
+    order = np.minimum(counts, 0xFFFF).astype(np.uint16).argsort(kind="stable")
+    large = order[len(order) - np.count_nonzero(counts >= 0xFFFF) :]
+    large[:] = large[counts[large].argsort()]
+    return order
+
+
 def machine_memory() -> int:
     """The least of the physical memory and the limits of the container that we run in."""
     limits = [2**62]

@@ -40,6 +40,7 @@ cdef enum:
     SIFTED = 256  # list entries that are checked before the first is used
     WORK_PER_STEP = 1 << 22  # slots or occurrences; under a tenth of a second
     GROUPS = 64  # that the pairs fall into, by hash
+    MAX_GRID_SIDE = 512
     SPELLING_LIMIT = 1 << 30
 
 MAX_SLOTS = INT32_MAX - (1 << ROW_BITS)
@@ -160,8 +161,9 @@ cdef inline void meet(Side* side, int32_t token, int64_t weight) noexcept nogil:
 
 
 cdef inline void record(Neighbour* neighbour, int32_t* pool, int32_t position) noexcept nogil:
-    pool[neighbour.cursor] = position
-    neighbour.cursor += neighbour.size
+    cdef uint32_t cursor = neighbour.cursor
+    neighbour.cursor = cursor + neighbour.size
+    pool[cursor] = position
 
 
 cdef inline void clear(Side* side) noexcept nogil:
@@ -204,9 +206,11 @@ cdef class Merger:
     cdef Join* joins
     cdef Py_ssize_t joins_capacity
     cdef Side before, after
-    cdef object by_token  # owns the arrays that have an item for each token
+    cdef list owned  # the arrays from `zeros`
 
     cdef Py_ssize_t counted, listed  # how far the two passes that index all pairs are
+    cdef Neighbour* grid  # by left and right token, from EMPTY on; NULL once it is of no use
+    cdef Py_ssize_t grid_side
     cdef Py_ssize_t first_group, groups  # that this pass counts
     cdef readonly bint finished
 
@@ -231,7 +235,8 @@ cdef class Merger:
             raise ValueError("there must be one weight for each row of symbols")
         if symbols[0] != EMPTY or symbols[size - 1] != EMPTY:
             raise ValueError("the symbols must start and end with -1")
-        if np.min(symbols) < EMPTY or np.max(symbols) >= len(spellings):
+        greatest = int(np.max(symbols))
+        if np.min(symbols) < EMPTY or greatest >= len(spellings):
             raise ValueError("a symbol has no spelling")
         if merges < 0 or np.min(weights) < 0 or min_count < 1 or pair_budget < 1:
             raise ValueError("merges and weights can't be negative, nor other numbers below 1")
@@ -246,7 +251,7 @@ cdef class Merger:
         if self.token_limit >= INT32_MAX:
             raise OverflowError("token ids must fit in 32 bits")
         room = self.token_limit + 2
-        self.by_token = []
+        self.owned = []
         self.tokens = <Token*>self.zeros(room * sizeof(Token))
         self.widths = <int32_t*>self.zeros(room * sizeof(int32_t)) + 1
         self.widths[EMPTY] = 1
@@ -254,6 +259,10 @@ cdef class Merger:
         self.pool_size, self.pool_capacity = 1, 2 * size + LOOK_AHEAD
         self.pool = <int32_t*>new_table(self.pool_capacity * sizeof(int32_t))
         rebuild(&self.pairs, 16 if size > 1 << 16 else 4)
+        if (greatest + 2) ** 2 <= min(MAX_GRID_SIDE * MAX_GRID_SIDE, self.most_pairs):
+            self.grid_side = greatest + 2
+            self.grid = <Neighbour*>self.zeros(self.grid_side * self.grid_side * sizeof(Neighbour))
+            self.grid += self.grid_side + 1
         for index, spelling in enumerate(spellings):
             if spelling is None:
                 raise TypeError("a spelling must be bytes")
@@ -262,7 +271,7 @@ cdef class Merger:
 
     cdef void* zeros(self, Py_ssize_t size) except NULL:
         cdef uint64_t[::1] memory = np.zeros(size // 8 + 1, np.uint64)
-        self.by_token.append(memory)
+        self.owned.append(memory)
         return &memory[0]
 
     cdef Side new_side(self, Py_ssize_t room):
@@ -280,16 +289,24 @@ cdef class Merger:
         """Work for a moment. Returns the new merges, as int64 rows `(left, right, count)`."""
         merges_array = np.empty((4096, 3), np.int64)
         cdef int64_t[:, ::1] merges = merges_array
-        cdef Py_ssize_t done = 0, work = 0, last = self.symbols.shape[0] - 1
+        cdef Py_ssize_t stop, done = 0, work = 0, last = self.symbols.shape[0] - 1
         cdef Entry best
         if self.finished:
             return merges_array[:0]
         self.finished = True  # and it stays so if an error leaves the lists half written
         with nogil:
             if self.counted < last:
-                self.count_pairs(min(self.counted + WORK_PER_STEP, last))
+                stop = min(self.counted + WORK_PER_STEP, last)
+                if self.grid:
+                    self.count_in_grid(stop)
+                else:
+                    self.count_pairs(stop)
             elif self.listed < last:
-                self.list_pairs(min(self.listed + WORK_PER_STEP, last))
+                stop = min(self.listed + WORK_PER_STEP, last)
+                if self.grid:
+                    self.list_from_grid(stop)
+                else:
+                    self.list_pairs(stop)
             else:
                 while work < WORK_PER_STEP and done < merges.shape[0]:
                     if self.token_count == self.token_limit:
@@ -307,8 +324,42 @@ cdef class Merger:
         self.finished = work < 0
         return merges_array[:done]
 
-    # Indexing all pairs: one pass counts them, and a second lists where they are. If they are too
-    # many for the table, each pass counts only the pairs of some groups, and keeps the commonest.
+    # Indexing all pairs: one pass counts them, and a second lists where they are. At the start of
+    # training the tokens are few, and a grid has a cell for each pair.
+
+    cdef int count_in_grid(self, Py_ssize_t stop) except -1 nogil:
+        cdef const int32_t* symbols = &self.symbols[0]
+        cdef const int64_t* weights = &self.weights[0]
+        cdef Neighbour* grid = self.grid
+        cdef Neighbour* cell
+        cdef Py_ssize_t at, left, right, side = self.grid_side
+        for at in range(self.counted, stop):
+            cell = grid + symbols[at] * side + symbols[at + 1]
+            cell.weight += weights[at >> ROW_BITS]
+            cell.size += 1
+        self.counted = stop
+        if stop == self.symbols.shape[0] - 1:
+            for left in range(EMPTY, side - 1):
+                for right in range(EMPTY, side - 1):
+                    self.create(left, right, grid + left * side + right)
+        return 0
+
+    cdef void list_from_grid(self, Py_ssize_t stop) noexcept nogil:
+        cdef const int32_t* symbols = &self.symbols[0]
+        cdef Neighbour* grid = self.grid
+        cdef Neighbour* cell
+        cdef int32_t* pool = self.pool
+        cdef Py_ssize_t at, side = self.grid_side
+        for at in range(self.listed, stop):
+            cell = grid + symbols[at] * side + symbols[at + 1]
+            prefetch(pool + cell.cursor + 16)
+            record(cell, pool, at)
+        self.listed = stop
+        if stop == self.symbols.shape[0] - 1:
+            self.grid = NULL
+
+    # Otherwise the table does it. If the pairs are too many even for that, each pass counts only
+    # those of some groups, and keeps the commonest.
 
     cdef int count_pairs(self, Py_ssize_t stop) except -1 nogil:
         """Pairs with EMPTY are counted too, and dropped later: that is cheaper than a branch."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from tokkit._block import Bytes, Ids, Indices
 from tokkit._errors import DataError, check_choice, check_integer
-from tokkit._memory import Budget, Cost
+from tokkit._memory import Budget, Cost, ascending
 from tokkit._merge import MAX_SLOTS, Merger, lay_out
 from tokkit._model import PRINTABLE_ORDER, Model
 from tokkit._progress import Meter, ProgressOption
@@ -89,7 +89,7 @@ def _start(
     if (lengths * words.counts.astype(np.float64)).sum() >= _UNLIMITED:
         raise OverflowError("the counts are too large: the text would have over 2**62 bytes")
     order = np.flatnonzero(lengths > 1)
-    order = order[words.counts[order].argsort()]
+    order = order[ascending(words.counts[order])]
     counts, lengths = words.counts[order], lengths[order]
 
     cost = merging_cost(wanted)
