@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
@@ -54,6 +55,22 @@ def gil_share(job: str, path: str, tokenizer: str, folder: str) -> Figures:
     return {"seconds": seconds, "share": held / total}
 
 
+def on_processes(path: str) -> Figures:
+    """Counts as it would on many cores. What the main process does is not shared."""
+    import resource
+
+    import tokkit
+    from tokkit._corpus import sharing
+
+    sharing.MOST_THREADS, sharing.LEAST_BYTES = 1, 0
+    bring_to_page_cache(path)
+    started = time.process_time()
+    seconds, _ = timed(lambda: tokkit.count_words(path, special_tokens=[END]))
+    here = time.process_time() - started
+    there = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    return {"seconds": seconds, "share": here / (here + there)}
+
+
 def _samples_within(function: str, output: Path) -> int:
     stacks = (line.rpartition(" ") for line in output.read_text().splitlines())
     return sum(int(count) for stack, _, count in stacks if f";{function} (" in stack)
@@ -80,4 +97,10 @@ def run(args: Namespace, folder: Path) -> None:
             [f"{job}: time that holds the GIL", *(f"{share:.0%}" for share in shares)],
             [f"{job}: most that threads can gain", *(f"{1 / share:.1f}×" for share in shares)],
         ]
+    runs = medians({corpus: Trial(on_processes, path) for corpus, path in titles.items()}, 1)
+    gains = [seconds["counting", corpus, 1] / run["seconds"] for corpus, run in runs.items()]
+    rows += [
+        [f"counting: {CORES} processes' speed ÷ one thread's", *(f"{g:.2f}×" for g in gains)],
+        ["counting: work left to their parent", *(f"{r['share']:.1%}" for r in runs.values())],
+    ]
     print_table(f"Workers, {CORES} cores, median of {args.repeats}:", ["", *titles], rows)

@@ -21,6 +21,7 @@ from tokkit._corpus.corpus import (
     warn_of_bad_records,
 )
 from tokkit._corpus.parts import Part
+from tokkit._corpus.sharing import sized_for
 from tokkit._count import WordTable
 from tokkit._errors import warn
 from tokkit._memory import Budget, Cost, ascending
@@ -83,14 +84,17 @@ def _count(
     budget: Budget,
 ) -> Words:
     workers = Workers.of(max_workers, processes=splitter.holds_the_gil, client=client)
+    if not budget.was_given:  # a budget needs threads, whose tables are watched as they grow
+        workers = sized_for(corpus, workers)
     if client is None:
         most = max(budget.most_workers() // (1 + workers.processes), 1)  # each is a Python
         workers = replace(workers, count=min(workers.count, most))
     total, block = stored_size(corpus), _block.BLOCK_SIZE
     # Many tasks a worker, so that none idles at the end; but each long enough to be worth sending.
     share = (total or 0) // (16 * workers.count)
-    if client is not None:
-        run, size, longest_stream = _on_cluster, min(max(share, 4 * block), 64 * block), sys.maxsize
+    if workers.independent:
+        run = _on_processes if client is None else _on_cluster
+        size, longest_stream = min(max(share, 4 * block), 64 * block), sys.maxsize
     elif workers.processes:
         size = min(max(share, block // 8), block)
         run, longest_stream = _on_processes, size

@@ -82,12 +82,13 @@ class Budget:
         It depends on the words and the limit alone. `counts` is sorted, from the least up.
         """
         room = self.room(cost)
-        # From the commonest word down, with a slot between each two.
+        total = int(lengths.sum()) + len(lengths)  # with a slot between each two words
+        if total <= most_bytes and total * cost.a_byte + len(lengths) * cost.a_word <= max(room, 0):
+            return 1
+        # From the commonest word down.
         slots = (lengths[::-1] + 1).cumsum()
         needs = slots * cost.a_byte + np.arange(1, len(slots) + 1) * cost.a_word
         fitting = min(needs.searchsorted(room, "right"), slots.searchsorted(most_bytes, "right"))
-        if fitting == len(counts):
-            return 1
         least = int(counts[-fitting - 1]) + 1
         dropped = int(counts.searchsorted(least))
         if not self.was_given or dropped == len(counts):

@@ -36,8 +36,8 @@ cdef enum:
     EMPTY = -1
     # Words of equal count lie together, so that one weight serves a row of 2**ROW_BITS slots.
     ROW_BITS = 6
-    LOOK_AHEAD = 24  # list entries between a prefetch and its use
-    SIFTED = 256  # list entries that are checked before the first is used
+    LOOK_AHEAD = 32  # list entries between a prefetch and its use
+    SIFTED = 32  # list entries that are checked before the first is used
     WORK_PER_STEP = 1 << 22  # slots or occurrences; under a tenth of a second
     GROUPS = 64  # that the pairs fall into, by hash
     MAX_GRID_SIDE = 512
@@ -92,12 +92,12 @@ def lay_out(
 ):
     """The words `order`, which is sorted by count, as `(symbols, weights)` for a `Merger`."""
     cdef Py_ssize_t i, j, word, length, total = order.shape[0], at = 1
-    cdef int64_t weight = 0
     check_offsets(offsets, data.shape[0])
     if offsets.shape[0] != counts.shape[0] + 1:
         raise ValueError("each word needs a count")
     if total and not 0 <= np.min(order) <= np.max(order) < counts.shape[0]:
         raise ValueError("order must hold indices of words")
+    cdef int64_t lightest = counts[order[0]] if total else 0, weight = lightest
     with nogil:
         for i in range(total):
             word = order[i]
@@ -112,7 +112,7 @@ def lay_out(
     cdef int32_t[::1] symbols = symbols_array
     cdef int64_t[::1] weights = weights_array
     cdef const symbol_t* source
-    weight, at = 0, 1
+    weight, at = lightest, 1
     with nogil:
         for i in range(total):
             if i + 2 * LOOK_AHEAD < total:
@@ -186,6 +186,7 @@ cdef class Merger:
 
     cdef int32_t[::1] symbols
     cdef const int64_t[::1] weights
+    cdef Py_ssize_t light_row  # the rows up to it have its weight, so theirs needn't be fetched
     cdef int64_t min_count, floor, max_length
     cdef bint by_rank, has_taken, has_merged
     cdef frozenset taken
@@ -241,6 +242,7 @@ cdef class Merger:
         if merges < 0 or np.min(weights) < 0 or min_count < 1 or pair_budget < 1:
             raise ValueError("merges and weights can't be negative, nor other numbers below 1")
         self.symbols, self.weights = symbols, weights
+        self.light_row = np.argmax(np.not_equal(weights, weights[0])) - 1
         self.min_count, self.floor = min_count, max(floor, min_count)
         self.max_length, self.pair_budget, self.pairs.limit = max_length, pair_budget, table_limit
         self.most_pairs, self.groups = table_limit // (4 * sizeof(Pair)), GROUPS
@@ -497,7 +499,8 @@ cdef class Merger:
         cdef int32_t* symbols = &self.symbols[0]
         cdef const int64_t* weights = &self.weights[0]
         cdef Py_ssize_t left_width = self.widths[left], width = self.widths[new]
-        cdef Py_ssize_t i, at, done = 0, current, joined = 0
+        cdef Py_ssize_t i, at, done = 0, current, joined = 0, light_row = self.light_row
+        cdef int64_t weight
         cdef int32_t[SIFTED] found
         cdef Side before = self.before, after = self.after
         cdef Join* joins = self.joins
@@ -513,7 +516,7 @@ cdef class Merger:
                 prefetch(positions + i + 4 * LOOK_AHEAD)
                 prefetch_around(symbols + positions[min(i + LOOK_AHEAD, size - 1)], width)
                 at = found[current] = positions[i]
-                prefetch(weights + (at >> ROW_BITS))
+                prefetch(weights + max(at >> ROW_BITS, light_row))
                 current += (symbols[at] == left) & (symbols[at + left_width] == right)
             done += SIFTED
             for at in found[:current]:
@@ -526,8 +529,9 @@ cdef class Merger:
                     joins[joined - 1].after = EMPTY
                 joins[joined] = join
                 joined += 1
-                meet(&before, join.before, weights[at >> ROW_BITS])
-                meet(&after, join.after, weights[at >> ROW_BITS])
+                weight = weights[max(at >> ROW_BITS, light_row)]
+                meet(&before, join.before, weight)
+                meet(&after, join.after, weight)
         self.before, self.after = before, after
         return joined
 

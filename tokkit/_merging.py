@@ -86,7 +86,7 @@ def _start(
     words: Sequences, tokens: list[bytes], wanted: int, rules: MergeRules, budget: Budget
 ) -> Merger:
     lengths = np.diff(words.offsets)
-    if (lengths * words.counts.astype(np.float64)).sum() >= _UNLIMITED:
+    if np.einsum("i,i", lengths, words.counts, dtype=np.float64) >= _UNLIMITED:
         raise OverflowError("the counts are too large: the text would have over 2**62 bytes")
     order = np.flatnonzero(lengths > 1)
     order = order[ascending(words.counts[order])]

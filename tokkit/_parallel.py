@@ -36,6 +36,7 @@ class Workers:
     count: int
     processes: bool = False  # for work that holds the GIL; tasks and results are then pickled
     client: Client | None = None  # if the processes are a cluster's
+    independent: bool = False  # they take long tasks, and do all their own reading and writing
 
     @classmethod
     def of(
@@ -49,7 +50,7 @@ class Workers:
             raise TypeError(f"client must be a dask.distributed.Client, not {client!r}")
         if not (threads := sum(client.nthreads().values())):
             warn("the cluster has no workers yet: waiting for some (start them with `dask worker`)")
-        return cls(max(threads, 1), True, client)
+        return cls(max(threads, 1), True, client, independent=True)
 
     def map(
         self,

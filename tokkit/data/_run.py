@@ -1,4 +1,4 @@
-"""One run of a sharding job: encodes the units that are not finished, here or on a cluster."""
+"""One run of a sharding job: encodes the units that are not finished, here or in other processes."""
 
 import functools
 import pickle
@@ -89,13 +89,13 @@ class Run:
 
     def _check_again(self, number: int, part: Group, before: Unit) -> None:
         with tempfile.TemporaryDirectory() as scratch:
-            local = Workers(1) if self.workers.client else self.workers
+            local = Workers(1) if self.workers.independent else self.workers
             [(_, unit)] = self._write_here([(number, part)], Folder(scratch), local)
         if unit.shards != before.shards:
             raise _journal.changed(self.folder, "the inputs")
 
     def _write(self, work: Iterable[tuple[int, Group]]) -> Iterator[tuple[int, Unit]]:
-        if self.workers.client is None:
+        if not self.workers.independent:
             yield from self._write_here(work, self.folder, self.workers)
             return
         write = functools.partial(_write_alone, self.encode, self.folder)

@@ -21,6 +21,7 @@ from tokkit._corpus.corpus import (
     stored_size,
     warn_of_bad_records,
 )
+from tokkit._corpus.sharing import sized_for
 from tokkit._errors import check_integer, warn
 from tokkit._parallel import Client, Workers
 from tokkit._progress import Meter, ProgressOption
@@ -73,6 +74,8 @@ def write_shards(
         raise ValueError("a cluster's workers can't read a pipe: save the input to a file")
     end_token_id = _end_token_id(tokenizer, end_token)
     source = _without_output(source, target)
+    # A process takes a whole unit, so they must be many to keep more cores busy than threads do.
+    workers = sized_for(source, workers, 16 * _units.BYTES_A_TOKEN * shard_tokens)
     units = _units.units(source, tokenizer, end_token, shard_tokens)
     job = Job(
         version=VERSION,

@@ -11,7 +11,7 @@ from tokkit._corpus.parts import Group, Part, grouped
 from tokkit._corpus.ranges import FileRange
 from tokkit._tokenizer import Tokenizer
 
-_BYTES_A_TOKEN = 2  # few tokenizers need fewer, so a unit usually fits in one shard
+BYTES_A_TOKEN = 2  # few tokenizers need fewer, so a unit usually fits in one shard
 _MAX_REACH = 1 << 24
 
 
@@ -19,7 +19,7 @@ def units(
     corpus: Corpus, tokenizer: Tokenizer, end_token: str | None, shard_tokens: int
 ) -> Iterator[Group]:
     """Planning reads no text of a file: each range finds its own two ends."""
-    size = _BYTES_A_TOKEN * shard_tokens
+    size = BYTES_A_TOKEN * shard_tokens
 
     def divided(part: Part) -> Iterator[Part]:
         if isinstance(part, FileRange):
