@@ -2,7 +2,7 @@
 
 Each join must look up two new pairs before the next can be chosen, and would wait for memory. So
 short words take turns, each in a lane: a lane asks for its pairs, and reads them on its next turn.
-A long word, or one under dropout, goes alone and keeps its pairs in a heap.
+A long word, or one under dropout, goes alone and keeps its pairs in a tree.
 """
 
 import numpy as np
@@ -15,6 +15,7 @@ from libc.string cimport memcmp, memcpy
 
 from tokkit._dice cimport Dice, drops
 from tokkit._encode cimport Scratch, Segmenter, Word
+from tokkit._least cimport Tree, build_tree, least_key, refresh, replace_key, tree_size
 from tokkit._native cimport GOLDEN_RATIO, free_table, likely, mix, new_table, prefetch, reserve
 from tokkit._words cimport Hasher, Key, hash_key, make_key, seed_hasher
 
@@ -63,8 +64,6 @@ cdef struct Chain:
     int32_t* joined  # what that pair would become
     int32_t* next
     int32_t* previous
-    uint64_t* heap
-    Py_ssize_t heap_size
 
 
 @cython.final
@@ -168,7 +167,7 @@ cdef class BpeSegmenter(Segmenter):
                 # With dropout there are no pieces: each join gives all other pairs a new chance.
                 end = word.length if sampling else self.piece_end(word, start)
                 if sampling or end - start > LANE_BYTES:
-                    self.join_by_heap(word.text + start, end - start, word.ids + start, scratch)
+                    self.join_by_tree(word.text + start, end - start, word.ids + start, scratch)
                 else:
                     self.fill(&lanes[busy], word.text + start, end - start, word.ids + start)
                     busy += 1
@@ -251,21 +250,24 @@ cdef class BpeSegmenter(Segmenter):
                 for asked in lane.questions[:2]:
                     set_in_lane(lane, asked.at, self.probe(asked.slot, asked.pair).merge)
 
-    cdef int join_by_heap(
+    cdef int join_by_tree(
         self, const uint8_t* piece, Py_ssize_t length, int32_t* ids, Scratch* scratch
     ) except -1 nogil:
         cdef Py_ssize_t room = length + 1
         cdef Chain chain
-        cdef int32_t at, before, after
+        cdef Tree tree
+        cdef Py_ssize_t nodes = tree_size(room)
+        cdef Py_ssize_t dropped = room if scratch.dice.dropout else 0
+        cdef int32_t at, used, before, after
         cdef uint64_t best
         if length >= INT32_MAX:
             with gil:
                 raise OverflowError("a word must be shorter than 2 GiB")
-        # A join takes one key off the heap and puts at most two on.
-        scratch.memory = <uint8_t*>reserve(scratch.memory, &scratch.capacity, 36 * room, 1)
+        scratch.memory = <uint8_t*>reserve(
+            scratch.memory, &scratch.capacity, 8 * (nodes + dropped) + 12 * room, 1
+        )
         chain.keys = <uint64_t*>scratch.memory
-        chain.heap, chain.heap_size = chain.keys + room, 0
-        chain.next = <int32_t*>(chain.keys + 3 * room)
+        chain.next = <int32_t*>(chain.keys + nodes + dropped)
         chain.previous, chain.joined = chain.next + room, chain.next + 2 * room
         for at in range(length):
             ids[at] = self.id_of_byte(piece[at])
@@ -273,20 +275,23 @@ cdef class BpeSegmenter(Segmenter):
         for at in range(length - 1):
             set_merge(&chain, at, self.byte_merges[piece[at] << 8 | piece[at + 1]])
         chain.keys[length - 1] = UINT64_MAX
+        build_tree(&tree, chain.keys, length)
 
         while True:
-            best = lucky_key(&chain, &scratch.dice) if scratch.dice.dropout else best_key(&chain)
-            if best == UINT64_MAX:
+            best = lucky_key(&tree, &scratch.dice, chain.keys + nodes)
+            if best >> 32 >= NO_RANK:
                 return 0
             at = <int32_t>best
-            before, after = chain.previous[at], chain.next[chain.next[at]]
-            ids[at], ids[chain.next[at]] = chain.joined[at], NO_TOKEN
-            chain.keys[at] = chain.keys[chain.next[at]] = UINT64_MAX
+            before, used = chain.previous[at], chain.next[at]
+            after = chain.next[used]
+            ids[at], ids[used] = chain.joined[at], NO_TOKEN
+            chain.keys[at] = chain.keys[used] = UINT64_MAX
             chain.next[at], chain.previous[after] = after, at
             if before >= 0:
                 set_merge(&chain, before, self.merge_of(pair_key(ids[before], ids[at])))
             if after < length:
                 set_merge(&chain, at, self.merge_of(pair_key(ids[at], ids[after])))
+            refresh(&tree, max(before, 0), at, used)
 
     cdef inline uint64_t hash(self, uint64_t pair) noexcept nogil:
         return mix(pair ^ self.hasher.seed.low, GOLDEN_RATIO) & (4 * self.capacity - 1)
@@ -357,48 +362,18 @@ cdef inline void close_up(Word* word) noexcept nogil:
 
 
 cdef inline void set_merge(Chain* chain, int32_t index, Merge merge) noexcept nogil:
-    cdef uint64_t key = <uint64_t>merge.rank << 32 | index
-    chain.keys[index], chain.joined[index] = key, merge.joined
-    if merge.rank != NO_RANK:
-        push_key(chain, key)
+    chain.keys[index], chain.joined[index] = <uint64_t>merge.rank << 32 | index, merge.joined
 
 
-cdef inline void push_key(Chain* chain, uint64_t key) noexcept nogil:
-    cdef Py_ssize_t at = chain.heap_size
-    while at > 0 and key < chain.heap[(at - 1) >> 1]:
-        chain.heap[at] = chain.heap[(at - 1) >> 1]
-        at = (at - 1) >> 1
-    chain.heap[at] = key
-    chain.heap_size += 1
-
-
-cdef uint64_t lucky_key(Chain* chain, Dice* dice) noexcept nogil:
-    """The best key that dropout spares. The dropped ones wait in the room that the heap frees."""
-    cdef Py_ssize_t i, end = chain.heap_size, first = end
-    cdef uint64_t key = best_key(chain)
-    while key != UINT64_MAX and drops(dice):
-        first -= 1
-        chain.heap[first] = key
-        key = best_key(chain)
-    for i in range(first, end):
-        push_key(chain, chain.heap[i])
+cdef inline uint64_t lucky_key(Tree* tree, Dice* dice, uint64_t* dropped) noexcept nogil:
+    """The best key that dropout spares."""
+    cdef Py_ssize_t count = 0
+    cdef uint64_t other, key = least_key(tree)
+    while key >> 32 < NO_RANK and drops(dice):
+        dropped[count] = key
+        count += 1
+        replace_key(tree, <int32_t>key, UINT64_MAX)
+        key = least_key(tree)
+    for other in dropped[:count]:
+        replace_key(tree, <int32_t>other, other)
     return key
-
-
-cdef inline uint64_t best_key(Chain* chain) noexcept nogil:
-    cdef uint64_t best, last
-    cdef Py_ssize_t at, child
-    while chain.heap_size:
-        best = chain.heap[0]
-        chain.heap_size -= 1
-        last, at, child = chain.heap[chain.heap_size], 0, 1
-        while child < chain.heap_size:
-            child += chain.heap[child + 1] < chain.heap[child]
-            if last <= chain.heap[child]:
-                break
-            chain.heap[at] = chain.heap[child]
-            at, child = child, 2 * child + 1
-        chain.heap[at] = last
-        if chain.keys[<int32_t>best] == best:  # else the pair has changed since it was pushed
-            return best
-    return UINT64_MAX

@@ -1,4 +1,4 @@
-"""One run of a sharding job: encodes the units that are not finished, here or in other processes."""
+"""One run of a sharding job: encodes the unfinished units, here or in other processes."""
 
 import functools
 import pickle
