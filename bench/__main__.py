@@ -19,8 +19,8 @@ from bench import (
     training,
     unigram,
     vocabularies,
-    worst,
     workers,
+    worst,
 )
 from bench.texts import corpus_path
 from bench.trials import TrialError

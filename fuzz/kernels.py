@@ -16,7 +16,8 @@ from tokkit._count import WordTable
 from tokkit._decode import Decoder
 from tokkit._encode import Encoder, Sampler, Segmenter
 from tokkit._lattice import Lattice
-from tokkit._merge import Merger, lay_out
+from tokkit._lay_out import lay_out
+from tokkit._merge import Merger
 from tokkit._merging import BYTE_TOKENS
 from tokkit._substrings import SubstringFinder, Text
 from tokkit._trie import Trie

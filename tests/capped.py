@@ -18,7 +18,8 @@ from tokkit._block import Words
 from tokkit._count import WordTable
 from tokkit._decode import Decoder
 from tokkit._lattice import Lattice
-from tokkit._merge import Merger, lay_out
+from tokkit._lay_out import lay_out
+from tokkit._merge import Merger
 from tokkit._merging import BYTE_TOKENS
 from tokkit._substrings import SubstringFinder, Text
 from tokkit._trie import Trie
@@ -87,7 +88,7 @@ def kernels_that_run_out_of_memory():
     jobs = [
         count,
         merge,
-        lambda: tokkit.Tokenizer(bpe.vocab, bpe.merges).encode(text, dropout=0.1, seed=0),
+        lambda: bpe.encode(text, dropout=0.1, seed=0),
         lambda: tokkit.Tokenizer(bpe.vocab, bpe.merges).encode("abcd" * 10),
         lambda: Decoder({0: text}).decode([0] * 9),
         lambda: UnigramSegmenter(Trie([*BYTE_TOKENS, text]), shares).segment_all(*one[:2])[1][1],

@@ -15,7 +15,8 @@ from tokkit._apply_merges import BpeSegmenter
 from tokkit._count import WordTable
 from tokkit._decode import Decoder
 from tokkit._encode import Encoder, Segmenter
-from tokkit._merge import Merger, lay_out
+from tokkit._lay_out import lay_out
+from tokkit._merge import Merger
 from tokkit._merging import BYTE_TOKENS
 from tokkit._pretokenize.bits import pack
 

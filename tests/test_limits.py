@@ -23,7 +23,7 @@ import pytest
 from tokkit import Corpus, Tokenizer, WordCounts, _block, bpe, count_words, unigram
 from tokkit._block import Words
 from tokkit._counts_file import SIGNATURE
-from tokkit._merge import lay_out
+from tokkit._lay_out import lay_out
 from tokkit._pretokenize.splitter import Splitter
 from tokkit.data import ShardLoader
 
@@ -194,7 +194,8 @@ def test_parquet_with_one_long_value_in_every_row(monkeypatch):
 def test_a_failed_allocation_is_a_memory_error_in_every_kernel():
     # With this variable, glibc keeps no large freed buffer that could serve a later job.
     failed = in_a_fresh_process("kernels_that_run_out_of_memory()", MALLOC_MMAP_THRESHOLD_="65536")
-    assert failed == sorted(path.stem for path in Path(_block.__file__).parent.glob("_*.pyi"))
+    kernels = {path.stem for path in Path(_block.__file__).parent.glob("_*.pyi")}
+    assert set(failed) == kernels - {"_lay_out"}  # which leaves all its allocations to numpy
 
 
 @pytest.mark.skipif(not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="needs glibc 2.33")

@@ -10,8 +10,9 @@ import numpy as np
 
 from tokkit._block import Bytes, Ids, Indices
 from tokkit._errors import DataError, check_choice, check_integer
+from tokkit._lay_out import MAX_SLOTS, lay_out
 from tokkit._memory import Budget, Cost, ascending
-from tokkit._merge import MAX_SLOTS, Merger, lay_out
+from tokkit._merge import Merger
 from tokkit._model import PRINTABLE_ORDER, Model
 from tokkit._progress import Meter, ProgressOption
 from tokkit._showing import show_token
