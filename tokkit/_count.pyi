@@ -1,10 +1,11 @@
-from typing import final
+from typing import Self, final
 
 import numpy as np
 from numpy.typing import NDArray
 
 @final
 class WordTable:
+    def __new__(cls, for_merging: bool = False) -> Self: ...
     @property
     def distinct_words(self) -> int: ...
     @property

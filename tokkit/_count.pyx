@@ -91,9 +91,13 @@ cdef inline Py_ssize_t full_slots(
 
 @cython.final
 cdef class WordTable:
-    """A count for each distinct word. One thread at a time may use a table."""
+    """A count for each distinct word. One thread at a time may use a table.
+
+    With `for_merging`, `add_text` may pass over words of one byte, which hold no pair.
+    """
 
     cdef Hasher hasher
+    cdef bint for_merging
     cdef Slot* slots
     cdef Py_ssize_t capacity  # a power of two
     cdef uint8_t* arena
@@ -104,7 +108,8 @@ cdef class WordTable:
     cdef Py_ssize_t queued
     cdef readonly Py_ssize_t distinct_words, distinct_bytes
 
-    def __cinit__(self):
+    def __cinit__(self, bint for_merging=False):
+        self.for_merging = for_merging
         # A seed for each table: then no input is slow on purpose, and words that arrive in
         # another table's order don't pile up in one corner of this one.
         seed_hasher(&self.hasher, fresh_seed(), fresh_seed())
@@ -240,7 +245,7 @@ cdef class WordTable:
             singles, longer[i] = short & edges >> 1, short & ~near
             short ^= singles | longer[i]
             ends = (~edges + (short << 1)) & edges  # a carry runs from each start to the next
-            while singles:
+            while singles and not self.for_merging:
                 self.single_bytes[window[lowest_bit(singles)]] += 1
                 singles &= singles - 1
             while short:

@@ -58,10 +58,15 @@ def words_to_train_on(
     progress: ProgressOption,
     client: Client | None = None,
     budget: Budget | None = None,
+    *,
+    for_merging: bool = False,
 ) -> Words:
+    """With `for_merging`, words of one byte may be left out or undercounted."""
     if not isinstance(corpus, WordCounts):
         budget = budget or Budget.of(None)
-        return _count(as_corpus(corpus), splitter, max_workers, progress, client, budget)
+        return _count(
+            as_corpus(corpus), splitter, max_workers, progress, client, budget, for_merging
+        )
     corpus._check_made_by(splitter)
     if uncut := [t.text for t in splitter.tokens if t.text not in corpus.special_tokens]:
         warn(f"{uncut[0]!r} was not cut out when the words were counted; if it occurs, count again")
@@ -82,6 +87,7 @@ def _count(
     progress: ProgressOption,
     client: Client | None,
     budget: Budget,
+    for_merging: bool = False,
 ) -> Words:
     workers = Workers.of(max_workers, processes=splitter.holds_the_gil, client=client)
     if not budget.was_given:  # a budget needs threads, whose tables are watched as they grow
@@ -99,7 +105,8 @@ def _count(
         size = min(max(share, block // 8), block)
         run, longest_stream = _on_processes, size
     else:  # a whole stream is one thread's only if there are enough others to even things out
-        run, size, longest_stream = _on_threads, min(max(share, block // 8), 8 * block), 8 * share
+        run = partial(_on_threads, tables=Lender(partial(WordTable, for_merging)))
+        size, longest_stream = min(max(share, block // 8), 8 * block), 8 * share
     cutter = replace(
         splitter.cutter, longest=None if client else budget.longest_piece(workers.count)
     )
@@ -133,10 +140,13 @@ def _count_part(
 
 
 def _on_threads(
-    workers: Workers, splitter: Splitter, work: Iterable[Part], meter: Meter, budget: Budget
+    workers: Workers,
+    splitter: Splitter,
+    work: Iterable[Part],
+    meter: Meter,
+    budget: Budget,
+    tables: Lender[WordTable],
 ) -> tuple[Words, int]:
-    tables = Lender(WordTable)
-
     def report(source_bytes: int, documents: int) -> None:
         meter.add(source_bytes, documents)
         words = sum(table.distinct_words for table in tables.made)

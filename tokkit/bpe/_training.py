@@ -79,7 +79,9 @@ def train(
         corpus = rereadable(as_corpus(corpus))
 
     def words(splitter: Splitter) -> Words:
-        return words_to_train_on(corpus, splitter, max_workers, progress, client, budget)
+        return words_to_train_on(
+            corpus, splitter, max_workers, progress, client, budget, for_merging=True
+        )
 
     first_byte = specials if specials_at == "first" else 0
     first_merge = 256 if specials_at == "last" else 256 + specials
