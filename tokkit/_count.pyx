@@ -12,26 +12,18 @@ from tokkit._random import fresh_seed
 cimport cython
 from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memcmp, memcpy
 
-from tokkit._native cimport (
-    GOLDEN_RATIO, free_table, likely, lowest_bit, new_table, prefetch, reserve,
-)
+from tokkit._native cimport free_table, likely, lowest_bit, new_table, prefetch, reserve
 from tokkit._words cimport (
-    BATCH, FIRST_GAP_BYTE, LONG, Hasher, Key, check_offsets, check_starts, hash_key, is_long,
-    make_key, seed_hasher, short_key,
+    BATCH, FIRST_GAP_BYTE, LONG, RECENT_BITS, Hasher, Key, check_offsets, check_starts, hash_key,
+    is_long, make_key, recent_slot, seed_hasher, short_key,
 )
 
 
 # For a long word, the low 56 bits of key.high say where the arena holds its length and bytes.
 cdef struct Slot:
     Key key
-    int64_t count
-
-
-# A word's `short_key`, and how often it has just been seen.
-cdef struct Recent:
-    uint64_t word
     int64_t count
 
 
@@ -44,7 +36,6 @@ cdef struct Queued:
 
 
 cdef enum:
-    RECENT_BITS = 13
     STRIDE = 56  # a word of up to 7 bytes that starts in so many bytes ends within 64
     STRIDES = 36
     TEXT_BATCH = STRIDES * STRIDE  # bytes, and so at most as many words
@@ -103,7 +94,8 @@ cdef class WordTable:
     cdef uint8_t* arena
     cdef Py_ssize_t arena_size, arena_capacity
     cdef int64_t single_bytes[256]
-    cdef Recent recent[1 << RECENT_BITS]
+    cdef uint64_t recent_words[1 << RECENT_BITS]  # each a `short_key`
+    cdef int64_t recent_counts[1 << RECENT_BITS]  # that the large table has yet to get
     cdef Queued queue[TEXT_BATCH]
     cdef Py_ssize_t queued
     cdef readonly Py_ssize_t distinct_words, distinct_bytes
@@ -205,30 +197,27 @@ cdef class WordTable:
 
     cdef int settle(self) except -1 nogil:
         """Move the tallies of short words to the large table."""
-        cdef Recent[256] singles
-        cdef Py_ssize_t i
-        for i in range(256):
-            singles[i] = Recent(i | <uint64_t>1 << 56, self.single_bytes[i])
-        self.start_queue(256)
-        self.enqueue_recent(singles, 256)
-        for i in range((1 << RECENT_BITS) // BATCH):
-            self.start_queue(BATCH)
-            self.enqueue_recent(self.recent + i * BATCH, BATCH)
-        memset(self.single_bytes, 0, sizeof(self.single_bytes))
-        memset(self.recent, 0, sizeof(self.recent))
+        cdef uint64_t i
+        for i in range(1 << RECENT_BITS):
+            if i % (BATCH // 2) == 0:
+                self.start_queue(BATCH)
+            self.enqueue_short(self.recent_words[i], self.recent_counts[i])
+            self.recent_counts[i] = 0
+            if i < 256:
+                self.enqueue_short(i << 56 | 1, self.single_bytes[i])
+                self.single_bytes[i] = 0
         return self.add_queued()
 
     cdef int add_batch(
         self, const uint8_t* text, Py_ssize_t size, const uint64_t* starts, Py_ssize_t first
     ) except -1 nogil:
         """Count the words that start in the TEXT_BATCH bytes from `first` on."""
-        cdef Recent[TEXT_BATCH + 1] evicted
-        cdef Recent* next_evicted = evicted
+        cdef uint64_t[TEXT_BATCH + 1] missed
         cdef uint64_t[STRIDES] longer
         cdef Py_ssize_t i, at, length, strides = (min(size - first, TEXT_BATCH) - 1) // STRIDE + 1
         cdef const uint8_t* window
-        cdef Recent* slot
-        cdef uint64_t edges, near, singles, short, ends, word, miss
+        cdef Py_ssize_t slot, misses = 0
+        cdef uint64_t edges, near, singles, short, ends, word, hit
         for i in range(strides):
             at = first + i * STRIDE
             window = text + at
@@ -253,15 +242,19 @@ cdef class WordTable:
                 length = lowest_bit(ends) - at
                 short, ends = short & (short - 1), ends & (ends - 1)
                 word = short_key(&self.hasher, window + at, length)
-                slot = self.recent + ((word * GOLDEN_RATIO) >> (64 - RECENT_BITS))
-                miss = slot.word != word
-                next_evicted[0] = slot[0]
-                next_evicted += miss
-                slot.word = word
-                slot.count = (slot.count & (miss - 1)) + 1
+                slot = recent_slot(word)
+                hit = self.recent_words[slot] == word
+                self.recent_counts[slot] += hit
+                missed[misses] = word
+                misses += 1 - hit
 
         self.start_queue(TEXT_BATCH)
-        self.enqueue_recent(evicted, next_evicted - evicted)
+        for word in missed[:misses]:
+            slot = recent_slot(word)
+            if self.recent_words[slot] != word:
+                self.enqueue_short(self.recent_words[slot], self.recent_counts[slot])
+                self.recent_words[slot], self.recent_counts[slot] = word, 0
+            self.recent_counts[slot] += 1
         for i in range(strides):
             while longer[i]:
                 at = first + i * STRIDE + lowest_bit(longer[i])
@@ -277,15 +270,11 @@ cdef class WordTable:
             self.resize(self.capacity * 2)
         return 0
 
-    cdef void enqueue_recent(self, const Recent* words, Py_ssize_t size) noexcept nogil:
-        cdef Py_ssize_t i
-        cdef uint64_t word
-        cdef Key key
-        for i in range(size):
-            word = words[i].word
-            if words[i].count and <uint8_t>word < FIRST_GAP_BYTE:
-                key = Key(word & LOW_56_BITS, word & ~LOW_56_BITS)
-                self.enqueue(key, NULL, word >> 56, words[i].count)
+    cdef inline void enqueue_short(self, uint64_t word, int64_t count) noexcept nogil:
+        """Given its `short_key`."""
+        cdef uint64_t length = word & 7, text = word >> (-8 * length & 63)
+        if likely(count != 0 and <uint8_t>text < FIRST_GAP_BYTE):
+            self.enqueue(Key(text, length << 56), NULL, length, count)
 
     cdef inline void enqueue_word(
         self, const uint8_t* word, int64_t length, const uint8_t* end, int64_t count

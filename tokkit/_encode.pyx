@@ -24,11 +24,11 @@ from tokkit._dice cimport Dice, scramble
 from tokkit._native cimport likely, prefetch, reserve
 from tokkit._word_cache cimport (
     MAX_LENGTH, Entry, WordCache, candidate, entry_at, find, free_cache, home, make_recent,
-    make_room, recent_slot, remember, start_cache,
+    make_room, remember, start_cache,
 )
 from tokkit._words cimport (
     BATCH_ROOM, DOCUMENT_END, FIRST_GAP_BYTE, SHORT, Key, Walk, hash_key, make_key, next_batch,
-    seed_hasher, short_key, start_walk,
+    recent_slot, seed_hasher, short_key, start_walk,
 )
 
 

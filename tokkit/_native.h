@@ -22,7 +22,7 @@
 #define tk_prefetch(address) __prefetch(address)
 #endif
 #define tk_likely(condition) (condition)
-static inline unsigned tk_lowest_bit(uint64_t bits) {
+static inline int64_t tk_lowest_bit(uint64_t bits) {
     unsigned long index;
     _BitScanForward64(&index, bits);
     return index;
@@ -31,7 +31,15 @@ static inline uint64_t tk_mix(uint64_t a, uint64_t b) { return (a * b) ^ __umulh
 #else
 #define tk_prefetch(address) __builtin_prefetch(address)
 #define tk_likely(condition) __builtin_expect(!!(condition), 1)
-static inline unsigned tk_lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
+#ifdef __x86_64__ /* the builtin costs two more instructions, in loops of some twenty */
+static inline int64_t tk_lowest_bit(uint64_t bits) {
+    int64_t index;
+    __asm__("rep bsf %1, %0" : "=r"(index) : "r"(bits) : "cc");
+    return index;
+}
+#else
+#define tk_lowest_bit(bits) __builtin_ctzll(bits)
+#endif
 static inline uint64_t tk_mix(uint64_t a, uint64_t b) {
     __uint128_t product = (__uint128_t)a * b;
     return (uint64_t)product ^ (uint64_t)(product >> 64);

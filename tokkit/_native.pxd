@@ -8,7 +8,7 @@ cdef extern from "_native.h" nogil:
     const uint64_t GOLDEN_RATIO "TK_GOLDEN_RATIO"  # multiplying by it is a cheap hash
     void prefetch "tk_prefetch"(const void* address)
     bint likely "tk_likely"(bint condition)
-    unsigned int lowest_bit "tk_lowest_bit"(uint64_t bits)  # bits must not be 0
+    Py_ssize_t lowest_bit "tk_lowest_bit"(uint64_t bits)  # bits must not be 0
     uint64_t mix "tk_mix"(uint64_t a, uint64_t b)
     void* tk_map(size_t size)
     void free_table "tk_unmap"(void* table, size_t size)

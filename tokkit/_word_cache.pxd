@@ -7,12 +7,13 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 from tokkit._encode cimport Word
-from tokkit._native cimport GOLDEN_RATIO, free_table, new_table
-from tokkit._words cimport SHORT, Hasher, Key, hash_key, is_long
+from tokkit._native cimport free_table, new_table
+from tokkit._words cimport (
+    RECENT_BITS, SHORT, Hasher, Key, hash_key, is_long, recent_slot, short_key,
+)
 
 
 cdef enum:
-    RECENT_BITS = 13
     MAX_LENGTH = 1024  # of a word that is kept
     MAX_ADDED = 2048  # words after one call of `make_room`
     FIRST_SLOTS = 1 << 14
@@ -45,13 +46,11 @@ cdef inline Entry* entry_at(const WordCache* cache, uint32_t place) noexcept nog
     return <Entry*>(cache.pool + (place & PLACE_MASK))
 
 
-cdef inline Py_ssize_t recent_slot(uint64_t short_key) noexcept nogil:
-    return (short_key * GOLDEN_RATIO) >> (64 - RECENT_BITS)
-
-
 cdef inline void make_recent(WordCache* cache, Key key, uint32_t place) noexcept nogil:
     """A longer word only clears the first slot, which is cheaper than a branch."""
-    cdef uint64_t word = (key.low | key.high) * ((key.high >> 56 <= SHORT) & (place != 0))
+    cdef uint64_t length = key.high >> 56
+    length *= (length <= SHORT) & (place != 0)
+    cdef uint64_t word = short_key(&cache.hasher, <const uint8_t*>&key.low, length)
     cache.recent_words[recent_slot(word)] = word
     cache.recent_places[recent_slot(word)] = place & PLACE_MASK
 

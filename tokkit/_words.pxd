@@ -5,13 +5,14 @@
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
-from tokkit._native cimport likely, lowest_bit, mix
+from tokkit._native cimport GOLDEN_RATIO, likely, lowest_bit, mix
 
 
 cdef enum:
     BATCH = 1024  # words that are hashed and prefetched before the first is looked up
     BATCH_ROOM = BATCH + 66  # a batch runs on to the end of a 64-bit stretch of `starts`
     SHORT = 7  # the longest word that fits in one number with its length
+    RECENT_BITS = 13  # each kernel has a direct-mapped cache of 2**RECENT_BITS such words
     INLINE = 15  # the longest word that fits in a key
     LONG = 255  # stands for the length in the key of a longer word
     # Bytes that UTF-8 never uses mark what is not text. See _block.py.
@@ -29,6 +30,7 @@ cdef struct Key:
 cdef struct Hasher:
     Key seed
     Key masks[INLINE + 1]  # masks[n] keeps the first n of 16 bytes
+    uint64_t lifts[SHORT + 2]  # multiplying by lifts[n] moves the first n of 8 bytes to the end
 
 
 cdef struct Walk:
@@ -45,6 +47,8 @@ cdef inline void seed_hasher(Hasher* hasher, uint64_t low, uint64_t high) noexce
     for length in range(INLINE + 1):
         for i in range(16):
             (<uint8_t*>&hasher.masks[length])[i] = 255 if i < length else 0
+    for length in range(SHORT + 2):
+        hasher.lifts[length] = <uint64_t>1 << 64 - 8 * length if 0 < length <= SHORT else 0
 
 
 cdef inline uint64_t hash_key(const Hasher* hasher, Key key) noexcept nogil:
@@ -54,10 +58,14 @@ cdef inline uint64_t hash_key(const Hasher* hasher, Key key) noexcept nogil:
 cdef inline uint64_t short_key(
     const Hasher* hasher, const uint8_t* word, uint64_t length
 ) noexcept nogil:
-    """Its bytes, zeros, and its length in the last byte. It reads 8 bytes."""
+    """Its length, zeros, and its bytes; or SHORT + 1, given that length. It reads 8 bytes."""
     cdef uint64_t text
     memcpy(&text, word, 8)
-    return text & hasher.masks[length].low | length << 56
+    return text * hasher.lifts[length] + length
+
+
+cdef inline Py_ssize_t recent_slot(uint64_t short_key) noexcept nogil:
+    return (short_key * GOLDEN_RATIO) >> (64 - RECENT_BITS)
 
 
 cdef inline bint is_long(Key key) noexcept nogil:
