@@ -51,9 +51,10 @@ def test_every_phase_is_measured(cli, text):
 def test_reading_counts_stored_bytes_and_later_phases_text(cli, text, tmp_path):
     packed = tmp_path / "small.txt.gz"
     packed.write_bytes(gzip.compress(text.read_bytes()))
-    reading, merging = report(cli, packed, "--phase", "merging", "--phase", "reading")["phases"]
+    reading, merging = report(cli, packed, "--phase", "merging")["phases"]
     assert (reading["phase"], reading["bytes"]) == ("reading", packed.stat().st_size)
     assert merging["phase"] == "merging"
+    assert merging["times_reading"] == merging["seconds"] / reading["seconds"]
     assert merging["bytes"] == pytest.approx(text.stat().st_size, abs=1)
 
 
@@ -68,7 +69,7 @@ def test_the_profile_holds_the_workers_share(cli, text, block_size):
 def test_the_module_runs_on_the_standard_library(tmp_path):
     command = [sys.executable, "-m", "tokkit.bench", "--phase", "counting", "--profile"]
     lines = subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()
-    phase, megabytes, *_ = lines[2].split()
+    phase, megabytes, *_ = lines[3].split()
     expected = sum(path.stat().st_size for path in standard_library()) / 1e6
     assert (phase, float(megabytes)) == ("counting", pytest.approx(expected, abs=0.1))
     assert len(lines) == 3 + 2 + 20

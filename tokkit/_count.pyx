@@ -2,7 +2,8 @@
 
 Many words are one byte, and go into a plain array. Most others are short and were seen a moment
 ago: those are tallied in a small direct-mapped cache, without a branch. The rest, and what the
-cache evicts, are queued: each one's slot in the large table is prefetched, and then all are added.
+cache evicts, are queued. Their slots in the large table are prefetched, and they are added after
+the next batch of text, by when the slots have arrived.
 """
 
 import numpy as np

@@ -62,8 +62,12 @@ class Budget:
             )
 
     def check_counting(self, words: int, word_bytes: int, workers: int = 1) -> None:
-        """The worst moment is when a table doubles: it then has 4.3 slots of 24 bytes a word."""
-        if _INTERPRETER + _A_WORKER * workers + 112 * words + 2 * word_bytes > self.limit:
+        """The worst moment is when a table doubles: it then has 4.3 slots of 24 bytes a word.
+
+        If it is taking in another worker's table, the two have up to 5.7.
+        """
+        a_word = 112 if workers == 1 else 140
+        if _INTERPRETER + _A_WORKER * workers + a_word * words + 2 * word_bytes > self.limit:
             raise self.exceeded(
                 f"counting has reached {words:,} distinct words of {word_bytes / MB:,.0f} MB"
             )

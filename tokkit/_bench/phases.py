@@ -29,6 +29,7 @@ class Measurement:
     seconds: float
     bytes: int  # as stored for reading; of text for every later phase
     peak_bytes: int | None
+    times_reading: float  # its seconds, over those of just reading the files
 
     @property
     def mb_per_second(self) -> float:
@@ -47,7 +48,7 @@ class Pipeline:
     def measure(
         self, phases: Collection[str], run: Callable[[Callable[[], object]], object]
     ) -> Iterator[Measurement]:
-        """Time `run(call)` for each phase. What a phase needs is made before its clock starts."""
+        """Time `run(call)` for reading and each phase. What one needs is made off the clock."""
         stored = stored_size(self.corpus)
         if stored is None:
             raise ValueError("each phase reads the input again, so it must be a file, not a pipe")
@@ -61,7 +62,8 @@ class Pipeline:
             "sharding": (lambda: self._tokenizer, self._shard),
             "unigram": (lambda: self._counts, self._train_unigram),
         }
-        for phase in sorted(set(phases), key=PHASES.index):
+        times: list[float] = []
+        for phase in sorted({"reading", *phases}, key=PHASES.index):
             prepare, work = plan[phase]
             prepare()
             memory.reset_peak()
@@ -69,7 +71,8 @@ class Pipeline:
             run(work)
             seconds, peak = time.perf_counter() - started, memory.peak_bytes()
             size = stored if phase == "reading" else self._text_size
-            yield Measurement(phase, seconds, size, peak)
+            times.append(seconds)
+            yield Measurement(phase, seconds, size, peak, seconds / times[0])
 
     def _read(self) -> None:
         for file, _ in self.corpus._sources:

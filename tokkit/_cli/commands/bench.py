@@ -52,10 +52,12 @@ def run(args: Namespace) -> None:
             report["profile"] = _top_functions(profile)
         print(json.dumps(report, indent=2))
         return
-    for index, measurement in enumerate(measurements):
-        if index == 0:
+    for measurement in measurements:
+        if measurement.phase == "reading":
             print(f"{args.vocab_size:,} tokens, {workers} worker{'s' * (workers != 1)}")
-            print(f"{'phase':<10}{'MB':>9}{'seconds':>10}{'MB/s':>10}{'peak MB':>10}")
+            print(
+                f"{'phase':<10}{'MB':>9}{'seconds':>10}{'MB/s':>10}{'× reading':>11}{'peak MB':>10}"
+            )
         print(_as_row(measurement), flush=True)
     if args.profile:
         print(f"\n{'own s':>8}{'total s':>9}{'calls':>10}  function")
@@ -71,7 +73,7 @@ def _as_row(measured: Measurement) -> str:
     peak = "?" if measured.peak_bytes is None else f"{measured.peak_bytes / 1e6:,.0f}"
     return (
         f"{measured.phase:<10}{measured.bytes / 1e6:9,.1f}{measured.seconds:10.3f}"
-        f"{measured.mb_per_second:10,.1f}{peak:>10}"
+        f"{measured.mb_per_second:10,.1f}{measured.times_reading:11,.1f}{peak:>10}"
     )
 
 
