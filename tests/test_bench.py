@@ -72,7 +72,7 @@ def test_the_module_runs_on_the_standard_library(tmp_path):
     phase, megabytes, *_ = lines[3].split()
     expected = sum(path.stat().st_size for path in standard_library()) / 1e6
     assert (phase, float(megabytes)) == ("counting", pytest.approx(expected, abs=0.1))
-    assert len(lines) == 3 + 2 + 20
+    assert len(lines) == 4 + 2 + 20
 
 
 @pytest.mark.parametrize(

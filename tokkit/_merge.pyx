@@ -8,28 +8,29 @@ Why it is right, and why a merge costs only its own occurrences:
   a slot that stops being the start of a token never holds that token's id again.
 - A merge creates only pairs that contain the new token. So a pair's list is written once, left to
   right, and afterwards its count can only fall.
-- All lists lie in one pool. A join adds at most two entries, and the merged pair's own list has
-  room for one of them. There are fewer joins than slots, so two entries a slot are enough.
 - The heap therefore needs one entry a pair, which is never too low. If the top entry is stale it
   is corrected and sinks; if it is current, it is the true maximum.
 - For the same reason, a pair below `floor` can be forgotten for as long as any pair reaches it.
   Most pairs are rare, so the floor rises whenever too many are indexed. Should the heap run dry
   above `min_count`, all pairs are indexed afresh.
+- All lists lie in one pool. A join adds at most two entries, and the merged pair's own list has
+  room for one of them. There are fewer joins than slots, so two entries a slot are enough.
 """
 
 import numpy as np
 
 cimport cython
 from cpython.pyport cimport PY_SSIZE_T_MAX
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memset
 
 from tokkit._lay_out cimport EMPTY, ROW_BITS
 from tokkit._native cimport GOLDEN_RATIO, free_table, likely, mix, new_table, prefetch, reserve
 from tokkit._pairs cimport (
     Pair, PairTable, find, free_pairs, home, insert, left_of, pair_key, rebuild,
 )
+from tokkit._spellings cimport Spellings, Token, add_joined, add_token, bytes_of, token_wins
 
 
 cdef enum:
@@ -37,14 +38,7 @@ cdef enum:
     SIFTED = 32  # list entries that are checked before the first is used
     WORK_PER_STEP = 1 << 22  # slots or occurrences; under a tenth of a second
     GROUPS = 64  # that the pairs fall into, by hash
-    MAX_GRID_SIDE = 512
-    SPELLING_LIMIT = 1 << 30
-
-
-cdef struct Token:
-    uint64_t order  # of two tokens, the one with the greater order wins a tie
-    int64_t spelling  # where its bytes are in the arena
-    int64_t length  # in bytes
+    MAX_GRID_SIDE = 512  # tokens; the grid then takes 4 MB
 
 
 cdef struct Entry:
@@ -127,14 +121,12 @@ cdef class Merger:
     cdef const int64_t[::1] weights
     cdef Py_ssize_t light_row  # the rows up to it have its weight, so theirs needn't be fetched
     cdef int64_t min_count, floor, max_length
-    cdef bint by_rank, has_taken, has_merged
+    cdef bint has_taken, has_merged
     cdef frozenset taken
 
-    cdef Token* tokens
+    cdef Spellings spellings
     cdef int32_t* widths  # by token id, from EMPTY on: the slots that it spans
-    cdef Py_ssize_t token_count, token_limit
-    cdef uint8_t* arena
-    cdef Py_ssize_t arena_size, arena_capacity
+    cdef Py_ssize_t token_limit
 
     cdef PairTable pairs
     cdef Py_ssize_t pair_budget, most_pairs
@@ -185,7 +177,7 @@ cdef class Merger:
         self.min_count, self.floor = min_count, max(floor, min_count)
         self.max_length, self.pair_budget, self.pairs.limit = max_length, pair_budget, table_limit
         self.most_pairs, self.groups = table_limit // (4 * sizeof(Pair)), GROUPS
-        self.by_rank, self.taken, self.has_taken = ranks is not None, taken, bool(taken)
+        self.spellings.by_rank, self.taken, self.has_taken = ranks is not None, taken, bool(taken)
 
         # Each merge uses up a slot, so there can't be more merges than slots.
         self.token_limit = len(spellings) + min(merges, size)
@@ -193,7 +185,7 @@ cdef class Merger:
             raise OverflowError("token ids must fit in 32 bits")
         room = self.token_limit + 2
         self.owned = []
-        self.tokens = <Token*>self.zeros(room * sizeof(Token))
+        self.spellings.tokens = <Token*>self.zeros(room * sizeof(Token))
         self.widths = <int32_t*>self.zeros(room * sizeof(int32_t)) + 1
         self.widths[EMPTY] = 1
         self.before, self.after = self.new_side(room), self.new_side(room)
@@ -207,8 +199,8 @@ cdef class Merger:
         for index, spelling in enumerate(spellings):
             if spelling is None:
                 raise TypeError("a spelling must be bytes")
-            memcpy(self.extend_arena(len(spelling)), <const char*>spelling, len(spelling))
-            self.add_token(len(spelling), 1, ranks[index] if self.by_rank else 0)
+            rank = 0 if ranks is None else ranks[index]
+            self.widths[add_token(&self.spellings, spelling, len(spelling), rank)] = 1
 
     cdef void* zeros(self, Py_ssize_t size) except NULL:
         cdef uint64_t[::1] memory = np.zeros(size // 8 + 1, np.uint64)
@@ -224,7 +216,7 @@ cdef class Merger:
         free_table(self.pool, self.pool_capacity * sizeof(int32_t))
         free(self.joins)
         free(self.heap)
-        free(self.arena)
+        free(self.spellings.arena)
 
     def step(self):
         """Work for a moment. Returns the new merges, as int64 rows `(left, right, count)`."""
@@ -250,7 +242,7 @@ cdef class Merger:
                     self.list_pairs(stop)
             else:
                 while work < WORK_PER_STEP and done < merges.shape[0]:
-                    if self.token_count == self.token_limit:
+                    if self.spellings.count == self.token_limit:
                         work = -1
                         break
                     if self.pairs.used > 2 * self.pair_budget:
@@ -419,13 +411,14 @@ cdef class Merger:
 
     cdef Py_ssize_t merge(self, int32_t left, int32_t right) except -1 nogil:
         """Join the pair wherever it stands. Returns the length of its list."""
-        cdef int32_t new = self.join_tokens(left, right)
+        cdef int32_t new = add_joined(&self.spellings, left, right)
         cdef Pair* pair = find(&self.pairs, pair_key(left, right))
         cdef Py_ssize_t listed = pair.size, most = min(listed, self.symbols.shape[0] // 2)
         self.joins = <Join*>reserve(self.joins, &self.joins_capacity, most, sizeof(Join))
         self.spare, self.spare_end = pair.start, pair.start + listed
         drop(pair)
         self.has_merged = True
+        self.widths[new] = self.widths[left] + self.widths[right]
         cdef Py_ssize_t joined = self.replace(left, right, new, self.pool + self.spare, listed)
         self.recount(left, right, new)
         self.list_new_pairs(joined)
@@ -510,55 +503,14 @@ cdef class Merger:
         clear(&self.before)
         clear(&self.after)
 
-    # Tokens.
-
-    cdef int32_t join_tokens(self, int32_t left, int32_t right) except -1 nogil:
-        cdef Token first = self.tokens[left], second = self.tokens[right]
-        cdef uint8_t* spelling = self.extend_arena(first.length + second.length)
-        memcpy(spelling, self.arena + first.spelling, first.length)
-        memcpy(spelling + first.length, self.arena + second.spelling, second.length)
-        return self.add_token(
-            first.length + second.length, self.widths[left] + self.widths[right], self.token_count
-        )
-
-    cdef uint8_t* extend_arena(self, int64_t length) except NULL nogil:
-        if self.arena_size + length > SPELLING_LIMIT:
-            with gil:
-                raise OverflowError("the tokens together would be longer than 1 GiB")
-        self.arena = <uint8_t*>reserve(
-            self.arena, &self.arena_capacity, self.arena_size + length, 1
-        )
-        self.arena_size += length
-        return self.arena + self.arena_size - length
-
-    cdef int32_t add_token(self, int64_t length, int32_t width, uint64_t rank) noexcept nogil:
-        """Add the token whose bytes end the arena."""
-        cdef int64_t i, spelling = self.arena_size - length
-        cdef uint64_t prefix = 0
-        for i in range(min(length, 8)):
-            prefix |= <uint64_t>self.arena[spelling + i] << (56 - 8 * i)
-        self.tokens[self.token_count] = Token(~rank if self.by_rank else prefix, spelling, length)
-        self.widths[self.token_count] = width
-        self.token_count += 1
-        return self.token_count - 1
-
-    cdef inline bint token_wins(self, int32_t one, int32_t other) noexcept nogil:
-        cdef const Token* a = &self.tokens[one]
-        cdef const Token* b = &self.tokens[other]
-        if a.order != b.order:
-            return a.order > b.order
-        cdef int sign = memcmp(
-            self.arena + a.spelling, self.arena + b.spelling, min(a.length, b.length)
-        )
-        return sign > 0 if sign else a.length > b.length
-
     # Pairs.
 
     cdef inline bint may_merge(self, Entry pair) noexcept nogil:
+        cdef const Token* tokens = self.spellings.tokens
         return (
             pair.count >= self.floor
             and (pair.left | pair.right) >= 0
-            and self.tokens[pair.left].length + self.tokens[pair.right].length <= self.max_length
+            and tokens[pair.left].length + tokens[pair.right].length <= self.max_length
         )
 
     cdef inline int enlist(self, Pair* pair) except -1 nogil:
@@ -573,10 +525,12 @@ cdef class Merger:
         return self.push(entry_of(pair))
 
     cdef inline void expect(self, int32_t left, int32_t right, Entry new) noexcept nogil:
+        """Prefetch an old pair's slot, and a new pair's if it will be kept."""
         prefetch(home(&self.pairs, pair_key(left, right)))
         prefetch(home(&self.pairs, pair_key(new.left, new.right) * (new.count >= self.floor)))
 
     cdef inline int create(self, int32_t left, int32_t right, Neighbour* seen) except -1 nogil:
+        """Index a pair if it is worth keeping, and make `seen` ready for `record`."""
         cdef Pair* pair
         if self.may_merge(Entry(seen.weight, left, right)):
             pair = insert(&self.pairs, pair_key(left, right))
@@ -596,8 +550,8 @@ cdef class Merger:
         if a.count != b.count:
             return a.count > b.count
         if a.left != b.left:
-            return self.token_wins(a.left, b.left)
-        return self.token_wins(a.right, b.right)
+            return token_wins(&self.spellings, a.left, b.left)
+        return token_wins(&self.spellings, a.right, b.right)
 
     cdef int push(self, Entry entry) except -1 nogil:
         self.heap = <Entry*>reserve(
@@ -614,7 +568,7 @@ cdef class Merger:
     cdef void replace_top(self, Entry entry) noexcept nogil:
         cdef Py_ssize_t at = 0, child = 1
         while child < self.heap_size:
-            prefetch(self.heap + 4 * child + 3)  # the two children's grandchildren
+            prefetch(self.heap + 4 * child + 3)  # two levels below the children
             prefetch(self.heap + 4 * child + 7)
             if child + 1 < self.heap_size:
                 child += self.wins(self.heap[child + 1], self.heap[child])
@@ -648,7 +602,4 @@ cdef class Merger:
         if not self.has_taken:
             return False
         with gil:
-            return self.spelling(left) + self.spelling(right) in self.taken
-
-    cdef bytes spelling(self, int32_t token):
-        return (self.arena + self.tokens[token].spelling)[:self.tokens[token].length]
+            return bytes_of(&self.spellings, left) + bytes_of(&self.spellings, right) in self.taken
