@@ -274,6 +274,7 @@ def test_progress_callback(path, block_size, monkeypatch, pattern):
 def test_a_bar_on_a_terminal(path, monkeypatch):
     terminal = io.StringIO()
     terminal.isatty = lambda: True
+    monkeypatch.setenv("COLUMNS", "200")  # or tqdm may cut the line short
     monkeypatch.setattr(sys, "stderr", terminal)
     bpe.train(path, 300, progress=True)
     for part in "counting words: 100%", "1 documents", "MB/s a worker", "merging: 100%":
