@@ -77,25 +77,6 @@ def test_the_client_opens_no_input(client, monkeypatch):
     assert write_shards("in", TOK, "out", client=client, shard_tokens=20_000)["shards"]
 
 
-@pytest.mark.parametrize("job", ["counts", "shards"])
-def test_a_worker_killed_in_mid_job(client, job):
-    victim = next(iter(client.run(os.getpid).values()))
-    killed = []
-
-    def kill(progress):
-        if progress.done and not (killed or progress.finished):
-            killed.append(os.kill(victim, getattr(signal, "SIGKILL", signal.SIGTERM)))
-
-    corpus = Corpus("in", separator=END, clean=lambda text: time.sleep(0.01) or text)
-    for name, options in ("local", {}), ("cluster", {"client": client, "progress": kill}):
-        if job == "counts":
-            count_words(corpus, **options).save(f"{name}/words.counts")
-        else:
-            write_shards(corpus, TOK, name, shard_tokens=20_000, **options)
-    assert killed
-    assert contents("cluster") == contents("local")
-
-
 def test_bad_input_is_the_same_error(client):
     with open("in/b.jsonl", "a") as file:
         file.write('{"body": "x"}\n')
@@ -161,3 +142,23 @@ def test_s3(client, bucket):
         *(ShardLoader(at, 4, 64)[3] for at in ("local", "s3://bucket/there")), strict=True
     ):
         assert (ours == theirs).all()
+
+
+# Last, since with distributed 2024.8 the cluster can stay a worker short afterwards.
+@pytest.mark.parametrize("job", ["counts", "shards"])
+def test_a_worker_killed_in_mid_job(client, job):
+    victim = next(iter(client.run(os.getpid).values()))
+    killed = []
+
+    def kill(progress):
+        if progress.done and not (killed or progress.finished):
+            killed.append(os.kill(victim, getattr(signal, "SIGKILL", signal.SIGTERM)))
+
+    corpus = Corpus("in", separator=END, clean=lambda text: time.sleep(0.01) or text)
+    for name, options in ("local", {}), ("cluster", {"client": client, "progress": kill}):
+        if job == "counts":
+            count_words(corpus, **options).save(f"{name}/words.counts")
+        else:
+            write_shards(corpus, TOK, name, shard_tokens=20_000, **options)
+    assert killed
+    assert contents("cluster") == contents("local")
