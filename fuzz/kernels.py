@@ -18,7 +18,7 @@ from tokkit._encode import Encoder, Sampler, Segmenter
 from tokkit._lattice import Lattice
 from tokkit._lay_out import lay_out
 from tokkit._merge import Merger
-from tokkit._merging import BYTE_TOKENS
+from tokkit._model import BYTE_TOKENS
 from tokkit._substrings import SubstringFinder, Text
 from tokkit._trie import Trie
 from tokkit._viterbi import UnigramSegmenter

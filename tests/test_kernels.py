@@ -17,7 +17,7 @@ from tokkit._decode import Decoder
 from tokkit._encode import Encoder, Segmenter
 from tokkit._lay_out import lay_out
 from tokkit._merge import Merger
-from tokkit._merging import BYTE_TOKENS
+from tokkit._model import BYTE_TOKENS
 from tokkit._pretokenize.bits import pack
 
 NO_IDS = np.zeros(0, np.int64)
@@ -117,6 +117,12 @@ def merger(symbols, weights=(1,), **changes):
     options = {"spellings": BYTE_TOKENS, "merges": 5, "min_count": 1, "max_length": 99}
     options |= {"floor": 1, "pair_budget": 9} | changes
     return Merger(padded, np.array(weights), **options)
+
+
+def test_weights_whose_sum_would_overflow_are_an_error():
+    assert not merger([-1, 1, 2, -1], (2**60,)).finished
+    with pytest.raises(OverflowError, match="too large"):
+        merger([-1, 1, 2, 1, 2, -1], (2**60,))
 
 
 DATA, ONE = np.frombuffer(b"abc", np.uint8), np.array([1])

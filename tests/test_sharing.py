@@ -12,7 +12,7 @@ from shard_readers import contents
 
 from tokkit import Corpus, Tokenizer, _counting, count_words
 from tokkit._corpus import sharing
-from tokkit._merging import BYTE_TOKENS
+from tokkit._model import BYTE_TOKENS
 from tokkit._parallel import Workers
 from tokkit.data import _run, write_shards
 

@@ -19,8 +19,9 @@ from samples import END, python_sources
 
 import tokkit
 from tokkit import Corpus, DataError, _block, _counting, bpe
+from tokkit._block import Words
 from tokkit._pretokenize.splitter import Splitter
-from tokkit._word_counts import WordCounts, Words
+from tokkit._word_counts import WordCounts
 
 pytestmark = pytest.mark.filterwarnings("ignore:no pair is left")
 

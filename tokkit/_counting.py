@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tokkit import _block
+from tokkit._allocator import keep_freed_memory
+from tokkit._block import Words
 from tokkit._corpus.corpus import (
     Corpus,
     CorpusLike,
@@ -25,11 +27,10 @@ from tokkit._corpus.sharing import sized_for
 from tokkit._count import WordTable
 from tokkit._errors import warn
 from tokkit._memory import Budget, Cost, ascending
-from tokkit._parallel import Client, Lender, Workers, keep_freed_memory
-from tokkit._pretokenize.splitter import Splitter
-from tokkit._pretokenize.splitter import training_splitter as training_splitter
+from tokkit._parallel import Client, Lender, Workers
+from tokkit._pretokenize.splitter import Splitter, training_splitter
 from tokkit._progress import Meter, ProgressOption
-from tokkit._word_counts import WordCounts, Words, chosen, joined
+from tokkit._word_counts import WordCounts, chosen, joined
 
 _FAN_IN = 8  # how many results one task on a cluster joins
 

@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 
 from tokkit import _block
+from tokkit._allocator import keep_freed_memory
 from tokkit._apply_merges import BpeSegmenter
 from tokkit._block import Ids, Indices, as_array, to_utf8, without_surrogates
 from tokkit._corpus.chunks import Chunker
@@ -17,7 +18,7 @@ from tokkit._corpus.texts import in_shares
 from tokkit._encode import Encoder, Sampler, Segmenter
 from tokkit._errors import check_fraction, check_integer
 from tokkit._model import Model
-from tokkit._parallel import Lender, Workers, keep_freed_memory
+from tokkit._parallel import Lender, Workers
 from tokkit._pretokenize.literals import Literals
 from tokkit._pretokenize.normalizers import normalize_text
 from tokkit._pretokenize.splitter import Splitter
@@ -153,7 +154,7 @@ class Encoding:
         offsets, size = [np.zeros(1, np.int64)], 0
         # A batch of a block or two is still worth sharing among the workers.
         share = max(len(ids) // Workers.of(max_workers).count, _SMALLEST_TASK) if len(ids) else None
-        for piece, ends in self._encode_in_order(Corpus.from_texts(texts), max_workers, share):
+        for piece, ends in self.encode_in_order(Corpus.from_texts(texts), max_workers, share):
             if size + len(piece) > len(ids):
                 ids, full = np.empty(2 * (size + len(piece)), np.int32), ids
                 ids[:size] = full[:size]
@@ -167,11 +168,11 @@ class Encoding:
         self, corpus: Corpus, max_workers: int | None
     ) -> Iterator[tuple[list[int], bool]]:
         """Runs of ids, each with whether a document ends there."""
-        for ids, ends in self._encode_in_order(corpus, max_workers):
+        for ids, ends in self.encode_in_order(corpus, max_workers):
             for index, run in enumerate(np.split(ids, ends)):
                 yield run.tolist(), index < len(ends)
 
-    def _encode_in_order(
+    def encode_in_order(
         self, corpus: Corpus, max_workers: int | None, share: int | None = None
     ) -> Iterator[tuple[Ids, Indices]]:
         def encode_part(part: Part) -> tuple[list[tuple[Ids, Indices]], int]:

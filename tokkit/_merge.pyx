@@ -68,6 +68,14 @@ cdef struct Side:
     Py_ssize_t seen_count
 
 
+cdef check_total(symbols, weights):
+    """So that no sum of weights overflows."""
+    weights = np.asarray(weights, np.float64)
+    if weights.sum() * (1 << ROW_BITS) >= 2.0 ** 62:  # only then is a closer look worth its time
+        if (np.reshape(symbols, (len(weights), -1)) != EMPTY).sum(1) @ weights >= 2.0 ** 62:
+            raise OverflowError("the counts are too large: the text would have over 2**62 bytes")
+
+
 cdef inline Py_ssize_t group_of(uint64_t key) noexcept nogil:
     return mix(key, GOLDEN_RATIO) % GROUPS
 
@@ -172,6 +180,7 @@ cdef class Merger:
             raise ValueError("a symbol has no spelling")
         if merges < 0 or np.min(weights) < 0 or min_count < 1 or pair_budget < 1:
             raise ValueError("merges and weights can't be negative, nor other numbers below 1")
+        check_total(symbols, weights)
         self.symbols, self.weights = symbols, weights
         self.light_row = np.argmax(np.not_equal(weights, weights[0])) - 1
         self.min_count, self.floor = min_count, max(floor, min_count)

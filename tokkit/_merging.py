@@ -20,7 +20,6 @@ from tokkit._showing import show_token
 logger = logging.getLogger("tokkit.merges")
 
 TIES = ("greatest", "huggingface")
-BYTE_TOKENS = [bytes([byte]) for byte in range(256)]
 _UNLIMITED = 2**62
 
 
@@ -87,8 +86,6 @@ def _start(
     words: Sequences, tokens: list[bytes], wanted: int, rules: MergeRules, budget: Budget
 ) -> Merger:
     lengths = np.diff(words.offsets)
-    if np.einsum("i,i", lengths, words.counts, dtype=np.float64) >= _UNLIMITED:
-        raise OverflowError("the counts are too large: the text would have over 2**62 bytes")
     order = np.flatnonzero(lengths > 1)
     order = order[ascending(words.counts[order])]
     counts, lengths = words.counts[order], lengths[order]

@@ -9,6 +9,7 @@ from tokkit._errors import check_integer
 SPECIALS_AT = ("after_bytes", "first", "last")
 MAX_VOCAB_SIZE = 1 << 24
 MAX_ADDED_TOKEN_BYTES = 1024
+BYTE_TOKENS = [bytes([byte]) for byte in range(256)]
 
 # GPT-2 spells each byte as a printable character: itself if it is one, or else one from U+0100 on.
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]

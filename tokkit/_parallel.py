@@ -12,8 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
-import numpy as np
-
+from tokkit._allocator import keep_freed_memory
 from tokkit._errors import check_integer, warn
 
 Task = TypeVar("Task")
@@ -183,20 +182,3 @@ def _interrupts_held() -> Iterator[None]:
 def _start_process() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     keep_freed_memory()
-
-
-@functools.cache
-def keep_freed_memory() -> None:
-    """Stop glibc from giving each block's temporary arrays back to the system.
-
-    They would return as page faults, which cost more than the splitting does. Once glibc has seen
-    a buffer freed, it keeps up to twice that size for reuse. This one is never touched.
-    """
-    np.empty(16 << 20, np.uint8)
-    # Dask starts its workers with this variable, which stops glibc from adapting so.
-    if sys.platform == "linux" and "MALLOC_TRIM_THRESHOLD_" in os.environ:
-        import ctypes
-
-        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-            mallopt(-3, 16 << 20)  # M_MMAP_THRESHOLD
-            mallopt(-1, 32 << 20)  # M_TRIM_THRESHOLD

@@ -13,8 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokkit._atomic import StrPath
-from tokkit._block import Words as Words
-from tokkit._block import as_array
+from tokkit._block import Words, as_array
 from tokkit._count import WordTable
 from tokkit._errors import DataError, warn
 from tokkit._pretokenize.patterns import pattern_name

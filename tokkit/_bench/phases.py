@@ -11,11 +11,11 @@ from typing import Any
 
 from tokkit import _block, bpe, unigram
 from tokkit._bench import memory
-from tokkit._corpus.corpus import Corpus, parts, stored_size, tasks
-from tokkit._corpus.files import File
+from tokkit._corpus.corpus import Corpus, files_of, parts, stored_size, tasks
 from tokkit._corpus.parts import Part
-from tokkit._counting import count_words, training_splitter
+from tokkit._counting import count_words
 from tokkit._parallel import Workers
+from tokkit._pretokenize.splitter import training_splitter
 from tokkit._tokenizer import Tokenizer
 from tokkit._word_counts import WordCounts
 from tokkit.data import write_shards
@@ -75,8 +75,7 @@ class Pipeline:
             yield Measurement(phase, seconds, size, peak, seconds / times[0])
 
     def _read(self) -> None:
-        for file, _ in self.corpus._sources:
-            assert isinstance(file, File)  # nothing else has a stored size
+        for file in files_of(self.corpus):
             with file.open() as stream:
                 while stream.read(_block.BLOCK_SIZE):
                     pass
@@ -103,7 +102,7 @@ class Pipeline:
 
     def _encode(self) -> None:
         encoding = self._cold_tokenizer()._encoding("match")
-        deque(encoding._encode_in_order(self.corpus, self.workers), maxlen=0)
+        deque(encoding.encode_in_order(self.corpus, self.workers), maxlen=0)
 
     def _shard(self) -> None:
         tokenizer = self._cold_tokenizer()

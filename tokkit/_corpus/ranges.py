@@ -14,7 +14,7 @@ from tokkit._corpus.parts import Part
 from tokkit._corpus.streams import open_stream
 
 
-class Layout(Protocol):
+class StreamLayout(Protocol):
     """How a stream of bytes holds documents."""
 
     @property
@@ -39,7 +39,7 @@ class FileRange(Part):
     """From the first cut at or after `start` to the first at or after `stop`, or to the end."""
 
     file: File
-    layout: Layout
+    layout: StreamLayout
     start: int = 0
     stop: int | None = None
     reach: int = 0  # how far each end may move on, to where a document ends
@@ -107,7 +107,7 @@ class FileRange(Part):
 @dataclass(frozen=True)
 class _Piece(Part):
     file: File
-    layout: Layout
+    layout: StreamLayout
     chunk: Chunk
     skip: int
     bom: int

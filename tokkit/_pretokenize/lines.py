@@ -29,14 +29,5 @@ def line_splitter(on_ascii: re.Pattern[str]) -> Callable[[bytes], bytes]:
 
 
 def _class_of(char: str) -> int:
-    return (
-        1
-        if char.isalpha()
-        else 2
-        if char.isdigit()
-        else 4
-        if char == " "
-        else 5
-        if char in "\t\n\v\f\r"
-        else 3
-    )
+    tests = [char.isalpha(), char.isdigit(), char == " ", char in "\t\n\v\f\r", True]
+    return _EXAMPLES.index("a0 \n!"[tests.index(True)])

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from tokkit import _block
-from tokkit._block import DOCUMENT_END
+from tokkit._block import DOCUMENT_END, Words
 from tokkit._corpus.corpus import CorpusLike
 from tokkit._counting import within_budget, words_to_train_on
 from tokkit._encode import Encoder
@@ -21,7 +21,7 @@ from tokkit._pretokenize.bits import pack
 from tokkit._pretokenize.splitter import Splitter
 from tokkit._progress import Meter, ProgressOption
 from tokkit._tokenizer import Tokenizer
-from tokkit._word_counts import WordCounts, Words
+from tokkit._word_counts import WordCounts
 
 
 def extend(

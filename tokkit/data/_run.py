@@ -9,11 +9,12 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from tokkit import _block
+from tokkit._allocator import keep_freed_memory
 from tokkit._corpus.corpus import (
     tasks,
 )
 from tokkit._corpus.parts import Group, Part
-from tokkit._parallel import Workers, keep_freed_memory
+from tokkit._parallel import Workers
 from tokkit._progress import Meter
 from tokkit._tokenizer import Tokenizer
 from tokkit.data import _journal

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from tokkit._block import Indices
+from tokkit._block import Indices, Words
 from tokkit._corpus.corpus import CorpusLike
 from tokkit._parallel import Client
 from tokkit._progress import Meter, ProgressOption
 from tokkit._tokenizer import Tokenizer
 from tokkit._viterbi import UnigramSegmenter
-from tokkit._word_counts import WordCounts, Words
+from tokkit._word_counts import WordCounts
 from tokkit.unigram._passes import Passes
 from tokkit.unigram._shapes import TokenRules
 from tokkit.unigram._sizes import finished, ordinary_size

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from tokkit._block import Words
 from tokkit._corpus.corpus import CorpusLike
 from tokkit._counting import within_budget, words_to_train_on
 from tokkit._lattice import Lattice
@@ -15,7 +16,7 @@ from tokkit._pretokenize.splitter import Splitter
 from tokkit._progress import Meter, ProgressOption
 from tokkit._scores import Scores
 from tokkit._trie import Trie
-from tokkit._word_counts import WordCounts, Words
+from tokkit._word_counts import WordCounts
 
 Result = TypeVar("Result")
 

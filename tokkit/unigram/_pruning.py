@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tokkit._block import Words
 from tokkit._corpus.corpus import CorpusLike
 from tokkit._errors import DataError, check_fraction, check_integer
 from tokkit._parallel import Client
@@ -12,7 +13,7 @@ from tokkit._progress import Meter, ProgressOption
 from tokkit._scores import Scores
 from tokkit._tokenizer import Tokenizer
 from tokkit._viterbi import UnigramSegmenter
-from tokkit._word_counts import WordCounts, Words
+from tokkit._word_counts import WordCounts
 from tokkit.unigram._passes import Passes, as_words, probabilities
 from tokkit.unigram._sizes import smaller_size
 from tokkit.unigram._vocabulary import Vocabulary, scores_from, take_apart

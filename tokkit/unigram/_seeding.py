@@ -7,7 +7,7 @@ import numpy as np
 
 from tokkit._block import Indices
 from tokkit._corpus.corpus import CorpusLike
-from tokkit._merging import BYTE_TOKENS
+from tokkit._model import BYTE_TOKENS
 from tokkit._parallel import Client
 from tokkit._pretokenize.splitter import training_splitter
 from tokkit._progress import ProgressOption

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from tokkit._block import Indices
 from tokkit._errors import warn
-from tokkit._merging import BYTE_TOKENS
-from tokkit._model import Model
+from tokkit._model import BYTE_TOKENS, Model
 from tokkit._pretokenize.splitter import Splitter
 from tokkit._scores import Scores, rounded
 from tokkit._tokenizer import Tokenizer
