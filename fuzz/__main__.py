@@ -2,6 +2,7 @@
 
 import importlib
 import logging
+import random
 import sys
 import warnings
 
@@ -25,5 +26,8 @@ arguments = [
     "-artifact_prefix=build/",
     *sys.argv[1:],
 ]
-atheris.Setup(arguments, lambda data: target.check(Choices(data)))
+# gcc's sanitizers hide all coverage, and libFuzzer would then only ever vary its first, tiny input.
+fresh = {"custom_mutator": lambda data, most, seed: random.Random(seed).randbytes(min(most, 16))}
+options = fresh if target.__name__ == "fuzz.kernels" else {}
+atheris.Setup(arguments, lambda data: target.check(Choices(data)), **options)
 atheris.Fuzz()

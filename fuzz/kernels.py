@@ -104,7 +104,12 @@ def counting(scene: Scene) -> None:
     for _ in range(2):
         scene.call(table.add_text, *scene.block())
         scene.call(table.add_words, *scene.words(scene.texts()))
-        table.words()
+        other = WordTable()
+        other.add_words(*scene.words(scene.texts()))
+        if scene.choices.one_in(20):
+            scene.is_spoilt, other = True, table
+        scene.call(table.take_from, other)
+        table.words(), other.words()
 
 
 def merging(scene: Scene) -> None:

@@ -140,6 +140,18 @@ def test_a_pattern_that_is_never_closed(pattern):
     assert "t.json: the pattern uses" in outcome(Tokenizer.load, "t.json")
 
 
+@pytest.mark.parametrize("pattern", ["a{1000000000}", "(?:" * 30 + "a" + ")+" * 30], ids=range(2))
+def test_a_pattern_whose_repeats_would_be_written_out(pattern):
+    said = outcome(Tokenizer.load, pairs_file(pattern=pattern))
+    assert re.match("DataError: .*t.json.* over 262,144 characters", said)
+
+
+def test_many_long_special_tokens():
+    specials = {str(index).ljust(1024, "x"): 256 + index for index in range(600)}
+    tokenizer = Tokenizer.load(pairs_file(special_tokens=specials))
+    assert outcome(lambda: tokenizer.encode_batch(["a"])[0].tolist(), megabytes=300) == "[97]"
+
+
 @pytest.mark.parametrize(
     ("name", "start", "load"),
     [
