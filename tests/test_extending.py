@@ -106,6 +106,19 @@ def test_superwords_equal_the_naive_two_stages(documents, n, m, rules):
         assert bpe.shrink(tok, size)._model == direct._model
 
 
+@given(DOCUMENTS, st.integers(0, 8), st.sampled_from(["first", "after_bytes", "last"]))
+def test_superwords_leave_the_special_tokens_their_ids(documents, n, place):
+    specials = ["c", END]
+    options = {"special_tokens": specials, "specials_at": place, "superword_from": 258 + n}
+    tok = bpe.train(iter(documents), 270 + n, **options)
+    first = reference.learn_merges(reference.count_words(documents, "gpt2", specials), n)
+    phrases = reference.count_words(documents, SUPERWORD.text, specials)
+    assert tok.merges == reference.learn_merges(phrases, 12 + n - len(first), start=first)
+    tokens = [bytes([byte]) for byte in range(256)] + [left + right for left, right in tok.merges]
+    at = {"first": 0, "after_bytes": 256, "last": len(tokens)}[place]
+    assert tok.vocab == dict(enumerate([*tokens[:at], b"c", END.encode(), *tokens[at:]]))
+
+
 def test_superwords_span_words_and_open_in_tokenizers(tmp_path):
     tok = bpe.train(Corpus.from_texts(TEXT), 2000, superword_from=1500, special_tokens=[END])
     chunks = [len(token.split()) for token in tok.vocab.values()]

@@ -190,3 +190,28 @@ def test_pairs_that_would_overfill_the_table_are_counted_in_groups(seed):
             merges.append((tokens[left], tokens[right]))
             tokens.append(tokens[left] + tokens[right])
     assert merges == reference.learn_merges(counts, 100)
+
+
+@pytest.mark.parametrize("first_id", [0, 1000], ids=["in a grid", "in the table"])
+def test_pairs_are_indexed_over_several_steps(first_id):
+    rng = random.Random(0)
+    counts = {bytes(rng.choices(b"abc", k=60)): 1 + index % 3 for index in range(20)}
+    (data, offsets), copies = arrays(list(counts)), 4000  # which fill 4.9 million slots
+    weights = np.array(list(counts.values()))
+    order = weights.argsort().repeat(copies)
+    laid_out = lay_out(data.astype(np.int32) + first_id, offsets, weights, order)
+    tokens, merges = [b""] * first_id + BYTE_TOKENS, []
+    kernel = Merger(*laid_out, tokens, 40, min_count=1, max_length=99, floor=1, pair_budget=999)
+    while not kernel.finished:
+        for left, right, count in kernel.step():
+            merges.append((tokens[left], tokens[right]))
+            tokens.append(tokens[left] + tokens[right])
+            assert count % copies == 0  # no place was missed, or seen twice
+    assert merges == reference.learn_merges(counts, 40)
+
+
+def test_an_error_in_a_batch_leaves_the_cache_right():
+    tok = Tokenizer({0: b"a", 1: b" ", 2: b"aa"}, [(b"a", b"a")])
+    with pytest.raises(ValueError, match="no token for byte 0x62"):
+        tok.encode_batch(["aaa aaaa b a" * 20])
+    assert tok.encode_batch(["aaa aaaa a"] * 20)[0].tolist() == [2, 0, 1, 2, 2, 1, 0] * 20

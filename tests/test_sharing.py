@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ import reference
 from samples import END, random_text
 from shard_readers import contents
 
-from tokkit import Corpus, Tokenizer, _counting, count_words
+from tokkit import Corpus, DataError, Tokenizer, _counting, count_words
 from tokkit._corpus import sharing
 from tokkit._model import BYTE_TOKENS
 from tokkit._parallel import Workers
@@ -52,3 +53,18 @@ def test_what_processes_could_not_share_stays_on_threads():
     ]:
         assert sharing.sized_for(corpus, Workers(2)) == Workers(2)
     assert sharing.sized_for(Corpus(["a.jsonl.gz", "a.jsonl"]), Workers(2)).independent
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_descriptor_is_the_same_file_in_every_process(block_size):
+    block_size(200)
+    with open("a.jsonl", "rb") as file:
+        corpus = Corpus(f"/dev/fd/{file.fileno()}", format="jsonl")
+        assert count_words(corpus, max_workers=2) == reference.count_words(DOCUMENTS)
+
+
+def test_a_file_that_is_shorter_where_it_is_read_is_an_error():
+    corpus = Corpus("a.jsonl")
+    Path("a.jsonl").write_text('{"text": "a"}\n')
+    with pytest.raises(DataError, match=r"a\.jsonl had .* and has 14 where"):
+        count_words(corpus, max_workers=1)

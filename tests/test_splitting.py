@@ -49,6 +49,17 @@ def test_blocks_split_like_regex(pattern, atoms):
 
 
 @pytest.mark.parametrize("pattern", FAST)
+def test_blocks_that_are_mostly_ascii(pattern):
+    """Their few other characters are classed one by one."""
+    rng = random.Random(3)
+    for _ in range(250):
+        documents = [random_text(rng, rng.choice([1, 3, 9, 40])) for _ in range(4)]
+        documents.insert(rng.randrange(5), "x" * rng.randrange(12_000, 12_064))
+        assert Classes(Block.of(documents).data)._few is not None
+        assert_splits_like_regex(documents, pattern)
+
+
+@pytest.mark.parametrize("pattern", FAST)
 def test_long_runs(pattern):
     rng = random.Random(2)
     for _ in range(150):

@@ -16,7 +16,10 @@ from libc.string cimport memcmp, memcpy
 from tokkit._dice cimport Dice, drops
 from tokkit._encode cimport Scratch, Segmenter, Word
 from tokkit._least cimport Tree, build_tree, least_key, refresh, replace_key, tree_size
-from tokkit._native cimport GOLDEN_RATIO, free_table, likely, mix, new_table, prefetch, reserve
+from tokkit._native cimport (
+    GOLDEN_RATIO, free_table, likely, mix, neither_zero, new_table, prefetch, reserve,
+)
+from tokkit._pairs cimport pair_key
 from tokkit._words cimport Hasher, Key, hash_key, make_key, seed_hasher
 
 
@@ -304,7 +307,7 @@ cdef class BpeSegmenter(Segmenter):
 
     cdef inline const Slot* probe(self, const Slot* slot, uint64_t pair) noexcept nogil:
         """From `slot` on: the pair's slot, or an unused one."""
-        while min(slot.pair, slot.pair ^ pair) != 0:
+        while neither_zero(slot.pair, slot.pair ^ pair):
             slot += 1
             if slot == self.slots + self.capacity:
                 slot = self.slots
@@ -334,10 +337,6 @@ cdef Py_ssize_t table_size(Py_ssize_t entries) noexcept:
     while size <= 2 * entries:
         size *= 2
     return size
-
-
-cdef inline uint64_t pair_key(int32_t left, int32_t right) noexcept nogil:
-    return <uint64_t>(left + 1) << 32 | <uint32_t>right
 
 
 cdef inline void set_in_lane(Lane* lane, Py_ssize_t at, Merge merge) noexcept nogil:

@@ -153,7 +153,7 @@ cdef class WordTable:
         if other is self:
             raise ValueError("a table can't take from itself")
         with nogil:
-            other.settle()
+            other.flush()
             for first in range(other.capacity // BATCH):
                 self.start_queue(BATCH)
                 full = full_slots(other.slots + first * BATCH, other.arena, found)
@@ -165,7 +165,7 @@ cdef class WordTable:
 
     def words(self):
         """All words as `(data, offsets, counts)`, in no particular order."""
-        self.settle()
+        self.flush()
         data_array = np.empty(self.distinct_bytes + 16, np.uint8)
         offsets_array = np.zeros(self.distinct_words + 1, np.int64)
         counts_array = np.empty(self.distinct_words, np.int64)
@@ -196,7 +196,7 @@ cdef class WordTable:
         memcpy(length, self.arena + (slot.key.high & LOW_56_BITS), 8)
         return self.arena + (slot.key.high & LOW_56_BITS) + 8
 
-    cdef int settle(self) except -1 nogil:
+    cdef int flush(self) except -1 nogil:
         """Move the tallies of short words to the large table."""
         cdef uint64_t i
         for i in range(1 << RECENT_BITS):

@@ -143,7 +143,7 @@ cdef class Encoder:
     cdef Py_ssize_t ends_size, ends_capacity
     # For one batch:
     cdef const Entry* entries[BATCH_ROOM]
-    cdef int32_t missed[BATCH_ROOM]
+    cdef int32_t not_recent[BATCH_ROOM]  # the words' numbers, from which `misses` is made
     cdef Miss misses[BATCH_ROOM]
     cdef Word new_words[BATCH_ROOM]
 
@@ -263,10 +263,10 @@ cdef class Encoder:
             is_missed = cache.recent_words[slot] != word
             entry = <const Entry*>(pool + (cache.recent_places[slot] & is_missed - 1))
             prefetch(&entry.first_id)
-            self.entries[i], self.missed[missed] = entry, i
+            self.entries[i], self.not_recent[missed] = entry, i
             missed += is_missed
         for i in range(readable, walk.count):
-            self.missed[missed] = i
+            self.not_recent[missed] = i
             missed += 1
         return missed
 
@@ -280,7 +280,7 @@ cdef class Encoder:
         cdef Word word
         for i in range(missed):
             miss = &self.misses[i]
-            miss.number = self.missed[i]
+            miss.number = self.not_recent[i]
             word = word_at(text, walk, miss.number, room)
             miss.key = make_key(&cache.hasher, word.text, word.length, text + walk.size)
             miss.hashed = hash_key(&cache.hasher, miss.key)
@@ -293,20 +293,20 @@ cdef class Encoder:
         for i in range(missed):
             miss = &self.misses[i]
             word = word_at(text, walk, miss.number, room)
-            self.settle(miss, &word)
+            self.look_up(miss, &word)
             if not likely(miss.slot[0]) and word.length <= MAX_LENGTH and not is_gap(&word):
                 self.misses[new], self.new_words[new] = miss[0], word
                 new += 1
         self.segmenter.segment_many(self.new_words, new, &self.scratch)
         for i in range(new):
             miss = &self.misses[i]
-            self.settle(miss, &self.new_words[i])  # the batch may hold the word twice
+            self.look_up(miss, &self.new_words[i])  # the batch may hold the word twice
             if not miss.slot[0]:
                 remember(cache, miss.slot, miss.hashed, miss.key, &self.new_words[i])
                 self.entries[miss.number] = entry_at(cache, miss.slot[0])
         return 0
 
-    cdef inline void settle(self, Miss* miss, const Word* word) noexcept nogil:
+    cdef inline void look_up(self, Miss* miss, const Word* word) noexcept nogil:
         miss.slot = find(&self.cache, miss.slot, miss.hashed, miss.key, word)
         self.entries[miss.number] = entry_at(&self.cache, miss.slot[0])
         make_recent(&self.cache, miss.key, miss.slot[0])

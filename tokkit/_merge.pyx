@@ -232,6 +232,7 @@ cdef class Merger:
         merges_array = np.empty((4096, 3), np.int64)
         cdef int64_t[:, ::1] merges = merges_array
         cdef Py_ssize_t stop, done = 0, work = 0, last = self.symbols.shape[0] - 1
+        cdef bint at_end = False
         cdef Entry best
         if self.finished:
             return merges_array[:0]
@@ -251,19 +252,19 @@ cdef class Merger:
                     self.list_pairs(stop)
             else:
                 while work < WORK_PER_STEP and done < merges.shape[0]:
-                    if self.spellings.count == self.token_limit:
-                        work = -1
+                    at_end = self.spellings.count == self.token_limit
+                    if at_end:
                         break
                     if self.pairs.used > 2 * self.pair_budget:
                         self.raise_floor()
                     if not self.pop_best(&best):
-                        work = 0 if self.lower_floor() else -1
+                        at_end = not self.lower_floor()
                         break
                     work += self.merge(best.left, best.right)
                     merges[done, 0], merges[done, 1] = best.left, best.right
                     merges[done, 2] = best.count
                     done += 1
-        self.finished = work < 0
+        self.finished = at_end
         return merges_array[:done]
 
     # Indexing all pairs: one pass counts them, and a second lists where they are. At the start of
@@ -494,6 +495,7 @@ cdef class Merger:
         after.neighbours[left].weight -= before.neighbours[new].weight
         after.neighbours[left].size -= before.neighbours[new].size
 
+        # One side goes first, so that all its lists fit in the merged pair's, as the pool needs.
         for token in after.seen[:after.seen_count]:
             self.create(new, token, &after.neighbours[token])
         for token in before.seen[:before.seen_count]:

@@ -14,6 +14,11 @@ cdef extern from "_native.h" nogil:
     void free_table "tk_unmap"(void* table, size_t size)
 
 
+cdef inline bint neither_zero(uint64_t a, uint64_t b) noexcept nogil:
+    """In one branch. A probe can be guessed to end, but not whether at a match or a free slot."""
+    return min(a, b) != 0
+
+
 cdef inline void* checked(void* memory) except NULL nogil:
     if memory == NULL:
         with gil:

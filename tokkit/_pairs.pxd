@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
-from tokkit._native cimport GOLDEN_RATIO, free_table, new_table
+from tokkit._native cimport GOLDEN_RATIO, free_table, neither_zero, new_table
 
 
 cdef struct Pair:
@@ -35,7 +35,7 @@ cdef inline Pair* home(const PairTable* table, uint64_t key) noexcept nogil:
 cdef inline Pair* find(const PairTable* table, uint64_t key) noexcept nogil:
     """The pair's slot, or an unused one."""
     cdef Pair* pair = home(table, key)
-    while min(pair.key, pair.key ^ key) != 0:
+    while neither_zero(pair.key, pair.key ^ key):
         pair += 1
         if pair == table.slots + table.capacity:
             pair = table.slots

@@ -54,7 +54,7 @@ class Progress:
         if self.mb_per_second is None:
             return f"{self.phase}: {self.done:,} {self.unit} in {self.seconds:.2f} s"
         return (
-            f"{self.phase}: {self.done / 1e6:,.1f} MB, {self.documents:,} documents in "
+            f"{self.phase}: {self.done / 1e6:,.1f} MB, {_documents(self.documents)} in "
             f"{self.seconds:.2f} s ({self.mb_per_second:,.0f} MB/s, "
             f"{self.mb_per_second_per_worker:,.0f} MB/s a worker)"
         )
@@ -134,7 +134,7 @@ class Meter:
             self._option(progress)
         elif self._bar is not None:
             if rate := progress.mb_per_second_per_worker:
-                details = f"{progress.documents:,} documents, {rate:,.0f} MB/s a worker"
+                details = f"{_documents(progress.documents)}, {rate:,.0f} MB/s a worker"
                 self._bar.set_postfix_str(details, refresh=False)
             self._bar.update(progress.done - self._bar.n)
 
@@ -147,3 +147,7 @@ class Meter:
 
 def _on_terminal() -> bool:
     return sys.stderr is not None and sys.stderr.isatty()
+
+
+def _documents(count: int) -> str:
+    return f"{count:,} document{'s' * (count != 1)}"

@@ -7,22 +7,22 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 from tokkit._encode cimport Word
-from tokkit._native cimport free_table, new_table
+from tokkit._native cimport free_table, neither_zero, new_table
 from tokkit._words cimport (
-    RECENT_BITS, SHORT, Hasher, Key, hash_key, is_long, recent_slot, short_key,
+    BATCH_ROOM, RECENT_BITS, SHORT, Hasher, Key, hash_key, is_long, recent_slot, short_key,
 )
 
 
 cdef enum:
     MAX_LENGTH = 1024  # of a word that is kept
-    MAX_ADDED = 2048  # words after one call of `make_room`
     FIRST_SLOTS = 1 << 14
     MAX_SLOTS = 1 << 20
     # A place counts units of 8 bytes. In `index`, the bits above it are more of the word's hash.
     PLACE_BITS = 23
     PLACE_MASK = (1 << PLACE_BITS) - 1
     POOL_BYTES = 8 << PLACE_BITS  # are mapped at once, and cost nothing until they are written
-    FULL = (1 << PLACE_BITS) - MAX_ADDED * MAX_LENGTH
+    # Leaves room for a batch. The longest word's entry takes under a unit for each of its bytes.
+    FULL = (1 << PLACE_BITS) - BATCH_ROOM * MAX_LENGTH
 
 
 # The one at place 0 is all zeros, and stands for no word.
@@ -63,7 +63,7 @@ cdef inline uint32_t* candidate(
     const WordCache* cache, uint32_t* slot, uint64_t hashed
 ) noexcept nogil:
     """From `slot` on, the first that is unused or agrees with the hash."""
-    while min(slot[0], (slot[0] ^ <uint32_t>(hashed >> 32)) >> PLACE_BITS) != 0:
+    while neither_zero(slot[0], (slot[0] ^ <uint32_t>(hashed >> 32)) >> PLACE_BITS):
         slot = next_slot(cache, slot)
     return slot
 
@@ -118,7 +118,7 @@ cdef inline Py_ssize_t units_of(const Entry* entry) noexcept nogil:
 
 
 cdef inline int make_room(WordCache* cache, Py_ssize_t words) except -1 nogil:
-    """For up to MAX_ADDED words. Slots and entries stay where they are until the next call."""
+    """For up to BATCH_ROOM words. Slots and entries stay where they are until the next call."""
     if cache.pool_size > FULL or (cache.used + words) * 5 > MAX_SLOTS * 3:
         memset(cache.index, 0, cache.capacity * sizeof(uint32_t))
         memset(cache.recent_words, 0, sizeof(cache.recent_words))

@@ -26,7 +26,7 @@ class WordCounts(Mapping[bytes, int]):
     Counts can be added (`a + b`, `sum`) and weighted (`a * 3`), and trained from in place of text.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *_: object) -> None:
         raise TypeError("WordCounts come from count_words or WordCounts.load")
 
     @classmethod

@@ -20,7 +20,7 @@ cdef enum:
     DOCUMENT_END = 0xFF
 
 
-# A short word is its own key: its bytes, zeros, and its length in the last byte.
+# A word of up to INLINE bytes is its own key: its bytes, zeros, and its length in the last byte.
 # A long word's key has a hash in `low`. No key has high == 0, which marks an empty slot.
 cdef struct Key:
     uint64_t low

@@ -25,7 +25,10 @@ def add_inputs(parser: ArgumentParser, what: str) -> None:
 def inputs(args: Namespace, default: str | None = None) -> list[str]:
     given: list[str] = [*args.sources, *args.input]
     if not given and default is None:
-        raise ValueError("no input: name a file, a folder or a glob, or - for standard input")
+        raise ValueError(
+            "no input: name a file, a folder or a glob, or - for standard input. "
+            "Put it before flags that take several values, such as --special"
+        )
     return given or [str(default)]
 
 

@@ -45,6 +45,11 @@ class File:
             system, path = file_system(self.location)
             opened: BinaryIO = system.open(path, "rb")
             return opened
+        if self.size and (size := os.stat(self.location).st_size) < self.size:
+            raise DataError(
+                f"{self.path} had {self.size:,} bytes when it was found, and has {size:,} where "
+                "it is read. If it has changed, make the Corpus again; workers need the same file"
+            )
         return open(self.location, "rb")
 
 
@@ -102,7 +107,14 @@ def _local(source: str) -> _Found:
         status = os.stat(path)
         size = status.st_size if stat.S_ISREG(status.st_mode) else None
         name = PurePath(os.path.relpath(path, root or ".")).as_posix()
-        yield path, os.path.abspath(path), name, size, str(status.st_mtime_ns)
+        yield path, _for_any_process(os.path.abspath(path)), name, size, str(status.st_mtime_ns)
+
+
+def _for_any_process(path: str) -> str:
+    """A descriptor's path, such as /dev/fd/3, would name another file in a worker."""
+    folder, name = os.path.split(path)
+    is_own = folder in ("/dev/fd", "/proc/self/fd")
+    return os.path.join(os.path.realpath(folder), name) if is_own else path
 
 
 def _walk(folder: str, above: frozenset[str] = frozenset()) -> Iterator[str]:

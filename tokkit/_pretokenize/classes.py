@@ -95,7 +95,7 @@ class Classes:
         return self.whole(self.equal(byte) & self._high)
 
     def equal(self, byte: int) -> Bits:
-        """For a byte that is no stand-in."""
+        """Characters beyond ASCII may match too, if the byte is a stand-in."""
         return self._test(np.equal, self._signed, byte)
 
     def between(self, low: int, high: int, *, any_case: bool = False) -> Bits:

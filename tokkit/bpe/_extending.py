@@ -65,7 +65,7 @@ def extend(
         budget,
         progress,
     )
-    return finished(extended, size)
+    return finished(extended, size, rules)
 
 
 def old_ids(extended: Tokenizer, original: Tokenizer) -> dict[int, list[int]]:
@@ -90,12 +90,15 @@ def bpe_model(tok: Tokenizer, job: str) -> Model:
     return tok._model
 
 
-def finished(model: Model, wanted_size: int) -> Tokenizer:
+def finished(model: Model, wanted_size: int, rules: MergeRules) -> Tokenizer:
     tokenizer = Tokenizer._of(model)
     if tokenizer.vocab_size < wanted_size:
+        cures = ["Give more text", "ask for fewer tokens"]
+        cures += ["lower min_frequency"] * (rules.min_frequency > 1)
+        cures += ["raise max_token_length"] * (rules.max_token_length is not None)
         warn(
             f"no pair is left to merge: the vocabulary has {tokenizer.vocab_size:,} tokens, "
-            f"not {wanted_size:,}"
+            f"not {wanted_size:,}. {', or '.join(cures)}"
         )
     return tokenizer
 

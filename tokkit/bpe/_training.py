@@ -109,7 +109,7 @@ def train(
         )
     first = {"first": 0, "after_bytes": 256, "last": len(model.vocab)}[specials_at]
     added = tuple(replace(token, id=first + token.id) for token in splitter.tokens)
-    return finished(replace(model, added=added), vocab_size)
+    return finished(replace(model, added=added), vocab_size, rules)
 
 
 def train_bpe(
