@@ -210,6 +210,12 @@ def test_pairs_are_indexed_over_several_steps(first_id):
     assert merges == reference.learn_merges(counts, 40)
 
 
+@pytest.mark.parametrize("words", [1023, 1024, 1025, 2048, 4096])
+def test_a_line_of_several_batches(words):
+    text = bytes(random.Random(0).choices(b"abc", k=words))
+    assert bytes(byte_encoder().encode_line(text, b"\1" * words)) == text
+
+
 def test_an_error_in_a_batch_leaves_the_cache_right():
     tok = Tokenizer({0: b"a", 1: b" ", 2: b"aa"}, [(b"a", b"a")])
     with pytest.raises(ValueError, match="no token for byte 0x62"):

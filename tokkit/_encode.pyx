@@ -27,8 +27,8 @@ from tokkit._word_cache cimport (
     make_room, remember, start_cache,
 )
 from tokkit._words cimport (
-    BATCH_ROOM, DOCUMENT_END, FIRST_GAP_BYTE, SHORT, Key, Walk, hash_key, make_key, next_batch,
-    recent_slot, seed_hasher, short_key, start_walk,
+    BATCH, BATCH_ROOM, DOCUMENT_END, FIRST_GAP_BYTE, SHORT, Key, Walk, hash_key, make_key,
+    next_batch, recent_slot, seed_hasher, short_key, start_walk,
 )
 
 
@@ -173,15 +173,11 @@ cdef class Encoder:
         ids_array = np.empty(walk.size + SLACK, np.int32)
         cdef int32_t[::1] ids = ids_array
         cdef Gaps gaps = Gaps(&token_ids[0], &token_ids[0] + token_ids.shape[0], end_id)
-        cdef Py_ssize_t size = 0, missed, i
+        cdef Py_ssize_t size = 0, i
         self.ends_size = 0
         with nogil:
             while next_batch(&walk):
-                make_room(&self.cache, walk.count)
-                missed = self.find_recent(&text[0], &walk)
-                # No word has more ids than bytes, so the result has room to spare for new words.
-                self.find_others(&text[0], &walk, missed, &ids[size])
-                size = self.write_out(&text[0], &walk, &gaps, &ids[0], size)
+                size = self.encode_batch(&text[0], &walk, &gaps, &ids[0], size)
         ends_array = np.empty(self.ends_size, np.int64)
         cdef int64_t[::1] ends = ends_array
         for i in range(self.ends_size):
@@ -204,39 +200,35 @@ cdef class Encoder:
                     PyBytes_AsStringAndSize(item, &data, &length)
                 if length:
                     ids = <int32_t*>reserve(ids, &capacity, size + length + SLACK, sizeof(int32_t))
-                    size += self.encode_word(Word(<uint8_t*>data, length, ids + size, 0), length)
+                    size += self.encode_word(Word(<uint8_t*>data, length, ids + size, 0))
             return as_list(ids, size)
         finally:
             free(ids)
 
     def encode_line(self, bytes text not None, bytes starts not None):
-        """Like `encode_words`, given a byte that is not zero for the start of each word."""
+        """Like `encode_words`, for text without gaps, given a byte that is not 0 at each start."""
         cdef const uint8_t* data = text
         cdef const uint8_t* flags = starts
-        cdef Py_ssize_t length = len(text), size = 0, count = 0, i
-        cdef int32_t[LONGEST_LINE + 1] edges
+        cdef Py_ssize_t length = len(text), size = 0, count = 0, at
         cdef int32_t[LONGEST_LINE + SLACK] ids
-        cdef Word word
-        cdef Key key
+        cdef Gaps none = Gaps(NULL, NULL, -1)
+        cdef Walk walk
         if not length <= min(len(starts), <Py_ssize_t>LONGEST_LINE):
             raise ValueError("the line is too long, or has too few starts")
-        edges[0] = 0
-        for i in range(1, length + 1):
-            edges[count + 1] = i
-            count += i == length or flags[i] != 0
-        for i in range(count):
-            word = Word(data + edges[i], edges[i + 1] - edges[i], NULL, 0)
-            key = make_key(&self.cache.hasher, word.text, word.length, data + length)
-            prefetch(home(&self.cache, hash_key(&self.cache.hasher, key)))
-        for i in range(count):
-            word = Word(data + edges[i], edges[i + 1] - edges[i], &ids[size], 0)
-            size += self.encode_word(word, length - edges[i])
+        walk.size, walk.edges[0], self.ends_size = length, 0, 0
+        for at in range(1, length + 1):
+            walk.edges[count + 1] = at
+            count += (at == length) | (flags[at] != 0)
+            if count == BATCH or at == length:
+                walk.count, count = count, 0
+                size = self.encode_batch(data, &walk, &none, ids, size)
+                walk.edges[0] = at
         return as_list(ids, size)
 
-    cdef inline Py_ssize_t encode_word(self, Word word, Py_ssize_t readable) except -1 nogil:
+    cdef inline Py_ssize_t encode_word(self, Word word) except -1 nogil:
         cdef WordCache* cache = &self.cache
         make_room(cache, 1)
-        cdef Key key = make_key(&cache.hasher, word.text, word.length, word.text + readable)
+        cdef Key key = make_key(&cache.hasher, word.text, word.length, word.text + word.length)
         cdef uint64_t hashed = hash_key(&cache.hasher, key)
         cdef uint32_t* slot = find(cache, home(cache, hashed), hashed, key, &word)
         if slot[0]:
@@ -245,6 +237,15 @@ cdef class Encoder:
         if word.length <= MAX_LENGTH:
             remember(cache, slot, hashed, key, &word)
         return word.count
+
+    cdef Py_ssize_t encode_batch(
+        self, const uint8_t* text, const Walk* walk, Gaps* gaps, int32_t* ids, Py_ssize_t size
+    ) except -1 nogil:
+        """Add to the `size` ids that are written, and return how many there are then."""
+        make_room(&self.cache, walk.count)
+        # No word has more ids than bytes, so the result has room to spare for new words.
+        self.find_others(text, walk, self.find_recent(text, walk), ids + size)
+        return self.write_out(text, walk, gaps, ids, size)
 
     cdef Py_ssize_t find_recent(self, const uint8_t* text, const Walk* walk) noexcept nogil:
         """Returns how many words it missed."""
