@@ -18,8 +18,9 @@ def corpus_path(name: str) -> Path:
     raise argparse.ArgumentTypeError(f"{name} is no file with text, nor one in $TOKKIT_CORPORA")
 
 
-def warm(path: Path) -> None:
-    with path.open("rb") as file:
+def warm(path: Path | str) -> None:
+    """Into the page cache, which a busy machine may have emptied since the last trial."""
+    with open(path, "rb") as file:
         while file.read(1 << 20):
             pass
 
@@ -56,9 +57,3 @@ def other_text() -> list[str]:
     """To warm up on: about 2 MB of Python's standard library, which no corpus holds."""
     paths = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
     return [path.read_text("utf-8") for path in paths[::2]]
-
-
-def bring_to_page_cache(path: str) -> None:
-    with open(path, "rb") as file:
-        while file.read(1 << 20):
-            pass

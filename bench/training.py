@@ -9,7 +9,7 @@ from typing import Any
 from bench import peers
 from bench.chart import draw
 from bench.table import print_table
-from bench.texts import END, bring_to_page_cache, documents, title
+from bench.texts import END, documents, title, warm
 from bench.trials import CORES, Figures, Trial, medians, timed
 
 PEERS = ("gigabpe", "gigatoken", "ffbpe", "rustbpe", "tokenizers")
@@ -27,7 +27,7 @@ def describe_pattern(pattern: str, folder: str) -> Figures:
 
 def train(peer: str, path: str, size: int, pattern: dict[str, str]) -> Figures:
     library = peers.load(peer)
-    bring_to_page_cache(path)
+    warm(path)
     call: Callable[[], Any]
     if peer == "tokkit":
         call = partial(library.train_bpe, path, size, [END], pattern["name"])

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench.table import print_table
-from bench.texts import END, bring_to_page_cache, documents, other_text, title
+from bench.texts import END, documents, other_text, title, warm
 from bench.trials import CORES, Figures, Trial, medians, timed
 
 JOBS = ("counting", "encoding")
@@ -25,7 +25,7 @@ def _prepare(job: str, path: str, tokenizer: str, workers: int) -> Callable[[], 
     loaded = tokkit.Tokenizer.load(tokenizer)
     loaded.encode_batch(other_text())
     if job == "counting":
-        bring_to_page_cache(path)
+        warm(path)
         return lambda: tokkit.count_words(path, special_tokens=[END], max_workers=workers)
     texts = list(documents(path))
     return lambda: loaded.encode_batch(texts, max_workers=workers)
@@ -63,7 +63,7 @@ def on_processes(path: str) -> Figures:
     from tokkit._corpus import sharing
 
     sharing.MOST_THREADS, sharing.LEAST_BYTES = 1, 0
-    bring_to_page_cache(path)
+    warm(path)
     started = time.process_time()
     seconds, _ = timed(lambda: tokkit.count_words(path, special_tokens=[END]))
     here = time.process_time() - started
