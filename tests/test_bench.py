@@ -157,6 +157,12 @@ def test_sharding_with_and_without_records(text, tokenizer, tmp_path):
     assert [bool(row[-1]) for row in rows.values()] == [False, True, False, True, True]
 
 
+def test_the_worst_cases_each_get_a_ratio():
+    rows = table("worst", "--mb", 0.002, "--models", "gpt2", "--only", "training", "--repeats", 1)
+    assert len(rows) == 7
+    assert all(re.fullmatch(r"[\d.]+ \([\d.]+\)", cell) for [cell] in rows.values())
+
+
 def test_agreement_counts_documents(text, tokenizer):
     rows = table("agreement", text, "--tokenizers", tokenizer, "llama3-shape")
     assert list(rows.values()) == [["8 equal"], ["8 equal"]]

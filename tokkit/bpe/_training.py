@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from tokkit._block import Words
 from tokkit._corpus.corpus import CorpusLike, as_corpus, rereadable
 from tokkit._counting import words_to_train_on
 from tokkit._errors import check_choice, check_integer
@@ -15,7 +15,7 @@ from tokkit._merging import MergeRules, Sequences, add_merges
 from tokkit._model import BYTE_TOKENS, SPECIALS_AT, Model, check_vocab_size
 from tokkit._parallel import Client
 from tokkit._pretokenize.patterns import GPT2_PATTERN, SUPERWORD
-from tokkit._pretokenize.splitter import Splitter, training_splitter
+from tokkit._pretokenize.splitter import training_splitter
 from tokkit._progress import ProgressOption
 from tokkit._tokenizer import Tokenizer
 from tokkit._word_counts import WordCounts
@@ -79,16 +79,19 @@ def train(
         within_words -= 256 + specials
         corpus = rereadable(as_corpus(corpus))
 
-    def words(splitter: Splitter) -> Words:
-        return words_to_train_on(
-            corpus, splitter, max_workers, progress, client, budget, for_merging=True
-        )
-
+    words = partial(
+        words_to_train_on,
+        corpus,
+        max_workers=max_workers,
+        progress=progress,
+        client=client,
+        budget=budget,
+    )
     first_byte = specials if specials_at == "first" else 0
     first_merge = 256 if specials_at == "last" else 256 + specials
 
     def as_ids() -> Sequences:
-        data, offsets, counts = words(splitter)
+        data, offsets, counts = words(splitter, for_merging=True)
         ids = np.add(data, first_byte, dtype=np.int32) if first_byte else data
         return Sequences(ids, offsets, counts)
 
