@@ -161,9 +161,8 @@ def _encode(scene: Scene, segmenter: Segmenter) -> None:
     text, starts = scene.block()
     scene.call(encoder.encode_text, text, starts, np.arange(len(text)), 300)
     scene.call(encoder.encode_words, [*scene.texts(), "é"])
-    line = scene.text(scene.choices.pick([30, 4096])).translate(
-        bytes(range(0xF8)).ljust(256)
-    )  # without gaps
+    gaps_to_spaces = bytes(range(0xF8)).ljust(256)
+    line = scene.text(scene.choices.pick([30, 4096])).translate(gaps_to_spaces)
     scene.call(encoder.encode_line, line, (scene.rng.random(len(line)) < 0.3).tobytes())
 
 

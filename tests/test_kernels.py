@@ -125,6 +125,12 @@ def test_weights_whose_sum_would_overflow_are_an_error():
         merger([-1, 1, 2, 1, 2, -1], (2**60,))
 
 
+def test_the_largest_options_overflow_nothing():
+    largest = dict.fromkeys(["merges", "max_length", "pair_budget"], 2**63 - 1)
+    kernel = merger([-1, 1, 2, -1], **largest)
+    assert [kernel.step().tolist() for _ in range(3)] == [[], [], [[1, 2, 1]]]
+
+
 DATA, ONE = np.frombuffer(b"abc", np.uint8), np.array([1])
 MISUSES = {
     "too few starts": lambda: WordTable().add_text(b"a" * 65, np.zeros(1, np.uint64)),

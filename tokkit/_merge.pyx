@@ -184,7 +184,8 @@ cdef class Merger:
         self.symbols, self.weights = symbols, weights
         self.light_row = np.argmax(np.not_equal(weights, weights[0])) - 1
         self.min_count, self.floor = min_count, max(floor, min_count)
-        self.max_length, self.pair_budget, self.pairs.limit = max_length, pair_budget, table_limit
+        self.max_length, self.pairs.limit = max_length, table_limit
+        self.pair_budget = min(pair_budget, 4 * size)  # more than there can ever be
         self.most_pairs, self.groups = table_limit // (4 * sizeof(Pair)), GROUPS
         self.spellings.by_rank, self.taken, self.has_taken = ranks is not None, taken, bool(taken)
 
