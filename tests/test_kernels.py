@@ -120,7 +120,9 @@ def merger(symbols, weights=(1,), **changes):
 
 
 def test_weights_whose_sum_would_overflow_are_an_error():
-    assert not merger([-1, 1, 2, -1], (2**60,)).finished
+    for limit in 1 << 14, 1 << 30:  # without and with the grid
+        kernel = merger([-1, 100, 101, -1], (2**60,), table_limit=limit)
+        assert [kernel.step().tolist() for _ in range(3)] == [[], [], [[100, 101, 2**60]]]
     with pytest.raises(OverflowError, match="too large"):
         merger([-1, 1, 2, 1, 2, -1], (2**60,))
 

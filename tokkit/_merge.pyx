@@ -76,6 +76,11 @@ cdef check_total(symbols, weights):
             raise OverflowError("the counts are too large: the text would have over 2**62 bytes")
 
 
+cdef inline void add_wrapping(int64_t* total, int64_t weight) noexcept nogil:
+    """`check_total` leaves out the pairs with EMPTY, whose counts are never used."""
+    total[0] = <uint64_t>total[0] + <uint64_t>weight
+
+
 cdef inline Py_ssize_t group_of(uint64_t key) noexcept nogil:
     return mix(key, GOLDEN_RATIO) % GROUPS
 
@@ -279,7 +284,7 @@ cdef class Merger:
         cdef Py_ssize_t at, left, right, side = self.grid_side
         for at in range(self.counted, stop):
             cell = grid + symbols[at] * side + symbols[at + 1]
-            cell.weight += weights[at >> ROW_BITS]
+            add_wrapping(&cell.weight, weights[at >> ROW_BITS])
             cell.size += 1
         self.counted = stop
         if stop == self.symbols.shape[0] - 1:
@@ -323,7 +328,7 @@ cdef class Merger:
                         self.forget(0)
                         continue
                     pair = insert(&self.pairs, key)
-                pair.count += weights[at >> ROW_BITS]
+                add_wrapping(&pair.count, weights[at >> ROW_BITS])
                 pair.size += 1
             at = after
         self.counted = at
