@@ -67,8 +67,10 @@ def outcome(call, *args, megabytes=200, seconds=5, **options):
 
 def in_a_fresh_process(expression, **variables):
     code = f"import sys; sys.path.append({str(TESTS)!r}); import capped; print(capped.{expression})"
+    # Dask sets malloc's variables in the process that starts a cluster.
+    inherited = {name: value for name, value in os.environ.items() if "MALLOC_" not in name}
     done = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, env=os.environ | variables
+        [sys.executable, "-c", code], capture_output=True, text=True, env=inherited | variables
     )
     assert done.returncode == 0, done.stderr
     return ast.literal_eval(done.stdout)
