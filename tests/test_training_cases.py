@@ -278,7 +278,7 @@ def test_a_bar_on_a_terminal(path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")  # or tqdm may cut the line short
     monkeypatch.setattr(sys, "stderr", terminal)
     bpe.train(path, 300, progress=True)
-    for part in "counting words: 100%", "1 documents", "MB/s a worker", "merging: 100%":
+    for part in "counting words: 100%", "1 document,", "MB/s a worker", "merging: 100%":
         assert part in terminal.getvalue()
 
 
