@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
-KERNELS := $(wildcard tokkit/*.pyx tokkit/*.pxd tokkit/*.h)
+KERNELS := $(wildcard tokkit/*.pyx $(addprefix tokkit/_kernels/*.,pyx pxd h))
 STDLIB = $(shell $(PYTHON) -c "import sysconfig; print(sysconfig.get_path('stdlib'))")
 # Prints one extra's requirements. Installing ".[extra]" would compile the kernels again.
 EXTRA := $(BIN)/python .ci/requirements.py
@@ -28,7 +28,7 @@ lint: $(VENV)/tokkit.stamp $(VENV)/extra-test.stamp $(VENV)/extra-lint.stamp
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml \
 		--allowlist .ci/stubtest-allowlist.txt \
-		$(patsubst tokkit/%.pyx,tokkit.%,$(filter %.pyx,$(KERNELS)))
+		$(subst /,.,$(basename $(filter %.pyx,$(KERNELS))))
 	$(BIN)/lint-imports --no-cache --no-logo
 
 SANITIZE := -fsanitize=address,undefined
@@ -51,7 +51,7 @@ peers: $(VENV)/tokkit.stamp $(VENV)/extra-peers.stamp $(VENV)/tokenizers-1/token
 	$(BIN)/python -m bench $(or $(ARGS),--help)
 
 clean:
-	rm -rf $(VENV) build dist wheelhouse *.egg-info tokkit/*.so
+	rm -rf $(VENV) build dist wheelhouse *.egg-info tokkit/*.so tokkit/_kernels/*.so
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

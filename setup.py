@@ -13,16 +13,16 @@ OPTIMIZE = ["/O2"] if sys.platform == "win32" else [] if CHOSEN else ["-O3", "-g
 
 kernels = [
     Extension(
-        f"tokkit.{source.stem}",
+        ".".join(source.with_suffix("").parts),
         [source.as_posix()],
-        include_dirs=["tokkit"],
-        depends=["tokkit/_native.h"],
+        include_dirs=["tokkit/_kernels"],
+        depends=["tokkit/_kernels/native.h"],
         extra_compile_args=OPTIMIZE,
         # One wheel serves Python 3.11 and later.
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
         py_limited_api=True,
     )
-    for source in sorted(Path("tokkit").glob("*.pyx"))
+    for source in sorted(Path("tokkit").rglob("*.pyx"))
 ]
 
 setup(

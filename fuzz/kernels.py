@@ -10,18 +10,19 @@ from typing import Any
 import numpy as np
 
 from fuzz.choices import Choices
-from tokkit._apply_merges import BpeSegmenter
-from tokkit._block import Words, as_array
-from tokkit._count import WordTable
-from tokkit._decode import Decoder
-from tokkit._encode import Encoder, Sampler, Segmenter
-from tokkit._lattice import Lattice
-from tokkit._lay_out import lay_out
+from tokkit._counts.words import Words
+from tokkit._kernels.bpe_segmenter import BpeSegmenter
+from tokkit._kernels.decoder import Decoder
+from tokkit._kernels.encoder import Encoder, Sampler, Segmenter
+from tokkit._kernels.lattice import Lattice
+from tokkit._kernels.substring_finder import SubstringFinder, Text
+from tokkit._kernels.trie import Trie
+from tokkit._kernels.unigram_segmenter import UnigramSegmenter
+from tokkit._kernels.word_array import lay_out
+from tokkit._kernels.word_table import WordTable
 from tokkit._merge import Merger
 from tokkit._model import BYTE_TOKENS
-from tokkit._substrings import SubstringFinder, Text
-from tokkit._trie import Trie
-from tokkit._viterbi import UnigramSegmenter
+from tokkit._runtime.arrays import as_array
 
 INTEGERS = [0, 1, -1, 2, -2, 97, 255, 256, 300, 2**31 - 1, -(2**31), 2**40, 2**62, 2**63 - 1]
 INTEGERS += [-(2**63)]

@@ -20,8 +20,10 @@ import pyarrow.parquet
 import tokkit
 from fuzz.choices import Choices
 from fuzz.damage import damaged, damaged_bytes, damaged_json
-from tokkit import DataError, Tokenizer, WordCounts, _block, _counts_file
+from tokkit import DataError, Tokenizer, WordCounts
+from tokkit._counts import counts_file as _counts_file
 from tokkit._formats.saving import FORMATS
+from tokkit._runtime import limits
 from tokkit.data import ShardLoader
 
 STORED = Path(__file__).parents[1] / "tests" / "stored"
@@ -125,7 +127,7 @@ def corpus(choices: Choices, folder: Path) -> None:
     )
     with may_refuse(folder):
         documents = list(source)
-        with patch.object(_block, "BLOCK_SIZE", choices.pick([3, 16, 50])):
+        with patch.object(limits, "BLOCK_SIZE", choices.pick([3, 16, 50])):
             assert list(source) == documents
 
 

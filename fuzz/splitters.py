@@ -6,9 +6,11 @@ import tokkit
 from fuzz.choices import Choices
 from tests import reference
 from tests.samples import ATOMS
-from tokkit import Tokenizer, _block, _encoding
+from tokkit import Tokenizer
+from tokkit._encoding import encoding as _encoding
 from tokkit._model import AddedToken, Model
 from tokkit._pretokenize.patterns import GPT2_LONE_DIGITS, NAMED, SUPERWORD, resolve_pattern
+from tokkit._runtime import limits
 
 ASCII = [atom for atom in ATOMS if atom.isascii()]
 PATTERNS = [*NAMED, GPT2_LONE_DIGITS.text, SUPERWORD.text]
@@ -27,7 +29,7 @@ def check(choices: Choices) -> None:
         documents[0] = "x" * 8000 + documents[0]
 
     with (
-        patch.object(_block, "BLOCK_SIZE", block_size),
+        patch.object(limits, "BLOCK_SIZE", block_size),
         patch.object(_encoding, "SHORT_TEXT", short_text),
     ):
         counts = tokkit.count_words(

@@ -13,17 +13,17 @@ from pathlib import Path
 import numpy as np
 
 import tokkit
-from tokkit import _block
-from tokkit._block import Words
-from tokkit._count import WordTable
-from tokkit._decode import Decoder
-from tokkit._lattice import Lattice
-from tokkit._lay_out import lay_out
+from tokkit._counts.words import Words
+from tokkit._kernels.decoder import Decoder
+from tokkit._kernels.lattice import Lattice
+from tokkit._kernels.substring_finder import SubstringFinder, Text
+from tokkit._kernels.trie import Trie
+from tokkit._kernels.unigram_segmenter import UnigramSegmenter
+from tokkit._kernels.word_array import lay_out
+from tokkit._kernels.word_table import WordTable
 from tokkit._merge import Merger
 from tokkit._model import BYTE_TOKENS
-from tokkit._substrings import SubstringFinder, Text
-from tokkit._trie import Trie
-from tokkit._viterbi import UnigramSegmenter
+from tokkit._runtime import limits
 
 MB = 1 << 20
 
@@ -48,12 +48,12 @@ def bytes_in_use():
 def cap(megabytes, seconds=10):
     """On top of what the process has taken so far."""
     used = resource.getrusage(resource.RUSAGE_SELF)
-    limits = {
+    caps = {
         resource.RLIMIT_AS: mapped_bytes() + int(megabytes * MB),
         resource.RLIMIT_CPU: int(used.ru_utime + used.ru_stime) + seconds,
     }
-    before = {kind: resource.getrlimit(kind) for kind in limits}
-    for kind, limit in limits.items():
+    before = {kind: resource.getrlimit(kind) for kind in caps}
+    for kind, limit in caps.items():
         resource.setrlimit(kind, (limit, before[kind][1]))
     try:
         yield
@@ -81,8 +81,8 @@ def kernels_that_run_out_of_memory():
         return table.distinct_words
 
     def merge():
-        limits = {"min_count": 1, "max_length": 99, "floor": 1, "pair_budget": 1 << 17}
-        merger = Merger(*lay_out(*one, np.array([0])), BYTE_TOKENS, 300, **limits)
+        options = {"min_count": 1, "max_length": 99, "floor": 1, "pair_budget": 1 << 17}
+        merger = Merger(*lay_out(*one, np.array([0])), BYTE_TOKENS, 300, **options)
         return [merger.step().tolist() for _ in range(3)]
 
     jobs = [
@@ -106,7 +106,7 @@ def kernels_that_run_out_of_memory():
                 break
             except MemoryError as error:
                 files = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
-                if files[-1].endswith("_native.pxd"):
+                if files[-1].endswith("native.pxd"):
                     failed.update(Path(file).stem for file in files if file.endswith(".pyx"))
             megabytes *= 1.3
         assert result == expected
@@ -125,7 +125,7 @@ def usual_growth(cycles, stretches):
     def state_after(cycles):
         for index in range(cycles):
             # Now and then there is work for two threads, which is slower.
-            workers, _block.BLOCK_SIZE = (2, 64) if index % 25 == 0 else (1, MB)
+            workers, limits.BLOCK_SIZE = (2, 64) if index % 25 == 0 else (1, MB)
             train = tokkit.unigram.train if index % 2 else tokkit.bpe.train
             tokenizer = train("text.txt", 262, special_tokens=["<|e|>"], max_workers=workers)
             ids, _ = tokenizer.encode_batch([text, text], max_workers=workers)

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tokkit import _block
 from tokkit._cli import main
+from tokkit._runtime import limits
 
 settings.register_profile(
     "seeded",
@@ -21,7 +21,7 @@ settings.load_profile("seeded")
 @pytest.fixture
 def block_size(monkeypatch):
     """Call it with a size: tiny blocks put a cut wherever one is allowed."""
-    return lambda size: monkeypatch.setattr(_block, "BLOCK_SIZE", size)
+    return lambda size: monkeypatch.setattr(limits, "BLOCK_SIZE", size)
 
 
 @pytest.fixture

@@ -20,11 +20,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tokkit import Corpus, Tokenizer, WordCounts, _block, bpe, count_words, unigram
-from tokkit._block import Words
-from tokkit._counts_file import SIGNATURE
-from tokkit._lay_out import lay_out
+from tokkit import Corpus, Tokenizer, WordCounts, bpe, count_words, unigram
+from tokkit._counts.counts_file import SIGNATURE
+from tokkit._counts.words import Words
+from tokkit._kernels.word_array import lay_out
 from tokkit._pretokenize.splitter import Splitter
+from tokkit._runtime import limits
 from tokkit.data import ShardLoader
 
 if sys.platform != "linux":
@@ -184,7 +185,7 @@ def test_an_archive_with_a_record_of_gigabytes():
 
 @pytest.mark.parametrize("name", ["c.txt.gz", "c.txt.bz2", "c.jsonl.xz", "c.json.zst"])
 def test_no_archive_is_unpacked_far_past_the_limit(name, monkeypatch):
-    monkeypatch.setattr(_block, "MAX_BLOCK_SIZE", 4 * MB)
+    monkeypatch.setattr(limits, "MAX_BLOCK_SIZE", 4 * MB)
     said = outcome(count_words, write_archive(name, b'["'), max_workers=1)
     assert re.match(f"DataError: {name}.* over 4,194,304 bytes", said)
 
@@ -197,10 +198,10 @@ def test_word_counts_are_never_unpacked():
 def test_parquet_with_one_long_value_in_every_row(monkeypatch):
     column = pa.DictionaryArray.from_arrays([0] * 4096, ["a" * 4 * MB])
     pq.write_table(pa.table({"text": column}), "c.parquet", compression="zstd", store_schema=False)
-    monkeypatch.setattr(_block, "BLOCK_SIZE", MB // 8)
+    monkeypatch.setattr(limits, "BLOCK_SIZE", MB // 8)
     documents = iter(Corpus("c.parquet"))
     assert outcome(lambda: len(next(documents)), megabytes=1500) == str(4 * MB)
-    monkeypatch.setattr(_block, "MAX_BLOCK_SIZE", MB)
+    monkeypatch.setattr(limits, "MAX_BLOCK_SIZE", MB)
     said = outcome(next, documents, megabytes=1500)
     assert "c.parquet, row 1, has a record of over 1,048,576 bytes" in said
 
@@ -208,8 +209,8 @@ def test_parquet_with_one_long_value_in_every_row(monkeypatch):
 def test_a_failed_allocation_is_a_memory_error_in_every_kernel():
     # With this variable, glibc keeps no large freed buffer that could serve a later job.
     failed = in_a_fresh_process("kernels_that_run_out_of_memory()", MALLOC_MMAP_THRESHOLD_="65536")
-    kernels = {path.stem for path in Path(_block.__file__).parent.glob("_*.pyi")}
-    assert set(failed) == kernels - {"_lay_out"}  # which leaves all its allocations to numpy
+    kernels = {path.stem for path in Path(limits.__file__).parents[1].rglob("*.pyi")}
+    assert set(failed) == kernels - {"word_array"}  # which leaves all its allocations to numpy
 
 
 @pytest.mark.skipif(not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="needs glibc 2.33")

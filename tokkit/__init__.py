@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from tokkit import bpe
 from tokkit._corpus.boundaries import find_chunk_boundaries
 from tokkit._corpus.corpus import Corpus
-from tokkit._counting import count_words
-from tokkit._errors import DataError
+from tokkit._counts.counting import count_words
+from tokkit._counts.word_counts import WordCounts
 from tokkit._pretokenize.patterns import GPT2_PATTERN
-from tokkit._progress import Progress
+from tokkit._runtime.errors import DataError
+from tokkit._runtime.progress import Progress
 from tokkit._tokenizer import Tokenizer
-from tokkit._word_counts import WordCounts
 from tokkit.bpe._training import train_bpe
 
 if TYPE_CHECKING:

@@ -25,12 +25,12 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
-from tokkit._lay_out cimport EMPTY, ROW_BITS
-from tokkit._native cimport GOLDEN_RATIO, free_table, likely, mix, new_table, prefetch, reserve
-from tokkit._pairs cimport (
+from tokkit._kernels.word_array cimport EMPTY, ROW_BITS
+from tokkit._kernels.native cimport GOLDEN_RATIO, free_table, likely, mix, new_table, prefetch, reserve
+from tokkit._kernels.pair_table cimport (
     Pair, PairTable, find, free_pairs, home, insert, left_of, pair_key, rebuild,
 )
-from tokkit._spellings cimport Spellings, Token, add_joined, add_token, bytes_of, token_wins
+from tokkit._kernels.token_table cimport Spellings, Token, add_joined, add_token, bytes_of, token_wins
 
 
 cdef enum:

@@ -7,16 +7,16 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self, SupportsIndex
 
-from tokkit._assembling import SpecialTokens, assemble
-from tokkit._atomic import StrPath
-from tokkit._block import Ids, Indices
-from tokkit._decode import Decoder
-from tokkit._encoding import SPECIAL_MODES, Encoding, Kernels
-from tokkit._errors import check_choice
+from tokkit._encoding.encoding import SPECIAL_MODES, Encoding, Kernels
+from tokkit._encoding.spans import spans
+from tokkit._kernels.decoder import Decoder
 from tokkit._model import Model
+from tokkit._model.building import SpecialTokens, assemble
 from tokkit._pretokenize.normalizers import check_normalizers
 from tokkit._pretokenize.patterns import GPT2_PATTERN, pattern_name, resolve_pattern
-from tokkit._spans import spans
+from tokkit._runtime.arrays import Ids, Indices
+from tokkit._runtime.atomic_files import StrPath
+from tokkit._runtime.errors import check_choice
 
 
 class Tokenizer:

@@ -9,15 +9,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from tokkit import _block, bpe, unigram
+from tokkit import bpe, unigram
 from tokkit._bench import memory
 from tokkit._corpus.corpus import Corpus, files_of, parts, stored_size, tasks
 from tokkit._corpus.parts import Part
-from tokkit._counting import count_words
-from tokkit._parallel import Workers
+from tokkit._counts.counting import count_words
+from tokkit._counts.word_counts import WordCounts
 from tokkit._pretokenize.splitter import training_splitter
+from tokkit._runtime import limits
+from tokkit._runtime.workers import Workers
 from tokkit._tokenizer import Tokenizer
-from tokkit._word_counts import WordCounts
 from tokkit.data import write_shards
 
 PHASES = ("reading", "parsing", "counting", "merging", "encoding", "sharding", "unigram")
@@ -77,7 +78,7 @@ class Pipeline:
     def _read(self) -> None:
         for file in files_of(self.corpus):
             with file.open() as stream:
-                while stream.read(_block.BLOCK_SIZE):
+                while stream.read(limits.BLOCK_SIZE):
                     pass
 
     @cached_property
@@ -86,7 +87,7 @@ class Pipeline:
             return sum(len(block.data) for block in part.blocks())
 
         cutter = training_splitter(**self.splitting).cutter
-        work = tasks(parts(self.corpus, cutter), _block.BLOCK_SIZE)
+        work = tasks(parts(self.corpus, cutter), limits.BLOCK_SIZE)
         size = sum(Workers.of(self.workers).map(size_of, work, ordered=False))
         if not size:
             raise ValueError("the input holds no text to measure on")

@@ -22,7 +22,7 @@ from tokkit._cli.commands import (
     unigram,
 )
 from tokkit._cli.output import StderrHandler, say
-from tokkit._showing import printable
+from tokkit._runtime.escaping import printable
 
 
 class _Parser(argparse.ArgumentParser):

@@ -10,11 +10,11 @@ from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 from tokkit import Corpus, Tokenizer, WordCounts
-from tokkit._errors import import_extra
 from tokkit._formats import FORMATS
-from tokkit._merging import TIES
 from tokkit._pretokenize.normalizers import NORMALIZERS
 from tokkit._pretokenize.patterns import NAMED
+from tokkit._runtime.errors import import_extra
+from tokkit.bpe._merging import TIES
 
 Commands: TypeAlias = "argparse._SubParsersAction[Any]"
 

@@ -4,7 +4,7 @@ import logging
 import sys
 
 from tokkit import Tokenizer
-from tokkit._showing import printable
+from tokkit._runtime.escaping import printable
 
 
 def say(line: str) -> None:

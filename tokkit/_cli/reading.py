@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from tokkit import Corpus, WordCounts
 from tokkit._corpus.corpus import files_of
 from tokkit._corpus.options import ERRORS, FORMATS
-from tokkit._counts_file import is_counts_file
+from tokkit._counts.counts_file import is_counts_file
 from tokkit.data import clean_tex
 
 _NAMED_SOURCE = re.compile(r"(?P<name>[\w.-]+):(?P<path>.+):(?P<share>\d*\.?\d+)")

@@ -3,7 +3,7 @@
 import os
 from typing import BinaryIO
 
-from tokkit._errors import check_integer
+from tokkit._runtime.errors import check_integer
 
 _READ_SIZE = 1 << 16
 

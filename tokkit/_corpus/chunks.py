@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
 
-from tokkit import _block
-from tokkit._errors import DataError
+from tokkit._runtime import limits
+from tokkit._runtime.errors import DataError
 
 
 class Cuts(Protocol):
@@ -43,7 +43,7 @@ class Chunker:
         """The chunks from the first cut at or after `start`, to the first at or after `stop`."""
         begin = self.cut_from(start, stop) if start else 0
         while stop is None or begin < stop:
-            target = begin + (size or _block.BLOCK_SIZE)
+            target = begin + (size or limits.BLOCK_SIZE)
             end = self.cut_from(target if stop is None else min(target, stop), None)
             if end == begin:
                 return
@@ -58,7 +58,7 @@ class Chunker:
 
     def cut_from(self, target: int, give_up: int | None) -> int:
         """The first cut at or after `target`, or the file's end, or some place after `give_up`."""
-        margin, ahead = self._cuts.margin, min(4096, _block.BLOCK_SIZE)
+        margin, ahead = self._cuts.margin, min(4096, limits.BLOCK_SIZE)
         while give_up is None or target < give_up:
             self._fill(target + ahead + margin)
             start, size = target - self._offset, len(self._buffer)
@@ -66,16 +66,16 @@ class Chunker:
             cut = self._cuts.find(self._buffer, start, stop, self._offset)
             if cut is not None or self._at_end:
                 return self._offset + (size if cut is None else cut)
-            if size > (limit := min(self._cuts.longest or math.inf, _block.MAX_BLOCK_SIZE)):
+            if size > (limit := min(self._cuts.longest or math.inf, limits.MAX_BLOCK_SIZE)):
                 raise DataError(
                     f"{self._path} has over {limit:,} bytes in one piece, from "
                     f"byte offset {self._offset} on. A record or a word must be shorter; so must a "
                     "document under a custom pattern or clean=. Mark the ends of documents, and "
                     "name the mark with Corpus(separator=...) or --separator"
                     + "; or allow more memory"
-                    * (limit < _block.MAX_BLOCK_SIZE)
+                    * (limit < limits.MAX_BLOCK_SIZE)
                 )
-            target, ahead = self._offset + stop, min(2 * ahead, 16 * _block.BLOCK_SIZE)
+            target, ahead = self._offset + stop, min(2 * ahead, 16 * limits.BLOCK_SIZE)
         return target
 
     def _fill(self, end: int) -> None:

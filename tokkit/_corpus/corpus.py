@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any, Self
 
-from tokkit._atomic import StrPath
 from tokkit._corpus.files import File, find_files, with_distinct_names
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.parts import Group, Part, grouped
 from tokkit._corpus.plain import PlainText
 from tokkit._corpus.ranges import FileRange
 from tokkit._corpus.texts import text_parts
-from tokkit._errors import DataError, warn
 from tokkit._pretokenize.cuts import Cutter
+from tokkit._runtime.atomic_files import StrPath
+from tokkit._runtime.errors import DataError, warn
 
 
 class Corpus:

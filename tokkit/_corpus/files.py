@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any, BinaryIO
 
-from tokkit._errors import DataError, import_extra
+from tokkit._runtime.errors import DataError, import_extra
 
 STDIN = "-"
 _COMPRESSIONS = {".gz": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst", ".zstd": "zst"}

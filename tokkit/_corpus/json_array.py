@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count, islice
 
-from tokkit import _block
 from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.parts import Part
 from tokkit._corpus.records import bad_record, text_of, too_long
 from tokkit._corpus.streams import Stream, open_stream, undecodable
 from tokkit._corpus.texts import batched
-from tokkit._errors import DataError
+from tokkit._runtime import limits
+from tokkit._runtime.errors import DataError
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _LONGEST_SCALAR = 1024  # an error this close to the end of what is read may only mean "read on"
@@ -105,10 +105,10 @@ class _Parser:
 
     def _read_on(self) -> bool:
         """At least double what is held, so that a long record is parsed only a few times."""
-        held, limit = len(self._text) - self._at, _block.MAX_BLOCK_SIZE
+        held, limit = len(self._text) - self._at, limits.MAX_BLOCK_SIZE
         if held > limit:
             raise too_long(self._place(self._at))
-        data = self._stream.read(max(_block.BLOCK_SIZE, min(held, limit - held)))
+        data = self._stream.read(max(limits.BLOCK_SIZE, min(held, limit - held)))
         self._bytes_read += len(data)
         try:
             more = self._utf8.decode(data, final=not data)

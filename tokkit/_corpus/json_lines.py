@@ -8,14 +8,15 @@ from typing import Any
 
 import msgspec
 
-from tokkit._block import Block, as_array
 from tokkit._corpus.chunks import Chunk, Cuts
 from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.records import bad_record, text_of
 from tokkit._corpus.streams import check_utf8, open_stream
-from tokkit._errors import DataError
 from tokkit._pretokenize.bits import pack, positions
+from tokkit._pretokenize.blocks import Block
+from tokkit._runtime.arrays import as_array
+from tokkit._runtime.errors import DataError
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tokkit._block import Block
-from tokkit._errors import check_choice, check_integer
 from tokkit._model import MAX_ADDED_TOKEN_BYTES
-from tokkit._random import uniform
+from tokkit._pretokenize.blocks import Block
+from tokkit._runtime.errors import check_choice, check_integer
+from tokkit._runtime.randomness import uniform
 
 FORMATS = ("auto", "text", "jsonl", "json", "parquet")
 ERRORS = ("strict", "ignore", "replace")

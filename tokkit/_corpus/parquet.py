@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from tokkit import _block
 from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.parts import Part
 from tokkit._corpus.records import bad_record, too_long
 from tokkit._corpus.texts import batched
-from tokkit._errors import DataError, import_extra
+from tokkit._runtime import limits
+from tokkit._runtime.errors import DataError, import_extra
 
 _MOST_GROWTH = 128  # of a batch of rows, over what their row groups are stored in
 
@@ -25,7 +25,7 @@ def row_groups(file: File, options: ReadOptions) -> Iterator["RowGroups"]:
     for stop, count in enumerate(counts, 1):
         end_row += count
         stored = size * end_row // max(rows, 1) - size * first_row // max(rows, 1)
-        if stored >= 4 * _block.BLOCK_SIZE or stop == len(counts):
+        if stored >= 4 * limits.BLOCK_SIZE or stop == len(counts):
             yield RowGroups(file, options, range(start, stop), range(first_row, end_row), stored)
             start, first_row = stop, end_row
 
@@ -69,17 +69,17 @@ class RowGroups(Part):
     def _column(self) -> Iterator[str | None]:
         with _opened(self.file, self.options) as parquet:
             sizes = [parquet.metadata.row_group(at).total_byte_size for at in self.groups]
-            usual = _block.BLOCK_SIZE * len(self.rows) // max(sum(sizes), 1)
+            usual = limits.BLOCK_SIZE * len(self.rows) // max(sum(sizes), 1)
             # A dictionary can put one value, as long as its whole row group, in every row.
-            safe = _MOST_GROWTH * max(self.stored, _block.BLOCK_SIZE) // max(*sizes, 1)
+            safe = _MOST_GROWTH * max(self.stored, limits.BLOCK_SIZE) // max(*sizes, 1)
             rows = max(min(usual, safe, 4096), 1)
             key = self.options.text_key
             first = self.rows.start + 1
             for batch in parquet.iter_batches(rows, list(self.groups), [key], use_threads=False):
                 column = batch.column(key)
-                if column.nbytes > _block.MAX_BLOCK_SIZE:
+                if column.nbytes > limits.MAX_BLOCK_SIZE:
                     for row, value in enumerate(column.cast("large_binary"), first):
-                        if value.is_valid and value.as_buffer().size > _block.MAX_BLOCK_SIZE:
+                        if value.is_valid and value.as_buffer().size > limits.MAX_BLOCK_SIZE:
                             raise too_long(f"{self.file.path}, row {row},")
                 first += len(column)
                 values = column.to_pylist()

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from tokkit import _block
-from tokkit._block import Block
+from tokkit._pretokenize.blocks import Block
+from tokkit._runtime import limits
 
 
 class Part(ABC):
@@ -40,13 +40,13 @@ class Group(Part):
         held: list[Block] = []
         size = 0
         for block in (block for part in self.parts for block in part.blocks()):
-            is_large = len(block.data) >= _block.BLOCK_SIZE // 2
+            is_large = len(block.data) >= limits.BLOCK_SIZE // 2
             if held and (is_large or held[0].plain_text != block.plain_text):
                 yield Block.joined(held)
                 held, size = [], 0
             held.append(block)
             size += len(block.data) + 256
-            if size >= _block.BLOCK_SIZE // 2:
+            if size >= limits.BLOCK_SIZE // 2:
                 yield Block.joined(held)
                 held, size = [], 0
         if held:

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
-from tokkit._block import DOCUMENT_END, Block, write_gaps
 from tokkit._corpus.chunks import Chunk, Cuts
 from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.streams import check_utf8
-from tokkit._errors import DataError
+from tokkit._pretokenize.blocks import DOCUMENT_END, Block, write_gaps
 from tokkit._pretokenize.cuts import NOTHING, Cutter
 from tokkit._pretokenize.literals import Literals
+from tokkit._runtime.errors import DataError
 
 STRETCH = 1 << 16
 

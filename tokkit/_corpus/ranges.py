@@ -6,12 +6,13 @@ from typing import Protocol
 
 import numpy as np
 
-from tokkit._block import Block, as_array
 from tokkit._corpus.chunks import Chunk, Chunker, Cuts
 from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.parts import Part
 from tokkit._corpus.streams import open_stream
+from tokkit._pretokenize.blocks import Block
+from tokkit._runtime.arrays import as_array
 
 
 class StreamLayout(Protocol):

@@ -1,7 +1,7 @@
 """Takes the text out of a JSON record, and says what is wrong with one that has none."""
 
-from tokkit import _block
-from tokkit._errors import DataError
+from tokkit._runtime import limits
+from tokkit._runtime.errors import DataError
 
 _KINDS = {type(None): "null", bool: "a boolean", list: "a list", dict: "an object"}
 
@@ -32,5 +32,5 @@ def bad_record(place: str, fault: object) -> DataError:
 
 def too_long(place: str) -> DataError:
     return DataError(
-        f"{place} has a record of over {_block.MAX_BLOCK_SIZE:,} bytes: cut it into shorter ones"
+        f"{place} has a record of over {limits.MAX_BLOCK_SIZE:,} bytes: cut it into shorter ones"
     )

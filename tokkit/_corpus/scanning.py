@@ -4,13 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
-from tokkit import _block
-from tokkit._block import Block
 from tokkit._corpus.corpus import Corpus, parts, stored_size, tasks, warn_of_bad_records
 from tokkit._corpus.parts import Part
-from tokkit._parallel import Workers
+from tokkit._pretokenize.blocks import Block
 from tokkit._pretokenize.cuts import Cutter
-from tokkit._progress import Meter, ProgressOption
+from tokkit._runtime import limits
+from tokkit._runtime.progress import Meter, ProgressOption
+from tokkit._runtime.workers import Workers
 
 Result = TypeVar("Result")
 
@@ -25,7 +25,7 @@ def scan(
     phase: str,
 ) -> None:
     """The workers `measure` each block that has text, and this thread `add`s them in order."""
-    work = tasks(parts(corpus, cutter), _block.BLOCK_SIZE // 2)
+    work = tasks(parts(corpus, cutter), limits.BLOCK_SIZE // 2)
     bad_records = 0
     with Meter(progress, phase, "bytes", stored_size(corpus), workers.count) as meter:
         for results in workers.map(partial(_measured, measure), work, while_waiting=meter.add):

@@ -5,8 +5,8 @@ from dataclasses import replace
 from tokkit._corpus.corpus import Corpus, parts, stored_size
 from tokkit._corpus.files import File, is_url
 from tokkit._corpus.ranges import FileRange
-from tokkit._parallel import Workers
 from tokkit._pretokenize.cuts import Cutter
+from tokkit._runtime.workers import Workers
 
 # Splitting holds the GIL for some of its time, so threads gain little past this many.
 MOST_THREADS = 6

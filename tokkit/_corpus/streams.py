@@ -8,11 +8,12 @@ from typing import Any, BinaryIO, Protocol
 
 import numpy as np
 
-from tokkit._block import as_array, to_utf8
 from tokkit._corpus.chunks import Chunk
 from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
-from tokkit._errors import DataError
+from tokkit._pretokenize.blocks import to_utf8
+from tokkit._runtime.arrays import as_array
+from tokkit._runtime.errors import DataError
 
 _PAGE = 4096
 

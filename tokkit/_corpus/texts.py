@@ -7,13 +7,13 @@ from itertools import islice
 
 import numpy as np
 
-from tokkit import _block
-from tokkit._block import DOCUMENT_END, Block, to_utf8
 from tokkit._corpus.chunks import Chunk, Chunker
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.parts import Part
-from tokkit._errors import DataError
+from tokkit._pretokenize.blocks import DOCUMENT_END, Block, to_utf8
 from tokkit._pretokenize.cuts import Cutter
+from tokkit._runtime import limits
+from tokkit._runtime.errors import DataError
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def batched(
 ) -> Iterator[Texts]:
     """Records, the first of which has the index `first`, in parts of about a block."""
     batch: list[str | None] = []
-    characters, full = 0, size or _block.BLOCK_SIZE
+    characters, full = 0, size or limits.BLOCK_SIZE
     for record in records:
         batch.append(record)
         characters += len(record or "") + 8
@@ -86,7 +86,7 @@ def text_parts(texts: Iterable[object], options: ReadOptions, cutter: Cutter) ->
     """The parts of a user's iterable."""
     for batch in batched(_checked(texts, options), options.skip_first, "", options):
         last = batch.records[-1] or ""  # a long document always closes its batch
-        if len(last) <= 4 * _block.BLOCK_SIZE or options.clean:
+        if len(last) <= 4 * limits.BLOCK_SIZE or options.clean:
             yield batch
             continue
         index = batch.first + len(batch.records) - 1

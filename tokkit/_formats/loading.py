@@ -14,12 +14,12 @@ from pathlib import Path
 
 import msgspec
 
-from tokkit._assembling import SpecialTokens, checked, with_special_tokens
-from tokkit._atomic import StrPath
-from tokkit._errors import DataError
 from tokkit._formats import gpt2, huggingface, pairs, tiktoken, tokengeex
 from tokkit._model import Model, check_special_tokens
+from tokkit._model.building import SpecialTokens, checked, with_special_tokens
 from tokkit._pretokenize.patterns import resolve_pattern
+from tokkit._runtime.atomic_files import StrPath
+from tokkit._runtime.errors import DataError
 
 MAX_FILE_BYTES = 1 << 28
 _STDIN = Path("-")

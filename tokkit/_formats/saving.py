@@ -9,11 +9,11 @@ from pathlib import Path
 
 import msgspec
 
-from tokkit._atomic import StrPath, atomic_write, check_writable
-from tokkit._errors import DataError, check_choice
 from tokkit._formats import gpt2, huggingface, pairs, tiktoken, tokengeex
 from tokkit._formats.common import Rendered
 from tokkit._model import Model
+from tokkit._runtime.atomic_files import StrPath, atomic_write, check_writable
+from tokkit._runtime.errors import DataError, check_choice
 
 logger = logging.getLogger("tokkit")
 

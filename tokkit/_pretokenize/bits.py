@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tokkit._block import Indices
+from tokkit._runtime.arrays import Indices
 
 Bits = NDArray[np.uint64]
 

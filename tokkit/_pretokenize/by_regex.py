@@ -6,8 +6,9 @@ from itertools import pairwise
 import numpy as np
 import regex
 
-from tokkit._block import FILLER, FIRST_GAP_BYTE, as_array
 from tokkit._pretokenize.bits import Bits, pack
+from tokkit._pretokenize.blocks import FILLER, FIRST_GAP_BYTE
+from tokkit._runtime.arrays import as_array
 
 _GAPS = re.compile("([\udcf8-\udcff]+)")
 

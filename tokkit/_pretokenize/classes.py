@@ -6,7 +6,6 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from tokkit._block import FILLER, FIRST_GAP_BYTE, Bytes, Indices, as_array
 from tokkit._pretokenize.bits import (
     Bits,
     after,
@@ -17,6 +16,8 @@ from tokkit._pretokenize.bits import (
     positions,
     spread,
 )
+from tokkit._pretokenize.blocks import FILLER, FIRST_GAP_BYTE
+from tokkit._runtime.arrays import Bytes, Indices, as_array
 
 # Arithmetic on bytes classes the whole block. A character beyond ASCII takes part as an ASCII
 # stand-in for its class. Later entries override earlier ones.

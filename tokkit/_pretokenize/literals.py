@@ -7,8 +7,8 @@ from itertools import takewhile
 
 import numpy as np
 
-from tokkit._block import Bytes, Indices, as_array
 from tokkit._pretokenize.bits import pack, positions
+from tokkit._runtime.arrays import Bytes, Indices, as_array
 
 
 class Literals:

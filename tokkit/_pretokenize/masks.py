@@ -6,7 +6,6 @@ Each function gives exactly the starts of its pattern's matches (see patterns.py
 import numpy as np
 from numpy.typing import NDArray
 
-from tokkit._block import Indices
 from tokkit._pretokenize.bits import (
     Bits,
     after,
@@ -18,6 +17,7 @@ from tokkit._pretokenize.bits import (
     spread,
 )
 from tokkit._pretokenize.classes import Classes
+from tokkit._runtime.arrays import Indices
 
 _MAX_PASSES = 4
 

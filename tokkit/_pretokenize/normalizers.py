@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
-from tokkit._errors import check_choice
+from tokkit._runtime.errors import check_choice
 
 NORMALIZERS = ("crlf", "nfc", "nfd", "nfkc", "nfkd")
 

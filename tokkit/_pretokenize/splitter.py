@@ -9,8 +9,6 @@ from typing import NamedTuple
 import numpy as np
 import regex
 
-from tokkit import _block
-from tokkit._block import Indices
 from tokkit._model import AddedToken, check_special_tokens
 from tokkit._pretokenize import by_regex
 from tokkit._pretokenize.bits import Bits
@@ -20,6 +18,8 @@ from tokkit._pretokenize.lines import line_splitter
 from tokkit._pretokenize.normalizers import check_normalizers, normalize_block, normalize_text
 from tokkit._pretokenize.patterns import KNOWN, resolve_pattern
 from tokkit._pretokenize.tokens import TokenFinder
+from tokkit._runtime import limits
+from tokkit._runtime.arrays import Indices
 
 
 class Split(NamedTuple):
@@ -50,7 +50,7 @@ class Splitter:
 
     def split(self, data: bytearray) -> Iterator[Split]:
         """Split a block, in pieces if it is too large for the cache. `data` is overwritten."""
-        start, size = 0, _block.BLOCK_SIZE
+        start, size = 0, limits.BLOCK_SIZE
         while len(data) - start > 2 * size:
             cut = self.cutter.find(data, start + size, len(data))
             if cut is None:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import regex
 
-from tokkit._block import TOKEN, Indices, as_array, write_gaps
 from tokkit._model import AddedToken
+from tokkit._pretokenize.blocks import TOKEN, write_gaps
 from tokkit._pretokenize.literals import Literals
+from tokkit._runtime.arrays import Indices, as_array
 
 _SPACE_AFTER = regex.compile(r"\s*")
 _SPACE_BEFORE = regex.compile(r"(?r)\s*")

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokkit._block import DOCUMENT_END, Ids, Indices, as_array
-from tokkit._decode import Decoder
+from tokkit._kernels.decoder import Decoder
+from tokkit._pretokenize.blocks import DOCUMENT_END
+from tokkit._runtime.arrays import Ids, Indices, as_array
 from tokkit._tokenizer import Tokenizer
 
 _UTF8_BYTES = [bytes([byte]) for byte in (*range(0xC0), *range(0xC2, 0xF5))]

@@ -6,8 +6,8 @@ merge undone: each such token falls back into its two halves.
 
 import numpy as np
 
-from tokkit._block import Indices
 from tokkit._model import Model
+from tokkit._runtime.arrays import Indices
 
 _POINTS = 48
 

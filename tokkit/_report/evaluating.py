@@ -3,17 +3,17 @@
 import os
 from collections.abc import Mapping
 
-from tokkit._atomic import StrPath
 from tokkit._corpus.corpus import CorpusLike, as_corpus
-from tokkit._errors import check_choice
-from tokkit._parallel import Workers
-from tokkit._progress import ProgressOption
 from tokkit._report.candidate import Candidate
 from tokkit._report.figures import extent_of, result_of
 from tokkit._report.findings import Findings
 from tokkit._report.report import Report
 from tokkit._report.samples import excerpt, sample_of
 from tokkit._report.tallies import tally_corpus
+from tokkit._runtime.atomic_files import StrPath
+from tokkit._runtime.errors import check_choice
+from tokkit._runtime.progress import ProgressOption
+from tokkit._runtime.workers import Workers
 from tokkit._tokenizer import Tokenizer
 
 SPECIAL_MODES = ("match", "text")

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tokkit._block import Indices
 from tokkit._pretokenize.patterns import pattern_name
 from tokkit._report.candidate import Candidate, Failure
 from tokkit._report.curve import tokens_by_size
 from tokkit._report.tallies import CorpusTally
+from tokkit._runtime.arrays import Indices
 
 RENYI_ALPHA = 2.5  # as in Zouhar et al. 2023, "Tokenization and the Noiseless Channel"
 _RANKS = 96

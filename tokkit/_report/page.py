@@ -9,7 +9,7 @@ from tokkit._report.plots import Axis, Points, plot
 from tokkit._report.samples import Piece, Sample
 from tokkit._report.style import PAGE_CSS, REPORT_CSS, escaped, stroke
 from tokkit._report.tables import Table, counted, notes, tables
-from tokkit._showing import show_token
+from tokkit._runtime.escaping import show_token
 
 _UNUSED_SHOWN = 100
 _LONGEST_PLOTTED = 20

@@ -7,8 +7,8 @@ import os
 import re
 from typing import Any
 
-from tokkit._atomic import StrPath, atomic_write
 from tokkit._report.findings import Findings, as_json
+from tokkit._runtime.atomic_files import StrPath, atomic_write
 
 _FORMATS = {".html": "html", ".htm": "html", ".json": "json", ".txt": "table"}
 FORMATS = ("table", "json", "html")

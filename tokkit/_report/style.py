@@ -2,7 +2,7 @@
 
 import html
 
-from tokkit._showing import printable
+from tokkit._runtime.escaping import printable
 
 _COLOURS = ("#2f81e8", "#e8711a", "#17a06c", "#d14d9c", "#8d6be8", "#b8940a", "#14a3b8", "#8a8f98")
 _DASHES = ("none", "6 3", "2 3")

@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokkit._block import DOCUMENT_END, FILLER, Block, Indices
 from tokkit._corpus.corpus import Corpus
 from tokkit._corpus.scanning import scan
-from tokkit._parallel import Workers
-from tokkit._progress import ProgressOption
+from tokkit._pretokenize.blocks import DOCUMENT_END, FILLER, Block
 from tokkit._report.candidate import Candidate, Failure, Trial
 from tokkit._report.cuts import CommonCutter
 from tokkit._report.words import WordTally, tally_words
-from tokkit._showing import printable
+from tokkit._runtime.arrays import Indices
+from tokkit._runtime.escaping import printable
+from tokkit._runtime.progress import ProgressOption
+from tokkit._runtime.workers import Workers
 
 _HEAD_BYTES = 4096
 

@@ -4,7 +4,7 @@ import unicodedata
 
 from tokkit._report.findings import Findings
 from tokkit._report.tables import Table, notes, tables
-from tokkit._showing import printable
+from tokkit._runtime.escaping import printable
 
 
 def as_text(findings: Findings) -> str:

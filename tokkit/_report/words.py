@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import regex
 
-from tokkit._block import DOCUMENT_END, Bytes, as_array
+from tokkit._pretokenize.blocks import DOCUMENT_END
+from tokkit._runtime.arrays import Bytes, as_array
 
 _SPACE, _IN_RUN, _ALONE = range(3)
 _KINDS = {r"\s+": _SPACE, r"[\p{Han}\p{Hiragana}\p{Katakana}]+": _ALONE}

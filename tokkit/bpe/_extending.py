@@ -6,22 +6,24 @@ from itertools import pairwise
 
 import numpy as np
 
-from tokkit import _block
-from tokkit._block import DOCUMENT_END, Words
 from tokkit._corpus.corpus import CorpusLike
-from tokkit._counting import within_budget, words_to_train_on
-from tokkit._encode import Encoder
-from tokkit._encoding import Kernels
-from tokkit._errors import check_integer, warn
-from tokkit._memory import Budget
-from tokkit._merging import MergeRules, Sequences, add_merges, merging_cost
+from tokkit._counts.counting import within_budget, words_to_train_on
+from tokkit._counts.word_counts import WordCounts
+from tokkit._counts.words import Words
+from tokkit._encoding.encoding import Kernels
+from tokkit._kernels.encoder import Encoder
 from tokkit._model import MAX_VOCAB_SIZE, Model
-from tokkit._parallel import Client, Workers
 from tokkit._pretokenize.bits import pack
+from tokkit._pretokenize.blocks import DOCUMENT_END
 from tokkit._pretokenize.splitter import Splitter
-from tokkit._progress import Meter, ProgressOption
+from tokkit._runtime import limits
+from tokkit._runtime.arrays import Ids, Indices
+from tokkit._runtime.errors import check_integer, warn
+from tokkit._runtime.memory import Budget
+from tokkit._runtime.progress import Meter, ProgressOption
+from tokkit._runtime.workers import Client, Workers
 from tokkit._tokenizer import Tokenizer
-from tokkit._word_counts import WordCounts
+from tokkit.bpe._merging import MergeRules, Sequences, add_merges, merging_cost
 
 
 def extend(
@@ -116,7 +118,7 @@ def encoded(
     words = within_budget(words, budget, cost, sys.maxsize)
     segmenter, (data, offsets, counts) = Kernels(model).segmenter, words
 
-    def encode(span: tuple[int, int]) -> tuple[_block.Ids, _block.Indices]:
+    def encode(span: tuple[int, int]) -> tuple[Ids, Indices]:
         # Each word becomes a document, so that the kernel says where its ids end.
         edges = offsets[span[0] : span[1] + 1]
         text = np.insert(data[edges[0] : edges[-1]], edges[1:] - edges[0], DOCUMENT_END)
@@ -125,7 +127,7 @@ def encoded(
         ids, ends = Encoder(segmenter).encode_text(text.tobytes(), pack(starts), edges[:0])
         return ids.copy(), np.diff(ends, prepend=0)
 
-    cuts = offsets.searchsorted([*range(0, len(data), _block.BLOCK_SIZE // 2), len(data)])
+    cuts = offsets.searchsorted([*range(0, len(data), limits.BLOCK_SIZE // 2), len(data)])
     spans = list(pairwise(np.unique(cuts).tolist()))
     ids, lengths = [np.zeros(0, np.int32)], [np.zeros(1, np.int64)]
     workers = Workers.of(max_workers)

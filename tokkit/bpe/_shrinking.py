@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from tokkit._errors import check_integer, warn
 from tokkit._pretokenize.patterns import SUPERWORD
+from tokkit._runtime.errors import check_integer, warn
 from tokkit._tokenizer import Tokenizer
 from tokkit.bpe._extending import bpe_model
 

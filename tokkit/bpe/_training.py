@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 
 from tokkit._corpus.corpus import CorpusLike, as_corpus, rereadable
-from tokkit._counting import words_to_train_on
-from tokkit._errors import check_choice, check_integer
-from tokkit._memory import Budget
-from tokkit._merging import MergeRules, Sequences, add_merges
+from tokkit._counts.counting import words_to_train_on
+from tokkit._counts.word_counts import WordCounts
 from tokkit._model import BYTE_TOKENS, SPECIALS_AT, Model, check_vocab_size
-from tokkit._parallel import Client
 from tokkit._pretokenize.patterns import GPT2_PATTERN, SUPERWORD
 from tokkit._pretokenize.splitter import training_splitter
-from tokkit._progress import ProgressOption
+from tokkit._runtime.errors import check_choice, check_integer
+from tokkit._runtime.memory import Budget
+from tokkit._runtime.progress import ProgressOption
+from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
-from tokkit._word_counts import WordCounts
 from tokkit.bpe._extending import encoded, finished
+from tokkit.bpe._merging import MergeRules, Sequences, add_merges
 
 
 def train(

@@ -12,9 +12,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from tokkit._block import Ids
-from tokkit._errors import check_integer, warn
-from tokkit._random import permutation
+from tokkit._runtime.arrays import Ids
+from tokkit._runtime.errors import check_integer, warn
+from tokkit._runtime.randomness import permutation
 from tokkit.data._windows import TextSplitter
 
 Batch = tuple[Ids, Ids]

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from tokkit._atomic import StrPath, atomic_write
 from tokkit._corpus.files import file_system, is_url
-from tokkit._errors import DataError
+from tokkit._runtime.atomic_files import StrPath, atomic_write
+from tokkit._runtime.errors import DataError
 
 _RUN = ".run"
 

@@ -4,7 +4,7 @@ import re
 
 import msgspec
 
-from tokkit._errors import DataError
+from tokkit._runtime.errors import DataError
 from tokkit.data import _manifest
 from tokkit.data._folder import Folder
 from tokkit.data._layouts import Layout

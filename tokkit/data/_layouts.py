@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tokkit._block import Indices
-from tokkit._errors import check_choice
+from tokkit._runtime.arrays import Indices
+from tokkit._runtime.errors import check_choice
 
 FORMATS = ("raw", "llmc", "megatron")
 

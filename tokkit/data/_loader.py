@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tokkit._atomic import StrPath
-from tokkit._block import Indices
 from tokkit._corpus.files import file_system, is_url
-from tokkit._errors import DataError, check_choice, check_integer
-from tokkit._random import permutation
+from tokkit._runtime.arrays import Indices
+from tokkit._runtime.atomic_files import StrPath
+from tokkit._runtime.errors import DataError, check_choice, check_integer
+from tokkit._runtime.randomness import permutation
 from tokkit.data import _manifest
 from tokkit.data._folder import Folder
 from tokkit.data._layouts import Layout

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import msgspec
 
-from tokkit import _versioned
-from tokkit._errors import DataError
-from tokkit._versioned import Stored
+from tokkit._runtime import versioned_json as _versioned
+from tokkit._runtime.errors import DataError
+from tokkit._runtime.versioned_json import Stored
 from tokkit.data._folder import Folder
 from tokkit.data._layouts import FORMATS
 

@@ -8,14 +8,14 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from tokkit import _block
-from tokkit._allocator import keep_freed_memory
 from tokkit._corpus.corpus import (
     tasks,
 )
 from tokkit._corpus.parts import Group, Part
-from tokkit._parallel import Workers
-from tokkit._progress import Meter
+from tokkit._runtime import limits
+from tokkit._runtime.allocator import keep_freed_memory
+from tokkit._runtime.progress import Meter
+from tokkit._runtime.workers import Workers
 from tokkit._tokenizer import Tokenizer
 from tokkit.data import _journal
 from tokkit.data._folder import Folder
@@ -118,7 +118,7 @@ class Run:
 def _small_tasks(work: Iterable[tuple[int, Group]]) -> Iterator[tuple[int, Part]]:
     for number, unit in work:
         yield number, Group(())  # so that a unit without any text is finished too
-        yield from ((number, task) for task in tasks(unit.parts, _block.BLOCK_SIZE // 2))
+        yield from ((number, task) for task in tasks(unit.parts, limits.BLOCK_SIZE // 2))
 
 
 def _write_alone(

@@ -8,8 +8,8 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tokkit._block import Indices
-from tokkit._random import uniform
+from tokkit._runtime.arrays import Indices
+from tokkit._runtime.randomness import uniform
 from tokkit.data._folder import Folder
 from tokkit.data._layouts import Layout
 from tokkit.data._manifest import Job, Shard

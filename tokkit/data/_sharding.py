@@ -12,7 +12,6 @@ from typing import Any
 
 import msgspec
 
-from tokkit._atomic import StrPath
 from tokkit._corpus.corpus import (
     Corpus,
     CorpusLike,
@@ -22,9 +21,10 @@ from tokkit._corpus.corpus import (
     warn_of_bad_records,
 )
 from tokkit._corpus.sharing import sized_for
-from tokkit._errors import check_integer, warn
-from tokkit._parallel import Client, Workers
-from tokkit._progress import Meter, ProgressOption
+from tokkit._runtime.atomic_files import StrPath
+from tokkit._runtime.errors import check_integer, warn
+from tokkit._runtime.progress import Meter, ProgressOption
+from tokkit._runtime.workers import Client, Workers
 from tokkit._tokenizer import Tokenizer, as_tokenizer
 from tokkit.data import _fingerprints, _journal, _units
 from tokkit.data._folder import Folder

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from tokkit._atomic import StrPath
-from tokkit._block import Ids
-from tokkit._encoding import SHORT_TEXT, SPECIAL_MODES
-from tokkit._errors import check_choice, check_integer
+from tokkit._encoding.encoding import SHORT_TEXT, SPECIAL_MODES
+from tokkit._runtime.arrays import Ids
+from tokkit._runtime.atomic_files import StrPath
+from tokkit._runtime.errors import check_choice, check_integer
 from tokkit._tokenizer import Tokenizer, as_tokenizer
 
 

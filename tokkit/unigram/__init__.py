@@ -3,7 +3,7 @@
 Each stage numbers the tokens anew: the 256 bytes, the others by falling score, the special tokens.
 """
 
-from tokkit.unigram._growing import merge
+from tokkit.unigram._merging import merge
 from tokkit.unigram._mining import mine
 from tokkit.unigram._pruning import filter, prune
 from tokkit.unigram._seeding import generate

@@ -9,15 +9,15 @@ from functools import partial
 
 import regex
 
-from tokkit._block import FIRST_GAP_BYTE, Block
 from tokkit._corpus.corpus import CorpusLike, as_corpus
 from tokkit._corpus.scanning import scan
-from tokkit._errors import check_integer
-from tokkit._memory import Budget, Cost
-from tokkit._parallel import Workers
+from tokkit._counts.word_counts import WordCounts
+from tokkit._pretokenize.blocks import FIRST_GAP_BYTE, Block
 from tokkit._pretokenize.splitter import Splitter, training_splitter
-from tokkit._progress import ProgressOption
-from tokkit._word_counts import WordCounts
+from tokkit._runtime.errors import check_integer
+from tokkit._runtime.memory import Budget, Cost
+from tokkit._runtime.progress import ProgressOption
+from tokkit._runtime.workers import Workers
 from tokkit.unigram._shapes import TokenRules, compile_shape
 
 _GAPS = re.compile(b"[%c-\xff]+" % FIRST_GAP_BYTE)

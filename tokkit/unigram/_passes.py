@@ -6,17 +6,17 @@ from typing import TypeVar
 
 import numpy as np
 
-from tokkit._block import Words
 from tokkit._corpus.corpus import CorpusLike
-from tokkit._counting import within_budget, words_to_train_on
-from tokkit._lattice import Lattice
-from tokkit._memory import Budget, Cost
-from tokkit._parallel import Client, Lender, Workers
+from tokkit._counts.counting import within_budget, words_to_train_on
+from tokkit._counts.word_counts import WordCounts
+from tokkit._counts.words import Words
+from tokkit._kernels.lattice import Lattice
+from tokkit._kernels.trie import Trie
+from tokkit._model.scores import Scores
 from tokkit._pretokenize.splitter import Splitter
-from tokkit._progress import Meter, ProgressOption
-from tokkit._scores import Scores
-from tokkit._trie import Trie
-from tokkit._word_counts import WordCounts
+from tokkit._runtime.memory import Budget, Cost
+from tokkit._runtime.progress import Meter, ProgressOption
+from tokkit._runtime.workers import Client, Lender, Workers
 
 Result = TypeVar("Result")
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tokkit._block import Words
 from tokkit._corpus.corpus import CorpusLike
-from tokkit._errors import DataError, check_fraction, check_integer
-from tokkit._parallel import Client
-from tokkit._progress import Meter, ProgressOption
-from tokkit._scores import Scores
+from tokkit._counts.word_counts import WordCounts
+from tokkit._counts.words import Words
+from tokkit._kernels.unigram_segmenter import UnigramSegmenter
+from tokkit._model.scores import Scores
+from tokkit._runtime.errors import DataError, check_fraction, check_integer
+from tokkit._runtime.progress import Meter, ProgressOption
+from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
-from tokkit._viterbi import UnigramSegmenter
-from tokkit._word_counts import WordCounts
 from tokkit.unigram._passes import Passes, as_words, probabilities
 from tokkit.unigram._sizes import smaller_size
 from tokkit.unigram._vocabulary import Vocabulary, scores_from, take_apart

@@ -5,19 +5,19 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from tokkit._block import Indices
 from tokkit._corpus.corpus import CorpusLike
+from tokkit._counts.word_counts import WordCounts
+from tokkit._kernels.substring_finder import SubstringFinder, Text
 from tokkit._model import BYTE_TOKENS
-from tokkit._parallel import Client
 from tokkit._pretokenize.splitter import training_splitter
-from tokkit._progress import ProgressOption
-from tokkit._substrings import SubstringFinder, Text
+from tokkit._runtime.arrays import Indices
+from tokkit._runtime.progress import ProgressOption
+from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
-from tokkit._word_counts import WordCounts
-from tokkit.unigram._given import Tokens, given_tokens
 from tokkit.unigram._passes import Passes, batches
 from tokkit.unigram._shapes import TokenRules
 from tokkit.unigram._sizes import finished, ordinary_size
+from tokkit.unigram._user_tokens import Tokens, given_tokens
 from tokkit.unigram._vocabulary import Vocabulary, scores_from
 
 _FIRST_BYTES = [*range(0x80), *range(0xC2, 0xF5)]  # those that can start a character

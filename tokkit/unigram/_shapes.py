@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import regex
 
-from tokkit._errors import check_integer
+from tokkit._runtime.errors import check_integer
 
 MAX_TOKEN_LENGTH = 255
 

@@ -1,8 +1,8 @@
 """A `vocab_size` counts the special tokens, and the size of a `Vocabulary` doesn't."""
 
-from tokkit._errors import warn
 from tokkit._model import check_vocab_size
 from tokkit._pretokenize.splitter import Splitter
+from tokkit._runtime.errors import warn
 from tokkit._tokenizer import Tokenizer
 from tokkit.unigram._vocabulary import Vocabulary
 

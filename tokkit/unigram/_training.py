@@ -3,17 +3,17 @@
 from collections.abc import Iterable
 
 from tokkit._corpus.corpus import CorpusLike
-from tokkit._parallel import Client
+from tokkit._counts.word_counts import WordCounts
 from tokkit._pretokenize.splitter import training_splitter
-from tokkit._progress import ProgressOption
+from tokkit._runtime.progress import ProgressOption
+from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
-from tokkit._word_counts import WordCounts
-from tokkit.unigram._given import Tokens, given_tokens
 from tokkit.unigram._passes import Passes
 from tokkit.unigram._pruning import PruneRules, prune_to
 from tokkit.unigram._seeding import seed_vocabulary
 from tokkit.unigram._shapes import TokenRules
 from tokkit.unigram._sizes import finished, ordinary_size
+from tokkit.unigram._user_tokens import Tokens, given_tokens
 
 # Tokens to start from, for each that is wanted. More of them take longer and compress no better.
 _SEED_FACTOR = 5

@@ -8,13 +8,13 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from tokkit._block import Indices
-from tokkit._errors import warn
+from tokkit._kernels.trie import Trie
 from tokkit._model import BYTE_TOKENS, Model
+from tokkit._model.scores import Scores, rounded
 from tokkit._pretokenize.splitter import Splitter
-from tokkit._scores import Scores, rounded
+from tokkit._runtime.arrays import Indices
+from tokkit._runtime.errors import warn
 from tokkit._tokenizer import Tokenizer
-from tokkit._trie import Trie
 
 # Added to each count, so that a byte that the corpus lacks still has a finite score.
 PSEUDO_COUNT = 1 / 64

@@ -10,7 +10,7 @@ from tokkit._bench.default_text import standard_library
 from tokkit._bench.phases import PHASES, Measurement, Pipeline
 from tokkit._cli import options, reading
 from tokkit._model import check_vocab_size
-from tokkit._parallel import Workers
+from tokkit._runtime.workers import Workers
 
 if TYPE_CHECKING:
     from cProfile import Profile

@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from tokkit import WordCounts, count_words
-from tokkit._atomic import check_writable
 from tokkit._cli import options, reading
 from tokkit._cli.output import say
+from tokkit._runtime.atomic_files import check_writable
 
 
 def add_to(commands: options.Commands) -> None:

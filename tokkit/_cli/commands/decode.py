@@ -6,12 +6,12 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from tokkit import DataError
-from tokkit._atomic import atomic_write
 from tokkit._cli import options, reading
 from tokkit._corpus.files import File, find_files
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.streams import open_stream
-from tokkit._showing import printable
+from tokkit._runtime.atomic_files import atomic_write
+from tokkit._runtime.escaping import printable
 
 _PUNCTUATION = bytes.maketrans(b"[],", b"   ")
 

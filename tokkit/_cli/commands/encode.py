@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from itertools import cycle
 
 from tokkit import Corpus, Tokenizer
-from tokkit._atomic import atomic_write
 from tokkit._cli import options, reading
-from tokkit._encoding import SPECIAL_MODES
-from tokkit._showing import show_token
+from tokkit._encoding.encoding import SPECIAL_MODES
+from tokkit._runtime.atomic_files import atomic_write
+from tokkit._runtime.escaping import show_token
 
 _COLOURS = [f"\x1b[30;48;5;{colour}m" for colour in (153, 223, 157, 218, 189)]
 _RESET = "\x1b[0m"

@@ -4,10 +4,10 @@ import json
 from argparse import Namespace
 
 from tokkit import bpe
-from tokkit._atomic import atomic_write, check_writable
 from tokkit._cli import options, reading
 from tokkit._cli.output import say, summary
 from tokkit._formats import check_can_save
+from tokkit._runtime.atomic_files import atomic_write, check_writable
 
 
 def add_to(commands: options.Commands) -> None:

@@ -7,11 +7,11 @@ from argparse import Namespace
 from collections import Counter
 
 from tokkit import evaluate
-from tokkit._atomic import check_writable
 from tokkit._cli import options, reading
 from tokkit._cli.output import say
 from tokkit._report.evaluating import SPECIAL_MODES
 from tokkit._report.report import FORMATS, format_of
+from tokkit._runtime.atomic_files import check_writable
 
 _NAMED_TOKENIZER = re.compile(r"(?P<name>[^=]+)=(?P<source>.+)")
 

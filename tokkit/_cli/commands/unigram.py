@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from tokkit import Corpus, DataError, Tokenizer, WordCounts, unigram
-from tokkit._atomic import atomic_write, check_writable
 from tokkit._cli import options, reading
 from tokkit._cli.output import say, summary
 from tokkit._formats import check_can_save
+from tokkit._runtime.atomic_files import atomic_write, check_writable
 from tokkit.unigram._shapes import SHAPES
 
 # The flags that go to a stage as they are.

@@ -1,0 +1,191 @@
+"""`tokkit bench` and the comparisons in bench/, on small inputs. Nothing here judges a time."""
+
+import gzip
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from samples import END, python_sources
+
+import tokkit
+from tokkit._bench import memory
+from tokkit._bench.default_text import standard_library
+from tokkit._bench.phases import PHASES
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def text(tmp_path_factory):
+    path = tmp_path_factory.mktemp("bench") / "small.txt"
+    path.write_bytes("".join(source + END for source in python_sources(8)).encode())
+    return path
+
+
+@pytest.fixture(scope="module")
+def tokenizer(text):
+    path = text.with_name("tokenizer.json")
+    tokkit.bpe.train(text, 600, special_tokens=[END]).save(path)
+    return path
+
+
+def report(cli, *args):
+    result = cli("bench", "--json", "--vocab-size", 400, *args)
+    assert result.code == 0, result.err
+    return json.loads(result.out)
+
+
+def test_every_phase_is_measured(cli, text):
+    phases = report(cli, text, "--special", END)["phases"]
+    assert [row["phase"] for row in phases] == list(PHASES)
+    for row in phases:
+        assert row["bytes"] == pytest.approx(text.stat().st_size, abs=1)  # the document's end
+        assert row["mb_per_second"] == pytest.approx(row["bytes"] / 1e6 / row["seconds"])
+        assert sys.platform == "win32" or row["peak_bytes"] > 10e6
+
+
+def test_reading_counts_stored_bytes_and_later_phases_text(cli, text, tmp_path):
+    packed = tmp_path / "small.txt.gz"
+    packed.write_bytes(gzip.compress(text.read_bytes()))
+    reading, merging = report(cli, packed, "--phase", "merging")["phases"]
+    assert (reading["phase"], reading["bytes"]) == ("reading", packed.stat().st_size)
+    assert merging["phase"] == "merging"
+    assert merging["times_reading"] == merging["seconds"] / reading["seconds"]
+    assert merging["bytes"] == pytest.approx(text.stat().st_size, abs=1)
+
+
+def test_the_profile_holds_the_workers_share(cli, text, block_size):
+    block_size(4096)  # enough tasks for a pool, if there were one
+    profiled = report(cli, text, "--profile", "--phase", "counting")
+    assert profiled["workers"] == 1
+    assert len(profiled["profile"]) == 20
+    assert any("masks.py" in row["function"] for row in profiled["profile"])
+
+
+def test_the_module_runs_on_the_standard_library(tmp_path):
+    command = [sys.executable, "-m", "tokkit.bench", "--phase", "counting", "--profile"]
+    lines = subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()
+    phase, megabytes, *_ = lines[3].split()
+    expected = sum(path.stat().st_size for path in standard_library()) / 1e6
+    assert (phase, float(megabytes)) == ("counting", pytest.approx(expected, abs=0.1))
+    assert len(lines) == 4 + 2 + 20
+
+
+@pytest.mark.parametrize(
+    ("args", "words"),
+    [
+        (["missing.txt"], "missing.txt"),
+        (["-"], "not a pipe"),
+        (["empty.txt", "--json"], "no text"),
+        (["--vocab-size", 5], "vocab_size"),
+        (["--profile", "--workers", 2], "not allowed"),
+    ],
+)
+def test_a_mistake_is_one_line(cli, args, words):
+    Path("empty.txt").touch()
+    result = cli("bench", *args)
+    assert result.code != 0
+    assert words in result.err
+    assert (result.err.count("\n"), result.out) == (1, b"")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can reset the peak")
+def test_the_peak_is_each_phases_own():
+    memory.reset_peak()
+    before = memory.peak_bytes()
+    assert len(b"x" * 200_000_000)
+    assert memory.peak_bytes() > before + 150e6
+    memory.reset_peak()
+    assert memory.peak_bytes() < before + 50e6
+
+
+def compare(*args):
+    if sys.platform == "win32" or not (ROOT / "bench").exists():
+        pytest.skip("the comparisons need a checkout and a POSIX system")
+    command = [sys.executable, "-m", "bench", *map(str, args)]
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+
+
+def table(*args):
+    """The rows that a job prints, by their first cells."""
+    result = compare(*args)
+    assert result.returncode == 0, result.stderr
+    lines = [line for line in result.stdout.splitlines() if line.startswith("|")]
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines[2:]]
+    return {row[0]: row[1:] for row in rows}
+
+
+def test_training_beside_a_peer_prints_a_table_and_draws_it(text, tmp_path):
+    chart = tmp_path / "chart.svg"
+    options = ["--vocab-size", 400, "--pattern", "o200k", "--repeats", 1, "--chart", chart]
+    rows = table("training", text, "--peers", "tokenizers", *options)
+    ours, theirs, *ratios = rows
+    assert (ours, theirs[:15], len(ratios)) == ("tokkit", "tokenizers 0.23", 2)
+    svg = ElementTree.parse(chart)
+    assert len(svg.findall("{*}rect")) == 2
+    assert {ours, theirs, f"{rows[ours][0].split()[0]} s"} <= {t.text for t in svg.iter()}
+
+
+def test_encoders_give_as_many_ids_as_tokkit(text, tokenizer):
+    options = ["--tokenizer", tokenizer, "--repeats", 1, "--slow-mb", 0]
+    rows = table("encoding", text, "--peers", "tiktoken", "tokenizers", *options)
+    assert len(rows) == 5
+    for batch, line in list(rows.values())[:3]:  # another number of ids would be noted
+        assert re.fullmatch(r"[\d,]+ \([\d,]+\)", batch)
+        assert line.endswith("µs")
+
+
+def test_patterns_and_startup(text, tokenizer):
+    rows = table("patterns", text, "--vocab-size", 400, "--repeats", 1)
+    assert len(rows) == 6
+    assert rows["encoding, gpt2"][0].endswith("(1.00)")
+    assert len(table("startup", "--tokenizer", tokenizer, "--repeats", 1)) == 4
+
+
+def test_sharding_with_and_without_records(text, tokenizer, tmp_path):
+    options = ["--tokenizer", tokenizer, "--vocab-size", 400, "--repeats", 1]
+    copy = tmp_path / text.name
+    copy.write_bytes(text.read_bytes())
+    assert list(table("sharding", copy, *options)) == ["`write_shards` from small.txt"]
+    records = (json.dumps({"text": source}) + "\n" for source in python_sources(8))
+    copy.with_suffix(".jsonl").write_text("".join(records))
+    rows = table("sharding", copy, *options)
+    assert [bool(row[-1]) for row in rows.values()] == [False, True, False, True, True]
+
+
+def test_the_worst_cases_each_get_a_ratio():
+    rows = table("worst", "--mb", 0.002, "--models", "gpt2", "--only", "training", "--repeats", 1)
+    assert len(rows) == 7
+    assert all(re.fullmatch(r"[\d.]+ \([\d.]+\)", cell) for [cell] in rows.values())
+
+
+def test_agreement_counts_documents(text, tokenizer):
+    rows = table("agreement", text, "--tokenizers", tokenizer, "llama3-shape")
+    assert list(rows.values()) == [["8 equal"], ["8 equal"]]
+
+
+@pytest.mark.parametrize(
+    ("args", "words"),
+    [
+        (["missing.txt"], "missing.txt"),
+        (["LICENSE", "--peers", "gigabpe", "--pattern", "o200k"], "GPT-2's pattern"),
+        (["LICENSE", "--peers", "tokenizers", "--vocab-size", 5], "vocab_size"),
+    ],
+)
+def test_a_failed_comparison_is_one_line(args, words):
+    result = compare("training", *args)
+    assert result.returncode != 0
+    assert words in result.stderr
+    assert (result.stderr.count("\n"), result.stdout) == (1, "")
+
+
+def test_unigram_gives_tokengeex_our_model(tmp_path):
+    path = tmp_path / "pieces.txt"
+    path.write_bytes("".join(source[:2000] + END for source in python_sources()).encode())
+    rows = table("unigram", path, "--vocab-size", 400, "--repeats", 1, "--peers", "tokengeex")
+    assert rows["tokkit, code"][1] == rows["tokengeex 1.1.0, our model"][1]
+    assert float(rows["tokkit, code"][1]) > 1

@@ -1,0 +1,71 @@
+"""Large jobs on many cores run on processes, with the same result."""
+
+import gzip
+import json
+import random
+import sys
+from pathlib import Path
+
+import pytest
+import reference
+from samples import END, random_text
+from shard_readers import contents
+
+from tokkit import Corpus, DataError, Tokenizer, count_words
+from tokkit._corpus import sharing
+from tokkit._counts import counting as _counting
+from tokkit._model import BYTE_TOKENS
+from tokkit._runtime.workers import Workers
+from tokkit.data import _run, write_shards
+
+DOCUMENTS = [random_text(random.Random(seed), seed % 60) for seed in range(1, 400)]
+
+
+@pytest.fixture(autouse=True)
+def small_is_large(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sharing, "MOST_THREADS", 1)
+    monkeypatch.setattr(sharing, "LEAST_BYTES", 1000)
+    Path("a.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in DOCUMENTS))
+
+
+def test_counts(block_size, monkeypatch):
+    block_size(200)
+    monkeypatch.delattr(_counting, "_on_threads")
+    assert count_words("a.jsonl", max_workers=2) == reference.count_words(DOCUMENTS)
+
+
+def test_shards(monkeypatch):
+    tok = Tokenizer(dict(enumerate(BYTE_TOKENS)), [], [END])
+    write_shards("a.jsonl", tok, "one", shard_tokens=500, max_workers=1)
+    monkeypatch.delattr(_run.Run, "_write_here")
+    write_shards("a.jsonl", tok, "two", shard_tokens=500, max_workers=2)
+    assert contents("one") == contents("two")
+
+
+def test_what_processes_could_not_share_stays_on_threads():
+    Path("a.txt").write_text("short")
+    Path("a.jsonl.gz").write_bytes(gzip.compress(Path("a.jsonl").read_bytes()))
+    for corpus in [
+        Corpus("a.txt"),
+        Corpus("a.jsonl.gz"),
+        Corpus("a.jsonl", clean=str.strip),
+        Corpus.from_texts(DOCUMENTS),
+    ]:
+        assert sharing.sized_for(corpus, Workers(2)) == Workers(2)
+    assert sharing.sized_for(Corpus(["a.jsonl.gz", "a.jsonl"]), Workers(2)).independent
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_descriptor_is_the_same_file_in_every_process(block_size):
+    block_size(200)
+    with open("a.jsonl", "rb") as file:
+        corpus = Corpus(f"/dev/fd/{file.fileno()}", format="jsonl")
+        assert count_words(corpus, max_workers=2) == reference.count_words(DOCUMENTS)
+
+
+def test_a_file_that_is_shorter_where_it_is_read_is_an_error():
+    corpus = Corpus("a.jsonl")
+    Path("a.jsonl").write_text('{"text": "a"}\n')
+    with pytest.raises(DataError, match=r"a\.jsonl had .* and has 14 where"):
+        count_words(corpus, max_workers=1)

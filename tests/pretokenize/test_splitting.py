@@ -1,0 +1,165 @@
+"""The numpy splitters, the ASCII patterns and the cuts, against `regex`."""
+
+import random
+from itertools import accumulate, pairwise
+
+import numpy as np
+import pytest
+import reference
+import regex
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import ATOMS, CUSTOM_PATTERNS, NAMED_PATTERNS, random_text
+
+from tokkit._pretokenize import bits, masks
+from tokkit._pretokenize.blocks import FIRST_GAP_BYTE, Block
+from tokkit._pretokenize.classes import Classes
+from tokkit._pretokenize.literals import Literals
+from tokkit._pretokenize.patterns import GPT2_LONE_DIGITS, KNOWN, NAMED, SUPERWORD, resolve_pattern
+from tokkit._pretokenize.splitter import Splitter
+
+FAST = [*NAMED_PATTERNS, pytest.param(GPT2_LONE_DIGITS.text, id="lone-digits")]
+FAST.append(pytest.param(SUPERWORD.text, id="superword"))
+ASCII = [atom for atom in ATOMS if atom.isascii()]
+
+
+def block_words(documents, pattern):
+    words = []
+    for split in Splitter(resolve_pattern(pattern)).split(Block.of(documents).data):
+        starts = [at for at in bits.positions(split.starts).tolist() if 0 < at < len(split.text)]
+        words += [bytes(split.text[a:b]) for a, b in pairwise([0, *starts, len(split.text)])]
+    return [word for word in words if word and word[0] < FIRST_GAP_BYTE]
+
+
+def assert_splits_like_regex(documents, pattern):
+    expected = [word for text in documents for word in reference.split(text, pattern)]
+    if block_words(documents, pattern) != expected:
+        for text in documents:  # name the document, if one fails alone
+            assert block_words([text], pattern) == reference.split(text, pattern), ascii(text)
+        pytest.fail(f"only together: {documents!a}")
+
+
+@pytest.mark.parametrize("atoms", [ATOMS, ASCII], ids=["unicode", "ascii"])
+@pytest.mark.parametrize("pattern", [*FAST, *CUSTOM_PATTERNS, None])
+def test_blocks_split_like_regex(pattern, atoms):
+    rng = random.Random(1)
+    for _ in range(400):
+        documents = [random_text(rng, rng.choice([0, 1, 3, 9, 40]), atoms) for _ in range(20)]
+        assert_splits_like_regex(documents, pattern)
+
+
+@pytest.mark.parametrize("pattern", FAST)
+def test_blocks_that_are_mostly_ascii(pattern):
+    """Their few other characters are classed one by one."""
+    rng = random.Random(3)
+    for _ in range(250):
+        documents = [random_text(rng, rng.choice([1, 3, 9, 40])) for _ in range(4)]
+        documents.insert(rng.randrange(5), "x" * rng.randrange(12_000, 12_064))
+        assert Classes(Block.of(documents).data)._few is not None
+        assert_splits_like_regex(documents, pattern)
+
+
+@pytest.mark.parametrize("pattern", FAST)
+def test_long_runs(pattern):
+    rng = random.Random(2)
+    for _ in range(150):
+        runs = [rng.choice(ATOMS) * rng.choice([1, 1, 2, 63, 64, 65, 200]) for _ in range(8)]
+        assert_splits_like_regex(["".join(runs)], pattern)
+
+
+@pytest.mark.parametrize("pattern", FAST)
+@given(st.lists(st.text()))
+def test_arbitrary_unicode(pattern, documents):
+    assert_splits_like_regex(documents, pattern)
+
+
+@pytest.mark.parametrize("pattern", ["gpt2", "o200k"])
+def test_every_character_has_the_class_that_regex_gives_it(pattern):
+    codes = [*range(0xD800), *range(0xE000, 0x20000), *range(0x20000, 0x110000, 13)]
+    assert_splits_like_regex(["".join(f"a{c}A{c}0{c}!!{c}" for c in map(chr, codes))], pattern)
+
+
+@pytest.mark.parametrize("pattern", ["cl100k", "llama3", "o200k"])
+def test_every_character_after_an_apostrophe(pattern):
+    letters = map(chr, range(0x2200))
+    assert_splits_like_regex([f"a'{c}x a'{c}lx a'r{c}x" for c in letters], pattern)
+
+
+def test_phrases_of_many_chunks():
+    rng = random.Random(6)
+    documents = [
+        "".join(rng.choices(["a ", "é! ", "b", " ", "\n"], [9, 9, 3, 1, 1], k=40))
+        for _ in range(500)
+    ]
+    assert_splits_like_regex(documents, SUPERWORD.text)
+
+
+def test_o200k_leaves_deep_chains_of_marks_and_tails_to_regex():
+    text = "!!" + "\u0301\n/!" * 40
+    assert masks.o200k(Classes(text.encode())) is None
+    assert_splits_like_regex([text], "o200k")
+
+
+@pytest.mark.parametrize("pattern", FAST)
+def test_short_ascii_text(pattern):
+    rng, splitter = random.Random(3), Splitter(resolve_pattern(pattern))
+    for atoms in [ASCII, list(map(chr, range(128)))] * 3000:
+        text = random_text(rng, 12, atoms)
+        words = reference.split(text, pattern)
+        assert list(map(str.encode, splitter.words(text))) == words
+        if splitter.line_starts and "'" not in text:
+            flags = splitter.line_starts(text.encode())
+            ends = [at for at in range(1, len(text)) if flags[at]] + [len(text)]
+            assert ends == list(accumulate(map(len, words)))
+
+
+@pytest.mark.parametrize("spelling", KNOWN, ids=range(len(KNOWN)))
+def test_all_spellings_of_a_pattern_agree(spelling):
+    rng = random.Random(4)
+    for _ in range(2000):
+        text = random_text(rng, 12)
+        assert regex.findall(spelling, text) == regex.findall(KNOWN[spelling].text, text)
+
+
+@pytest.mark.parametrize("name", NAMED_PATTERNS)
+def test_published_spellings_take_the_fast_path(name):
+    assert resolve_pattern(reference.PATTERNS[name]) == NAMED[name].text
+
+
+@pytest.mark.parametrize("pattern", FAST)
+def test_cutting_at_any_word_end_changes_no_word(pattern):
+    rng, tried = random.Random(5), 0
+    for _ in range(4000):
+        text = random_text(rng, 10)
+        for match in KNOWN[resolve_pattern(pattern)].word_end.finditer(text):
+            halves = text[: match.end()], text[match.end() :]
+            words = [word for half in halves for word in reference.split(half, pattern)]
+            assert words == reference.split(text, pattern), halves
+            tried += 1
+    assert tried > 1000
+
+
+@given(
+    st.text("abé", max_size=60),
+    st.lists(st.text("abé", min_size=1, max_size=4), min_size=1, max_size=5, unique=True),
+    st.sampled_from(["", "a", "ab" * 10]),
+)
+def test_literals_are_found_leftmost_then_longest(text, endings, prefix):
+    tokens, text = [prefix + ending for ending in endings], text.replace("éé", prefix)
+    expected, at = [], 0
+    for piece, is_token in reference.cut_out(text, tokens):
+        if is_token:
+            expected.append((at, at + len(piece.encode()), tokens.index(piece)))
+        at += len(piece.encode())
+    assert list(zip(*Literals(tokens).find(text.encode()), strict=True)) == expected
+
+
+@given(st.integers(0, 2**32), st.booleans())
+def test_spread_reaches_what_single_steps_reach(seed, backward):
+    rng = np.random.default_rng(seed)
+    seeds, path = rng.random(640) < 0.01, rng.random(640) < 0.99
+    expected = seeds.copy()
+    for at in range(638, -1, -1) if backward else range(1, 640):
+        expected[at] |= path[at] and expected[at + 1 if backward else at - 1]
+    spread = bits.spread(bits.pack(seeds), bits.pack(path), backward=backward)
+    assert bits.positions(spread).tolist() == np.flatnonzero(expected).tolist()

@@ -1,0 +1,1 @@
+"""From text to ids: single strings, batches, streams, and where each token came from."""

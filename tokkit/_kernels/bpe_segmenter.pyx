@@ -1,0 +1,378 @@
+"""Segments a word by BPE: join the pair of lowest rank, the leftmost first, until none is left.
+
+Each join must look up two new pairs before the next can be chosen, and would wait for memory. So
+short words take turns, each in a lane: a lane asks for its pairs, and reads them on its next turn.
+A long word, or one under dropout, goes alone and keeps its pairs in a tree.
+"""
+
+import numpy as np
+
+from tokkit._runtime.randomness import fresh_seed
+
+cimport cython
+from libc.stdint cimport INT32_MAX, UINT64_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcmp, memcpy
+
+from tokkit._kernels.dropout cimport Dice, drops
+from tokkit._kernels.encoder cimport Scratch, Segmenter, Word
+from tokkit._kernels.min_tree cimport Tree, build_tree, least_key, refresh, replace_key, tree_size
+from tokkit._kernels.native cimport (
+    GOLDEN_RATIO, free_table, likely, mix, neither_zero, new_table, prefetch, reserve,
+)
+from tokkit._kernels.pair_table cimport pair_key
+from tokkit._kernels.word_keys cimport Hasher, Key, hash_key, make_key, seed_hasher
+
+
+cdef enum:
+    LANES = 32
+    LANE_SIZE = 32
+    LANE_BYTES = LANE_SIZE - 2
+    NO_RANK = (1 << 26) - 1  # so that a lane's keys fit in 32 bits
+    NO_TOKEN = -1
+
+
+cdef struct Merge:
+    int32_t rank  # NO_RANK if the pair doesn't merge
+    int32_t joined
+
+
+cdef struct Slot:
+    uint64_t pair  # 0 if unused
+    Merge merge
+
+
+# A pair that has been asked for, and the index of its left token.
+cdef struct Question:
+    uint64_t pair
+    const Slot* slot
+    Py_ssize_t at
+
+
+# The tokens of a piece, as a linked list. A token sits at the index of its first byte, and all
+# other places hold NO_TOKEN. The bytes start at index 1, so every token has two neighbours.
+cdef struct Lane:
+    int32_t keys[LANE_SIZE]  # rank * LANE_SIZE + index, for the pair that starts there
+    int32_t joined[LANE_SIZE]  # what that pair would become
+    int32_t ids[LANE_SIZE]
+    uint8_t next[LANE_SIZE]
+    uint8_t previous[LANE_SIZE]
+    Question questions[2]
+    int32_t* result
+    Py_ssize_t length
+
+
+# The same for a piece of any length, from index 0 on.
+cdef struct Chain:
+    uint64_t* keys  # rank << 32 | index, for the pair that starts there; UINT64_MAX for none
+    int32_t* joined  # what that pair would become
+    int32_t* next
+    int32_t* previous
+
+
+@cython.final
+cdef class BpeSegmenter(Segmenter):
+    """Token i is spelt `data[offsets[i]:offsets[i + 1]]`, and `merges` has rows of ids
+    `(left, right, joined)`. With `whole_words`, a word that is a token is taken as it is.
+    """
+
+    cdef Hasher hasher
+    cdef const uint8_t[::1] data
+    cdef const int64_t[::1] offsets
+    cdef int32_t[256] byte_ids
+    cdef uint8_t[65536] joinable  # whether any merge has these two bytes at its seam
+    cdef Merge[65536] byte_merges
+    cdef Slot* slots  # slots[-1] is always unused
+    cdef Lane empty_lane
+    cdef Py_ssize_t capacity
+    # Four bits a slot, set where a merge's hash falls. Most pairs don't merge, and this says so
+    # from the processor's cache.
+    cdef uint8_t[::1] sieve
+    cdef int32_t[::1] by_spelling  # a hash table of ids; empty without whole_words
+
+    def __cinit__(self, data not None, offsets not None, merges not None, bint whole_words):
+        # Copies, so that nobody can change them after they are checked.
+        self.data, self.offsets = np.array(data), np.array(offsets)
+        lengths = np.diff(self.offsets)
+        if not len(offsets) or offsets[0] or offsets[len(lengths)] != len(data) or (
+            np.min(lengths, initial=0) < 0
+        ):
+            raise ValueError("offsets must run from 0 to the length of the data")
+        if merges.shape[1:] != (3,) or len(merges) >= NO_RANK or len(merges) and (
+            np.min(merges) < 0 or np.max(merges) >= len(lengths) or not lengths[merges].all()
+        ):
+            raise ValueError("each merge must be three ids of tokens")
+        seed_hasher(&self.hasher, fresh_seed(), fresh_seed())
+        self.index_merges(merges)
+        self.by_spelling = np.full(table_size(len(lengths)) if whole_words else 0, -1, np.int32)
+        cdef Py_ssize_t i, length
+        for i in range(self.offsets.shape[0] - 1 if whole_words else 0):
+            length = self.offsets[i + 1] - self.offsets[i]
+            if length:
+                self.spelling_slot(&self.data[self.offsets[i]], length)[0] = i
+
+    def __dealloc__(self):
+        if self.slots != NULL:
+            free_table(self.slots - 1, (self.capacity + 1) * sizeof(Slot))
+
+    cdef int index_merges(self, const int32_t[:, ::1] merges) except -1:
+        cdef Py_ssize_t i
+        cdef int32_t left, right
+        cdef uint64_t pair
+        self.capacity = table_size(merges.shape[0])
+        self.sieve = np.zeros(self.capacity // 2, np.uint8)
+        self.slots = <Slot*>new_table((self.capacity + 1) * sizeof(Slot)) + 1
+        for i in range(-1, self.capacity):
+            self.slots[i].merge.rank = NO_RANK
+        for i in range(merges.shape[0]):
+            left, right = merges[i, 0], merges[i, 1]
+            pair = pair_key(left, right)
+            (<Slot*>self.probe(self.slots + (self.hash(pair) >> 2), pair))[0] = Slot(
+                pair, Merge(i, merges[i, 2])
+            )
+            pair = self.hash(pair)
+            self.sieve[pair >> 3] |= 1 << (pair & 7)
+            self.joinable[
+                self.data[self.offsets[left + 1] - 1] << 8 | self.data[self.offsets[right]]
+            ] = True
+        for i in range(256):
+            self.byte_ids[i] = NO_TOKEN
+        for i in range(self.offsets.shape[0] - 1):
+            if self.offsets[i + 1] - self.offsets[i] == 1:
+                self.byte_ids[self.data[self.offsets[i]]] = i
+        for i in range(65536):
+            pair = pair_key(self.byte_ids[i >> 8], self.byte_ids[i & 255])
+            self.byte_merges[i] = self.merge_of(pair)
+        for i in range(LANE_SIZE):
+            self.empty_lane.keys[i] = INT32_MAX
+            self.empty_lane.next[i], self.empty_lane.previous[i] = i + 1, i - 1
+        return 0
+
+    cdef Py_ssize_t segment(
+        self, const uint8_t* word, Py_ssize_t length, int32_t* ids, Scratch* scratch
+    ) except -1 nogil:
+        cdef Word alone = Word(word, length, ids, 0)
+        self.segment_many(&alone, 1, scratch)
+        return alone.count
+
+    cdef int segment_many(self, Word* words, Py_ssize_t count, Scratch* scratch) except -1 nogil:
+        cdef Lane[LANES] lanes
+        cdef Py_ssize_t i, start, end, busy = 0
+        cdef bint sampling = scratch.dice.dropout != 0
+        cdef Word* word
+        for i in range(count):
+            word = &words[i]
+            word.count = 0
+            if self.by_spelling.shape[0] and not drops(&scratch.dice):
+                word.ids[0] = self.spelling_slot(word.text, word.length)[0]
+                word.count = word.ids[0] != NO_TOKEN
+            start = 0
+            while start < word.length and not word.count:
+                # With dropout there are no pieces: each join gives all other pairs a new chance.
+                end = word.length if sampling else self.piece_end(word, start)
+                if sampling or end - start > LANE_BYTES:
+                    self.join_by_tree(word.text + start, end - start, word.ids + start, scratch)
+                else:
+                    self.fill(&lanes[busy], word.text + start, end - start, word.ids + start)
+                    busy += 1
+                    if busy == LANES:
+                        self.join_in_lanes(lanes, busy)
+                        busy = 0
+                start = end
+        self.join_in_lanes(lanes, busy)
+        for i in range(count):
+            if not words[i].count:
+                close_up(&words[i])
+        return 0
+
+    cdef inline Py_ssize_t piece_end(self, const Word* word, Py_ssize_t start) noexcept nogil:
+        """No token spans two bytes that no merge joins, so a word can be cut there.
+
+        The piece is the longest that fits in a lane, or else the shortest.
+        """
+        cdef const uint8_t* text = word.text
+        cdef Py_ssize_t end = start + LANE_BYTES
+        if likely(end >= word.length):
+            return word.length
+        while end > start and self.joinable[text[end - 1] << 8 | text[end]]:
+            end -= 1
+        if end == start:
+            end += LANE_BYTES
+            while end < word.length and self.joinable[text[end - 1] << 8 | text[end]]:
+                end += 1
+        return end
+
+    cdef inline int32_t id_of_byte(self, uint8_t byte) except -1 nogil:
+        if not likely(self.byte_ids[byte] != NO_TOKEN):
+            with gil:
+                raise ValueError(f"the vocabulary has no token for byte 0x{byte:02x}")
+        return self.byte_ids[byte]
+
+    cdef inline int fill(
+        self, Lane* lane, const uint8_t* piece, Py_ssize_t length, int32_t* result
+    ) except -1 nogil:
+        cdef Py_ssize_t at
+        memcpy(lane.keys, self.empty_lane.keys, sizeof(lane.keys))
+        memcpy(lane.next, self.empty_lane.next, sizeof(lane.next))
+        memcpy(lane.previous, self.empty_lane.previous, sizeof(lane.previous))
+        lane.ids[0] = lane.ids[length + 1] = NO_TOKEN
+        lane.result, lane.length = result, length
+        for at in range(1, length):
+            lane.ids[at] = self.id_of_byte(piece[at - 1])
+            set_in_lane(lane, at, self.byte_merges[piece[at - 1] << 8 | piece[at]])
+        lane.ids[length] = self.id_of_byte(piece[length - 1])
+        return 0
+
+    cdef void join_in_lanes(self, Lane* lanes, Py_ssize_t count) noexcept nogil:
+        cdef Lane* busy[LANES]
+        cdef Lane* lane
+        cdef Question asked
+        cdef Py_ssize_t i, turns
+        cdef uint32_t best, at, used, before, after
+        for i in range(count):
+            busy[i] = &lanes[i]
+        while count:
+            turns, count = count, 0
+            for i in range(turns):
+                lane = busy[i]
+                best = least_of_16(lane.keys)
+                if lane.length > 16:
+                    best = min(best, least_of_16(lane.keys + 16))
+                if best // LANE_SIZE == NO_RANK:
+                    memcpy(lane.result, lane.ids + 1, lane.length * sizeof(int32_t))
+                    continue
+                at = best % LANE_SIZE
+                before, used = lane.previous[at], lane.next[at]
+                after = lane.next[at] = lane.next[used]
+                lane.previous[after] = at
+                lane.ids[at], lane.ids[used], lane.keys[used] = lane.joined[at], NO_TOKEN, INT32_MAX
+                lane.questions[0] = self.ask(pair_key(lane.ids[before], lane.ids[at]), before)
+                lane.questions[1] = self.ask(pair_key(lane.ids[at], lane.ids[after]), at)
+                busy[count] = lane
+                count += 1
+            for lane in busy[:count]:
+                for asked in lane.questions[:2]:
+                    set_in_lane(lane, asked.at, self.probe(asked.slot, asked.pair).merge)
+
+    cdef int join_by_tree(
+        self, const uint8_t* piece, Py_ssize_t length, int32_t* ids, Scratch* scratch
+    ) except -1 nogil:
+        cdef Py_ssize_t room = length + 1
+        cdef Chain chain
+        cdef Tree tree
+        cdef Py_ssize_t nodes = tree_size(room)
+        cdef Py_ssize_t dropped = room if scratch.dice.dropout else 0
+        cdef int32_t at, used, before, after
+        cdef uint64_t best
+        if length >= INT32_MAX:
+            with gil:
+                raise OverflowError("a word must be shorter than 2 GiB")
+        scratch.memory = <uint8_t*>reserve(
+            scratch.memory, &scratch.capacity, 8 * (nodes + dropped) + 12 * room, 1
+        )
+        chain.keys = <uint64_t*>scratch.memory
+        chain.next = <int32_t*>(chain.keys + nodes + dropped)
+        chain.previous, chain.joined = chain.next + room, chain.next + 2 * room
+        for at in range(length):
+            ids[at] = self.id_of_byte(piece[at])
+            chain.next[at], chain.previous[at] = at + 1, at - 1
+        for at in range(length - 1):
+            set_merge(&chain, at, self.byte_merges[piece[at] << 8 | piece[at + 1]])
+        chain.keys[length - 1] = UINT64_MAX
+        build_tree(&tree, chain.keys, length)
+
+        while True:
+            best = lucky_key(&tree, &scratch.dice, chain.keys + nodes)
+            if best >> 32 >= NO_RANK:
+                return 0
+            at = <int32_t>best
+            before, used = chain.previous[at], chain.next[at]
+            after = chain.next[used]
+            ids[at], ids[used] = chain.joined[at], NO_TOKEN
+            chain.keys[at] = chain.keys[used] = UINT64_MAX
+            chain.next[at], chain.previous[after] = after, at
+            if before >= 0:
+                set_merge(&chain, before, self.merge_of(pair_key(ids[before], ids[at])))
+            if after < length:
+                set_merge(&chain, at, self.merge_of(pair_key(ids[at], ids[after])))
+            refresh(&tree, max(before, 0), at, used)
+
+    cdef inline uint64_t hash(self, uint64_t pair) noexcept nogil:
+        return mix(pair ^ self.hasher.seed.low, GOLDEN_RATIO) & (4 * self.capacity - 1)
+
+    cdef inline Question ask(self, uint64_t pair, Py_ssize_t at) noexcept nogil:
+        cdef uint64_t bit = self.hash(pair), may_merge = self.sieve[bit >> 3] >> (bit & 7) & 1
+        cdef const Slot* slot = self.slots - 1 + ((bit >> 2) + 1) * may_merge
+        prefetch(slot)
+        return Question(pair, slot, at)
+
+    cdef inline const Slot* probe(self, const Slot* slot, uint64_t pair) noexcept nogil:
+        """From `slot` on: the pair's slot, or an unused one."""
+        while neither_zero(slot.pair, slot.pair ^ pair):
+            slot += 1
+            if slot == self.slots + self.capacity:
+                slot = self.slots
+        return slot
+
+    cdef inline Merge merge_of(self, uint64_t pair) noexcept nogil:
+        return self.probe(self.ask(pair, 0).slot, pair).merge
+
+    cdef int32_t* spelling_slot(self, const uint8_t* word, Py_ssize_t length) noexcept nogil:
+        cdef uint64_t mask = self.by_spelling.shape[0] - 1
+        cdef Key key = make_key(&self.hasher, word, length, word + length)
+        cdef uint64_t at = hash_key(&self.hasher, key) & mask
+        cdef int32_t token
+        while True:
+            token = self.by_spelling[at]
+            if token < 0 or (
+                self.offsets[token + 1] - self.offsets[token] == length
+                and memcmp(&self.data[self.offsets[token]], word, length) == 0
+            ):
+                return &self.by_spelling[at]
+            at = (at + 1) & mask
+
+
+cdef Py_ssize_t table_size(Py_ssize_t entries) noexcept:
+    """A power of two that leaves a table less than half full."""
+    cdef Py_ssize_t size = 16
+    while size <= 2 * entries:
+        size *= 2
+    return size
+
+
+cdef inline void set_in_lane(Lane* lane, Py_ssize_t at, Merge merge) noexcept nogil:
+    lane.keys[at], lane.joined[at] = merge.rank * LANE_SIZE + at, merge.joined
+
+
+cdef inline uint32_t least_of_16(const int32_t* keys) noexcept nogil:
+    cdef int32_t key, least = INT32_MAX
+    for key in keys[:16]:
+        least = min(least, key)
+    return least
+
+
+cdef inline void close_up(Word* word) noexcept nogil:
+    """Move the ids together, over the places that hold NO_TOKEN."""
+    cdef Py_ssize_t count = 0
+    cdef int32_t token
+    for token in word.ids[:word.length]:
+        word.ids[count] = token
+        count += token != NO_TOKEN
+    word.count = count
+
+
+cdef inline void set_merge(Chain* chain, int32_t index, Merge merge) noexcept nogil:
+    chain.keys[index], chain.joined[index] = <uint64_t>merge.rank << 32 | index, merge.joined
+
+
+cdef inline uint64_t lucky_key(Tree* tree, Dice* dice, uint64_t* dropped) noexcept nogil:
+    """The best key that dropout spares."""
+    cdef Py_ssize_t count = 0
+    cdef uint64_t other, key = least_key(tree)
+    while key >> 32 < NO_RANK and drops(dice):
+        dropped[count] = key
+        count += 1
+        replace_key(tree, <int32_t>key, UINT64_MAX)
+        key = least_key(tree)
+    for other in dropped[:count]:
+        replace_key(tree, <int32_t>other, other)
+    return key

@@ -1,0 +1,346 @@
+"""Turns words into ids: a bounded cache in front of a segmenter, which knows the model.
+
+A block is encoded in batches of words, a step at a time, so that no step waits for memory:
+
+1. Most words are short and were seen a moment ago. Those are found without a branch.
+2. The others are looked up in the cache's index. What each look-up will read is prefetched.
+3. The words that are new go to the segmenter together.
+4. The ids are copied out in order.
+"""
+
+import numpy as np
+
+from tokkit._runtime.randomness import fresh_seed
+
+cimport cython
+from cpython.bytes cimport PyBytes_AsStringAndSize
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.object cimport PyObject
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy
+
+from tokkit._kernels.dropout cimport Dice, scramble
+from tokkit._kernels.native cimport likely, prefetch, reserve
+from tokkit._kernels.word_cache cimport (
+    MAX_LENGTH, Entry, WordCache, candidate, entry_at, find, free_cache, home, make_recent,
+    make_room, remember, start_cache,
+)
+from tokkit._kernels.word_keys cimport (
+    BATCH, BATCH_ROOM, DOCUMENT_END, FIRST_GAP_BYTE, SHORT, Key, Walk, hash_key, make_key,
+    next_batch, recent_slot, seed_hasher, short_key, start_walk,
+)
+
+
+cdef extern from "Python.h":
+    const char* PyUnicode_AsUTF8AndSize(object text, Py_ssize_t* size) except NULL
+    object PyList_New(Py_ssize_t size)
+    PyObject* new_int "PyLong_FromLong"(long value) except NULL
+    int PyList_SetItem(object items, Py_ssize_t index, PyObject* stolen) except -1
+
+
+cdef enum:
+    SLACK = 8  # ids that are copied at once, whether or not a word has that many
+    LONGEST_LINE = 4096
+
+
+# A word that is not among the recent ones.
+cdef struct Miss:
+    Key key
+    uint64_t hashed
+    uint32_t* slot  # of the index, where the search goes on
+    Py_ssize_t number  # in its batch
+
+
+cdef struct Gaps:
+    const int64_t* next_id
+    const int64_t* ids_end
+    int32_t end_id
+
+
+cdef list as_list(const int32_t* ids, Py_ssize_t size):
+    cdef object items = PyList_New(size)
+    cdef Py_ssize_t i
+    for i in range(size):
+        PyList_SetItem(items, i, new_int(ids[i]))
+    return items
+
+
+cdef inline Word word_at(
+    const uint8_t* text, const Walk* walk, Py_ssize_t number, int32_t* room
+) noexcept nogil:
+    cdef int64_t start = walk.edges[number]
+    return Word(text + start, walk.edges[number + 1] - start, room + start - walk.edges[0], 0)
+
+
+cdef inline bint is_gap(const Word* word) noexcept nogil:
+    return word.text[0] >= FIRST_GAP_BYTE
+
+
+cdef inline Py_ssize_t copy_ids(const Entry* entry, int32_t* ids) noexcept nogil:
+    cdef Py_ssize_t count = entry.count
+    memcpy(ids, &entry.first_id, SLACK * sizeof(int32_t))
+    if not likely(count <= SLACK):
+        memcpy(ids, &entry.first_id, count * sizeof(int32_t))
+    return count
+
+
+cdef class Segmenter:
+    """A model. It never changes once built, so any number of threads can share it."""
+
+    cdef Py_ssize_t segment(
+        self, const uint8_t* word, Py_ssize_t length, int32_t* ids, Scratch* scratch
+    ) except -1 nogil:
+        """Write a word's ids, at most one a byte, and return how many there are."""
+        with gil:
+            raise NotImplementedError
+
+    cdef int segment_many(self, Word* words, Py_ssize_t count, Scratch* scratch) except -1 nogil:
+        cdef Py_ssize_t i
+        for i in range(count):
+            words[i].count = self.segment(words[i].text, words[i].length, words[i].ids, scratch)
+        return 0
+
+
+@cython.final
+cdef class Sampler:
+    """Segments each word afresh, with dropout. It keeps the GIL, so threads take turns."""
+
+    cdef Segmenter segmenter
+    cdef Scratch scratch
+
+    def __cinit__(self, Segmenter segmenter not None, double dropout, uint64_t seed):
+        self.segmenter = segmenter
+        self.scratch.dice = Dice(scramble(seed), dropout)
+
+    def __dealloc__(self):
+        free(self.scratch.memory)
+
+    def encode_words(self, list words not None):
+        cdef int32_t* ids = NULL
+        cdef Py_ssize_t size = 0, capacity = 0
+        cdef bytes word
+        try:
+            for item in words:
+                PyErr_CheckSignals()
+                word = item.encode() if type(item) is str else item
+                if word:
+                    ids = <int32_t*>reserve(ids, &capacity, size + len(word), sizeof(int32_t))
+                    size += self.segmenter.segment(word, len(word), ids + size, &self.scratch)
+            return as_list(ids, size)
+        finally:
+            free(ids)
+
+
+@cython.final
+cdef class Encoder:
+    """One thread at a time may use an encoder."""
+
+    cdef Segmenter segmenter
+    cdef Scratch scratch
+    cdef WordCache cache
+    cdef int64_t* ends
+    cdef Py_ssize_t ends_size, ends_capacity
+    # For one batch:
+    cdef const Entry* entries[BATCH_ROOM]
+    cdef int32_t not_recent[BATCH_ROOM]  # the words' numbers, from which `misses` is made
+    cdef Miss misses[BATCH_ROOM]
+    cdef Word new_words[BATCH_ROOM]
+
+    def __cinit__(self, Segmenter segmenter not None):
+        self.segmenter = segmenter
+        seed_hasher(&self.cache.hasher, fresh_seed(), fresh_seed())
+        start_cache(&self.cache)
+
+    def __dealloc__(self):
+        free_cache(&self.cache)
+        free(self.ends)
+        free(self.scratch.memory)
+
+    def encode_text(
+        self,
+        const uint8_t[::1] text not None,
+        const uint64_t[::1] starts not None,
+        const int64_t[::1] token_ids not None,
+        int32_t end_id=-1,
+    ):
+        """A block's ids, and the index in them where each document ends.
+
+        Its token gaps become `token_ids`, in order. Each document ends in `end_id`, if given.
+        """
+        cdef Walk walk
+        start_walk(&walk, text.shape[0], starts)
+        ids_array = np.empty(walk.size + SLACK, np.int32)
+        cdef int32_t[::1] ids = ids_array
+        cdef Gaps gaps = Gaps(&token_ids[0], &token_ids[0] + token_ids.shape[0], end_id)
+        cdef Py_ssize_t size = 0, i
+        self.ends_size = 0
+        with nogil:
+            while next_batch(&walk):
+                size = self.encode_batch(&text[0], &walk, &gaps, &ids[0], size)
+        ends_array = np.empty(self.ends_size, np.int64)
+        cdef int64_t[::1] ends = ends_array
+        for i in range(self.ends_size):
+            ends[i] = self.ends[i]
+        return ids_array[:size], ends_array
+
+    def encode_words(self, list words not None):
+        """The ids of words that are `str` or `bytes`, as a list.
+
+        No Python code can run while this uses the cache, so threads may share one encoder for it.
+        """
+        cdef int32_t* ids = NULL
+        cdef Py_ssize_t size = 0, capacity = 0, length
+        cdef char* data
+        try:
+            for item in words:
+                if type(item) is str:
+                    data = <char*>PyUnicode_AsUTF8AndSize(item, &length)
+                else:
+                    PyBytes_AsStringAndSize(item, &data, &length)
+                if length:
+                    ids = <int32_t*>reserve(ids, &capacity, size + length + SLACK, sizeof(int32_t))
+                    size += self.encode_word(Word(<uint8_t*>data, length, ids + size, 0))
+            return as_list(ids, size)
+        finally:
+            free(ids)
+
+    def encode_line(self, bytes text not None, bytes starts not None):
+        """Like `encode_words`, for text without gaps, given a byte that is not 0 at each start."""
+        cdef const uint8_t* data = text
+        cdef const uint8_t* flags = starts
+        cdef Py_ssize_t length = len(text), size = 0, count = 0, at
+        cdef int32_t[LONGEST_LINE + SLACK] ids
+        cdef Gaps none = Gaps(NULL, NULL, -1)
+        cdef Walk walk
+        if not length <= min(len(starts), <Py_ssize_t>LONGEST_LINE):
+            raise ValueError("the line is too long, or has too few starts")
+        walk.size, walk.edges[0], self.ends_size = length, 0, 0
+        for at in range(1, length + 1):
+            walk.edges[count + 1] = at
+            count += (at == length) | (flags[at] != 0)
+            if count == BATCH or at == length:
+                walk.count, count = count, 0
+                size = self.encode_batch(data, &walk, &none, ids, size)
+                walk.edges[0] = at
+        return as_list(ids, size)
+
+    cdef inline Py_ssize_t encode_word(self, Word word) except -1 nogil:
+        cdef WordCache* cache = &self.cache
+        make_room(cache, 1)
+        cdef Key key = make_key(&cache.hasher, word.text, word.length, word.text + word.length)
+        cdef uint64_t hashed = hash_key(&cache.hasher, key)
+        cdef uint32_t* slot = find(cache, home(cache, hashed), hashed, key, &word)
+        if slot[0]:
+            return copy_ids(entry_at(cache, slot[0]), word.ids)
+        self.segmenter.segment_many(&word, 1, &self.scratch)
+        if word.length <= MAX_LENGTH:
+            remember(cache, slot, hashed, key, &word)
+        return word.count
+
+    cdef Py_ssize_t encode_batch(
+        self, const uint8_t* text, const Walk* walk, Gaps* gaps, int32_t* ids, Py_ssize_t size
+    ) except -1 nogil:
+        """Add to the `size` ids that are written, and return how many there are then."""
+        make_room(&self.cache, walk.count)
+        # No word has more ids than bytes, so the result has room to spare for new words.
+        self.find_others(text, walk, self.find_recent(text, walk), ids + size)
+        return self.write_out(text, walk, gaps, ids, size)
+
+    cdef Py_ssize_t find_recent(self, const uint8_t* text, const Walk* walk) noexcept nogil:
+        """Returns how many words it missed."""
+        cdef const WordCache* cache = &self.cache
+        cdef const uint64_t* pool = cache.pool
+        cdef const int64_t* edges = walk.edges
+        cdef Py_ssize_t i, length, missed = 0, readable = walk.count
+        cdef const Entry* entry
+        cdef uint64_t word, slot, is_missed
+        while readable and edges[readable - 1] + 8 > walk.size:
+            readable -= 1
+        for i in range(readable):
+            length = min(edges[i + 1] - edges[i], SHORT + 1)  # which no recent word has
+            word = short_key(&cache.hasher, text + edges[i], length)
+            slot = recent_slot(word)
+            is_missed = cache.recent_words[slot] != word
+            entry = <const Entry*>(pool + (cache.recent_places[slot] & is_missed - 1))
+            prefetch(&entry.first_id)
+            self.entries[i], self.not_recent[missed] = entry, i
+            missed += is_missed
+        for i in range(readable, walk.count):
+            self.not_recent[missed] = i
+            missed += 1
+        return missed
+
+    cdef int find_others(
+        self, const uint8_t* text, const Walk* walk, Py_ssize_t missed, int32_t* room
+    ) except -1 nogil:
+        """New words are segmented in `room`, which has a place for each byte of the batch."""
+        cdef WordCache* cache = &self.cache
+        cdef Py_ssize_t i, new = 0
+        cdef Miss* miss
+        cdef Word word
+        for i in range(missed):
+            miss = &self.misses[i]
+            miss.number = self.not_recent[i]
+            word = word_at(text, walk, miss.number, room)
+            miss.key = make_key(&cache.hasher, word.text, word.length, text + walk.size)
+            miss.hashed = hash_key(&cache.hasher, miss.key)
+            prefetch(home(cache, miss.hashed))
+        for i in range(missed):
+            miss = &self.misses[i]
+            miss.slot = candidate(cache, home(cache, miss.hashed), miss.hashed)
+            prefetch(entry_at(cache, miss.slot[0]))
+            prefetch(&entry_at(cache, miss.slot[0]).first_id + SLACK - 1)
+        for i in range(missed):
+            miss = &self.misses[i]
+            word = word_at(text, walk, miss.number, room)
+            self.look_up(miss, &word)
+            if not likely(miss.slot[0]) and word.length <= MAX_LENGTH and not is_gap(&word):
+                self.misses[new], self.new_words[new] = miss[0], word
+                new += 1
+        self.segmenter.segment_many(self.new_words, new, &self.scratch)
+        for i in range(new):
+            miss = &self.misses[i]
+            self.look_up(miss, &self.new_words[i])  # the batch may hold the word twice
+            if not miss.slot[0]:
+                remember(cache, miss.slot, miss.hashed, miss.key, &self.new_words[i])
+                self.entries[miss.number] = entry_at(cache, miss.slot[0])
+        return 0
+
+    cdef inline void look_up(self, Miss* miss, const Word* word) noexcept nogil:
+        miss.slot = find(&self.cache, miss.slot, miss.hashed, miss.key, word)
+        self.entries[miss.number] = entry_at(&self.cache, miss.slot[0])
+        make_recent(&self.cache, miss.key, miss.slot[0])
+
+    cdef Py_ssize_t write_out(
+        self, const uint8_t* text, const Walk* walk, Gaps* gaps, int32_t* ids, Py_ssize_t size
+    ) except -1 nogil:
+        cdef Py_ssize_t i
+        cdef Word word
+        for i in range(walk.count):
+            if likely(self.entries[i].count > 0):
+                size += copy_ids(self.entries[i], ids + size)
+                continue
+            word = word_at(text, walk, i, ids)
+            if is_gap(&word):
+                size = self.write_gap(word.text[0], gaps, ids, size)
+            else:
+                size += self.segmenter.segment(word.text, word.length, ids + size, &self.scratch)
+        return size
+
+    cdef Py_ssize_t write_gap(
+        self, uint8_t kind, Gaps* gaps, int32_t* ids, Py_ssize_t size
+    ) except -1 nogil:
+        if kind != DOCUMENT_END:
+            if gaps.next_id == gaps.ids_end:
+                with gil:
+                    raise ValueError("the text has more token gaps than there are ids")
+            ids[size] = gaps.next_id[0]
+            gaps.next_id += 1
+            return size + 1
+        ids[size] = gaps.end_id
+        size += gaps.end_id >= 0
+        self.ends = <int64_t*>reserve(self.ends, &self.ends_capacity, self.ends_size + 1, 8)
+        self.ends[self.ends_size] = size
+        self.ends_size += 1
+        return size

@@ -1,0 +1,14 @@
+from typing import Self, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokkit._kernels.encoder import Segmenter
+from tokkit._kernels.trie import Trie
+
+@final
+class UnigramSegmenter(Segmenter):
+    def __new__(cls, trie: Trie, scores: NDArray[np.float64]) -> Self: ...
+    def segment_all(
+        self, data: NDArray[np.uint8], offsets: NDArray[np.int64], in_parts: bool = False
+    ) -> tuple[NDArray[np.int32], NDArray[np.int64]]: ...

@@ -1,0 +1,1 @@
+from tokkit._model.model import *  # noqa: F403

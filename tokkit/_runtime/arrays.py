@@ -1,0 +1,13 @@
+"""Names for the kinds of numpy array that the package passes around."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+Ids = NDArray[np.int32]  # token ids
+Indices = NDArray[np.int64]  # positions, lengths and counts
+
+
+def as_array(data: bytes | bytearray) -> Bytes:
+    """A view of the bytes, which copies nothing."""
+    return np.frombuffer(data, np.uint8)

@@ -1,0 +1,113 @@
+"""`merge`: grows a vocabulary by joining the tokens that most often stand side by side."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from tokkit._corpus.corpus import CorpusLike
+from tokkit._counts.word_counts import WordCounts
+from tokkit._counts.words import Words
+from tokkit._kernels.unigram_segmenter import UnigramSegmenter
+from tokkit._runtime.arrays import Indices
+from tokkit._runtime.progress import Meter, ProgressOption
+from tokkit._runtime.workers import Client
+from tokkit._tokenizer import Tokenizer
+from tokkit.unigram._passes import Passes
+from tokkit.unigram._shapes import TokenRules
+from tokkit.unigram._sizes import finished, ordinary_size
+from tokkit.unigram._vocabulary import Vocabulary, scores_from, take_apart
+
+# Pairs overlap, so they are counted afresh each time the vocabulary has grown by this share.
+_GROWTH = 0.1
+_SHARDS = 64
+
+
+def merge(
+    tok: Tokenizer,
+    corpus: CorpusLike | WordCounts,
+    vocab_size: int,
+    *,
+    allow: str | Iterable[str] | None = None,
+    max_token_length: int = 32,
+    max_workers: int | None = None,
+    client: Client | None = None,
+    max_memory: int | str | None = None,
+    progress: ProgressOption = None,
+) -> Tokenizer:
+    """Grow a tokenizer to `vocab_size`, by joining the tokens that most often stand side by side.
+
+    A new token must pass `allow` and `max_token_length`, as in `generate`, and lie within a word.
+    """
+    vocabulary, splitter = take_apart(tok)
+    rules = TokenRules.of(allow, max_token_length)
+    size = ordinary_size(vocab_size, splitter, 0)
+    if size < len(vocabulary):
+        raise ValueError(
+            f"the tokenizer already has {len(vocabulary) + len(splitter.tokens):,} tokens, more "
+            f"than vocab_size={vocab_size:,}: prune and filter make one smaller"
+        )
+    passes = Passes.over(corpus, splitter, max_workers, progress, client, max_memory, vocab_size)
+    return finished(grow_to(vocabulary, passes, size, rules), splitter, size, "pair")
+
+
+def grow_to(vocabulary: Vocabulary, passes: Passes, size: int, rules: TokenRules) -> Vocabulary:
+    """It ends up smaller than `size` if no admitted pair is left."""
+    with passes.meter("merging", "tokens", size - len(vocabulary)) as meter:
+        while len(vocabulary) < size:
+            wanted = min(size - len(vocabulary), int(len(vocabulary) * _GROWTH))
+            joined = _best_pairs(vocabulary, passes, wanted, rules, meter)
+            if not joined:
+                break
+            scores = dict(zip(vocabulary.tokens, vocabulary.scores.tolist(), strict=True))
+            required = {vocabulary.tokens[i] for i in np.flatnonzero(vocabulary.required).tolist()}
+            grown = Vocabulary.of(scores | joined, required)
+            counts = passes.expected_counts(grown.trie, grown.scores, meter)
+            vocabulary = Vocabulary(grown.tokens, scores_from(counts), grown.required)
+            meter.add(len(joined))
+    return vocabulary
+
+
+def _best_pairs(
+    vocabulary: Vocabulary, passes: Passes, wanted: int, rules: TokenRules, meter: Meter
+) -> dict[bytes, float]:
+    """The commonest pairs that make new tokens, each with its log frequency."""
+    pairs, counts, total = count_pairs(vocabulary, passes, meter)
+    tokens, known = vocabulary.tokens, set(vocabulary.tokens)
+    joined: dict[bytes, float] = {}
+    for index in np.argsort(-counts, kind="stable"):
+        left, right = divmod(int(pairs[index]), len(tokens))
+        token = tokens[left] + tokens[right]
+        if token not in known and token not in joined and rules.admit(token):
+            joined[token] = float(np.log(counts[index] / total))
+            if len(joined) == wanted:
+                break
+    return joined
+
+
+def count_pairs(
+    vocabulary: Vocabulary, passes: Passes, meter: Meter
+) -> tuple[Indices, Indices, int]:
+    """Each distinct `left * len(vocabulary) + right` in order, its count, and all tokens'."""
+    segmenter = UnigramSegmenter(vocabulary.trie, vocabulary.scores)
+    # Sorting the pairs in shards keeps each call short, for Ctrl-C.
+    bounds = np.arange(1, _SHARDS) * len(vocabulary) ** 2 // _SHARDS
+
+    def count_batch(batch: Words) -> tuple[list[Indices], int]:
+        ids, ends = segmenter.segment_all(batch.data, batch.offsets)
+        weights = np.repeat(batch.counts, np.diff(ends))
+        rows = np.stack([ids[:-1] * np.int64(len(vocabulary)) + ids[1:], weights[1:]])
+        rows = _summed(np.delete(rows, ends[1:-1] - 1, axis=1))
+        return np.split(rows, rows[0].searchsorted(bounds), axis=1), int(weights.sum())
+
+    counted = list(passes.map(count_batch, passes.words, meter))
+    shards = zip(*(shards for shards, _ in counted), strict=True)
+    sums = [_summed(np.hstack(shard)) for shard in shards]
+    pairs, counts = np.hstack([np.zeros((2, 0), np.int64), *sums])
+    return pairs, counts, sum(tokens for _, tokens in counted)
+
+
+def _summed(rows: Indices) -> Indices:
+    """A row of keys and one of counts, with each key once and in order."""
+    keys, counts = rows.take(rows[0].argsort(), axis=1)
+    firsts = np.flatnonzero(np.diff(keys, prepend=-1))
+    return np.stack([keys[firsts], np.add.reduceat(counts, firsts)])
