@@ -60,9 +60,9 @@ def on_processes(path: str) -> Figures:
     import resource
 
     import tokkit
-    from tokkit._corpus import sharing
+    from tokkit._corpus import scheduling
 
-    sharing.MOST_THREADS, sharing.LEAST_BYTES = 1, 0
+    scheduling.MOST_THREADS, scheduling.LEAST_BYTES_FOR_PROCESSES = 1, 0
     warm(path)
     started = time.process_time()
     seconds, _ = timed(lambda: tokkit.count_words(path, special_tokens=[END]))

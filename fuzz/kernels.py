@@ -21,7 +21,7 @@ from tokkit._kernels.unigram_segmenter import UnigramSegmenter
 from tokkit._kernels.word_array import lay_out
 from tokkit._kernels.word_table import WordTable
 from tokkit._merge import Merger
-from tokkit._model import BYTE_TOKENS
+from tokkit._model import BYTES
 from tokkit._runtime.arrays import as_array
 
 INTEGERS = [0, 1, -1, 2, -2, 97, 255, 256, 300, 2**31 - 1, -(2**31), 2**40, 2**62, 2**63 - 1]
@@ -86,7 +86,7 @@ class Scene:
         return text, np.packbits(flags, bitorder="little").view(np.uint64)
 
     def vocabulary(self) -> list[bytes]:
-        return list(dict.fromkeys(BYTE_TOKENS + self.texts()))
+        return list(dict.fromkeys(BYTES.symbols + self.texts()))
 
 
 def check(choices: Choices) -> None:
@@ -121,7 +121,7 @@ def merging(scene: Scene) -> None:
         Merger,
         symbols,
         weights,
-        BYTE_TOKENS,
+        BYTES.symbols,
         pick([30, 0, 1, 1000]),
         min_count=pick([1, 2, 50]),
         max_length=pick([2**62, 2, 5]),
@@ -136,7 +136,7 @@ def merging(scene: Scene) -> None:
 
 
 def bpe(scene: Scene) -> None:
-    tokens, ids, merges = BYTE_TOKENS.copy(), scene.alphabet.tolist(), []
+    tokens, ids, merges = BYTES.symbols.copy(), scene.alphabet.tolist(), []
     for _ in range(scene.choices.below(14)):
         left, right = scene.rng.choice(ids, 2)
         merges.append((left, right, len(tokens)))

@@ -21,7 +21,7 @@ import tokkit
 from fuzz.choices import Choices
 from fuzz.damage import damaged, damaged_bytes, damaged_json
 from tokkit import DataError, Tokenizer, WordCounts
-from tokkit._counts import counts_file as _counts_file
+from tokkit._counts import counts_file
 from tokkit._formats.saving import FORMATS
 from tokkit._runtime import limits
 from tokkit.data import ShardLoader
@@ -146,12 +146,12 @@ def _parquet_files() -> list[bytes]:
 
 
 def counts(choices: Choices, folder: Path) -> None:
-    stored = (STORED / "words-v1.counts").read_bytes().removeprefix(_counts_file.SIGNATURE)
+    stored = (STORED / "words-v1.counts").read_bytes().removeprefix(counts_file.SIGNATURE)
     line, _, body = stored.partition(b"\n")
     body = damaged_bytes(choices, body)
     line = json.dumps(json.loads(line) | {"crc32": zlib.crc32(body)}).encode()
     path = folder / "words.counts"
-    path.write_bytes(_counts_file.SIGNATURE + damaged(choices, line) + b"\n" + body)
+    path.write_bytes(counts_file.SIGNATURE + damaged(choices, line) + b"\n" + body)
     with may_refuse(folder):
         loaded = WordCounts.load(path)
         assert all(count > 0 for count in loaded.values())

@@ -7,8 +7,8 @@ from fuzz.choices import Choices
 from tests import reference
 from tests.samples import ATOMS
 from tokkit import Tokenizer
-from tokkit._encoding import encoding as _encoding
-from tokkit._model import AddedToken, Model
+from tokkit._encoding import encoding
+from tokkit._model import BPE, AddedToken, Model, TextPipeline
 from tokkit._pretokenize.patterns import GPT2_LONE_DIGITS, NAMED, SUPERWORD, resolve_pattern
 from tokkit._runtime import limits
 
@@ -30,7 +30,7 @@ def check(choices: Choices) -> None:
 
     with (
         patch.object(limits, "BLOCK_SIZE", block_size),
-        patch.object(_encoding, "SHORT_TEXT", short_text),
+        patch.object(encoding, "SHORT_TEXT", short_text),
     ):
         counts = tokkit.count_words(
             tokkit.Corpus.from_texts(documents),
@@ -53,8 +53,8 @@ def check(choices: Choices) -> None:
         ]
         vocab = dict(enumerate(dict.fromkeys(words), len(specials)))
         added = tuple(AddedToken(text, token) for token, text in enumerate(specials))
-        model = Model(vocab, [], resolve_pattern(pattern), added, normalize, whole_words=True)
-        tokenizer = Tokenizer._of(model)
+        pipeline = TextPipeline(resolve_pattern(pattern), added, normalize)
+        tokenizer = Tokenizer._of(Model(vocab, BPE([], ignore_merges=True), pipeline))
         for ids in tokenizer.encode(documents[0]), tokenizer.encode_iterable(documents[0]):
             assert [tokenizer.vocab[token] for token in ids] == words
 

@@ -22,7 +22,7 @@ from tokkit._kernels.unigram_segmenter import UnigramSegmenter
 from tokkit._kernels.word_array import lay_out
 from tokkit._kernels.word_table import WordTable
 from tokkit._merge import Merger
-from tokkit._model import BYTE_TOKENS
+from tokkit._model import BYTES
 from tokkit._runtime import limits
 
 MB = 1 << 20
@@ -72,7 +72,7 @@ def kernels_that_run_out_of_memory():
     many = Words(data, offsets, np.ones_like(offsets[1:]))
     one = Words(data, offsets[[0, -1]], many.counts[:1])
     text = data.tobytes()
-    trie, shares = Trie([*BYTE_TOKENS, b"ab"]), np.full(257, 1 / 257)
+    trie, shares = Trie([*BYTES.symbols, b"ab"]), np.full(257, 1 / 257)
     bpe = tokkit.bpe.train(iter(["abcdbadc"]), 260)
 
     def count():
@@ -82,7 +82,7 @@ def kernels_that_run_out_of_memory():
 
     def merge():
         options = {"min_count": 1, "max_length": 99, "floor": 1, "pair_budget": 1 << 17}
-        merger = Merger(*lay_out(*one, np.array([0])), BYTE_TOKENS, 300, **options)
+        merger = Merger(*lay_out(*one, np.array([0])), BYTES.symbols, 300, **options)
         return [merger.step().tolist() for _ in range(3)]
 
     jobs = [
@@ -91,7 +91,7 @@ def kernels_that_run_out_of_memory():
         lambda: bpe.encode(text, dropout=0.1, seed=0),
         lambda: tokkit.Tokenizer(bpe.vocab, bpe.merges).encode("abcd" * 10),
         lambda: Decoder({0: text}).decode([0] * 9),
-        lambda: UnigramSegmenter(Trie([*BYTE_TOKENS, text]), shares).segment_all(*one[:2])[1][1],
+        lambda: UnigramSegmenter(Trie([*BYTES.symbols, text]), shares).segment_all(*one[:2])[1][1],
         lambda: UnigramSegmenter(trie, shares).segment_all(*one[:2])[1][1],
         lambda: Lattice(trie, shares, 1.0).add_expected(*one, np.zeros(257, np.int64)),
         lambda: len(SubstringFinder(Text(*one), 97, 4, False).step(1)),

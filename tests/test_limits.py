@@ -24,7 +24,7 @@ from tokkit import Corpus, Tokenizer, WordCounts, bpe, count_words, unigram
 from tokkit._counts.counts_file import SIGNATURE
 from tokkit._counts.words import Words
 from tokkit._kernels.word_array import lay_out
-from tokkit._pretokenize.splitter import Splitter
+from tokkit._model import TextPipeline
 from tokkit._runtime import limits
 from tokkit.data import ShardLoader
 
@@ -90,7 +90,7 @@ def read(path):
 def test_more_distinct_bytes_than_int32_can_index():
     offsets, ones = np.arange(2049) * MB, np.ones(2048, np.int64)
     words = Words(np.broadcast_to(np.uint8(97), 2**31), offsets, ones)  # which take no memory
-    counts = WordCounts._of(words, Splitter(None))
+    counts = WordCounts._of(words, TextPipeline(None))
     said = outcome(bpe.train, counts, 300, pattern=None, max_memory="1TB")
     assert "2,147 MB (the most on any machine: 1,879 MB)" in said
     said = outcome(lay_out, np.zeros(MB, np.uint8), offsets[:2], ones[:1], ones - 1)

@@ -3,20 +3,22 @@
 import codecs
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self, SupportsIndex
 
-from tokkit._encoding.encoding import SPECIAL_MODES, Encoding, Kernels
+from tokkit._encoding.batches import encode_batch
+from tokkit._encoding.encoding import SPECIAL_MODES, Encoders, Encoding
 from tokkit._encoding.spans import spans
+from tokkit._encoding.streams import encode_stream
 from tokkit._kernels.decoder import Decoder
-from tokkit._model import Model
-from tokkit._model.building import SpecialTokens, assemble
+from tokkit._model import Model, TextPipeline, Unigram
+from tokkit._model.building import SpecialTokens, bpe_from_dicts
 from tokkit._pretokenize.normalizers import check_normalizers
 from tokkit._pretokenize.patterns import GPT2_PATTERN, pattern_name, resolve_pattern
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import check_choice
+from tokkit._runtime.resources import Resources
 
 
 class Tokenizer:
@@ -40,8 +42,8 @@ class Tokenizer:
         *,
         normalize: Iterable[str] = (),
     ) -> None:
-        model = assemble(vocab, merges, special_tokens, resolve_pattern(pattern))
-        self._model = replace(model, normalize=check_normalizers(normalize))
+        pipeline = TextPipeline(resolve_pattern(pattern), normalizers=check_normalizers(normalize))
+        self._model = bpe_from_dicts(vocab, merges, special_tokens, pipeline)
 
     @classmethod
     def _of(cls, model: Model) -> Self:
@@ -99,13 +101,13 @@ class Tokenizer:
         """Encode on threads. Text i has the ids `ids[offsets[i]:offsets[i + 1]]`."""
         if isinstance(texts, str | bytes):
             raise TypeError("encode_batch takes many texts: put a single one in a list")
-        return self._encoding(special).encode_batch(texts, max_workers)
+        return encode_batch(self._encoding(special), texts, Resources(max_workers))
 
     def encode_iterable(
         self, chunks: Iterable[str | bytes], *, special: str = "match"
     ) -> Iterator[int]:
         """The ids of the chunks joined together, lazily. An open file will do."""
-        return self._encoding(special).encode_iterable(chunks)
+        return encode_stream(self._encoding(special), chunks)
 
     def spans(self, text: str, *, special: str = "match") -> list[tuple[int, int]]:
         """Each token's `(start, end)` in `text`. Tokens that share a character each cover it."""
@@ -138,31 +140,31 @@ class Tokenizer:
     @cached_property
     def vocab_size(self) -> int:
         """The largest id + 1."""
-        model = self._model
-        return max([-1, *model.vocab, *(token.id for token in model.added)]) + 1
+        return self._model.vocab_size
 
     @cached_property
     def scores(self) -> dict[int, float] | None:
         """A Unigram model's log probability for each ordinary token's id. None for BPE."""
-        scores = self._model.scores
-        return None if scores is None else {token: scores[token] for token in self._model.vocab}
+        if not isinstance(algorithm := self._model.algorithm, Unigram):
+            return None
+        return {id: algorithm.scores[id] for id in self._model.vocab}
 
     @property
     def special_tokens(self) -> dict[str, int]:
-        return {token.text: token.id for token in self._model.added if token.special}
+        return {token.text: token.id for token in self._model.added_tokens if token.special}
 
     @property
     def added_tokens(self) -> dict[str, int]:
         """Tokens that are cut out like special ones, whatever `special` says."""
-        return {token.text: token.id for token in self._model.added if not token.special}
+        return {token.text: token.id for token in self._model.added_tokens if not token.special}
 
     @property
     def pattern(self) -> str | None:
-        return self._model.pattern
+        return self._model.pipeline.pattern
 
     @property
     def normalize(self) -> tuple[str, ...]:
-        return self._model.normalize
+        return self._model.pipeline.normalizers
 
     def __repr__(self) -> str:
         return f"<Tokenizer: {self.vocab_size:,} tokens, pattern={pattern_name(self.pattern)!r}>"
@@ -173,12 +175,12 @@ class Tokenizer:
     def _encoding(self, special: str) -> Encoding:
         if type(special) is not str or special not in self._encodings:
             check_choice("special", special, SPECIAL_MODES)
-            self._encodings[special] = Encoding.of(self._model, self._kernels, special)
+            self._encodings[special] = Encoding(self._model, self._encoders, special)
         return self._encodings[special]
 
     @cached_property
     def _encode_matching(self) -> Callable[[str | bytes], list[int]]:
-        """The usual call, which for a short line is worth two look-ups fewer."""
+        """The usual way to encode. Keeping it here saves two look-ups for each short text."""
         return self._encoding("match").encode
 
     @cached_property
@@ -186,8 +188,8 @@ class Tokenizer:
         return {}
 
     @cached_property
-    def _kernels(self) -> Kernels:
-        return Kernels(self._model)
+    def _encoders(self) -> Encoders:
+        return Encoders(self._model)
 
     @cached_property
     def _decoder(self) -> Decoder:

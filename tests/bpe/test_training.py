@@ -21,7 +21,7 @@ from samples import (
 
 import tokkit
 from tokkit import Corpus, bpe
-from tokkit._formats.common import spell
+from tokkit._model import BYTES as ALPHABET
 
 pytestmark = pytest.mark.filterwarnings("ignore:no pair is left")
 
@@ -95,9 +95,11 @@ def test_cs336_fixture():
     folder = data_folder("TOKKIT_CS336")
     vocab, merges = tokkit.train_bpe(folder / "corpus.en", 500, [END])
     lines = (folder / "train-bpe-reference-merges.txt").read_text("utf-8").splitlines()
-    assert [f"{spell(left)} {spell(right)}" for left, right in merges] == lines
+    assert [
+        f"{ALPHABET.name_of(left)} {ALPHABET.name_of(right)}" for left, right in merges
+    ] == lines
     expected = json.loads((folder / "train-bpe-reference-vocab.json").read_bytes())
-    assert set(map(spell, vocab.values())) == set(expected)
+    assert set(map(ALPHABET.name_of, vocab.values())) == set(expected)
     assert set(vocab) == set(expected.values())
 
 
@@ -114,9 +116,9 @@ def test_huggingface_ties_give_tokenizers_merges(source):
     theirs.train_from_iterator(documents, trainer)
     _, merges = tokkit.train_bpe(iter(documents), size, ties="huggingface")
     assert len(merges) == size - 256
-    assert [list(map(spell, pair)) for pair in merges] == json.loads(theirs.to_str())["model"][
-        "merges"
-    ]
+    assert [list(map(ALPHABET.name_of, pair)) for pair in merges] == json.loads(theirs.to_str())[
+        "model"
+    ]["merges"]
 
 
 @pytest.mark.parametrize(

@@ -19,10 +19,9 @@ from samples import END, python_sources
 
 import tokkit
 from tokkit import Corpus, DataError, bpe
-from tokkit._counts import counting as _counting
 from tokkit._counts.word_counts import WordCounts
 from tokkit._counts.words import Words
-from tokkit._pretokenize.splitter import Splitter
+from tokkit._pretokenize.splitter import Splitter, training_pipeline
 from tokkit._runtime import limits
 
 pytestmark = pytest.mark.filterwarnings("ignore:no pair is left")
@@ -52,8 +51,8 @@ def test_no_special_tokens(path):
 
 def test_a_corpus_without_the_special_token_is_still_shared_out(path, block_size, monkeypatch):
     block_size(4096)
-    sizes, split = [], Splitter._split
-    monkeypatch.setattr(Splitter, "_split", lambda *a: sizes.append(len(a[1])) or split(*a))
+    sizes, split = [], Splitter._split_whole
+    monkeypatch.setattr(Splitter, "_split_whole", lambda *a: sizes.append(len(a[1])) or split(*a))
     counts = tokkit.count_words(path, special_tokens=["<absent>"], max_workers=2)
     assert max(sizes) < 3 * 4096 < path.stat().st_size / 5
     assert dict(counts) == reference.count_words([path.read_bytes().decode()])
@@ -107,7 +106,7 @@ def test_a_blank_line_can_be_learned():
 
 def test_counts_beyond_32_bits():
     words = Words(np.frombuffer(b"abcd", np.uint8), np.array([0, 2, 4]), np.array([2**32 + 1, 7]))
-    counts = WordCounts._of(words, _counting.training_splitter("gpt2", (), ()))
+    counts = WordCounts._of(words, training_pipeline("gpt2", (), ()))
     assert tokkit.train_bpe(counts, 258)[1] == [(b"a", b"b"), (b"c", b"d")]
 
 

@@ -8,13 +8,12 @@ from pathlib import Path
 
 import pytest
 import reference
-from samples import END, random_text
+from samples import BYTES, END, random_text
 from shard_readers import contents
 
 from tokkit import Corpus, DataError, Tokenizer, count_words
-from tokkit._corpus import sharing
-from tokkit._counts import counting as _counting
-from tokkit._model import BYTE_TOKENS
+from tokkit._corpus import scheduling
+from tokkit._counts.counters import WordCounter
 from tokkit._runtime.workers import Workers
 from tokkit.data import _run, write_shards
 
@@ -24,19 +23,19 @@ DOCUMENTS = [random_text(random.Random(seed), seed % 60) for seed in range(1, 40
 @pytest.fixture(autouse=True)
 def small_is_large(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sharing, "MOST_THREADS", 1)
-    monkeypatch.setattr(sharing, "LEAST_BYTES", 1000)
+    monkeypatch.setattr(scheduling, "MOST_THREADS", 1)
+    monkeypatch.setattr(scheduling, "LEAST_BYTES_FOR_PROCESSES", 1000)
     Path("a.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in DOCUMENTS))
 
 
 def test_counts(block_size, monkeypatch):
     block_size(200)
-    monkeypatch.delattr(_counting, "_on_threads")
+    monkeypatch.delattr(WordCounter, "on_threads")
     assert count_words("a.jsonl", max_workers=2) == reference.count_words(DOCUMENTS)
 
 
 def test_shards(monkeypatch):
-    tok = Tokenizer(dict(enumerate(BYTE_TOKENS)), [], [END])
+    tok = Tokenizer(BYTES, [], [END])
     write_shards("a.jsonl", tok, "one", shard_tokens=500, max_workers=1)
     monkeypatch.delattr(_run.Run, "_write_here")
     write_shards("a.jsonl", tok, "two", shard_tokens=500, max_workers=2)
@@ -52,8 +51,8 @@ def test_what_processes_could_not_share_stays_on_threads():
         Corpus("a.jsonl", clean=str.strip),
         Corpus.from_texts(DOCUMENTS),
     ]:
-        assert sharing.sized_for(corpus, Workers(2)) == Workers(2)
-    assert sharing.sized_for(Corpus(["a.jsonl.gz", "a.jsonl"]), Workers(2)).independent
+        assert scheduling._with_many_cores(corpus, Workers(2)) == Workers(2)
+    assert scheduling._with_many_cores(Corpus(["a.jsonl.gz", "a.jsonl"]), Workers(2)).independent
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")

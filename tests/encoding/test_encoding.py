@@ -27,7 +27,7 @@ from tqdm import tqdm
 
 import tokkit
 from tokkit import Tokenizer, bpe
-from tokkit._encoding import encoding as _encoding
+from tokkit._encoding import encoding, streams
 
 SPECIALS = ["<|e|>", "<|e|><|e|>", "a a"]
 WITH_SPECIALS = ATOMS + SPECIALS * 3
@@ -70,7 +70,7 @@ def test_every_way_in_equals_the_naive_encoder(
     assert unbatched(tok.encode_batch(documents, special=special)) == expected
 
     block_size(16)
-    monkeypatch.setattr(_encoding, "SHORT_TEXT", 0)
+    monkeypatch.setattr(encoding, "SHORT_TEXT", 0)
     assert [tok.encode(text, special=special) for text in documents] == expected
     assert unbatched(tok.encode_batch(iter(documents), special=special, max_workers=3)) == expected
 
@@ -80,7 +80,7 @@ def test_every_way_in_equals_the_naive_encoder(
 def test_any_chunking_of_encode_iterable(pattern, normalize, monkeypatch):
     tok, rng = trained(pattern, normalize), random.Random(1)
     for _ in range(60):
-        monkeypatch.setattr(_encoding, "_STREAM_CHUNK", rng.choice([1, 5, 30]))
+        monkeypatch.setattr(streams, "_READ_AHEAD", rng.choice([1, 5, 30]))
         text = random_text(rng, 40, WITH_SPECIALS)
         whole = rng.choice([text, text.encode()])
         cuts = sorted(rng.choices(range(len(whole) + 1), k=rng.randint(0, 30)))

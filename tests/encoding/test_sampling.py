@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from samples import END, python_sources, texts
 
 from tokkit import Corpus, Tokenizer, bpe, unigram
-from tokkit._model import Model
+from tokkit._model import Model, TextPipeline, Unigram
 
 BYTES = reference.single_bytes(range(256))
 
@@ -41,9 +41,8 @@ def test_bpe_samples_as_bpe_dropout_does(word, dropout):
 @pytest.mark.parametrize("word", ["abcab", "aaaaa"])
 def test_unigram_samples_by_overlooking_matches(word, dropout):
     scores = dict.fromkeys(BYTES, -4.0) | {b"ab": -3, b"bc": -2, b"abc": -5, b"aa": -3, b"aaaa": -4}
-    model = Model(
-        dict(enumerate(scores)), [], None, scores=dict(enumerate(map(float, scores.values())))
-    )
+    algorithm = Unigram(dict(enumerate(map(float, scores.values()))))
+    model = Model(dict(enumerate(scores)), algorithm, TextPipeline(None))
     odds = reference.viterbi_dropout_odds(word.encode(), scores, dropout)
     assert_drawn_from(odds, Tokenizer._of(model), word, dropout)
 

@@ -25,7 +25,7 @@ from samples import (
 )
 
 from tokkit import DataError, Tokenizer, bpe
-from tokkit._encoding import encoding as _encoding
+from tokkit._encoding import streams
 from tokkit._formats.huggingface import oniguruma
 from tokkit._pretokenize.patterns import GPT2_LONE_DIGITS, NAMED
 
@@ -174,7 +174,7 @@ def test_real_tokenizers(name, tmp_path, block_size, monkeypatch):
     assert theirs(tmp_path / "again.json", texts) == expected
     assert Tokenizer.load(tmp_path / "again.json")._model == tok._model
 
-    monkeypatch.setattr(_encoding, "_STREAM_CHUNK", 3)
+    monkeypatch.setattr(streams, "_READ_AHEAD", 3)
     assert [list(tok.encode_iterable(text)) for text in texts[:300]] == expected[:300]
 
 
@@ -279,7 +279,7 @@ def split_on(expression, behavior="Isolated"):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda d: d["model"]["vocab"].pop("Ġ"), "needs 'Ġ', which is no token"),
+        (lambda d: d["model"]["vocab"].pop("Ġ"), "needs 'Ġ', which is not a token"),
         (lambda d: d["model"]["vocab"].update(zz=5), "both have the id 5"),
         (lambda d: d["model"]["vocab"].update(zz=-5), "the id -5"),
         (lambda d: d["model"]["vocab"].update(zz=2**40), "the id 1099511627776"),

@@ -9,7 +9,7 @@ import tokenizers
 from samples import END, python_sources, random_text
 
 from tokkit import Corpus, DataError, Tokenizer, bpe, unigram
-from tokkit._formats.common import spell
+from tokkit._model import BYTES as ALPHABET
 
 _rng = random.Random(1)
 NASTY = [random_text(_rng, 40) for _ in range(300)]
@@ -149,7 +149,7 @@ def test_a_tokengeex_file_that_we_cannot_follow_is_refused(tmp_path, changes, me
         ("tokengeex", {}, "the pattern 'code'"),
         ("tokengeex", {"pattern": None, "special_tokens": ['<"a">']}, "JSON escapes"),
         ("tokengeex", {"pattern": None, "special_tokens": ["<a>", "<a>b"]}, "longer first"),
-        ("huggingface", {"special_tokens": [spell(b" ")]}, "can't be told from"),
+        ("huggingface", {"special_tokens": [ALPHABET.name_of(b" ")]}, "can't be told from"),
     ],
 )
 def test_a_format_that_would_change_ids_refuses(tmp_path, format, options, message):

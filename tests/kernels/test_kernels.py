@@ -17,7 +17,7 @@ from tokkit._kernels.encoder import Encoder, Segmenter
 from tokkit._kernels.word_array import lay_out
 from tokkit._kernels.word_table import WordTable
 from tokkit._merge import Merger
-from tokkit._model import BYTE_TOKENS
+from tokkit._model import BYTES
 from tokkit._pretokenize.bits import pack
 
 NO_IDS = np.zeros(0, np.int64)
@@ -38,7 +38,7 @@ def exact(data):
 
 
 def byte_encoder():
-    return Encoder(BpeSegmenter(*arrays(BYTE_TOKENS), np.zeros((0, 3), np.int32), False))
+    return Encoder(BpeSegmenter(*arrays(BYTES.symbols), np.zeros((0, 3), np.int32), False))
 
 
 @given(
@@ -94,7 +94,7 @@ def test_words_of_all_lengths_are_segmented_together_as_each_is_alone(seed):
     lengths = [*range(1, 70), 1023, 1024, 1025] + [rng.randint(1, 12) for _ in range(200)]
     words = [bytes(rng.choices(letters, k=length)) for length in lengths]
     merges = reference.learn_merges(Counter(words[:60]), rng.choice([3, 20, 80]))
-    tokens = BYTE_TOKENS + [left + right for left, right in merges]
+    tokens = BYTES.symbols + [left + right for left, right in merges]
     rows = [[*map(tokens.index, pair), 256 + rank] for rank, pair in enumerate(merges)]
     segmenter = BpeSegmenter(*arrays(tokens), np.array(rows, np.int32), False)
     expected = {word: reference.apply_merges(word, merges) for word in words}
@@ -114,7 +114,7 @@ def test_a_count_that_overflows_is_an_error():
 
 def merger(symbols, weights=(1,), **changes):
     padded = np.array([*symbols, *[symbols[-1]] * (64 - len(symbols))], np.int32)
-    options = {"spellings": BYTE_TOKENS, "merges": 5, "min_count": 1, "max_length": 99}
+    options = {"spellings": BYTES.symbols, "merges": 5, "min_count": 1, "max_length": 99}
     options |= {"floor": 1, "pair_budget": 9} | changes
     return Merger(padded, np.array(weights), **options)
 
@@ -192,7 +192,11 @@ def test_pairs_that_would_overfill_the_table_are_counted_in_groups(seed):
         "pair_budget": 8,
         "table_limit": 1 << 14,
     }
-    kernel, tokens, merges = Merger(*laid_out, BYTE_TOKENS, 100, **limits), BYTE_TOKENS.copy(), []
+    kernel, tokens, merges = (
+        Merger(*laid_out, BYTES.symbols, 100, **limits),
+        BYTES.symbols.copy(),
+        [],
+    )
     while not kernel.finished:
         for left, right, _ in kernel.step():
             merges.append((tokens[left], tokens[right]))
@@ -208,7 +212,7 @@ def test_pairs_are_indexed_over_several_steps(first_id):
     weights = np.array(list(counts.values()))
     order = weights.argsort().repeat(copies)
     laid_out = lay_out(data.astype(np.int32) + first_id, offsets, weights, order)
-    tokens, merges = [b""] * first_id + BYTE_TOKENS, []
+    tokens, merges = [b""] * first_id + BYTES.symbols, []
     kernel = Merger(*laid_out, tokens, 40, min_count=1, max_length=99, floor=1, pair_budget=999)
     while not kernel.finished:
         for left, right, count in kernel.step():

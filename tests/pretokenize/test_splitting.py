@@ -11,21 +11,31 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import ATOMS, CUSTOM_PATTERNS, NAMED_PATTERNS, random_text
 
+from tokkit._model import TextPipeline
 from tokkit._pretokenize import bits, masks
 from tokkit._pretokenize.blocks import FIRST_GAP_BYTE, Block
 from tokkit._pretokenize.classes import Classes
 from tokkit._pretokenize.literals import Literals
-from tokkit._pretokenize.patterns import GPT2_LONE_DIGITS, KNOWN, NAMED, SUPERWORD, resolve_pattern
+from tokkit._pretokenize.patterns import (
+    BUILTIN,
+    GPT2_LONE_DIGITS,
+    NAMED,
+    SUPERWORD,
+    pattern_for,
+    resolve_pattern,
+)
 from tokkit._pretokenize.splitter import Splitter
 
 FAST = [*NAMED_PATTERNS, pytest.param(GPT2_LONE_DIGITS.text, id="lone-digits")]
 FAST.append(pytest.param(SUPERWORD.text, id="superword"))
+SPELLINGS = [text for each in BUILTIN for text in (each.text, *each.other_spellings)]
 ASCII = [atom for atom in ATOMS if atom.isascii()]
 
 
 def block_words(documents, pattern):
     words = []
-    for split in Splitter(resolve_pattern(pattern)).split(Block.of(documents).data):
+    splitter = Splitter(TextPipeline(resolve_pattern(pattern)))
+    for split in splitter.split_block(Block.of(documents).data):
         starts = [at for at in bits.positions(split.starts).tolist() if 0 < at < len(split.text)]
         words += [bytes(split.text[a:b]) for a, b in pairwise([0, *starts, len(split.text)])]
     return [word for word in words if word and word[0] < FIRST_GAP_BYTE]
@@ -102,23 +112,23 @@ def test_o200k_leaves_deep_chains_of_marks_and_tails_to_regex():
 
 @pytest.mark.parametrize("pattern", FAST)
 def test_short_ascii_text(pattern):
-    rng, splitter = random.Random(3), Splitter(resolve_pattern(pattern))
+    rng, builtin = random.Random(3), pattern_for(resolve_pattern(pattern))
     for atoms in [ASCII, list(map(chr, range(128)))] * 3000:
         text = random_text(rng, 12, atoms)
         words = reference.split(text, pattern)
-        assert list(map(str.encode, splitter.words(text))) == words
-        if splitter.line_starts and "'" not in text:
-            flags = splitter.line_starts(text.encode())
+        assert list(map(str.encode, builtin.words(text))) == words
+        if builtin.line_starts and "'" not in text:
+            flags = builtin.line_starts(text.encode())
             ends = [at for at in range(1, len(text)) if flags[at]] + [len(text)]
             assert ends == list(accumulate(map(len, words)))
 
 
-@pytest.mark.parametrize("spelling", KNOWN, ids=range(len(KNOWN)))
+@pytest.mark.parametrize("spelling", SPELLINGS, ids=range(len(SPELLINGS)))
 def test_all_spellings_of_a_pattern_agree(spelling):
     rng = random.Random(4)
     for _ in range(2000):
         text = random_text(rng, 12)
-        assert regex.findall(spelling, text) == regex.findall(KNOWN[spelling].text, text)
+        assert regex.findall(spelling, text) == regex.findall(pattern_for(spelling).text, text)
 
 
 @pytest.mark.parametrize("name", NAMED_PATTERNS)
@@ -131,7 +141,7 @@ def test_cutting_at_any_word_end_changes_no_word(pattern):
     rng, tried = random.Random(5), 0
     for _ in range(4000):
         text = random_text(rng, 10)
-        for match in KNOWN[resolve_pattern(pattern)].word_end.finditer(text):
+        for match in pattern_for(resolve_pattern(pattern)).word_end.finditer(text):
             halves = text[: match.end()], text[match.end() :]
             words = [word for half in halves for word in reference.split(half, pattern)]
             assert words == reference.split(text, pattern), halves

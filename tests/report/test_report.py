@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 from samples import ATOMS, BYTES, END, python_sources, texts
 
 from tokkit import Corpus, Tokenizer, bpe, evaluate
+from tokkit._model import BPE
 from tokkit._runtime import limits
 
 PLAIN = Tokenizer(BYTES, [])
@@ -170,7 +171,8 @@ def test_the_curve_equals_encoding_with_fewer_merges():
 def test_merges_that_cannot_be_undone_give_one_point():
     vocab = BYTES | {256: b"ab", 257: b"bc", 258: b"abc"}
     in_order = [(b"a", b"b"), (b"b", b"c"), (b"ab", b"c")]
-    whole_words = Tokenizer._of(replace(Tokenizer(vocab, in_order)._model, whole_words=True))
+    model = Tokenizer(vocab, in_order)._model
+    whole_words = Tokenizer._of(replace(model, algorithm=BPE(model.merges, ignore_merges=True)))
     two_ways = Tokenizer(vocab, [*in_order, (b"a", b"bc")])
     for tokenizer in whole_words, two_ways, Tokenizer(vocab, in_order[::-1]):
         curve = figures(tokenizer, ["abc"])["corpora"]["c"]["tokens_by_vocabulary"]

@@ -8,7 +8,7 @@ import pytest
 import reference
 
 from tokkit import DataError, bpe, count_words, unigram
-from tokkit._runtime import memory as _memory
+from tokkit._runtime import memory
 
 RNG = random.Random(0)
 WORDS = ["".join(RNG.choices("abcdefgh", k=40)) for _ in range(400)]
@@ -19,7 +19,7 @@ DOCUMENTS = [word for index, word in enumerate(WORDS) for _ in range(1 + index %
 def room(monkeypatch):
     """Call it with the number of words that merging is to have room for."""
     return lambda words: monkeypatch.setattr(
-        _memory.Budget, "room", lambda self, cost: words * (41 * cost.a_byte + cost.a_word)
+        memory.Budget, "room", lambda self, cost: words * (41 * cost.per_byte + cost.per_word)
     )
 
 
@@ -56,7 +56,7 @@ def test_counting_stops_early(given, monkeypatch):
                 .translate(str.maketrans("0123456789", "ghijklmnop"))
             )
 
-    monkeypatch.setattr(_memory, "machine_memory", lambda: 300 * 10**6)
+    monkeypatch.setattr(memory, "machine_memory", lambda: 300 * 10**6)
     with pytest.raises(MemoryError, match=r"counting has reached .* \(300 MB\).*--fraction"):
         count_words(endless(), max_memory="300MB" if given else None)
 
@@ -75,7 +75,7 @@ def test_one_huge_word_is_refused_while_it_is_read(tmp_path):
 
 def test_sizes():
     sizes = {"4GB": 4 * 10**9, "1.5 g": 15 * 10**8, "512MiB": 2**29, "400000000": 4 * 10**8}
-    assert {text: _memory.Budget.of(text).limit for text in sizes} == sizes
+    assert {text: memory.Budget.of(text).limit for text in sizes} == sizes
     for wrong in "lots", "4", 10**6:
         with pytest.raises(ValueError, match="max_memory must be"):
-            _memory.Budget.of(wrong)
+            memory.Budget.of(wrong)

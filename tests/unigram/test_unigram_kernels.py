@@ -13,14 +13,16 @@ from hypothesis import strategies as st
 from samples import python_sources
 
 from tokkit import Corpus, count_words
+from tokkit._counts.words import Words
 from tokkit._kernels.lattice import Lattice
 from tokkit._kernels.substring_finder import SubstringFinder, Text
 from tokkit._kernels.trie import Trie
 from tokkit._kernels.unigram_segmenter import UnigramSegmenter
 from tokkit._runtime.progress import Meter
+from tokkit._runtime.resources import Resources
 from tokkit.unigram import _passes
 from tokkit.unigram._merging import count_pairs
-from tokkit.unigram._passes import Passes, as_words
+from tokkit.unigram._passes import Passes
 from tokkit.unigram._pruning import losses
 from tokkit.unigram._seeding import best_substrings, seed_vocabulary
 from tokkit.unigram._shapes import TokenRules
@@ -43,7 +45,7 @@ COUNTS = st.dictionaries(strings(1, 8), st.integers(1, 1000), max_size=5)
 
 
 def words_of(counts):
-    return as_words(list(counts))._replace(counts=np.array(list(counts.values()), np.int64))
+    return Words.of(list(counts), np.array(list(counts.values()), np.int64))
 
 
 def quiet():
@@ -53,7 +55,7 @@ def quiet():
 def segment(scores, words, in_parts=False):
     tokens = list(scores)
     segmenter = UnigramSegmenter(Trie(tokens), np.array(list(scores.values())))
-    ids, ends = segmenter.segment_all(*as_words(words)[:2], in_parts)
+    ids, ends = segmenter.segment_all(*Words.of(words)[:2], in_parts)
     return [[tokens[token] for token in ids[start:end]] for start, end in pairwise(ends)]
 
 
@@ -103,7 +105,7 @@ def test_dropout_in_em_takes_its_share_from_longer_tokens():
 
 def test_an_em_step_never_lowers_the_objective():
     words = count_words(Corpus.from_texts(python_sources(4)), pattern="code")._words
-    passes = Passes(words, 1, None)
+    passes = Passes(words, Resources(1))
     vocabulary = seed_vocabulary(passes, 3000, TokenRules.of(None, 16), set(), set())
     scores, objectives = vocabulary.scores, []
     for _ in range(25):
@@ -119,7 +121,7 @@ def test_an_em_step_never_lowers_the_objective():
 def test_a_loss_is_the_count_times_the_extra_tokens(scores):
     vocabulary = Vocabulary.of(scores, ())
     with quiet() as meter:
-        counts, passes = np.full(len(vocabulary), 3.0), Passes(words_of({}), 1, None)
+        counts, passes = np.full(len(vocabulary), 3.0), Passes(words_of({}), Resources(1))
         found = losses(vocabulary, vocabulary.scores, counts, passes, meter)
     for token in scores.keys() - LETTERS:
         others = {other: score for other, score in scores.items() if other != token}
@@ -136,7 +138,7 @@ def test_pair_counts_equal_brute_force(monkeypatch, scores, counts, batch_bytes)
             index = vocabulary.tokens.index
             wanted[index(left) * len(vocabulary) + index(right)] += count
     with quiet() as meter:
-        pairs, times, _ = count_pairs(vocabulary, Passes(words_of(counts), 1, None), meter)
+        pairs, times, _ = count_pairs(vocabulary, Passes(words_of(counts), Resources(1)), meter)
     assert list(zip(pairs, times, strict=True)) == sorted(wanted.items())
 
 
@@ -153,13 +155,13 @@ def test_the_best_substrings_equal_brute_force(counts, size, max_length, allow):
     if allow == "lowercase-word":
         worths = {token: n for token, n in worths.items() if set(token.decode()) <= set("abé")}
     wanted = sorted(worths.items(), key=lambda item: (-item[1], item[0]))[:size]
-    passes = Passes(words_of(counts), 1, None)
+    passes = Passes(words_of(counts), Resources(1))
     assert list(best_substrings(passes, size, TokenRules.of(allow, max_length)).items()) == wanted
 
 
 def test_long_words_are_cut_between_characters_and_keep_their_counts(monkeypatch):
     monkeypatch.setattr(_passes, "LONGEST_WORD", 5)
-    words = Passes(words_of({"a😀😀😀".encode(): 2, b"b": 3, b"c" * 6: 4}), 1, None).words
+    words = Passes(words_of({"a😀😀😀".encode(): 2, b"b": 3, b"c" * 6: 4}), Resources(1)).words
     pieces = [bytes(words.data[a:b]).decode() for a, b in pairwise(words.offsets)]
     assert pieces == ["a😀", "😀", "😀", "b", "ccccc", "c"]
     assert words.counts.tolist() == [2, 2, 2, 3, 4, 4]
@@ -167,7 +169,7 @@ def test_long_words_are_cut_between_characters_and_keep_their_counts(monkeypatch
 
 def test_kernels_refuse_what_could_crash_them():
     trie, half, one = Trie([b"a", b"ab"]), np.array([0.5, 0.5]), np.ones(1, np.int64)
-    data, offsets, _ = as_words([b"aa"])
+    data, offsets, _ = Words.of([b"aa"])
     segmenter, lattice = UnigramSegmenter(trie, half), Lattice(trie, half, 1.0)
     expected = np.zeros(2, np.int64)
     for call in [
@@ -176,13 +178,13 @@ def test_kernels_refuse_what_could_crash_them():
         lambda: UnigramSegmenter(trie, np.array([0, np.nan])),
         lambda: UnigramSegmenter(Trie([]), half[:0]).segment_all(data, offsets),
         lambda: segmenter.segment_all(data, offsets + 1),
-        lambda: segmenter.segment_all(*as_words([b"ab"])[:2]),
+        lambda: segmenter.segment_all(*Words.of([b"ab"])[:2]),
         lambda: Lattice(trie, np.array([0.5, 0]), 1.0),
         lambda: Lattice(trie, half[:1], 1.0),
         lambda: lattice.add_expected(data, offsets, one, expected[:1]),
         lambda: lattice.add_expected(data, offsets, one[:0], expected),
         lambda: lattice.add_expected(data, offsets[:0], one, expected),
-        lambda: lattice.add_expected(*as_words([b"b"]), expected),
+        lambda: lattice.add_expected(*Words.of([b"b"]), expected),
         lambda: Text(data, offsets * 2, one),
         lambda: Text(data, offsets, expected),
         lambda: SubstringFinder(Text(data, offsets, one), 97, 256, True),

@@ -1,4 +1,4 @@
-"""The phases of the pipeline, each as a call that can be timed on its own."""
+"""The phases of tokkit's work, each as a call that can be timed on its own."""
 
 import copy
 import tempfile
@@ -11,13 +11,15 @@ from typing import Any
 
 from tokkit import bpe, unigram
 from tokkit._bench import memory
-from tokkit._corpus.corpus import Corpus, files_of, parts, stored_size, tasks
-from tokkit._corpus.parts import Part
+from tokkit._corpus import scheduling
+from tokkit._corpus.corpus import Corpus, files_of, stored_size
+from tokkit._corpus.scanning import scan
 from tokkit._counts.counting import count_words
 from tokkit._counts.word_counts import WordCounts
-from tokkit._pretokenize.splitter import training_splitter
+from tokkit._encoding.batches import encode_corpus
+from tokkit._pretokenize.splitter import Splitter, training_pipeline
 from tokkit._runtime import limits
-from tokkit._runtime.workers import Workers
+from tokkit._runtime.resources import Resources
 from tokkit._tokenizer import Tokenizer
 from tokkit.data import write_shards
 
@@ -38,7 +40,7 @@ class Measurement:
 
 
 @dataclass
-class Pipeline:
+class Phases:
     """Each product is made when it is first needed, and only once."""
 
     corpus: Corpus
@@ -83,12 +85,9 @@ class Pipeline:
 
     @cached_property
     def _text_size(self) -> int:
-        def size_of(part: Part) -> int:
-            return sum(len(block.data) for block in part.blocks())
-
-        cutter = training_splitter(**self.splitting).cutter
-        work = tasks(parts(self.corpus, cutter), limits.BLOCK_SIZE)
-        size = sum(Workers.of(self.workers).map(size_of, work, ordered=False))
+        cutter = Splitter(training_pipeline(**self.splitting)).cutter
+        schedule = scheduling.for_encoding(self.corpus, cutter, Resources(self.workers))
+        size = sum(scan(lambda block: len(block.data), schedule))
         if not size:
             raise ValueError("the input holds no text to measure on")
         return size
@@ -103,7 +102,7 @@ class Pipeline:
 
     def _encode(self) -> None:
         encoding = self._cold_tokenizer()._encoding("match")
-        deque(encoding.encode_in_order(self.corpus, self.workers), maxlen=0)
+        deque(encode_corpus(encoding, self.corpus, Resources(self.workers)), maxlen=0)
 
     def _shard(self) -> None:
         tokenizer = self._cold_tokenizer()

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from tokkit._corpus.files import File, find_files, with_distinct_names
 from tokkit._corpus.options import ReadOptions
-from tokkit._corpus.parts import Group, Part, grouped
+from tokkit._corpus.parts import Part
 from tokkit._corpus.plain import PlainText
 from tokkit._corpus.ranges import FileRange
 from tokkit._corpus.texts import text_parts
@@ -210,21 +210,6 @@ def _record_parts(file: File, options: ReadOptions) -> Iterator[Part]:
         yield json_array.JsonArray(file, options)
     else:
         yield FileRange(file, json_lines.JsonLines(options))
-
-
-def tasks(whole_parts: Iterable[Part], size: int, longest_stream: int = 0) -> Iterator[Group]:
-    """Share parts out as tasks of about `size` bytes.
-
-    A file that can only be read from its start is one task if it is stored in at most
-    `longest_stream` bytes. Otherwise it is read here, and the workers are sent its pieces.
-    """
-
-    def smaller(part: Part) -> Iterable[Part]:
-        if isinstance(part, FileRange) and part.is_seekable:
-            return part.settled().divided(2 * size)
-        return [part] if 0 < part.size <= longest_stream else part.pieces()
-
-    return grouped(chain.from_iterable(map(smaller, whole_parts)), size)
 
 
 def warn_of_bad_records(count: int) -> None:

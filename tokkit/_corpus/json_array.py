@@ -38,7 +38,7 @@ class JsonArray(Part):
     def size(self) -> int:
         return self.file.size or 0
 
-    def pieces(self) -> Iterator[Part]:
+    def subparts(self) -> Iterator[Part]:
         with open_stream(self.file, self.options) as stream:
             records = enumerate(_Parser(self.file, self.options, stream).records(), 1)
             texts = (self._text(*pair) for pair in islice(records, self.options.skip_first, None))

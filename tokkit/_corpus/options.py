@@ -9,7 +9,7 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tokkit._model import MAX_ADDED_TOKEN_BYTES
+from tokkit._model.validation import MAX_ADDED_TOKEN_BYTES
 from tokkit._pretokenize.blocks import Block
 from tokkit._runtime.errors import check_choice, check_integer
 from tokkit._runtime.randomness import uniform

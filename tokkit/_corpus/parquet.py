@@ -42,7 +42,7 @@ class RowGroups(Part):
     def size(self) -> int:
         return self.stored
 
-    def pieces(self) -> Iterator[Part]:
+    def subparts(self) -> Iterator[Part]:
         row, counted = self.rows.start, 0
 
         def texts() -> Iterator[str | None]:

@@ -8,8 +8,22 @@ from tokkit._pretokenize.blocks import Block
 from tokkit._runtime import limits
 
 
+@dataclass
+class Totals:
+    """What some blocks came from, for progress and for warnings."""
+
+    source_bytes: int = 0
+    documents: int = 0
+    bad_records: int = 0
+
+    def add(self, block: Block) -> None:
+        self.source_bytes += block.source_bytes
+        self.documents += block.documents
+        self.bad_records += block.bad_records
+
+
 class Part(ABC):
-    """A subclass defines either `blocks` or `pieces`."""
+    """A subclass defines either `blocks` or `subparts`."""
 
     @property
     @abstractmethod
@@ -18,10 +32,10 @@ class Part(ABC):
 
     def blocks(self) -> Iterator[Block]:
         """Its text. A part that holds text in memory can be read only once."""
-        for piece in self.pieces():
+        for piece in self.subparts():
             yield from piece.blocks()
 
-    def pieces(self) -> Iterator["Part"]:
+    def subparts(self) -> Iterator["Part"]:
         """The same text as smaller parts. A stream is read here, and the pieces hold its bytes."""
         yield self
 

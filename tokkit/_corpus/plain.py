@@ -10,7 +10,7 @@ from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.streams import check_utf8
 from tokkit._pretokenize.blocks import DOCUMENT_END, Block, write_gaps
-from tokkit._pretokenize.cuts import NOTHING, Cutter
+from tokkit._pretokenize.cuts import NO_LITERALS, Cutter
 from tokkit._pretokenize.literals import Literals
 from tokkit._runtime.errors import DataError
 
@@ -85,7 +85,7 @@ class PlainText:
         """A file with Windows line ends has them in its separators too."""
         text = self.options.separator
         if not text:
-            return NOTHING
+            return NO_LITERALS
         return Literals([text] if "\r" in text else list({text, text.replace("\n", "\r\n")}))
 
 

@@ -84,7 +84,7 @@ class FileRange(Part):
             found = chunker.cut_from(place, place + self.reach)
         return max(found, place) if found < place + self.reach else place
 
-    def pieces(self) -> Iterator[Part]:
+    def subparts(self) -> Iterator[Part]:
         cuts, skip = self.layout.cuts, self.layout.options.skip_first
         with open_stream(self.file, self.layout.options) as stream:
             offset = max(self.start - cuts.margin, 0)

@@ -75,7 +75,7 @@ def batched(
         yield Texts(batch, first, name, options, characters, rest)
 
 
-def in_shares(part: Part, size: int) -> Iterable[Part]:
+def in_smaller_parts(part: Part, size: int) -> Iterable[Part]:
     """Texts as parts of about `size` characters. Any other part stays whole."""
     if not isinstance(part, Texts):
         return [part]

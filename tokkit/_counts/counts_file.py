@@ -1,7 +1,8 @@
-"""The file of a `WordCounts`.
+"""The file that `WordCounts.save` writes.
 
-A signature; a line of JSON; then each word's count and each word's length as little-endian int64,
-and the words' bytes. The words are in byte order, so equal counts make equal files.
+It holds, in this order: a signature, one line of JSON, each word's count, each word's length, and
+the words' bytes. The counts and lengths are little-endian int64. The words are sorted by their
+bytes, so the same counts always make the same file.
 """
 
 import os
@@ -12,13 +13,20 @@ import msgspec
 import numpy as np
 
 from tokkit._counts.words import Words
-from tokkit._runtime import versioned_json as _versioned
+from tokkit._model import AddedToken, TextPipeline
+from tokkit._model.guards import Accepted, unaccepted
+from tokkit._pretokenize.splitter import training_pipeline
+from tokkit._runtime import versioned_json
 from tokkit._runtime.atomic_files import StrPath, atomic_write
 from tokkit._runtime.errors import DataError
 
 SIGNATURE = b"\x89tokkit word counts\n"  # not UTF-8, so it can't be mistaken for a corpus
 VERSION = 1
 _MAX_HEADER_BYTES = 1 << 26
+_STORED: Accepted = {
+    TextPipeline: ("pattern", "added_tokens", "normalizers"),
+    AddedToken: ("text", "id"),
+}
 
 
 class Header(msgspec.Struct):
@@ -37,7 +45,14 @@ def is_counts_file(path: str) -> bool:
         return file.read(len(SIGNATURE)) == SIGNATURE
 
 
-def write(path: StrPath, header: Header, words: Words) -> None:
+def write(path: StrPath, words: Words, pipeline: TextPipeline) -> None:
+    if feature := next(unaccepted(pipeline, _STORED), None):
+        raise ValueError(f"can't save {os.fspath(path)}: word counts have no place for {feature}")
+    specials = tuple(token.text for token in pipeline.added_tokens)
+    header = Header(VERSION, pipeline.pattern, pipeline.normalizers, specials)
+    unsorted = words.as_list()
+    order = sorted(range(len(unsorted)), key=unsorted.__getitem__)
+    words = Words.of([unsorted[index] for index in order], words.counts[order])
     arrays = words.counts, np.diff(words.offsets), words.data
     header.words, header.crc32 = len(words.counts), 0
     for array in arrays:
@@ -47,7 +62,7 @@ def write(path: StrPath, header: Header, words: Words) -> None:
         file.writelines(array.data for array in arrays)
 
 
-def read(path: StrPath) -> tuple[Header, Words]:
+def read(path: StrPath) -> tuple[Words, TextPipeline]:
     name = os.fspath(path)
     damaged = DataError(f"{name} is cut off or damaged: copy it again, or count the words again")
     with open(os.path.expanduser(path), "rb") as file:
@@ -55,7 +70,7 @@ def read(path: StrPath) -> tuple[Header, Words]:
             raise DataError(f"{name} is not a file of word counts: make one with `tokkit count`")
         line = file.readline(_MAX_HEADER_BYTES)
         try:
-            header = _versioned.decode(line, Header, VERSION, name)
+            header = versioned_json.decode(line, Header, VERSION, name)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             raise damaged from None
         body = file.read()
@@ -67,4 +82,8 @@ def read(path: StrPath) -> tuple[Header, Words]:
     in_order = (offsets[:-1] < offsets[1:]).all() and offsets[-1] == len(data)
     if not in_order or counts.min(initial=1) < 1:
         raise damaged
-    return header, Words(data, offsets, counts)
+    try:
+        pipeline = training_pipeline(header.pattern, header.special_tokens, header.normalize)
+    except ValueError as error:
+        raise DataError(f"can't load {name}: {error}") from None
+    return Words(data, offsets, counts), pipeline

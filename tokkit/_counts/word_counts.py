@@ -1,24 +1,28 @@
 """`WordCounts`: each distinct word of a corpus and how often it occurs."""
 
 import math
-import os
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import fields, replace
 from functools import cached_property
-from itertools import pairwise
 from numbers import Integral, Real
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tokkit._counts.words import Words
-from tokkit._kernels.word_table import WordTable
+from tokkit._counts.words import Words, summed
+from tokkit._model import TextPipeline
 from tokkit._pretokenize.patterns import pattern_name
-from tokkit._pretokenize.splitter import Splitter, training_splitter
-from tokkit._runtime.arrays import as_array
 from tokkit._runtime.atomic_files import StrPath
-from tokkit._runtime.errors import DataError, warn
+from tokkit._runtime.errors import warn
+
+# Counts can serve a pipeline that differs from theirs in these fields, and in no other. An added
+# token that was not cut out matters only if it occurs in the text, so that gets just a warning.
+_MAY_DIFFER = {"added_tokens"}
+# For error messages: the option that sets a field, and how a user would write its value.
+_AS_OPTION: dict[str, tuple[str, Callable[[Any], object]]] = {
+    "pattern": ("pattern", pattern_name),
+    "normalizers": ("normalize", list),
+}
 
 
 class WordCounts(Mapping[bytes, int]):
@@ -31,59 +35,45 @@ class WordCounts(Mapping[bytes, int]):
         raise TypeError("WordCounts come from count_words or WordCounts.load")
 
     @classmethod
-    def _of(cls, words: Words, splitter: Splitter) -> Self:
+    def _of(cls, words: Words, pipeline: TextPipeline) -> Self:
         counts = cls.__new__(cls)
-        counts._words, counts._splitter = words, splitter
+        counts._words, counts._pipeline = words, pipeline
         return counts
 
     _words: Words  # in no particular order
-    _splitter: Splitter
+    _pipeline: TextPipeline
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        from tokkit._counts import (
-            counts_file as _counts_file,  # on first use, to keep `import tokkit` quick
-        )
+        from tokkit._counts import counts_file  # on first use, to keep `import tokkit` quick
 
-        header, words = _counts_file.read(path)
-        try:
-            splitter = training_splitter(header.pattern, header.special_tokens, header.normalize)
-        except ValueError as error:
-            raise DataError(f"can't load {os.fspath(path)}: {error}") from None
-        return cls._of(words, splitter)
+        return cls._of(*counts_file.read(path))
 
     def save(self, path: StrPath) -> None:
-        from tokkit._counts import counts_file as _counts_file
+        from tokkit._counts import counts_file
 
-        spellings = self._spellings()
-        order = sorted(range(len(spellings)), key=spellings.__getitem__)
-        offsets = np.concatenate([[0], np.diff(self._words.offsets)[order].cumsum()])
-        data = as_array(b"".join(map(spellings.__getitem__, order)))
-        header = _counts_file.Header(
-            _counts_file.VERSION, self.pattern, self.normalize, self.special_tokens
-        )
-        _counts_file.write(path, header, Words(data, offsets, self._words.counts[order]))
+        counts_file.write(path, self._words, self._pipeline)
 
     @property
     def pattern(self) -> str | None:
-        return self._splitter.pattern
+        return self._pipeline.pattern
 
     @property
     def normalize(self) -> tuple[str, ...]:
-        return self._splitter.normalize
+        return self._pipeline.normalizers
 
     @property
     def special_tokens(self) -> tuple[str, ...]:
         """Those that were cut out of the text."""
-        return tuple(token.text for token in self._splitter.tokens)
+        return tuple(token.text for token in self._pipeline.added_tokens)
 
     def __add__(self, other: "WordCounts") -> Self:
         if not isinstance(other, WordCounts):
             return NotImplemented
-        self._check_made_by(other._splitter)
-        in_both = (token for token in self._splitter.tokens if token.text in other.special_tokens)
-        splitter = replace(self._splitter, tokens=tuple(in_both))
-        return self._of(joined([self._words, other._words]), splitter)
+        self._check_split_like(other._pipeline)
+        in_both = (t for t in self._pipeline.added_tokens if t.text in other.special_tokens)
+        pipeline = replace(self._pipeline, added_tokens=tuple(in_both))
+        return self._of(summed([self._words, other._words]), pipeline)
 
     def __radd__(self, other: int) -> Self:
         return self if other == 0 else NotImplemented  # `sum` starts from 0
@@ -98,7 +88,7 @@ class WordCounts(Mapping[bytes, int]):
         if int(counts.max(initial=1)) * weight >= 2**62:
             raise OverflowError(f"the weight {weight!r} makes a count too large")
         if isinstance(weight, Integral):
-            return self._of(Words(data, offsets, counts * int(weight)), self._splitter)
+            return self._of(Words(data, offsets, counts * int(weight)), self._pipeline)
         counts = (counts * float(weight) + 0.5).astype(np.int64)
         kept = counts > 0
         if not kept.all():
@@ -106,7 +96,7 @@ class WordCounts(Mapping[bytes, int]):
                 f"the weight {weight} rounds {np.count_nonzero(~kept):,} rare words down to "
                 "nothing: to keep them, weight the other counts up instead"
             )
-        return self._of(chosen(Words(data, offsets, counts), kept), self._splitter)
+        return self._of(Words(data, offsets, counts).only(kept), self._pipeline)
 
     __rmul__ = __mul__
 
@@ -122,35 +112,17 @@ class WordCounts(Mapping[bytes, int]):
     def __repr__(self) -> str:
         return f"<WordCounts: {len(self):,} distinct words, pattern={pattern_name(self.pattern)!r}>"
 
-    def _check_made_by(self, splitter: Splitter) -> None:
-        """Refuse to stand in for the counts that `splitter` would give."""
-        for option, ours, theirs in [
-            ("pattern", pattern_name(self.pattern), pattern_name(splitter.pattern)),
-            ("normalize", list(self.normalize), list(splitter.normalize)),
-        ]:
-            if ours != theirs:
+    def _check_split_like(self, pipeline: TextPipeline) -> None:
+        """Refuse to stand in for the words that another pipeline would give."""
+        for field in fields(TextPipeline):
+            ours, theirs = getattr(self._pipeline, field.name), getattr(pipeline, field.name)
+            if ours != theirs and field.name not in _MAY_DIFFER:
+                option, show = _AS_OPTION.get(field.name, (field.name, str))
                 raise ValueError(
-                    f"the words were counted with {option}={ours!r}, not {theirs!r}: "
+                    f"the words were counted with {option}={show(ours)!r}, not {show(theirs)!r}: "
                     "use the same, or count them again"
                 )
 
-    def _spellings(self) -> list[bytes]:
-        data = self._words.data.tobytes()
-        return [data[start:end] for start, end in pairwise(self._words.offsets.tolist())]
-
     @cached_property
     def _as_dict(self) -> dict[bytes, int]:
-        return dict(sorted(zip(self._spellings(), self._words.counts.tolist(), strict=True)))
-
-
-def chosen(words: Words, kept: NDArray[np.bool_]) -> Words:
-    lengths = np.diff(words.offsets)
-    offsets = np.concatenate([[0], lengths[kept].cumsum()])
-    return Words(words.data[kept.repeat(lengths)], offsets, words.counts[kept])
-
-
-def joined(several: Iterable[Words]) -> Words:
-    table = WordTable()
-    for words in several:
-        table.add_words(*words)
-    return Words(*table.words())
+        return dict(sorted(zip(self._words.as_list(), self._words.counts.tolist(), strict=True)))

@@ -1,8 +1,15 @@
 """`Words`: distinct words and their counts, as the three arrays that the kernels take."""
 
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
-from tokkit._runtime.arrays import Bytes, Indices
+import numpy as np
+from numpy.typing import NDArray
+
+from tokkit._kernels.word_table import WordTable
+from tokkit._runtime.arrays import Bytes, Indices, as_array
+from tokkit._runtime.memory import Budget, Cost
 
 
 class Words(NamedTuple):
@@ -11,3 +18,50 @@ class Words(NamedTuple):
     data: Bytes
     offsets: Indices
     counts: Indices
+
+    @classmethod
+    def of(cls, words: list[bytes], counts: Indices | None = None) -> "Words":
+        """Without `counts`, each word occurs once."""
+        offsets = np.cumsum([0, *map(len, words)], dtype=np.int64)
+        counts = np.ones(len(words), np.int64) if counts is None else counts
+        return cls(as_array(b"".join(words)), offsets, counts)
+
+    def as_list(self) -> list[bytes]:
+        data = self.data.tobytes()
+        return [data[start:end] for start, end in pairwise(self.offsets.tolist())]
+
+    def only(self, kept: NDArray[np.bool_]) -> "Words":
+        lengths = np.diff(self.offsets)
+        offsets = np.concatenate([[0], lengths[kept].cumsum()])
+        return Words(self.data[kept.repeat(lengths)], offsets, self.counts[kept])
+
+    def batches(self, size: int) -> Iterator["Words"]:
+        """The same words in order, about `size` bytes at a time."""
+        edges = self.offsets.searchsorted([*range(0, len(self.data), size), len(self.data)])
+        for first, last in pairwise(np.unique(edges).tolist()):
+            offsets = self.offsets[first : last + 1]
+            data = self.data[offsets[0] : offsets[-1]]
+            yield Words(data, offsets - offsets[0], self.counts[first:last])
+
+    def within(self, budget: Budget, cost: Cost, most_bytes: int) -> "Words":
+        """The words without the rarest ones, if they would not all fit. See `least_count`."""
+        order = rarest_first(self.counts)
+        lengths, counts = np.diff(self.offsets)[order], self.counts[order]
+        least = budget.least_count(lengths, counts, cost, most_bytes)
+        return self if least == 1 else self.only(self.counts >= least)
+
+
+def summed(several: Iterable[Words]) -> Words:
+    """Each word that any of them has, with the sum of its counts."""
+    table = WordTable()
+    for words in several:
+        table.add_words(*words)
+    return Words(*table.words())
+
+
+def rarest_first(counts: Indices) -> Indices:
+    """The order that sorts counts. Nearly all fit in 16 bits, which numpy sorts in linear time."""
+    order = np.minimum(counts, 0xFFFF).astype(np.uint16).argsort(kind="stable")
+    large = order[len(order) - np.count_nonzero(counts >= 0xFFFF) :]
+    large[:] = large[counts[large].argsort()]
+    return order

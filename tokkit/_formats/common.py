@@ -1,88 +1,57 @@
-"""What several formats share: GPT-2's printable spelling, JSON, and refusals."""
+"""What several formats need: tokens written as names, merges of those names, and JSON."""
 
-import codecs
 from typing import Any, NamedTuple
 
 import msgspec
 
-from tokkit._model import BYTE_SPELLINGS, Model
-
-_BYTE_OF = codecs.charmap_build(BYTE_SPELLINGS)
+from tokkit._model import Merge, Model
 
 
 class Rendered(NamedTuple):
-    files: dict[str, bytes]  # by their names in a folder; the first can stand alone
-    advice: str | None = None  # what the reader must be told, because the files don't say it
+    files: dict[str, bytes]  # by their names in a folder; the first is enough on its own
+    advice: str | None = None  # what the user must be told, because the files can't say it
 
 
-def spell(token: bytes) -> str:
-    return codecs.charmap_decode(token, "strict", BYTE_SPELLINGS)[0]
-
-
-def unspell(text: str) -> bytes:
-    try:
-        return codecs.charmap_encode(text, "strict", _BYTE_OF)[0]
-    except UnicodeEncodeError:
-        raise ValueError(f"the token {text!r} is not in the byte-level spelling") from None
-
-
-def spelt_vocab(model: Model) -> dict[str, int]:
-    """Tokens in the printable spelling and added tokens as they are, in the order of their ids."""
-    names = {token: spell(spelling) for token, spelling in model.vocab.items()}
-    owners = {name: token for token, name in names.items()}
-    for added in model.added:
+def ids_by_name(model: Model) -> dict[str, int]:
+    """Each token's name in a file, in the order of the ids. An added token's name is its text."""
+    names = {id: model.alphabet.name_of(token) for id, token in model.vocab.items()}
+    owners = {name: id for id, name in names.items()}
+    for added in model.added_tokens:
         clash = owners.get(added.text, added.id) != added.id
         if clash or names.setdefault(added.id, added.text) != added.text:
             raise ValueError(
                 f"the added token {added.text!r} can't be told from an ordinary token in this "
                 "format's spelling of bytes: choose another, such as '<|sep|>'"
             )
-    return {names[token]: token for token in sorted(names)}
+    return {names[id]: id for id in sorted(names)}
 
 
-def merge_ids(pairs: list[Any], vocab: dict[str, int]) -> list[tuple[int, int, int]]:
-    """Merges that are given as `"a b"` or as `["a", "b"]`."""
+def names_by_id(ids: dict[str, int]) -> dict[int, str]:
+    names = {id: name for name, id in ids.items()}
+    if len(names) < len(ids):
+        name = next(name for name, id in ids.items() if names[id] != name)
+        raise ValueError(f"{name!r} and {names[ids[name]]!r} both have the id {ids[name]}")
+    return names
+
+
+def named_merges(model: Model) -> list[tuple[str, str]]:
+    name_of, vocab = model.alphabet.name_of, model.vocab
+    return [(name_of(vocab[left]), name_of(vocab[right])) for left, right, _ in model.merges]
+
+
+def parse_merges(pairs: list[Any], ids: dict[str, int]) -> list[Merge]:
+    """A file writes each merge as `"a b"` or as `["a", "b"]`."""
     merges = []
     for pair in pairs:
         try:
             left, right = pair.split(" ") if isinstance(pair, str) else pair
-            merges.append((vocab[left], vocab[right], vocab[left + right]))
+            merges.append((ids[left], ids[right], ids[left + right]))
         except KeyError as error:
-            raise ValueError(f"the merge {pair!r} needs {error}, which is no token") from None
+            raise ValueError(f"the merge {pair!r} needs {error}, which is not a token") from None
         except ValueError:
             raise ValueError(f"the merge {pair!r} is not a pair of tokens") from None
     return merges
 
 
-def by_id(vocab: dict[str, int]) -> dict[int, str]:
-    names = {token: name for name, token in vocab.items()}
-    if len(names) < len(vocab):
-        name = next(name for name, token in vocab.items() if names[token] != name)
-        raise ValueError(f"{name!r} and {names[vocab[name]]!r} both have the id {vocab[name]}")
-    return names
-
-
 def to_json(value: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n"
-
-
-def refuse_extras(
-    model: Model, *, normalize: bool = False, whole_words: bool = False, unigram: bool = False
-) -> None:
-    """Refuse what only tokenizer.json can hold, but for the features that are named."""
-    lacks = None
-    if model.normalize and not normalize:
-        lacks = f"the normalizer {model.normalize[0]}"
-    if model.whole_words and not whole_words:
-        lacks = "ignore_merges"
-    for token in model.added:
-        if not token.special:
-            lacks = f"the added token {token.text!r}, which is not special"
-        elif token.lstrip or token.rstrip:
-            lacks = f"the whitespace that {token.text!r} swallows"
-        elif token.normalized and model.normalize:
-            lacks = f"the token {token.text!r}, which is matched after normalizing"
-    if model.scores is not None and not unigram:
-        lacks = "a Unigram model"
-    if lacks:
-        raise ValueError(f'the format has no place for {lacks}: use format="huggingface"')

@@ -6,54 +6,60 @@ import msgspec
 
 from tokkit._formats.common import (
     Rendered,
-    by_id,
-    merge_ids,
-    refuse_extras,
-    spell,
-    spelt_vocab,
+    ids_by_name,
+    named_merges,
+    names_by_id,
+    parse_merges,
     to_json,
-    unspell,
 )
-from tokkit._model import BYTE_SPELLINGS, AddedToken, Model
+from tokkit._formats.guard import BASICS
+from tokkit._model import BPE, BYTES, AddedToken, Merge, Model, TextPipeline
+from tokkit._model.guards import Accepted
 from tokkit._pretokenize.patterns import GPT2_PATTERN, pattern_name
 
 VOCAB_NAME, MERGES_NAME = "vocab.json", "merges.txt"
+ACCEPTED: Accepted = {**BASICS, BPE: ("merges",)}
 
 
 def render(model: Model) -> Rendered:
-    refuse_extras(model)
-    pairs = (f"{spell(model.vocab[a])} {spell(model.vocab[b])}\n" for a, b, _ in model.merges)
-    merges = "#version: 0.2\n" + "".join(pairs)
-    needs = [] if model.pattern == GPT2_PATTERN else [f"pattern={pattern_name(model.pattern)!r}"]
-    needs += [f"special_tokens={[token.text for token in model.added]!r}"] if model.added else []
-    advice = f"these files don't say how to split: load them with {' and '.join(needs)}"
-    files = {VOCAB_NAME: to_json(spelt_vocab(model)), MERGES_NAME: merges.encode()}
-    return Rendered(files, advice if needs else None)
+    merges = "#version: 0.2\n" + "".join(f"{left} {right}\n" for left, right in named_merges(model))
+    files = {VOCAB_NAME: to_json(ids_by_name(model)), MERGES_NAME: merges.encode()}
+    options = []
+    if model.pipeline.pattern != GPT2_PATTERN:
+        options.append(f"pattern={pattern_name(model.pipeline.pattern)!r}")
+    if model.added_tokens:
+        options.append(f"special_tokens={[token.text for token in model.added_tokens]!r}")
+    advice = f"these files don't say how to split: load them with {' and '.join(options)}"
+    return Rendered(files, advice if options else None)
 
 
 def parse(vocab_json: bytes, merges_text: bytes, special_tokens: tuple[str, ...]) -> Model:
-    names = msgspec.json.decode(vocab_json, type=dict[str, int])
+    ids = msgspec.json.decode(vocab_json, type=dict[str, int])
     lines = merges_text.decode().splitlines()
-    # Any other line that starts with # is a merge.
+    # Only the first line can be a comment. Any other that starts with # is a merge.
     pairs = lines[1:] if lines and lines[0].startswith("#version") else lines
-    merges = merge_ids(list(filter(None, pairs)), names)
+    merges = parse_merges(list(filter(None, pairs)), ids)
 
-    added = tuple(AddedToken(text, names[text]) for text in special_tokens if text in names)
-    in_words = set(chain.from_iterable(merges)) | set(map(names.get, BYTE_SPELLINGS))
-    plain = {token.id for token in added} - in_words
-    vocab = {token: unspell(name) for token, name in by_id(names).items() if token not in plain}
+    added = tuple(AddedToken(text, ids[text]) for text in special_tokens if text in ids)
+    needed_by_words = set(chain.from_iterable(merges)) | set(map(ids.get, BYTES.symbol_names))
+    only_added = {token.id for token in added} - needed_by_words
+    names = names_by_id(ids)
+    vocab = {id: BYTES.token_named(name) for id, name in names.items() if id not in only_added}
     _check_complete(vocab, merges)
-    return Model(vocab, merges, GPT2_PATTERN, added)
+    return Model(vocab, BPE(merges), TextPipeline(GPT2_PATTERN, added))
 
 
-def _check_complete(vocab: dict[int, bytes], merges: list[tuple[int, int, int]]) -> None:
-    """merges.txt has no end mark. Tokens that lack only their merge show that it was cut off."""
+def _check_complete(vocab: dict[int, bytes], merges: list[Merge]) -> None:
+    """Notice a merges.txt that was cut off, although the file has no mark at its end.
+
+    It leaves a token that no merge makes, but that could be made from two tokens which exist.
+    """
     made = {joined for _, _, joined in merges}
-    reached = {text for token, text in vocab.items() if token in made or len(text) == 1}
-    for token, text in vocab.items():
-        seams = range(1, len(text)) if text not in reached and len(text) < 256 else ()
-        if any(text[:at] in reached and text[at:] in reached for at in seams):
+    reached = {token for id, token in vocab.items() if id in made or BYTES.is_symbol(token)}
+    for id, token in vocab.items():
+        middles = range(1, len(token)) if token not in reached and len(token) < 256 else ()
+        if any(token[:at] in reached and token[at:] in reached for at in middles):
             raise ValueError(
-                f"{MERGES_NAME} has no merge for the token {token} ({text!r}): either it is "
+                f"{MERGES_NAME} has no merge for the token {id} ({token!r}): either it is "
                 "cut off, or that token belongs in special_tokens"
             )

@@ -8,15 +8,15 @@ import re
 import sys
 from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
 import msgspec
 
 from tokkit._formats import gpt2, huggingface, pairs, tiktoken, tokengeex
-from tokkit._model import Model, check_special_tokens
-from tokkit._model.building import SpecialTokens, checked, with_special_tokens
+from tokkit._model import Model
+from tokkit._model.building import SpecialTokens, with_special_tokens
+from tokkit._model.validation import check_special_tokens, validated
 from tokkit._pretokenize.patterns import resolve_pattern
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import DataError
@@ -40,7 +40,7 @@ def load(source: StrPath, pattern: str | None, special_tokens: SpecialTokens) ->
         special_tokens = check_special_tokens(special_tokens)
     path = _locate(source)
     try:
-        model = checked(_parse(path, pattern != "auto", special_tokens))
+        model = validated(_parse(path, pattern != "auto", special_tokens))
         model = with_special_tokens(model, special_tokens)
     except KeyError as error:
         raise DataError(f"can't load {path}: it lacks the key {error}") from None
@@ -52,7 +52,7 @@ def load(source: StrPath, pattern: str | None, special_tokens: SpecialTokens) ->
         raise DataError(f"can't load {path}: it is cut off or damaged ({error})") from None
     except ValueError as error:
         raise DataError(f"can't load {path}: {error}") from None
-    return model if pattern == "auto" else replace(model, pattern=replacement)
+    return model if pattern == "auto" else model.with_pattern(replacement)
 
 
 def _parse(path: Path, has_pattern: bool, special_tokens: SpecialTokens) -> Model:
@@ -74,27 +74,27 @@ def _parse(path: Path, has_pattern: bool, special_tokens: SpecialTokens) -> Mode
             raise ValueError(
                 "a tiktoken file holds no pattern and no special tokens, so give both: for "
                 "example pattern='cl100k', special_tokens={'<|endoftext|>': 100257}, or "
-                "special_tokens=[] for none (flags: --pattern, and --special even if bare)"
+                "special_tokens=[] for none (flags: --pattern, and --special, which may be empty)"
             )
-        return _fill_holes(tiktoken.parse(data), special_tokens)
+        return _with_unused_ids(tiktoken.parse(data), special_tokens)
     raise ValueError(
         "it is not a tokenizer in UTF-8: expected a tokenizer.json, a tiktoken rank file, pairs "
         f"or TokenGeeX JSON, or {gpt2.VOCAB_NAME} with {gpt2.MERGES_NAME} beside it"
     )
 
 
-def _fill_holes(model: Model, special_tokens: SpecialTokens) -> Model:
-    """Special tokens that are only listed take the ids that a rank file leaves out."""
+def _with_unused_ids(model: Model, special_tokens: SpecialTokens) -> Model:
+    """Special tokens that are given without ids take the ids that the rank file leaves unused."""
     if isinstance(special_tokens, Mapping):
         return model
-    holes = (token for token in count() if token not in model.vocab)
-    return with_special_tokens(model, dict(zip(special_tokens or (), holes, strict=False)))
+    unused = (id for id in count() if id not in model.vocab)
+    return with_special_tokens(model, dict(zip(special_tokens or (), unused, strict=False)))
 
 
 def _read(path: Path) -> bytes:
     data = io.BytesIO()
     with nullcontext(sys.stdin.buffer) if path == _STDIN else path.open("rb") as file:
-        while data.write(file.read(1 << 20)):  # one read of the limit would reserve all of it
+        while data.write(file.read(1 << 20)):  # reading up to the limit at once would allocate it
             if data.tell() > MAX_FILE_BYTES:
                 raise ValueError(f"a tokenizer file can have at most {MAX_FILE_BYTES:,} bytes")
     return data.getvalue().removeprefix(codecs.BOM_UTF8)

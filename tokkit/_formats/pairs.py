@@ -1,17 +1,24 @@
-"""Pairs JSON: the ids of each pair map to the new id, and tokens are Latin-1 strings."""
+"""Pairs JSON: a merge is written as `"left id,right id": new id`, and a token as Latin-1 text."""
 
 from itertools import chain
 from typing import Any
 
 import msgspec
 
-from tokkit._formats.common import Rendered, refuse_extras, to_json
-from tokkit._model import AddedToken, Model
+from tokkit._formats.common import Rendered, to_json
+from tokkit._formats.guard import BASICS
+from tokkit._model import BPE, AddedToken, Merge, Model, TextPipeline
+from tokkit._model.guards import Accepted
 from tokkit._pretokenize.normalizers import check_normalizers
 from tokkit._pretokenize.patterns import resolve_pattern
 
 FILE_NAME = "pairs.json"
 VERSION = 1  # a file without a `version` key has this one
+ACCEPTED: Accepted = {
+    **BASICS,
+    BPE: ("merges",),
+    TextPipeline: ("pattern", "added_tokens", "normalizers"),
+}
 
 
 class _Document(msgspec.Struct, omit_defaults=True):
@@ -24,16 +31,17 @@ class _Document(msgspec.Struct, omit_defaults=True):
 
 
 def render(model: Model) -> Rendered:
-    refuse_extras(model, normalize=True)
     merges = {f"{left},{right}": joined for left, right, joined in model.merges}
     if list(merges.values()) != sorted({joined for _, _, joined in model.merges}):
         raise ValueError(
             "this format merges in the order of the ids, which is not the order of these merges: "
             'use format="huggingface"'
         )
-    vocab = {token: spelling.decode("latin-1") for token, spelling in model.all_tokens().items()}
-    specials = {token.text: token.id for token in model.added}
-    document = _Document(merges, vocab, model.pattern, specials, model.normalize)
+    vocab = {id: token.decode("latin-1") for id, token in model.all_tokens().items()}
+    specials = {token.text: token.id for token in model.added_tokens}
+    document = _Document(
+        merges, vocab, model.pipeline.pattern, specials, model.pipeline.normalizers
+    )
     return Rendered({FILE_NAME: to_json(document)})
 
 
@@ -41,28 +49,36 @@ def parse(content: dict[str, Any]) -> Model:
     document = msgspec.convert(content, _Document, str_keys=True)
     if document.version > VERSION:
         raise ValueError("it was written by a later tokkit: upgrade")
+    merges = _parse_merges(document.merges)
+    try:
+        vocab = {id: text.encode("latin-1") for id, text in document.vocab.items()}
+    except UnicodeEncodeError as error:
+        raise ValueError(f"the token {error.object!r} is not a Latin-1 string") from None
+    for left, right, joined in merges:
+        if not vocab.keys() >= {left, right} or vocab[left] + vocab[right] != vocab.get(joined):
+            raise ValueError(f"the tokens {left} and {right} don't spell {joined}, their merge")
+
+    # A special token may have the same bytes as an ordinary one, and an id of its own. Words must
+    # then use the ordinary one.
+    added = tuple(AddedToken(text, id) for text, id in document.special_tokens.items())
+    special_ids = {token.id for token in added}
+    ordinary = {token for id, token in vocab.items() if id not in special_ids}
+    in_no_merge = special_ids.difference(chain.from_iterable(merges))
+    for special in added:
+        token = special.text.encode()
+        if special.id in in_no_merge and token in ordinary and vocab.get(special.id) == token:
+            del vocab[special.id]
+    pattern, normalizers = resolve_pattern(document.pattern), check_normalizers(document.normalize)
+    return Model(vocab, BPE(merges), TextPipeline(pattern, added, normalizers))
+
+
+def _parse_merges(written: dict[str, int]) -> list[Merge]:
     merges = []
-    for pair, joined in sorted(document.merges.items(), key=lambda item: item[1]):
+    for pair, joined in sorted(written.items(), key=lambda item: item[1]):
         left, _, right = pair.partition(",")
         if not (left.strip().isdecimal() and right.strip().isdecimal()):
             raise ValueError(f"the merge {pair!r} is not two ids with a comma between")
         merges.append((int(left), int(right), joined))
     if len({merge[:2] for merge in merges}) < len(merges):
         raise ValueError("a pair of ids is listed twice among the merges")
-    try:
-        vocab = {token: text.encode("latin-1") for token, text in document.vocab.items()}
-    except UnicodeEncodeError as error:
-        raise ValueError(f"the token {error.object!r} is not a Latin-1 string") from None
-    for first, second, joined in merges:
-        if not vocab.keys() >= {first, second} or vocab[first] + vocab[second] != vocab.get(joined):
-            raise ValueError(f"the tokens {first} and {second} don't spell {joined}, their merge")
-    added = tuple(AddedToken(text, token) for text, token in document.special_tokens.items())
-    special_ids = {token.id for token in added}
-    ordinary = {text for token, text in vocab.items() if token not in special_ids}
-    added_only = special_ids.difference(chain.from_iterable(merges))
-    for token in (token for token in added if token.id in added_only):
-        # a special token may be spelt like a byte and still have its own id
-        if token.text.encode() in ordinary and vocab.get(token.id) == token.text.encode():
-            del vocab[token.id]
-    pattern, normalize = resolve_pattern(document.pattern), check_normalizers(document.normalize)
-    return Model(vocab, merges, pattern, added, normalize)
+    return merges

@@ -8,12 +8,19 @@ from typing import Any
 
 import msgspec
 
-from tokkit._formats.common import Rendered, refuse_extras, to_json
-from tokkit._model import AddedToken, Model
+from tokkit._formats.common import Rendered, to_json
+from tokkit._formats.guard import BASICS, normalizer_entry
+from tokkit._model import AddedToken, Model, TextPipeline, Unigram
+from tokkit._model.guards import Accepted
 from tokkit._pretokenize.patterns import pattern_name
 
 FILE_NAME = "tokengeex.json"
 VERSION = "2.0"
+ACCEPTED: Accepted = {
+    **BASICS,
+    Unigram: ("scores", "required"),
+    TextPipeline: ("pattern", "added_tokens", "normalizers"),
+}
 
 _PROCESSORS = {
     "crlf": {"type": "crlf"},
@@ -24,7 +31,7 @@ _PROCESSORS = {
 class _Token(msgspec.Struct, omit_defaults=True):
     value: str
     score: float
-    encoded: bool = False  # in base64 without padding, since it is not UTF-8
+    encoded: bool = False  # if set, the token is not UTF-8, and `value` is base64 without padding
     keep: bool = False
 
 
@@ -37,15 +44,14 @@ class _Document(msgspec.Struct, kw_only=True):
 
 def render(model: Model) -> Rendered:
     instead = 'use format="huggingface"'
-    if model.scores is None:
-        raise ValueError(f"the format has no place for a BPE model: {instead}")
-    if model.pattern is not None:
+    algorithm, pattern = model.algorithm, model.pipeline.pattern
+    assert isinstance(algorithm, Unigram)
+    if pattern is not None:
         raise ValueError(
-            f"the format has no place for the pattern {pattern_name(model.pattern)!r}: train or "
+            f"the format has no place for the pattern {pattern_name(pattern)!r}: train or "
             f"load the tokenizer with pattern=None (--pattern none), or {instead}"
         )
-    refuse_extras(model, normalize=True, unigram=True)
-    added = sorted(model.added, key=lambda token: token.id)
+    added = sorted(model.added_tokens, key=lambda token: token.id)
     ids = [*sorted(model.vocab), *(token.id for token in added)]
     if ids != list(range(len(ids))):
         raise ValueError(f"its ids must have no gaps, and the special tokens last: {instead}")
@@ -55,10 +61,10 @@ def render(model: Model) -> Rendered:
         if re.search(r'["\\\x00-\x1f]', text):
             raise ValueError(f"TokenGeeX can't read the JSON escapes of {text!r}: {instead}")
     vocab = [
-        _entry(spelling, model.scores[token], token in model.keep)
-        for token, spelling in sorted(model.vocab.items())
+        _entry(token, algorithm.scores[id], id in algorithm.required)
+        for id, token in sorted(model.vocab.items())
     ]
-    processors = [_PROCESSORS[name] for name in model.normalize]
+    processors = [normalizer_entry(name, _PROCESSORS) for name in model.pipeline.normalizers]
     document = _Document(
         version=VERSION, special_tokens=specials, processors=processors, vocab=vocab
     )
@@ -78,19 +84,15 @@ def parse(content: dict[str, Any]) -> Model:
             raise ValueError(f"the processor {processor!r} is not supported")
     specials = list(dict.fromkeys(document.special_tokens))  # TokenGeeX ignores repeats
     _check_order(specials)
-    return Model(
-        vocab=dict(enumerate(map(_spelling, document.vocab))),
-        merges=[],
-        pattern=None,
-        added=tuple(AddedToken(text, id) for id, text in enumerate(specials, len(document.vocab))),
-        normalize=tuple(names),
-        scores={id: token.score for id, token in enumerate(document.vocab)},
-        keep=frozenset(id for id, token in enumerate(document.vocab) if token.keep),
-    )
+    vocab = dict(enumerate(map(_bytes_of, document.vocab)))
+    scores = {id: token.score for id, token in enumerate(document.vocab)}
+    required = frozenset(id for id, token in enumerate(document.vocab) if token.keep)
+    added = tuple(AddedToken(text, id) for id, text in enumerate(specials, len(vocab)))
+    return Model(vocab, Unigram(scores, required), TextPipeline(None, added, tuple(names)))
 
 
 def _check_order(specials: Sequence[str]) -> None:
-    """Where several special tokens match, TokenGeeX takes the first and we take the longest."""
+    """Where several special tokens match, TokenGeeX takes the first and tokkit the longest."""
     earlier: set[str] = set()
     for text in specials:
         for start in earlier.intersection(text[:end] for end in range(1, min(len(text), 1024))):
@@ -101,14 +103,14 @@ def _check_order(specials: Sequence[str]) -> None:
         earlier.add(text)
 
 
-def _entry(spelling: bytes, score: float, keep: bool) -> _Token:
+def _entry(token: bytes, score: float, keep: bool) -> _Token:
     try:
-        return _Token(spelling.decode(), score, False, keep)
+        return _Token(token.decode(), score, False, keep)
     except UnicodeDecodeError:
-        return _Token(base64.b64encode(spelling).decode().rstrip("="), score, True, keep)
+        return _Token(base64.b64encode(token).decode().rstrip("="), score, True, keep)
 
 
-def _spelling(token: _Token) -> bytes:
+def _bytes_of(token: _Token) -> bytes:
     if not token.encoded:
         return token.value.encode()
     try:

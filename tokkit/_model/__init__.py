@@ -1,1 +1,19 @@
-from tokkit._model.model import *  # noqa: F403
+"""What a tokenizer is, as plain data. Trainers and file formats make it, and encoders run it."""
+
+from tokkit._model.algorithms import BPE, Merge, Unigram
+from tokkit._model.alphabet import BYTES, ByteAlphabet
+from tokkit._model.model import Model
+from tokkit._model.pipeline import AddedToken, TextPipeline
+from tokkit._model.template import Template
+
+__all__ = [
+    "BPE",
+    "BYTES",
+    "AddedToken",
+    "ByteAlphabet",
+    "Merge",
+    "Model",
+    "Template",
+    "TextPipeline",
+    "Unigram",
+]

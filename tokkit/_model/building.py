@@ -1,106 +1,93 @@
-"""Makes a checked `Model` out of what a user or a file gives."""
+"""Builds a model from a user's vocabulary and merges, and gives special tokens their ids."""
 
 import operator
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from itertools import chain
+from collections.abc import Collection, Iterable, Mapping
 
-from tokkit._model.model import MAX_VOCAB_SIZE, AddedToken, Model, check_special_tokens
+from tokkit._model.algorithms import BPE
+from tokkit._model.model import Model
+from tokkit._model.pipeline import AddedToken, TextPipeline
+from tokkit._model.validation import check_special_tokens, validated
 
 SpecialTokens = Iterable[str] | Mapping[str, int] | None
 
-_MAX_SCORE = 1e30  # so that no sum of scores overflows
 
-
-def assemble(
+def bpe_from_dicts(
     vocab: Mapping[int, bytes],
     merges: Iterable[tuple[bytes, bytes]],
     special_tokens: SpecialTokens,
-    pattern: str | None,
+    pipeline: TextPipeline,
 ) -> Model:
-    if not isinstance(vocab, Mapping) or not all(isinstance(v, bytes) for v in vocab.values()):
+    """The model for what `train_bpe` returns: merges as pairs of bytes, and all ids in `vocab`."""
+    if not isinstance(vocab, Mapping) or not all(isinstance(t, bytes) for t in vocab.values()):
         raise TypeError("vocab must be a dict from id to bytes")
-    tokens = {operator.index(token): spelling for token, spelling in vocab.items()}
-    added = _special_tokens(Model(tokens, [], pattern), special_tokens)
-    special_ids = {token.id for token in added}
-    ids = {spelling: token for token, spelling in tokens.items() if token in special_ids}
-    for token, spelling in tokens.items():
-        if token not in special_ids:
-            if spelling in ids and ids[spelling] not in special_ids:
-                raise ValueError(f"the ids {ids[spelling]} and {token} are both spelt {spelling!r}")
-            ids[spelling] = token
+    tokens = {operator.index(id): token for id, token in vocab.items()}
+    specials = _new_special_tokens(special_tokens, tokens, ())
+    ids = _ids_by_token(tokens, {special.id for special in specials})
     try:
-        triples = [(ids[left], ids[right], ids[left + right]) for left, right in merges]
+        by_id = [(ids[left], ids[right], ids[left + right]) for left, right in merges]
     except KeyError as error:
         raise ValueError(f"a merge needs the token {error.args[0]!r}, which vocab lacks") from None
-    words = {token: spelling for spelling, token in ids.items()}
-    return checked(Model(words, triples, pattern, added))
+    model = Model({id: token for token, id in ids.items()}, BPE(by_id), pipeline)
+    return validated(model.with_added_tokens(specials))
 
 
 def with_special_tokens(model: Model, special_tokens: SpecialTokens) -> Model:
-    new = _special_tokens(model, special_tokens)
-    return checked(replace(model, added=model.added + new)) if new else model
+    """The model with those of the special tokens that it lacks."""
+    new = _new_special_tokens(special_tokens, model.vocab, model.added_tokens)
+    return validated(model.with_added_tokens(model.added_tokens + new)) if new else model
 
 
-def _special_tokens(model: Model, special_tokens: SpecialTokens) -> tuple[AddedToken, ...]:
-    """Those that `model` lacks. Each has the id given, its id in the vocabulary, or a new one."""
+def _ids_by_token(vocab: dict[int, bytes], special_ids: set[int]) -> dict[bytes, int]:
+    """If a special and an ordinary token have the same bytes, merges mean the ordinary one."""
+    ids = {token: id for id, token in vocab.items() if id in special_ids}
+    for id, token in vocab.items():
+        if id in special_ids:
+            continue
+        if token in ids and ids[token] not in special_ids:
+            raise ValueError(f"the ids {ids[token]} and {id} are both spelt {token!r}")
+        ids[token] = id
+    return ids
+
+
+def _new_special_tokens(
+    special_tokens: SpecialTokens, vocab: dict[int, bytes], added: tuple[AddedToken, ...]
+) -> tuple[AddedToken, ...]:
+    """The special tokens that are not yet among `added`, with their ids.
+
+    A token takes the first of these that exists: the id that the user gave it, its id among the
+    added tokens, its id in the vocabulary, and the next id after all others.
+    """
     texts = check_special_tokens(special_tokens)
-    given = special_tokens if isinstance(special_tokens, Mapping) else {}
-    known = {token.text: token.id for token in model.added}
-    wanted = {text.encode() for text in texts}
-    in_vocab: dict[bytes, int] = {}
-    for token, spelling in model.vocab.items() if wanted else ():
-        # A one-byte special token is there twice. The byte's own id lies among the other bytes.
-        if spelling in wanted and not (spelling in in_vocab and _is_in_order(model.vocab, token)):
-            in_vocab[spelling] = token
-    free = max([-1, *model.vocab, *known.values(), *given.values()]) + 1
+    given = dict(special_tokens) if isinstance(special_tokens, Mapping) else {}
+    already_added = {token.text: token.id for token in added}
+    chosen = _ids_in_vocab(texts, vocab) | already_added | given
+    next_id = max([-1, *vocab, *already_added.values(), *given.values()]) + 1
     new = []
     for text in texts:
-        token = operator.index(given.get(text, known.get(text, in_vocab.get(text.encode(), free))))
-        free += token == free
-        if known.get(text) != token:
-            new.append(AddedToken(text, token))
+        if text not in chosen:
+            chosen[text] = next_id
+            next_id += 1
+        id = operator.index(chosen[text])
+        if already_added.get(text) != id:
+            new.append(AddedToken(text, id))
     return tuple(new)
 
 
-def _is_in_order(vocab: dict[int, bytes], token: int) -> bool:
-    byte = vocab[token][0]
-    return any(vocab.get(token + step) == bytes([(byte + step) % 256]) for step in (-1, 1))
+def _ids_in_vocab(texts: Collection[str], vocab: dict[int, bytes]) -> dict[str, int]:
+    """The id of each text that is in the vocabulary.
+
+    A special token of one byte, such as a newline, is there twice: as itself and as that byte.
+    The byte's id is the one that lies among the other bytes, so the special token gets the other.
+    """
+    wanted = {text.encode(): text for text in texts}
+    found: dict[str, int] = {}
+    for id, token in vocab.items() if wanted else ():
+        if token in wanted and not (wanted[token] in found and _is_among_bytes(vocab, id)):
+            found[wanted[token]] = id
+    return found
 
 
-def checked(model: Model) -> Model:
-    """The model, if it is consistent, with added tokens that no word can yield out of `vocab`."""
-    ids = [*model.vocab, *(token.id for token in model.added)]
-    for token in min(ids, default=0), max(ids, default=0):
-        if not 0 <= token < MAX_VOCAB_SIZE:
-            raise ValueError(f"the id {token} is not between 0 and {MAX_VOCAB_SIZE - 1:,}")
-    vocab = model.vocab
-    empty = next((token for token, spelling in vocab.items() if not spelling), None)
-    if empty is not None and empty in chain.from_iterable(model.merges):
-        raise ValueError("a merge uses the empty token")
-    check_special_tokens([token.text for token in model.added])
-    taken: dict[int, bytes] = {}
-    for added in model.added:
-        spelling = added.text.encode()
-        holder = taken.setdefault(added.id, vocab.get(added.id, spelling))
-        if holder != spelling:
-            raise ValueError(
-                f"the added token {added.text!r} can't have the id {added.id}, which is also that "
-                f"of the token {holder!r}: one id with two spellings is not supported"
-            )
-    if any(token.rstrip for token in model.added):
-        for added in model.added:
-            if added.text[0].isspace():
-                raise ValueError(
-                    f"the added token {added.text!r} starts with whitespace that another, with "
-                    "rstrip, would swallow: that is not supported"
-                )
-    if apart := {token for token in taken.keys() & vocab.keys() if len(vocab[token]) > 1}:
-        apart.difference_update(chain.from_iterable(model.merges))
-        vocab = {token: spelling for token, spelling in vocab.items() if token not in apart}
-    if len(set(vocab.values())) < len(vocab):
-        raise ValueError("two ids have the same spelling")
-    for token, score in (model.scores or {}).items():
-        if not abs(score) <= _MAX_SCORE:
-            raise ValueError(f"the score of token {token}, {score}, is not within ±{_MAX_SCORE:g}")
-    return replace(model, vocab=vocab)
+def _is_among_bytes(vocab: dict[int, bytes], id: int) -> bool:
+    """Whether the id before holds the byte before, or the id after holds the byte after."""
+    byte = vocab[id][0]
+    return any(vocab.get(id + step) == bytes([(byte + step) % 256]) for step in (-1, 1))

@@ -1,8 +1,11 @@
-"""A block: a megabyte or two of text, the unit that readers hand to the splitter.
+"""A block: a megabyte or two of text, which a reader hands to the splitter at once.
 
-A block is UTF-8 with *gaps*: bytes that UTF-8 never uses, which stand for the end of a document
-or for a special token. A gap is written over the text that it stands for, so nothing has to move,
-and many short documents cost no more than one long one.
+A block is UTF-8 with *gaps*. A gap is made of bytes that UTF-8 never uses, and stands for the end
+of a document or for an added token. It is written over the text that it replaces, so nothing has to
+move, and many short documents cost no more than one long one. With the special token `<s>`, the
+documents "a<s>b" and "c" become:
+
+    a  TOKEN FILLER FILLER  b  DOCUMENT_END  c  DOCUMENT_END
 """
 
 import re
@@ -14,20 +17,21 @@ import numpy as np
 from tokkit._runtime.arrays import Indices, as_array
 
 FIRST_GAP_BYTE = 0xF8
-TOKEN = 0xFD  # starts the gap of a special or added token
-FILLER = 0xFE  # the rest of a gap
+TOKEN = 0xFD  # the first byte of an added token's gap
+FILLER = 0xFE  # the other bytes of any gap
 DOCUMENT_END = 0xFF
 
+_GAPS = re.compile("([\udcf8-\udcff]+)")  # as the error handler "surrogateescape" decodes them
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass
 class Block:
     data: bytearray
-    documents: int  # that end in this block
-    source_bytes: int = 0  # of the input as it is stored, for progress
-    bad_records: int = 0  # that were skipped
-    plain_text: bool = False  # as opposed to records
+    documents: int  # how many end in this block
+    source_bytes: int = 0  # how much of the stored input it came from, for progress
+    bad_records: int = 0  # how many were skipped
+    plain_text: bool = False  # whether it came from a plain-text file, and not from records
 
     @classmethod
     def of(cls, documents: Iterable[str]) -> "Block":
@@ -36,7 +40,7 @@ class Block:
 
     @classmethod
     def joined(cls, blocks: list["Block"]) -> "Block":
-        """Blocks of one kind that follow one another."""
+        """One block for several that follow one another, and that agree in `plain_text`."""
         if len(blocks) == 1:
             return blocks[0]
         return cls(
@@ -48,9 +52,9 @@ class Block:
         )
 
     def texts(self) -> list[str]:
-        """The documents of a block that holds whole ones."""
-        pieces = self.data.replace(bytes([FILLER]), b"").split(bytes([DOCUMENT_END]))
-        return [piece.decode() for piece in pieces[:-1]]
+        """The documents as strings. The block must hold whole documents."""
+        documents = self.data.replace(bytes([FILLER]), b"").split(bytes([DOCUMENT_END]))
+        return [document.decode() for document in documents[:-1]]
 
 
 def without_surrogates(text: str) -> str:
@@ -65,8 +69,13 @@ def to_utf8(text: str) -> bytes:
         return without_surrogates(text).encode()
 
 
+def text_and_gaps(data: bytes | bytearray) -> list[str]:
+    """The block as text, gaps, text, ..., text. A string of gaps has a character for each byte."""
+    return _GAPS.split(data.decode("utf-8", "surrogateescape"))
+
+
 def write_gaps(data: bytearray, starts: Indices, ends: Indices, kind: int) -> None:
-    """Overwrite each `data[start:end]` with a gap."""
+    """Overwrite each `data[start:end]` with a gap whose first byte is `kind`."""
     lengths = ends - starts
     array = as_array(data)
     array[np.repeat(ends - lengths.cumsum(), lengths) + np.arange(lengths.sum())] = FILLER

@@ -1,20 +1,17 @@
-"""Splitting with `regex` itself: the definition of every pattern, and the path for custom ones."""
+"""Splits with the `regex` module. That defines every pattern, and is how custom ones run."""
 
-import re
 from itertools import pairwise
 
 import numpy as np
 import regex
 
 from tokkit._pretokenize.bits import Bits, pack
-from tokkit._pretokenize.blocks import FILLER, FIRST_GAP_BYTE
+from tokkit._pretokenize.blocks import FILLER, FIRST_GAP_BYTE, text_and_gaps
 from tokkit._runtime.arrays import as_array
-
-_GAPS = re.compile("([\udcf8-\udcff]+)")
 
 
 def words(pattern: regex.Pattern[str] | None, text: str) -> list[str]:
-    """The pattern's matches and the stretches between them, which together are all of `text`."""
+    """The pattern's matches and any text between them, which together are all of `text`."""
     if pattern is None:
         return [text] if text else []
     if not pattern.groups and not pattern.flags & regex.REVERSE:
@@ -34,10 +31,10 @@ def word_starts(pattern: regex.Pattern[str] | None, data: bytes | bytearray) -> 
         flags[1 : len(data) + 1] = gap
     else:
         lengths = [0]
-        for index, piece in enumerate(_GAPS.split(data.decode("utf-8", "surrogateescape"))):
-            lengths += [len(piece)] if index % 2 else map(len, words(pattern, piece))
+        for index, text in enumerate(text_and_gaps(data)):
+            lengths += [len(text)] if index % 2 else map(len, words(pattern, text))
         starts = np.cumsum(lengths[:-1], dtype=np.int64)
-        if not data.isascii():
+        if not data.isascii():  # turn counts of characters into offsets in bytes
             starts = np.flatnonzero((array & 0xC0) != 0x80)[starts]
         flags[starts] = True
     flags[: len(data)][gap] = array[gap] != FILLER

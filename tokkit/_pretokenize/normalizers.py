@@ -1,12 +1,80 @@
-"""The normalizers: changes to the text, made before it is split."""
+"""The normalizers, which change the text before it is split, and the step that applies them."""
 
 import unicodedata
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import dataclass
+from typing import Literal, Protocol
 
+import numpy as np
+import regex
+
+from tokkit._pretokenize.fragments import Fragment
+from tokkit._runtime.arrays import Indices
 from tokkit._runtime.errors import check_choice
 
-NORMALIZERS = ("crlf", "nfc", "nfd", "nfkc", "nfkd")
+_GRAPHEME = regex.compile(r"\X")
+
+
+class Normalizer(Protocol):
+    """Two other pieces of code rely on a normalizer to be local:
+
+    - `cuts.py` allows a cut between two characters if normalizing leaves that pair as it is.
+    - `_align` finds offsets by normalizing one grapheme at a time.
+
+    A normalizer that looks further, or that adds text of its own, must extend both.
+    """
+
+    @property
+    def triggers(self) -> list[str]:
+        """The normalizer leaves ASCII text alone unless it holds one of these strings."""
+
+    def on_text(self, text: str) -> str: ...
+
+    def on_block(self, data: bytearray) -> bytearray:
+        """The same for a block, whose gaps must come through unchanged."""
+
+
+@dataclass(frozen=True)
+class Replace:
+    old: str
+    new: str
+
+    @property
+    def triggers(self) -> list[str]:
+        return [self.old]
+
+    def on_text(self, text: str) -> str:
+        return text.replace(self.old, self.new)
+
+    def on_block(self, data: bytearray) -> bytearray:
+        return data.replace(self.old.encode(), self.new.encode())
+
+
+@dataclass(frozen=True)
+class UnicodeForm:
+    form: Literal["NFC", "NFD", "NFKC", "NFKD"]
+
+    @property
+    def triggers(self) -> list[str]:
+        return []
+
+    def on_text(self, text: str) -> str:
+        return unicodedata.normalize(self.form, text)
+
+    def on_block(self, data: bytearray) -> bytearray:
+        # The gaps become surrogates, which combine with nothing, and then become gaps again.
+        text = data.decode("utf-8", "surrogateescape")
+        normal = self.on_text(text)
+        return data if normal is text else bytearray(normal, "utf-8", "surrogateescape")
+
+
+NORMALIZERS: dict[str, Normalizer] = {
+    "crlf": Replace("\r\n", "\n"),
+    "nfc": UnicodeForm("NFC"),
+    "nfd": UnicodeForm("NFD"),
+    "nfkc": UnicodeForm("NFKC"),
+    "nfkd": UnicodeForm("NFKD"),
+}
 
 
 def check_normalizers(names: Iterable[str] | None) -> tuple[str, ...]:
@@ -16,20 +84,46 @@ def check_normalizers(names: Iterable[str] | None) -> tuple[str, ...]:
     return checked
 
 
-def normalize_text(text: str, names: tuple[str, ...]) -> str:
-    for name in names:
-        form: Any = name.upper()
-        text = text.replace("\r\n", "\n") if name == "crlf" else unicodedata.normalize(form, text)
-    return text
+class Normalize:
+    """The step that applies the named normalizers, in order."""
 
+    def __init__(self, names: Iterable[str]) -> None:
+        self._normalizers = [NORMALIZERS[name] for name in names]
+        self.triggers = [text for each in self._normalizers for text in each.triggers]
 
-def normalize_block(data: bytearray, names: tuple[str, ...]) -> bytearray:
-    for name in names:
-        if name == "crlf":
-            data = data.replace(b"\r\n", b"\n")
-        else:  # gaps pass through as surrogates, which combine with nothing
-            text = data.decode("utf-8", "surrogateescape")
-            normal = normalize_text(text, (name,))
-            if normal is not text:
-                data = bytearray(normal, "utf-8", "surrogateescape")
-    return data
+    def on_text(self, text: str) -> str:
+        for normalizer in self._normalizers:
+            text = normalizer.on_text(text)
+        return text
+
+    def on_fragment(self, fragment: Fragment) -> list[Fragment]:
+        text, _, origins = fragment
+        normal = self.on_text(text)
+        if normal == text:
+            return [fragment]
+        if origins is not None:
+            starts, ends = self._align(text, normal)
+            origins = np.stack([origins[starts, 0], origins[ends - 1, 1]], axis=1)
+        return [Fragment(normal, None, origins)]
+
+    def on_block(self, data: bytearray, token_ids: Indices) -> tuple[bytearray, Indices]:
+        for normalizer in self._normalizers:
+            data = normalizer.on_block(data)
+        return data, token_ids
+
+    def _align(self, text: str, normal: str) -> tuple[Indices, Indices]:
+        """For each character of `normal`, the start and the end of what it came from in `text`."""
+        spans: list[tuple[int, int]] = []
+        start = 0
+        for grapheme in _GRAPHEME.finditer(text):
+            end = grapheme.end()
+            changed = self.on_text(text[start:end])
+            if not normal.startswith(changed, len(spans)):
+                continue  # it combines with the next grapheme, so the two are taken together
+            if changed == text[start:end]:
+                spans += zip(range(start, end), range(start + 1, end + 1), strict=True)
+            else:
+                spans += [(start, end)] * len(changed)
+            start = end
+        starts, ends = np.array(spans, np.int64).T
+        return starts, ends

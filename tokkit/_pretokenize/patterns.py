@@ -1,165 +1,153 @@
-"""The named patterns, and how a `pattern=` argument is understood."""
+"""The built-in patterns, and how a `pattern=` argument is understood.
+
+To add a pattern, write its masks in `masks.py` and list it in `BUILTIN`.
+"""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import regex
 
 from tokkit._pretokenize import masks
-from tokkit._pretokenize.bits import Bits
-from tokkit._pretokenize.classes import Classes
-from tokkit._pretokenize.cuts import CODE_WORD_END, PHRASE_END, WORD_END
+from tokkit._pretokenize.custom_patterns import check_regex
+from tokkit._pretokenize.pattern import BuiltinPattern, Pattern
 
 GPT2_PATTERN = r"""'(?:[sdmt]|ll|ve|re)| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"""
 
-MAX_UNROLLED = 1 << 18
-# An escape, a set, the least count of a repeat, or one character.
-_PIECE = r"\\[pPN]\{[^}\\]*+\}|\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]?|\{(\d{1,18})[,}]|."
-
-
-@dataclass(frozen=True)
-class KnownPattern:
-    """A pattern with a numpy splitter, whose text may be cut after each `word_end`."""
-
-    text: str  # means the same in `regex`, Oniguruma (tokenizers) and fancy-regex (tiktoken)
-    starts: Callable[[Classes], Bits | None]
-    on_ascii: str  # the same on ASCII text, in a form that the standard `re` runs fast
-    other_spellings: tuple[str, ...] = ()
-    word_end: regex.Pattern[str] = WORD_END
-    is_local: bool = False  # apostrophes aside, a character and its neighbours decide a start
-
-
-_SUFFIX = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
-_LLAMA3 = (
-    _SUFFIX
-    + r"|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+# Where text can be cut under GPT-2's pattern and those that grew out of it. The end of a line is
+# no such place, because the way that whitespace is split depends on what follows it.
+# (*SKIP) moves past a whole run at once, so text that has no cut is still searched quickly.
+_WORD_END = regex.compile(
+    r"\p{L}++(*SKIP)(?=[^\p{M}'])"  # after letters, unless a mark or a contraction follows
+    r"|\p{N}++(*SKIP)(?=\P{N})"  # after digits
+    r"|[^\s\p{L}\p{N}]++(*SKIP)(?= )"  # between punctuation and a space
+    r"|\s++(*SKIP)(*FAIL)"  # never after whitespace
 )
-_LLAMA3_ASCII = (
-    r" ?+[a-zA-Z]++|'(?i:[sdmt]|ll|ve|re)|[^\r\na-zA-Z0-9][a-zA-Z]++|[0-9]{1,3}"
-    r"| ?+[^\sa-zA-Z0-9]++[\r\n]*+|\s*[\r\n]|\s+(?!\S)|\s"
+
+GPT2 = BuiltinPattern(
+    name="gpt2",
+    text=GPT2_PATTERN,
+    masks=masks.gpt2,
+    word_end=_WORD_END,
+    on_ascii=r" ?+[a-zA-Z]++|'(?:[sdmt]|ll|ve|re)| ?+[^\sa-zA-Z0-9]++| ?+[0-9]++|\s+(?!\S)|\s",
+    other_spellings=(
+        r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
+        r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s",
+    ),
+    is_local=True,
 )
+
+# SmolLM and StarCoder first cut out each digit, and then apply GPT-2's pattern to the rest. This
+# one regex gives the same words.
+GPT2_LONE_DIGITS = BuiltinPattern(
+    text=r"'(?:[sdmt]|ll|ve|re)| ?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+|\s+(?![^\s\p{N}])|\s+",
+    masks=partial(masks.gpt2, lone_digits=True),
+    word_end=_WORD_END,
+    on_ascii=r" ?+[a-zA-Z]++|'(?:[sdmt]|ll|ve|re)| ?+[^\sa-zA-Z0-9]++|[0-9]|\s+(?![^\s0-9])|\s",
+    is_local=True,
+)
+
+_CONTRACTION = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
+
+LLAMA3 = BuiltinPattern(
+    name="llama3",
+    text=_CONTRACTION
+    + r"|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+    masks=masks.cl100k,
+    word_end=_WORD_END,
+    on_ascii=r" ?+[a-zA-Z]++|'(?i:[sdmt]|ll|ve|re)|[^\r\na-zA-Z0-9][a-zA-Z]++|[0-9]{1,3}"
+    r"| ?+[^\sa-zA-Z0-9]++[\r\n]*+|\s*[\r\n]|\s+(?!\S)|\s",
+    other_spellings=(
+        r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}+|\p{N}{1,3}"
+        r"| ?[^\s\p{L}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+",
+    ),
+)
+
+# Like Llama 3's, except that each digit is a word.
+QWEN2 = BuiltinPattern(
+    name="qwen2",
+    text=LLAMA3.text.replace("{1,3}", ""),
+    masks=partial(masks.cl100k, digits=1),
+    word_end=_WORD_END,
+    on_ascii=LLAMA3.on_ascii.replace("{1,3}", ""),
+)
+
+# Like Llama 3's, except that whitespace at the end of the text is one word.
 _CL100K = (
     r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}"
     r"| ?[^\s\p{L}\p{N}]++[\r\n]*+|\s++$|\s*[\r\n]|\s+(?!\S)|\s"
 )
-_LEAD, _UPPER, _LOWER = (
-    r"[^\r\n\p{L}\p{N}]?",
-    r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]",
-    r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]",
+CL100K = BuiltinPattern(
+    name="cl100k",
+    text=_CL100K,
+    masks=partial(masks.cl100k, whole_at_end=True),
+    word_end=_WORD_END,
+    on_ascii=LLAMA3.on_ascii.replace(r"|\s*[\r\n]", r"|\s++\Z|\s*[\r\n]"),
+    other_spellings=(_CL100K.replace("{1,3}", "{1,3}+"),),
 )
 
-NAMED = {
-    "gpt2": KnownPattern(
-        GPT2_PATTERN,
-        masks.gpt2,
-        r" ?+[a-zA-Z]++|'(?:[sdmt]|ll|ve|re)| ?+[^\sa-zA-Z0-9]++| ?+[0-9]++|\s+(?!\S)|\s",
-        (
-            r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
-            r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s",
-        ),
-        is_local=True,
-    ),
-    "cl100k": KnownPattern(
-        _CL100K,
-        partial(masks.cl100k, whole_at_end=True),
-        _LLAMA3_ASCII.replace(r"|\s*[\r\n]", r"|\s++\Z|\s*[\r\n]"),
-        (_CL100K.replace("{1,3}", "{1,3}+"),),
-    ),
-    "llama3": KnownPattern(
-        _LLAMA3,
-        masks.cl100k,
-        _LLAMA3_ASCII,
-        (
-            r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}+|\p{N}{1,3}"
-            r"| ?[^\s\p{L}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+",
-        ),
-    ),
-    "qwen2": KnownPattern(
-        _LLAMA3.replace("{1,3}", ""),
-        partial(masks.cl100k, digits=1),
-        _LLAMA3_ASCII.replace("{1,3}", ""),
-    ),
-    "o200k": KnownPattern(
-        f"{_LEAD}{_UPPER}*{_LOWER}+{_SUFFIX}?|{_LEAD}{_UPPER}+{_LOWER}*{_SUFFIX}?"
-        r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+",
-        masks.o200k,
-        r"[^\r\na-zA-Z0-9]?+(?:[a-z]++|[A-Z]++[a-z]*+)(?:'(?i:[sdmt]|ll|ve|re))?+|[0-9]{1,3}"
-        r"| ?+[^\sa-zA-Z0-9]++[\r\n/]*+|\s*[\r\n]|\s+(?!\S)|\s",
-    ),
-    # A run of letters and digits, with all the signs and whitespace before it.
-    "code": KnownPattern(
-        r"[^\p{L}\p{M}\p{N}]+[\p{L}\p{M}\p{N}]*|[\p{L}\p{M}\p{N}]+",
-        masks.code,
-        r"[^a-zA-Z0-9]++[a-zA-Z0-9]*+|[a-zA-Z0-9]++",
-        word_end=CODE_WORD_END,
-        is_local=True,
-    ),
-}
+# A capital after a lowercase letter starts a new word, and a contraction stays with its word.
+_PREFIX = r"[^\r\n\p{L}\p{N}]?"
+_UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
+_LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+O200K = BuiltinPattern(
+    name="o200k",
+    text=f"{_PREFIX}{_UPPER}*{_LOWER}+{_CONTRACTION}?|{_PREFIX}{_UPPER}+{_LOWER}*{_CONTRACTION}?"
+    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+    masks=masks.o200k,
+    word_end=_WORD_END,
+    on_ascii=r"[^\r\na-zA-Z0-9]?+(?:[a-z]++|[A-Z]++[a-z]*+)(?:'(?i:[sdmt]|ll|ve|re))?+|[0-9]{1,3}"
+    r"| ?+[^\sa-zA-Z0-9]++[\r\n/]*+|\s*[\r\n]|\s+(?!\S)|\s",
+)
 
-# What "each digit alone, then GPT-2's pattern on the rest" comes to. SmolLM and StarCoder use it.
-GPT2_LONE_DIGITS = KnownPattern(
-    r"'(?:[sdmt]|ll|ve|re)| ?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+|\s+(?![^\s\p{N}])|\s+",
-    partial(masks.gpt2, lone_digits=True),
-    r" ?+[a-zA-Z]++|'(?:[sdmt]|ll|ve|re)| ?+[^\sa-zA-Z0-9]++|[0-9]|\s+(?![^\s0-9])|\s",
+# A word is a run of letters and digits, with all the punctuation and whitespace before it.
+CODE = BuiltinPattern(
+    name="code",
+    text=r"[^\p{L}\p{M}\p{N}]+[\p{L}\p{M}\p{N}]*|[\p{L}\p{M}\p{N}]+",
+    masks=masks.code,
+    # There is no cut after a mark, because normalizing may fold it into punctuation before it.
+    word_end=regex.compile(r"[\p{L}\p{N}]++(*SKIP)(?=\P{M})"),
+    on_ascii=r"[^a-zA-Z0-9]++[a-zA-Z0-9]*+|[a-zA-Z0-9]++",
     is_local=True,
 )
 
-# Up to four chunks with single spaces between them, and the whitespace before the first.
+# For the second stage of superword training. A word is up to four runs of text with single spaces
+# between them, and the whitespace before the first.
 _PHRASE = r"\s*\S+(?: \S+){0,3}|\s+"
-SUPERWORD = KnownPattern(_PHRASE, masks.superword, _PHRASE, word_end=PHRASE_END)
+SUPERWORD = BuiltinPattern(
+    text=_PHRASE,
+    masks=masks.superword,
+    word_end=regex.compile(r"\S(?=[^\S ])"),  # before any whitespace other than a space
+    on_ascii=_PHRASE,
+)
 
-KNOWN = {
-    spelling: known
-    for known in [*NAMED.values(), GPT2_LONE_DIGITS, SUPERWORD]
-    for spelling in (known.text, *known.other_spellings)
-}
+BUILTIN = [GPT2, CL100K, LLAMA3, QWEN2, O200K, CODE, GPT2_LONE_DIGITS, SUPERWORD]
+NAMED = {pattern.name: pattern for pattern in BUILTIN if pattern.name}
+_BY_SPELLING = {text: each for each in BUILTIN for text in (each.text, *each.other_spellings)}
+
+
+def pattern_for(text: str | None) -> Pattern:
+    """The object for a regex: a built-in pattern if the regex is one of its spellings."""
+    return _BY_SPELLING.get(text or "") or Pattern(text)
 
 
 def resolve_pattern(pattern: str | None) -> str | None:
-    """The text of a pattern that is given by name or in any known spelling."""
+    """Check a `pattern=` argument, and return its regex in the spelling that models store."""
     if pattern is None:
         return None
     if not isinstance(pattern, str):
         raise TypeError(f"pattern must be a name, a regex as a string, or None, not {pattern!r}")
-    if known := NAMED.get(pattern) or KNOWN.get(pattern):
-        return known.text
-    if re.fullmatch(r"[\w-]*", pattern):
-        raise ValueError(
-            f"no pattern is named {pattern!r}: choose from {', '.join(NAMED)}, give a regex, "
-            "or split nothing with pattern=None (--pattern none)"
-        )
-    if _unrolled_size(pattern) > MAX_UNROLLED:
-        raise ValueError(
-            f"the pattern {pattern[:60]!r} is over {MAX_UNROLLED:,} characters with its repeats "
-            "written out: use smaller counts, and nest fewer repeats"
-        )
-    try:
-        regex.compile(pattern)
-    except (regex.error, RecursionError, OverflowError) as error:
-        raise ValueError(f"the pattern {pattern[:200]!r} is not a valid regex: {error}") from None
-    return pattern
+    found = NAMED.get(pattern) or pattern_for(pattern)
+    if found.is_custom:
+        if re.fullmatch(r"[\w-]*", pattern):
+            raise ValueError(
+                f"no pattern is named {pattern!r}: choose from {', '.join(NAMED)}, give a regex, "
+                "or split nothing with pattern=None (--pattern none)"
+            )
+        check_regex(pattern)
+    return found.text
 
 
-def _unrolled_size(pattern: str) -> int:
-    """`regex` compiles a copy of a repeat's body for each time that it must match, and one more."""
-    sizes, last = [0], 0  # of each open group; of the last atom
-    for piece in re.finditer(_PIECE, pattern, re.DOTALL):
-        if piece[0] == "(":
-            sizes.append(0)
-        elif piece[0] == ")" and len(sizes) > 1:
-            last = sizes.pop()
-            sizes[-1] += last
-        elif piece[0] == "+" or piece[1]:
-            sizes[-1] += min(last * int(piece[1] or 1), MAX_UNROLLED)
-            last = 0
-        else:
-            last = len(piece[0])
-            sizes[-1] += last
-    return sum(sizes)
-
-
-def pattern_name(pattern: str | None) -> str | None:
-    """The shortest way to ask for a resolved pattern."""
-    return next((name for name, known in NAMED.items() if known.text == pattern), pattern)
+def pattern_name(text: str | None) -> str | None:
+    """The shortest `pattern=` argument for a regex: its name if it has one, or else itself."""
+    return pattern_for(text).name or text

@@ -1,119 +1,114 @@
-"""From a block to its words: cut out added tokens, normalize, and find where words start."""
+"""The one way from text to words, for training, batches, single strings and offsets.
 
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import NamedTuple
+A `Splitter` runs a list of steps over the text, and then the pattern splits what is left. Each
+step can work on text in two forms, and must treat both alike:
+
+- A *block* (`blocks.py`) is for long text and for many documents. numpy works on all of it at once.
+- *Fragments* (`fragments.py`) are for one short string, where numpy would cost too much per call,
+  and for offsets.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple, Protocol
 
 import numpy as np
-import regex
 
-from tokkit._model import AddedToken, check_special_tokens
-from tokkit._pretokenize import by_regex
+from tokkit._model import AddedToken, TextPipeline
+from tokkit._model.validation import check_special_tokens
+from tokkit._pretokenize.added_tokens import CutOutTokens
 from tokkit._pretokenize.bits import Bits
-from tokkit._pretokenize.classes import Classes
 from tokkit._pretokenize.cuts import Cutter
-from tokkit._pretokenize.lines import line_splitter
-from tokkit._pretokenize.normalizers import check_normalizers, normalize_block, normalize_text
-from tokkit._pretokenize.patterns import KNOWN, resolve_pattern
-from tokkit._pretokenize.tokens import TokenFinder
+from tokkit._pretokenize.fragments import Fragment
+from tokkit._pretokenize.normalizers import Normalize, check_normalizers
+from tokkit._pretokenize.patterns import pattern_for, resolve_pattern
 from tokkit._runtime import limits
 from tokkit._runtime.arrays import Indices
 
 
-class Split(NamedTuple):
-    text: bytearray  # normalized, with gaps
-    starts: Bits
-    token_ids: Indices  # of each gap that stands for an added token
+class Step(Protocol):
+    triggers: list[str]  # the step leaves ASCII text alone unless it holds one of these strings
+
+    def on_fragment(self, fragment: Fragment) -> list[Fragment]:
+        """What becomes of a fragment that is not an added token."""
+
+    def on_block(self, data: bytearray, token_ids: Indices) -> tuple[bytearray, Indices]:
+        """What becomes of a block, and of the ids of its token gaps. It may overwrite `data`."""
 
 
-@dataclass(frozen=True)
+class SplitBlock(NamedTuple):
+    """A block that is ready for the kernels."""
+
+    text: bytearray  # normalized, and with a gap for each added token
+    starts: Bits  # where each word and each gap starts
+    token_ids: Indices  # the id of each gap that stands for an added token
+
+
 class Splitter:
-    pattern: str | None
-    tokens: tuple[AddedToken, ...] = ()
-    normalize: tuple[str, ...] = ()
+    """Carries out a `TextPipeline`. Threads may share one."""
 
-    @property
-    def holds_the_gil(self) -> bool:
-        return self.pattern is not None and self.pattern not in KNOWN
+    def __init__(self, pipeline: TextPipeline) -> None:
+        self.pipeline = pipeline
+        self.pattern = pattern_for(pipeline.pattern)
 
-    @cached_property
-    def cutter(self) -> Cutter:
-        return Cutter(
-            tokens=self.early.literals,
-            normalize=self.normalize,
-            late_tokens=self.late.literals,
-            tokens_reach_on=any(token.rstrip for token in self.tokens),
-            word_end=KNOWN[self.pattern].word_end if self.pattern in KNOWN else None,
+        tokens = pipeline.added_tokens
+        normalize = Normalize(pipeline.normalizers)
+        raw_tokens = CutOutTokens([token for token in tokens if not token.normalized])
+        normalized_tokens = CutOutTokens(
+            [replace(t, text=normalize.on_text(t.text)) for t in tokens if t.normalized]
+        )
+        self.steps: list[Step] = []
+        if raw_tokens.triggers:
+            self.steps.append(raw_tokens)
+        if pipeline.normalizers:
+            self.steps.append(normalize)
+        if normalized_tokens.triggers:
+            self.steps.append(normalized_tokens)
+
+        self.cutter = Cutter(
+            tokens=raw_tokens.literals,
+            normalize=normalize if pipeline.normalizers else None,
+            normalized_tokens=normalized_tokens.literals,
+            tokens_take_whitespace=any(token.rstrip for token in tokens),
+            word_end=self.pattern.word_end,
         )
 
-    def split(self, data: bytearray) -> Iterator[Split]:
-        """Split a block, in pieces if it is too large for the cache. `data` is overwritten."""
+    def __reduce__(self) -> tuple[type["Splitter"], tuple[TextPipeline]]:
+        """A worker process is sent only the pipeline, and builds its own tables."""
+        return Splitter, (self.pipeline,)
+
+    def split_block(self, data: bytearray) -> Iterator[SplitBlock]:
+        """Split a block, which is overwritten. One too large for the cache is cut up first."""
         start, size = 0, limits.BLOCK_SIZE
         while len(data) - start > 2 * size:
             cut = self.cutter.find(data, start + size, len(data))
             if cut is None:
                 break
-            yield self._split(data[start:cut])
+            yield self._split_whole(data[start:cut])
             start = cut
-        yield self._split(data[start:] if start else data)
+        yield self._split_whole(data[start:] if start else data)
 
-    def _split(self, data: bytearray) -> Split:
-        ids = self.early.cut_out(data, np.zeros(0, np.int64))
-        data = normalize_block(data, self.normalize)
-        ids = self.late.cut_out(data, ids)
-        known = KNOWN.get(self.pattern or "")
-        starts = known.starts(Classes(data)) if known else None
-        if starts is None:
-            starts = by_regex.word_starts(self._regex, data)
-        return Split(data, starts, ids)
+    def _split_whole(self, data: bytearray) -> SplitBlock:
+        token_ids = np.zeros(0, np.int64)
+        for step in self.steps:
+            data, token_ids = step.on_block(data, token_ids)
+        return SplitBlock(data, self.pattern.word_starts(data), token_ids)
 
-    def words(self, text: str) -> list[str]:
-        """For short text, where numpy's cost per call is too high. It is already normalized."""
-        return self.word_finders[text.isascii()](text)
-
-    @cached_property
-    def word_finders(self) -> tuple[Callable[[str], list[str]], Callable[[str], list[str]]]:
-        """For any text, and for ASCII text."""
-        if self._regex is not None and (known := KNOWN.get(self._regex.pattern)):
-            return self._regex.findall, re.compile(known.on_ascii, re.ASCII).findall
-        return (partial(by_regex.words, self._regex),) * 2
-
-    @cached_property
-    def line_starts(self) -> Callable[[bytes], bytes] | None:
-        """Faster still, for short ASCII text without apostrophes, if the pattern allows it."""
-        known = KNOWN.get(self.pattern or "")
-        return (
-            line_splitter(re.compile(known.on_ascii, re.ASCII))
-            if known and known.is_local
-            else None
-        )
-
-    @cached_property
-    def _regex(self) -> regex.Pattern[str] | None:
-        return None if self.pattern is None else regex.compile(self.pattern)
-
-    @cached_property
-    def early(self) -> TokenFinder:
-        return TokenFinder([token for token in self.tokens if not token.normalized])
-
-    @cached_property
-    def late(self) -> TokenFinder:
-        return TokenFinder(
-            [
-                replace(token, text=normalize_text(token.text, self.normalize))
-                for token in self.tokens
-                if token.normalized
-            ]
-        )
+    def fragments(self, text: str, origins: Indices | None = None) -> list[Fragment]:
+        """Run the steps on a string. `pattern.words` then splits each fragment that is no token."""
+        fragments = [Fragment(text, None, origins)]
+        for step in self.steps:
+            before, fragments = fragments, []
+            for fragment in before:
+                fragments += step.on_fragment(fragment) if fragment.token_id is None else [fragment]
+        return fragments
 
 
-def training_splitter(
+def training_pipeline(
     pattern: str | None, special_tokens: Iterable[str] | None, normalize: Iterable[str]
-) -> Splitter:
-    """From a trainer's arguments. A special token's id is its place in the list."""
+) -> TextPipeline:
+    """The pipeline for a trainer's arguments. The trainer numbers the special tokens afterwards."""
     if isinstance(special_tokens, Mapping):
         raise TypeError("give special_tokens as a list: training chooses their ids, by specials_at")
     tokens = (AddedToken(text, n) for n, text in enumerate(check_special_tokens(special_tokens)))
-    return Splitter(resolve_pattern(pattern), tuple(tokens), check_normalizers(normalize))
+    return TextPipeline(resolve_pattern(pattern), tuple(tokens), check_normalizers(normalize))

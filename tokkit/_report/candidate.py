@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tokkit._kernels.decoder import Decoder
+from tokkit._model import Unigram
 from tokkit._pretokenize.blocks import DOCUMENT_END
 from tokkit._runtime.arrays import Ids, Indices, as_array
 from tokkit._tokenizer import Tokenizer
@@ -44,8 +45,12 @@ class Candidate:
         self.id_limit = tokenizer.vocab_size + len(self.stand_ins)
         self._decoder = Decoder(self.vocab | dict.fromkeys(self.stand_ins, b""))
         # The copy's caches are empty, so its speed doesn't depend on what the original has seen.
-        scores = model.scores and model.scores | dict.fromkeys(self.stand_ins, -1e6)
-        copy = Tokenizer._of(replace(model, vocab=model.vocab | self.stand_ins, scores=scores))
+        algorithm = model.algorithm
+        if isinstance(algorithm, Unigram):
+            scores = algorithm.scores | dict.fromkeys(self.stand_ins, -1e6)
+            algorithm = replace(algorithm, scores=scores)
+        vocab = model.vocab | self.stand_ins
+        copy = Tokenizer._of(replace(model, vocab=vocab, algorithm=algorithm))
         self.encoding = copy._encoding(special)
         list(self.encoding.encode_block(bytearray(b" ")))  # compiles its patterns, untimed
 

@@ -6,7 +6,7 @@ merge undone: each such token falls back into its two halves.
 
 import numpy as np
 
-from tokkit._model import Model
+from tokkit._model import BPE, Model
 from tokkit._runtime.arrays import Indices
 
 _POINTS = 48
@@ -36,7 +36,9 @@ def tokens_by_size(model: Model, size: int, counts: Indices) -> list[tuple[int, 
 def _merges_in_order(model: Model) -> bool:
     """Whether each token comes from one merge alone, which precedes all that use the token."""
     unmade = {joined for _, _, joined in model.merges}
-    if model.whole_words or not unmade.isdisjoint(token.id for token in model.added):
+    if not isinstance(model.algorithm, BPE) or model.algorithm.ignore_merges:
+        return False
+    if not unmade.isdisjoint(token.id for token in model.added_tokens):
         return False
     for left, right, joined in model.merges:
         if left in unmade or right in unmade or joined not in unmade:

@@ -13,7 +13,7 @@ from tokkit._report.tallies import tally_corpus
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import check_choice
 from tokkit._runtime.progress import ProgressOption
-from tokkit._runtime.workers import Workers
+from tokkit._runtime.resources import Resources
 from tokkit._tokenizer import Tokenizer
 
 SPECIAL_MODES = ("match", "text")
@@ -44,13 +44,12 @@ def evaluate(
     check_choice("special", special, SPECIAL_MODES)
     if not isinstance(sample, str | None):
         raise TypeError(f"sample must be a string, not {type(sample).__name__}")
-    workers = Workers.of(max_workers)
+    resources = Resources(max_workers, progress=progress)
     readable = {name: as_corpus(corpus) for name, corpus in corpora.items()}
     candidates = [Candidate(name, _load(name, each), special) for name, each in tokenizers.items()]
 
     tallies = {
-        name: tally_corpus(name, corpus, candidates, workers, progress)
-        for name, corpus in readable.items()
+        name: tally_corpus(name, corpus, candidates, resources) for name, corpus in readable.items()
     }
     excerpts = {name: excerpt(tally.head) for name, tally in tallies.items()}
     texts = excerpts if sample is None else {"": sample}

@@ -82,7 +82,7 @@ def result_of(candidate: Candidate, index: int, tallies: Mapping[str, CorpusTall
     return Result(
         name=candidate.name,
         vocab=candidate.vocab,
-        pattern=pattern_name(candidate.model.pattern),
+        pattern=pattern_name(candidate.model.pipeline.pattern),
         scores=scores,
         first_failures={name: t.first_failure for name, t in own.items() if t.first_failure},
         tokens_by_size={

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokkit._corpus.corpus import Corpus
+from tokkit._corpus import scheduling
+from tokkit._corpus.corpus import Corpus, stored_size
 from tokkit._corpus.scanning import scan
 from tokkit._pretokenize.blocks import DOCUMENT_END, FILLER, Block
 from tokkit._report.candidate import Candidate, Failure, Trial
@@ -15,8 +16,7 @@ from tokkit._report.cuts import CommonCutter
 from tokkit._report.words import WordTally, tally_words
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.escaping import printable
-from tokkit._runtime.progress import ProgressOption
-from tokkit._runtime.workers import Workers
+from tokkit._runtime.resources import Resources
 
 _HEAD_BYTES = 4096
 
@@ -59,16 +59,15 @@ class CorpusTally:
 
 
 def tally_corpus(
-    name: str,
-    corpus: Corpus,
-    candidates: Sequence[Candidate],
-    workers: Workers,
-    progress: ProgressOption,
+    name: str, corpus: Corpus, candidates: Sequence[Candidate], resources: Resources
 ) -> CorpusTally:
     tally = CorpusTally([TokenTally(np.zeros(each.id_limit, np.int64)) for each in candidates])
     cutter = CommonCutter(cutters=tuple(each.encoding.splitter.cutter for each in candidates))
-    measure, phase = partial(_measure, candidates), f"encoding {printable(name)}"
-    scan(corpus, cutter, measure, tally.add, workers, progress, phase)
+    schedule = scheduling.for_encoding(corpus, cutter, resources)
+    phase = f"encoding {printable(name)}"
+    with resources.meter(phase, "bytes", stored_size(corpus), schedule.workers.count) as meter:
+        for measured in scan(partial(_measure, candidates), schedule, meter):
+            tally.add(measured)
     return tally
 
 

@@ -17,8 +17,8 @@ from tokkit._runtime.errors import check_integer, warn
 MB = 10**6
 LEAST = 300 * MB
 _INTERPRETER = 80 * MB
-_A_WORKER = 60 * MB  # a block's arrays, and the words that one block can add to a table
-_CURES = (
+_PER_WORKER = 60 * MB  # a block's arrays, and the words that one block can add to a table
+_ADVICE = (
     "Train on a sample (Corpus(fraction=...), --fraction), use a pattern that makes shorter words, "
     "use fewer workers, or count on a cluster (client=, --scheduler)"
 )
@@ -48,9 +48,9 @@ class Budget:
 
     def most_workers(self) -> int:
         """So that their own needs leave half of the budget for the words."""
-        return max((self.limit // 2 - _INTERPRETER) // _A_WORKER, 1)
+        return max((self.limit // 2 - _INTERPRETER) // _PER_WORKER, 1)
 
-    def longest_piece(self, workers: int) -> int:
+    def longest_uncut_text(self, workers: int) -> int:
         """Splitting text that can't be cut takes up to ten times its size, on each worker."""
         return (self.limit - _INTERPRETER) // (10 * workers)
 
@@ -66,19 +66,19 @@ class Budget:
 
         If it is taking in another worker's table, the two have up to 5.7.
         """
-        a_word = 112 if workers == 1 else 140
-        if _INTERPRETER + _A_WORKER * workers + a_word * words + 2 * word_bytes > self.limit:
+        per_word = 112 if workers == 1 else 140
+        if _INTERPRETER + _PER_WORKER * workers + per_word * words + 2 * word_bytes > self.limit:
             raise self.exceeded(
                 f"counting has reached {words:,} distinct words of {word_bytes / MB:,.0f} MB"
             )
 
     def room(self, cost: "Cost") -> int:
         """For what grows with the words."""
-        return self.limit - _INTERPRETER - _A_WORKER - cost.fixed
+        return self.limit - _INTERPRETER - _PER_WORKER - cost.fixed
 
     def exceeded(self, cause: str) -> MemoryError:
         option = "Or raise max_memory" if self.was_given else _OPTION
-        return MemoryError(f"{cause}: that is too much for {self}. {_CURES}. {option}")
+        return MemoryError(f"{cause}: that is too much for {self}. {_ADVICE}. {option}")
 
     def least_count(self, lengths: Indices, counts: Indices, cost: "Cost", most_bytes: int) -> int:
         """The count that a word needs to be trained on: 1, unless the words would not all fit.
@@ -87,11 +87,13 @@ class Budget:
         """
         room = self.room(cost)
         total = int(lengths.sum()) + len(lengths)  # with a slot between each two words
-        if total <= most_bytes and total * cost.a_byte + len(lengths) * cost.a_word <= max(room, 0):
+        if total <= most_bytes and total * cost.per_byte + len(lengths) * cost.per_word <= max(
+            room, 0
+        ):
             return 1
         # From the commonest word down.
         slots = (lengths[::-1] + 1).cumsum()
-        needs = slots * cost.a_byte + np.arange(1, len(slots) + 1) * cost.a_word
+        needs = slots * cost.per_byte + np.arange(1, len(slots) + 1) * cost.per_word
         fitting = min(needs.searchsorted(room, "right"), slots.searchsorted(most_bytes, "right"))
         least = int(counts[-fitting - 1]) + 1
         dropped = int(counts.searchsorted(least))
@@ -116,17 +118,9 @@ class Budget:
 class Cost:
     """The bytes of memory that a trainer needs."""
 
-    a_byte: int  # of the distinct words
-    a_word: int
+    per_byte: int  # of the distinct words
+    per_word: int
     fixed: int
-
-
-def ascending(counts: Indices) -> Indices:
-    """The order that sorts counts. Nearly all fit in 16 bits, which numpy sorts in linear time."""
-    order = np.minimum(counts, 0xFFFF).astype(np.uint16).argsort(kind="stable")
-    large = order[len(order) - np.count_nonzero(counts >= 0xFFFF) :]
-    large[:] = large[counts[large].argsort()]
-    return order
 
 
 def machine_memory() -> int:

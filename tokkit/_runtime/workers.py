@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
 from tokkit._runtime.allocator import keep_freed_memory
-from tokkit._runtime.errors import check_integer, warn
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -33,23 +32,16 @@ class Client(Protocol):
 @dataclass(frozen=True)
 class Workers:
     count: int
-    processes: bool = False  # for work that holds the GIL; tasks and results are then pickled
-    client: Client | None = None  # if the processes are a cluster's
-    independent: bool = False  # they take long tasks, and do all their own reading and writing
+    processes: bool = False  # if set, tasks and their results are pickled
+    # Independent processes take long tasks, and do all their own reading and writing.
+    independent: bool = False
+    client: Client | None = None  # set if the processes are those of a Dask cluster
 
-    @classmethod
-    def of(
-        cls, max_workers: int | None, *, processes: bool = False, client: Client | None = None
-    ) -> "Workers":
-        count = usable_cores() if max_workers is None else max_workers
-        count = min(check_integer("max_workers", count, 1), MAX_WORKERS)
-        if client is None:
-            return cls(count, processes and count > 1 and _may_start_processes())
-        if not hasattr(client, "nthreads"):
-            raise TypeError(f"client must be a dask.distributed.Client, not {client!r}")
-        if not (threads := sum(client.nthreads().values())):
-            warn("the cluster has no workers yet: waiting for some (start them with `dask worker`)")
-        return cls(max(threads, 1), True, client, independent=True)
+    def as_processes(self, *, independent: bool = False) -> "Workers":
+        """As many processes as there are threads, unless there is one, or none can be started."""
+        if self.count == 1 or not _may_start_processes():
+            return self
+        return Workers(self.count, processes=True, independent=independent)
 
     def map(
         self,

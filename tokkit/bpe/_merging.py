@@ -1,6 +1,5 @@
-"""Drives the merge kernel: from counted words to a model with more merges."""
+"""Drives the merge kernel, `tokkit/_merge.pyx`: from counted words to a model with more merges."""
 
-import itertools
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,23 +7,26 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokkit._counts.words import rarest_first
 from tokkit._kernels.word_array import MAX_SLOTS, lay_out
 from tokkit._merge import Merger
-from tokkit._model import PRINTABLE_ORDER, Model
+from tokkit._model import BPE, BYTES, Model
 from tokkit._runtime.arrays import Bytes, Ids, Indices
-from tokkit._runtime.errors import DataError, check_choice, check_integer
+from tokkit._runtime.errors import DataError, check_choice, check_integer, warn
 from tokkit._runtime.escaping import show_token
-from tokkit._runtime.memory import Budget, Cost, ascending
-from tokkit._runtime.progress import Meter, ProgressOption
+from tokkit._runtime.memory import Budget, Cost
+from tokkit._runtime.resources import Resources
 
 logger = logging.getLogger("tokkit.merges")
 
 TIES = ("greatest", "huggingface")
 _UNLIMITED = 2**62
+# The rest of the array's slots are left for the padding between words of different counts.
+_MOST_SLOTS_FOR_WORDS = MAX_SLOTS * 7 // 8
 
 
-class Sequences(NamedTuple):
-    """Words as ids: word i is `ids[offsets[i]:offsets[i + 1]]`."""
+class EncodedWords(NamedTuple):
+    """Word i has the ids `ids[offsets[i]:offsets[i + 1]]`, and it occurs `counts[i]` times."""
 
     ids: Bytes | Ids
     offsets: Indices
@@ -33,6 +35,8 @@ class Sequences(NamedTuple):
 
 @dataclass(frozen=True)
 class MergeRules:
+    """The options of the same names that `train` and `extend` take."""
+
     ties: str = "greatest"
     min_frequency: int = 1
     max_token_length: int | None = None
@@ -46,73 +50,98 @@ class MergeRules:
 
 def add_merges(
     model: Model,
-    get_words: Callable[[], Sequences],
+    get_words: Callable[[], EncodedWords],
     wanted: int,
+    first_id: int,
     rules: MergeRules,
-    budget: Budget,
-    progress: ProgressOption,
-    least_id: int = 0,
+    resources: Resources,
 ) -> Model:
-    """The model with up to `wanted` more merges, whose tokens take the ids after its last,
-    from `least_id` on.
+    """The model with up to `wanted` more merges. The new tokens take the ids from `first_id` on.
 
-    The words are fetched here, so that they can be freed before merging needs the memory.
+    The words come from a function so that nobody else holds them. They are then freed as soon as
+    the kernel has its own copy, before merging needs the memory.
     """
-    budget.check_vocabulary(merging_cost(wanted))
+    assert isinstance(model.algorithm, BPE)
+    resources.budget.check_vocabulary(merging_cost(wanted))
     known = model.all_tokens()
-    tokens = [known.get(token, b"") for token in range(max(max(known) + 1, least_id))]
-    merger = _start(get_words(), tokens, wanted, rules, budget)
-    first, merges = len(tokens), model.merges.copy()
-    with Meter(progress, "merging", "merges", wanted) as meter:
+    tokens = [known.get(id, b"") for id in range(first_id)]  # an unused id has no bytes
+    merger = _make_merger(get_words(), tokens, wanted, rules, resources.budget)
+
+    merges, verbose = model.merges.copy(), logger.isEnabledFor(logging.DEBUG)
+    with resources.meter("merging", "merges", wanted) as meter:
         while not merger.finished:
-            try:
-                lefts, rights, counts = merger.step().T.tolist()
-            except OverflowError as error:
-                raise DataError(f"{error}: set max_token_length, or min_frequency=2") from None
-            except MemoryError as error:
-                raise budget.exceeded(str(error) or "merging has run out of memory") from None
-            merges += zip(lefts, rights, itertools.count(len(tokens)), strict=False)
-            for left, right in zip(lefts, rights, strict=True):
+            lefts, rights, counts = _step(merger, resources.budget)
+            for left, right, count in zip(lefts, rights, counts, strict=True):
+                merges.append((left, right, len(tokens)))
                 tokens.append(tokens[left] + tokens[right])
-            if logger.isEnabledFor(logging.DEBUG):
-                for index, count in enumerate(counts, len(merges) - len(counts)):
-                    pair = (show_token(tokens[token]) for token in merges[index][:2])
-                    logger.debug("merge %d: '%s' + '%s' (%d times)", index + 1, *pair, count)
+                if verbose:
+                    pair = show_token(tokens[left]), show_token(tokens[right])
+                    logger.debug("merge %d: '%s' + '%s' (%d times)", len(merges), *pair, count)
             meter.add(len(counts))
-    return replace(model, vocab=model.vocab | dict(enumerate(tokens[first:], first)), merges=merges)
+    vocab = model.vocab | dict(enumerate(tokens[first_id:], first_id))
+    return replace(model, vocab=vocab, algorithm=replace(model.algorithm, merges=merges))
 
 
-def _start(
-    words: Sequences, tokens: list[bytes], wanted: int, rules: MergeRules, budget: Budget
+def warn_if_too_small(model: Model, wanted_size: int, rules: MergeRules) -> None:
+    if model.vocab_size < wanted_size:
+        advice = ["Give more text", "ask for fewer tokens"]
+        if rules.min_frequency > 1:
+            advice.append("lower min_frequency")
+        if rules.max_token_length is not None:
+            advice.append("raise max_token_length")
+        warn(
+            f"no pair is left to merge: the vocabulary has {model.vocab_size:,} tokens, "
+            f"not {wanted_size:,}. {', or '.join(advice)}"
+        )
+
+
+def merging_cost(wanted: int) -> Cost:
+    """A slot takes 4 bytes in the word array, and at most 12 in the lists of positions."""
+    return Cost(per_byte=16, per_word=0, fixed=800 * _pair_budget(wanted) + 400 * wanted)
+
+
+def _make_merger(
+    words: EncodedWords, tokens: list[bytes], wanted: int, rules: MergeRules, budget: Budget
 ) -> Merger:
+    # The kernel wants the words sorted by count. A word of one token holds no pair.
     lengths = np.diff(words.offsets)
     order = np.flatnonzero(lengths > 1)
-    order = order[ascending(words.counts[order])]
+    order = order[rarest_first(words.counts[order])]
     counts, lengths = words.counts[order], lengths[order]
 
+    # If max_memory is too small for all the words, the rarest are left out.
     cost = merging_cost(wanted)
-    first = counts.searchsorted(budget.least_count(lengths, counts, cost, MAX_SLOTS * 7 // 8))
+    first = counts.searchsorted(budget.least_count(lengths, counts, cost, _MOST_SLOTS_FOR_WORDS))
+    order, counts, lengths = order[first:], counts[first:], lengths[first:]
+
     max_length = min(rules.max_token_length or _UNLIMITED, _UNLIMITED)
-    floor = _likely_floor(counts[first:][lengths[first:] <= max_length], wanted)
-    spare = budget.room(cost) - cost.a_byte * int((lengths[first:] + 1).sum())
+    floor = _likely_floor(counts[lengths <= max_length], wanted)
+    memory_for_pairs = cost.fixed + budget.room(cost) - cost.per_byte * int((lengths + 1).sum())
     del counts, lengths
     return Merger(
-        *lay_out(*words, order[first:]),
+        *lay_out(*words, order),
         tokens,
         wanted,
         min_count=min(rules.min_frequency, _UNLIMITED),
         max_length=max_length,
         floor=floor,
         pair_budget=_pair_budget(wanted),
-        table_limit=(cost.fixed + spare) // 3,  # it is copied at times, and has a heap beside it
+        # The table gets a third, since it is copied when it grows and the heap needs room too.
+        table_limit=memory_for_pairs // 3,
         ranks=_huggingface_ranks(tokens) if rules.ties == "huggingface" else None,
         taken=frozenset(token for token in tokens if len(token) > 1),
     )
 
 
-def merging_cost(wanted: int) -> Cost:
-    """A slot takes 4 bytes, and at most 12 in lists. The rest is for tokens and indexed pairs."""
-    return Cost(a_byte=16, a_word=0, fixed=800 * _pair_budget(wanted) + 400 * wanted)
+def _step(merger: Merger, budget: Budget) -> list[list[int]]:
+    """Merge for a moment. Returns the left ids, the right ids and the counts of the new merges."""
+    try:
+        columns: list[list[int]] = merger.step().T.tolist()
+    except OverflowError as error:
+        raise DataError(f"{error}: set max_token_length, or min_frequency=2") from None
+    except MemoryError as error:
+        raise budget.exceeded(str(error) or "merging has run out of memory") from None
+    return columns
 
 
 def _pair_budget(wanted: int) -> int:
@@ -121,19 +150,24 @@ def _pair_budget(wanted: int) -> int:
 
 
 def _likely_floor(sorted_counts: Indices, wanted: int) -> int:
-    """A count that each of the next `wanted` merges reaches, unless its spelling is taken.
+    """A count that each of the next `wanted` merges reaches, so rarer pairs need no index.
 
     A merge turns at most one distinct word into a single token. So until the last merge, one of the
     `wanted` commonest words still holds a pair, and that pair is at least as common as the word.
+    This fails only if the pair would spell an existing token. The kernel then lowers the floor.
     """
     return int(sorted_counts[-wanted]) if 0 < wanted <= len(sorted_counts) else 1
 
 
 def _huggingface_ranks(tokens: list[bytes]) -> list[int]:
-    """tokenizers numbers the bytes in GPT-2's printable order, and other tokens as they come."""
+    """The ids that tokenizers' trainer would give the tokens, which is how it breaks ties.
+
+    It numbers the bytes in the order of their names, and then the other tokens as they come.
+    """
+    bytes_by_name = sorted(BYTES.symbols, key=BYTES.name_of)
     places = [
-        PRINTABLE_ORDER.index(token[0]) if len(token) == 1 else 256 + index
-        for index, token in enumerate(tokens)
+        bytes_by_name.index(token) if BYTES.is_symbol(token) else 256 + id
+        for id, token in enumerate(tokens)
     ]
     ranks: list[int] = np.argsort(np.argsort(places)).tolist()
     return ranks

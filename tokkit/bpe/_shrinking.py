@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from tokkit._model import BPE
 from tokkit._pretokenize.patterns import SUPERWORD
 from tokkit._runtime.errors import check_integer, warn
 from tokkit._tokenizer import Tokenizer
@@ -14,32 +15,47 @@ def shrink(tok: Tokenizer, vocab_size: int) -> Tokenizer:
     Ordinary tokens keep their ids. Special tokens that came after the merges move down.
     """
     model = bpe_model(tok, "shrink")
-    staying = {token.id for token in model.added}
-    staying |= {token for token, spelling in model.vocab.items() if len(spelling) == 1}
+    assert isinstance(model.algorithm, BPE)
+    staying = {token.id for token in model.added_tokens}
+    staying |= {id for id, token in model.vocab.items() if model.alphabet.is_symbol(token)}
     if not len(staying) <= check_integer("vocab_size", vocab_size, 0) <= tok.vocab_size:
         raise ValueError(
             f"vocab_size must be between {len(staying):,} (the bytes and the special tokens) and "
             f"{tok.vocab_size:,} (the present size), not {vocab_size:,}"
         )
-    # Each token that must stay, but lies beyond the new size, takes the place of the last other.
-    places = [token for token in range(vocab_size) if token not in staying]
-    movers = sorted(token for token in staying if token >= vocab_size)
-    moved = dict(zip(movers, places[len(places) - len(movers) :], strict=True))
-    kept = staying.union(places[: len(places) - len(movers)])
+    new_ids = _new_ids(staying, vocab_size)
 
-    count = sum(joined in kept for _, _, joined in model.merges)
-    if any(joined not in kept for _, _, joined in model.merges[:count]):
+    count = sum(joined in new_ids for _, _, joined in model.merges)
+    if any(joined not in new_ids for _, _, joined in model.merges[:count]):
         raise ValueError("this tokenizer's ids are not in the order of its merges: it can't shrink")
-    if moved and model.post_processor and model.post_processor.get("type") != "ByteLevel":
-        warn("the special tokens have new ids, so the file's post_processor is left out")
-        model = replace(model, post_processor=None)
-    vocab = {moved.get(token, token): text for token, text in model.vocab.items() if token in kept}
     merges = [
-        (moved.get(left, left), moved.get(right, right), joined)
+        (new_ids[left], new_ids[right], joined)
         for left, right, joined in model.merges[:count]
-        if left in kept and right in kept
+        if left in new_ids and right in new_ids
     ]
-    if model.pattern == SUPERWORD.text and not any(len(t.split()) > 1 for t in vocab.values()):
-        warn("no superword is left, but the pattern stays the loose one: plain training differs")
-    added = tuple(replace(token, id=moved.get(token.id, token.id)) for token in model.added)
-    return Tokenizer._of(replace(model, vocab=vocab, merges=merges, added=added))
+    algorithm = replace(model.algorithm, merges=merges)
+    vocab = {new_ids[id]: token for id, token in model.vocab.items() if id in new_ids}
+    added = tuple(replace(token, id=new_ids[token.id]) for token in model.added_tokens)
+
+    if model.template.holds_ids and max(staying, default=-1) >= vocab_size:
+        warn("the special tokens have new ids, so the file's post_processor is left out")
+        model = replace(model, template=replace(model.template, post_processor=None))
+    if tok.pattern == SUPERWORD.text and not any(len(t.split()) > 1 for t in vocab.values()):
+        warn(
+            "no superword is left, but the tokenizer keeps the pattern for superwords, so its ids "
+            "may differ from those of plain training"
+        )
+    return Tokenizer._of(replace(model, vocab=vocab, algorithm=algorithm).with_added_tokens(added))
+
+
+def _new_ids(staying: set[int], vocab_size: int) -> dict[int, int]:
+    """The new id for each old id that is kept.
+
+    An id below `vocab_size` stays as it is. But an id in `staying` that is too large must move,
+    and it takes the place of one of the last other tokens.
+    """
+    moving = sorted(id for id in staying if id >= vocab_size)
+    others = [id for id in range(vocab_size) if id not in staying]
+    kept = len(others) - len(moving)
+    unchanged = {id: id for id in (*staying, *others[:kept])}
+    return unchanged | dict(zip(moving, others[kept:], strict=True))

@@ -1,25 +1,27 @@
-"""Trains a BPE tokenizer from nothing."""
+"""Trains a BPE tokenizer: count the words, and then merge the commonest pair again and again."""
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tokkit._corpus.corpus import CorpusLike, as_corpus, rereadable
 from tokkit._counts.counting import words_to_train_on
 from tokkit._counts.word_counts import WordCounts
-from tokkit._model import BYTE_TOKENS, SPECIALS_AT, Model, check_vocab_size
+from tokkit._model import BPE, BYTES, Model, TextPipeline
+from tokkit._model.validation import check_vocab_size
 from tokkit._pretokenize.patterns import GPT2_PATTERN, SUPERWORD
-from tokkit._pretokenize.splitter import training_splitter
+from tokkit._pretokenize.splitter import training_pipeline
 from tokkit._runtime.errors import check_choice, check_integer
-from tokkit._runtime.memory import Budget
 from tokkit._runtime.progress import ProgressOption
+from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
-from tokkit.bpe._extending import encoded, finished
-from tokkit.bpe._merging import MergeRules, Sequences, add_merges
+from tokkit.bpe._encoded_words import encode_words
+from tokkit.bpe._merging import EncodedWords, MergeRules, add_merges, warn_if_too_small
+
+SPECIALS_AT = ("after_bytes", "first", "last")
 
 
 def train(
@@ -63,12 +65,20 @@ def train(
         max_memory: such as `"4GB"`. The rarest words are left out, with a warning, if need be.
         progress: True shows progress on stderr; a function is called with a `Progress`.
     """
-    splitter = training_splitter(pattern, special_tokens, normalize)
+    pipeline = training_pipeline(pattern, special_tokens, normalize)
     rules = MergeRules(ties, min_frequency, max_token_length)
+    resources = Resources(max_workers, client, max_memory, progress)
     check_choice("specials_at", specials_at, SPECIALS_AT)
-    specials, budget = len(splitter.tokens), Budget.of(max_memory)
-    wanted = within_words = check_vocab_size(vocab_size, specials) - 256 - specials
-    if superword_from is not None:
+    specials = len(pipeline.added_tokens)
+    merges = check_vocab_size(vocab_size, specials) - 256 - specials
+    first_ids = _FirstIds(
+        byte=specials if specials_at == "first" else 0,
+        merge=256 if specials_at == "last" else 256 + specials,
+    )
+
+    if superword_from is None:
+        model = _merge_within_words(corpus, pipeline, merges, first_ids, rules, resources)
+    else:
         within_words = check_integer("superword_from", superword_from, 256 + specials)
         if within_words > vocab_size:
             raise ValueError(f"superword_from must be at most vocab_size ({vocab_size:,})")
@@ -78,41 +88,62 @@ def train(
             )
         within_words -= 256 + specials
         corpus = rereadable(as_corpus(corpus))
+        model = _merge_within_words(corpus, pipeline, within_words, first_ids, rules, resources)
+        model = _merge_across_words(model, corpus, pipeline, merges, first_ids, rules, resources)
 
-    words = partial(
-        words_to_train_on,
-        corpus,
-        max_workers=max_workers,
-        progress=progress,
-        client=client,
-        budget=budget,
-    )
-    first_byte = specials if specials_at == "first" else 0
-    first_merge = 256 if specials_at == "last" else 256 + specials
+    first_special = {"first": 0, "after_bytes": 256, "last": len(model.vocab)}[specials_at]
+    numbered = enumerate(pipeline.added_tokens, first_special)
+    model = model.with_added_tokens(tuple(replace(token, id=id) for id, token in numbered))
+    warn_if_too_small(model, vocab_size, rules)
+    return Tokenizer._of(model)
 
-    def as_ids() -> Sequences:
-        data, offsets, counts = words(splitter, for_merging=True)
-        ids = np.add(data, first_byte, dtype=np.int32) if first_byte else data
-        return Sequences(ids, offsets, counts)
 
-    vocab = dict(enumerate(BYTE_TOKENS, first_byte))
-    model = Model(vocab, [], splitter.pattern, normalize=splitter.normalize)
-    model = add_merges(model, as_ids, within_words, rules, budget, progress, first_merge)
-    if superword_from is not None:
-        loose = replace(splitter, pattern=SUPERWORD.text)
-        start = replace(model, pattern=loose.pattern)
-        model = add_merges(
-            start,
-            lambda: encoded(start, words(loose), wanted, budget, max_workers, progress),
-            wanted - len(start.merges),
-            rules,
-            budget,
-            progress,
-            first_merge,
+class _FirstIds(NamedTuple):
+    """Where the bytes and the merged tokens start, so as to leave ids for the special tokens."""
+
+    byte: int
+    merge: int
+
+
+def _merge_within_words(
+    corpus: CorpusLike | WordCounts,
+    pipeline: TextPipeline,
+    merges: int,
+    first_ids: _FirstIds,
+    rules: MergeRules,
+    resources: Resources,
+) -> Model:
+    """Ordinary BPE, starting from the bytes. The result has no special tokens yet."""
+
+    def get_words() -> EncodedWords:
+        data, offsets, counts = words_to_train_on(corpus, pipeline, resources, for_merging=True)
+        ids = np.add(data, first_ids.byte, dtype=np.int32) if first_ids.byte else data
+        return EncodedWords(ids, offsets, counts)
+
+    vocab = dict(enumerate(BYTES.symbols, first_ids.byte))
+    untrained = Model(vocab, BPE([]), pipeline).with_added_tokens(())
+    return add_merges(untrained, get_words, merges, first_ids.merge, rules, resources)
+
+
+def _merge_across_words(
+    model: Model,
+    corpus: CorpusLike,
+    pipeline: TextPipeline,
+    all_merges: int,
+    first_ids: _FirstIds,
+    rules: MergeRules,
+    resources: Resources,
+) -> Model:
+    """The second stage for superwords: count again with a looser pattern, and go on merging."""
+    model, pipeline = model.with_pattern(SUPERWORD.text), replace(pipeline, pattern=SUPERWORD.text)
+
+    def get_words() -> EncodedWords:
+        return encode_words(
+            model, words_to_train_on(corpus, pipeline, resources), all_merges, resources
         )
-    first = {"first": 0, "after_bytes": 256, "last": len(model.vocab)}[specials_at]
-    added = tuple(replace(token, id=first + token.id) for token in splitter.tokens)
-    return finished(replace(model, added=added), vocab_size, rules)
+
+    done = len(model.merges)
+    return add_merges(model, get_words, all_merges - done, first_ids.merge + done, rules, resources)
 
 
 def train_bpe(

@@ -7,19 +7,36 @@ import msgspec
 from tokkit._corpus.corpus import Corpus, stored_size
 from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
-from tokkit._model import Model
+from tokkit._model import BPE, AddedToken, Model, Template, TextPipeline, Unigram
+from tokkit._model.guards import Accepted, unaccepted
 from tokkit.data._tex import clean_tex
+
+# What `of_tokenizer` takes account of. A new field must join the digest only when it is in use,
+# because the fingerprints of existing tokenizers are stored in users' manifests.
+_COVERED: Accepted = {
+    Model: ("vocab", "algorithm", "pipeline", "template"),
+    BPE: ("merges", "ignore_merges"),
+    Unigram: ("scores", "required"),  # `required` changes no id
+    TextPipeline: ("pattern", "added_tokens", "normalizers"),
+    AddedToken: ("text", "id", "special", "lstrip", "rstrip", "normalized"),
+    Template: ("post_processor",),  # it is never applied to shards
+}
 
 
 def of_tokenizer(model: Model) -> str:
-    """Of all that decides the ids, so it is the same whatever file the tokenizer came from."""
-    added = [
-        (t.id, t.text, t.special, t.lstrip, t.rstrip, t.normalized and bool(model.normalize))
-        for t in model.added
-    ]
-    words = sorted(model.vocab.items()), model.merges, sorted((model.scores or {}).items())
-    rules = sorted(added), model.pattern, model.normalize, model.whole_words
-    return hashlib.sha256(msgspec.json.encode([words, rules])).hexdigest()
+    """A digest of all that decides the ids. It doesn't depend on the file they were loaded from."""
+    if feature := next(unaccepted(model, _COVERED), None):
+        raise NotImplementedError(f"the fingerprint of a tokenizer does not cover {feature}")
+    algorithm, pipeline = model.algorithm, model.pipeline
+    scores = sorted(algorithm.scores.items()) if isinstance(algorithm, Unigram) else []
+    ignore_merges = isinstance(algorithm, BPE) and algorithm.ignore_merges
+    added = sorted(
+        (t.id, t.text, t.special, t.lstrip, t.rstrip, t.normalized and bool(pipeline.normalizers))
+        for t in pipeline.added_tokens
+    )
+    tokens = sorted(model.vocab.items()), model.merges, scores
+    rules = added, pipeline.pattern, pipeline.normalizers, ignore_merges
+    return hashlib.sha256(msgspec.json.encode([tokens, rules])).hexdigest()
 
 
 def of_inputs(corpus: Corpus) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import msgspec
 
-from tokkit._runtime import versioned_json as _versioned
+from tokkit._runtime import versioned_json
 from tokkit._runtime.errors import DataError
 from tokkit._runtime.versioned_json import Stored
 from tokkit.data._folder import Folder
@@ -67,7 +67,7 @@ def encode(value: msgspec.Struct) -> bytes:
 
 def read(folder: Folder, name: str, kind: type[Stored]) -> Stored:
     try:
-        return _versioned.decode(folder.read(name), kind, VERSION, folder.path(name))
+        return versioned_json.decode(folder.read(name), kind, VERSION, folder.path(name))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise DataError(
             f"{folder.path(name)} is damaged, or not tokkit's ({error}): "

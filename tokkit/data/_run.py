@@ -8,11 +8,8 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from tokkit._corpus.corpus import (
-    tasks,
-)
-from tokkit._corpus.parts import Group, Part
-from tokkit._runtime import limits
+from tokkit._corpus.parts import Group, Part, Totals
+from tokkit._corpus.scheduling import short_tasks
 from tokkit._runtime.allocator import keep_freed_memory
 from tokkit._runtime.progress import Meter
 from tokkit._runtime.workers import Workers
@@ -26,9 +23,7 @@ from tokkit.data._shard_writer import Piece, write_unit
 class _Encoded(NamedTuple):
     unit: int
     pieces: list[Piece]
-    source_bytes: int
-    documents: int
-    bad_records: int
+    totals: Totals
 
 
 class _Encoder:
@@ -43,14 +38,14 @@ class _Encoder:
         sent, job = self._tokenizer, self.job
         tokenizer = _unpickled(sent) if isinstance(sent, bytes) else sent
         end_id = -1 if job.end_token_id is None else job.end_token_id
-        pieces, blocks = [], list(part.blocks())
-        for block in blocks:
+        pieces, totals = [], Totals()
+        for block in part.blocks():
+            totals.add(block)
             # Plain text marks its documents with special tokens; a record must not forge one.
             encoding = tokenizer._encoding("match" if block.plain_text else "text")
             for ids, ends in encoding.encode_block(block.data, end_id):
                 pieces.append((ids.astype(job.dtype), ends))
-        totals = (sum(map(attrgetter(name), blocks)) for name in _Encoded._fields[2:])
-        return _Encoded(unit, pieces, *totals)
+        return _Encoded(unit, pieces, totals)
 
 
 @functools.lru_cache(maxsize=1)
@@ -118,7 +113,7 @@ class Run:
 def _small_tasks(work: Iterable[tuple[int, Group]]) -> Iterator[tuple[int, Part]]:
     for number, unit in work:
         yield number, Group(())  # so that a unit without any text is finished too
-        yield from ((number, task) for task in tasks(unit.parts, limits.BLOCK_SIZE // 2))
+        yield from ((number, task) for task in short_tasks(unit.parts))
 
 
 def _write_alone(
@@ -137,9 +132,9 @@ def _finish_unit(
 
     def pieces() -> Iterator[Piece]:
         for result in results:
-            unit.bad_records += result.bad_records
+            unit.bad_records += result.totals.bad_records
             if meter:
-                meter.add(result.source_bytes, result.documents)
+                meter.add(result.totals.source_bytes, result.totals.documents)
             yield from result.pieces
 
     unit.shards = write_unit(job, folder, number, pieces())

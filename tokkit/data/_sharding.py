@@ -12,6 +12,7 @@ from typing import Any
 
 import msgspec
 
+from tokkit._corpus import scheduling
 from tokkit._corpus.corpus import (
     Corpus,
     CorpusLike,
@@ -20,11 +21,11 @@ from tokkit._corpus.corpus import (
     stored_size,
     warn_of_bad_records,
 )
-from tokkit._corpus.sharing import sized_for
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import check_integer, warn
-from tokkit._runtime.progress import Meter, ProgressOption
-from tokkit._runtime.workers import Client, Workers
+from tokkit._runtime.progress import ProgressOption
+from tokkit._runtime.resources import Resources
+from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer, as_tokenizer
 from tokkit.data import _fingerprints, _journal, _units
 from tokkit.data._folder import Folder
@@ -68,14 +69,13 @@ def write_shards(
         raise ValueError(f"shard_tokens must be at most {MAX_SHARD_TOKENS:,}")
     if not isinstance(validation, Real) or not 0 <= validation < 1:
         raise ValueError(f"validation must be at least 0 and below 1, not {validation!r}")
-    splitter = tokenizer._encoding("match").splitter
-    workers = Workers.of(max_workers, processes=splitter.holds_the_gil, client=client)
     if client is not None and any(file.size is None for file in files_of(source)):
         raise ValueError("a cluster's workers can't read a pipe: save the input to a file")
     end_token_id = _end_token_id(tokenizer, end_token)
     source = _without_output(source, target)
-    # A process takes a whole unit, so they must be many to keep more cores busy than threads do.
-    workers = sized_for(source, workers, 16 * _units.BYTES_A_TOKEN * shard_tokens)
+    resources = Resources(max_workers, client, progress=progress)
+    splitter, unit_bytes = tokenizer._encoding("match").splitter, _units.unit_bytes(shard_tokens)
+    workers = scheduling.for_sharding(source, splitter, resources, unit_bytes)
     units = _units.units(source, tokenizer, end_token, shard_tokens)
     job = Job(
         version=VERSION,
@@ -91,7 +91,7 @@ def write_shards(
     )
 
     trusted = _fingerprints.covers(source)
-    with Meter(progress, "writing shards", "bytes", stored_size(source), workers.count) as meter:
+    with resources.meter("writing shards", "bytes", stored_size(source), workers.count) as meter:
         try:
             with target.held() as held:
                 finished, manifest = _journal.begin(held, job, can_repair=trusted)
@@ -101,8 +101,8 @@ def write_shards(
         except OSError as error:
             if error.errno != errno.ENOSPC:
                 raise
-            cure = f"{error.strerror}. The finished shards are kept: make room and run again"
-            raise OSError(error.errno, cure, error.filename) from None
+            advice = f"{error.strerror}. The finished shards are kept: make room and run again"
+            raise OSError(error.errno, advice, error.filename) from None
     warn_of_bad_records(manifest.bad_records)
     if not manifest.tokens["train"] or (validation and not manifest.tokens["val"]):
         warn(

@@ -11,15 +11,19 @@ from tokkit._corpus.parts import Group, Part, grouped
 from tokkit._corpus.ranges import FileRange
 from tokkit._tokenizer import Tokenizer
 
-BYTES_A_TOKEN = 2  # few tokenizers need fewer, so a unit usually fits in one shard
 _MAX_REACH = 1 << 24
+
+
+def unit_bytes(shard_tokens: int) -> int:
+    """Few tokenizers average under two bytes a token, so a unit usually fits in one shard."""
+    return 2 * shard_tokens
 
 
 def units(
     corpus: Corpus, tokenizer: Tokenizer, end_token: str | None, shard_tokens: int
 ) -> Iterator[Group]:
     """Planning reads no text of a file: each range finds its own two ends."""
-    size = BYTES_A_TOKEN * shard_tokens
+    size = unit_bytes(shard_tokens)
 
     def divided(part: Part) -> Iterator[Part]:
         if isinstance(part, FileRange):

@@ -10,6 +10,7 @@ from tokkit._counts.words import Words
 from tokkit._kernels.unigram_segmenter import UnigramSegmenter
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.progress import Meter, ProgressOption
+from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
 from tokkit.unigram._passes import Passes
@@ -38,16 +39,17 @@ def merge(
 
     A new token must pass `allow` and `max_token_length`, as in `generate`, and lie within a word.
     """
-    vocabulary, splitter = take_apart(tok)
+    vocabulary, pipeline = take_apart(tok)
     rules = TokenRules.of(allow, max_token_length)
-    size = ordinary_size(vocab_size, splitter, 0)
+    size = ordinary_size(vocab_size, pipeline, 0)
     if size < len(vocabulary):
         raise ValueError(
-            f"the tokenizer already has {len(vocabulary) + len(splitter.tokens):,} tokens, more "
-            f"than vocab_size={vocab_size:,}: prune and filter make one smaller"
+            f"the tokenizer already has {len(vocabulary) + len(pipeline.added_tokens):,} tokens, "
+            f"more than vocab_size={vocab_size:,}: prune and filter make one smaller"
         )
-    passes = Passes.over(corpus, splitter, max_workers, progress, client, max_memory, vocab_size)
-    return finished(grow_to(vocabulary, passes, size, rules), splitter, size, "pair")
+    resources = Resources(max_workers, client, max_memory, progress)
+    passes = Passes.over(corpus, pipeline, resources, vocab_size)
+    return finished(grow_to(vocabulary, passes, size, rules), pipeline, size, "pair")
 
 
 def grow_to(vocabulary: Vocabulary, passes: Passes, size: int, rules: TokenRules) -> Vocabulary:

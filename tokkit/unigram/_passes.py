@@ -1,22 +1,22 @@
 """Passes over the counted words, on threads. No result depends on the order of the words."""
 
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
 
 from tokkit._corpus.corpus import CorpusLike
-from tokkit._counts.counting import within_budget, words_to_train_on
+from tokkit._counts.counting import words_to_train_on
 from tokkit._counts.word_counts import WordCounts
 from tokkit._counts.words import Words
 from tokkit._kernels.lattice import Lattice
 from tokkit._kernels.trie import Trie
+from tokkit._model import TextPipeline
 from tokkit._model.scores import Scores
-from tokkit._pretokenize.splitter import Splitter
-from tokkit._runtime.memory import Budget, Cost
-from tokkit._runtime.progress import Meter, ProgressOption
-from tokkit._runtime.workers import Client, Lender, Workers
+from tokkit._runtime.memory import Cost
+from tokkit._runtime.progress import Meter
+from tokkit._runtime.resources import Resources
+from tokkit._runtime.workers import Lender
 
 Result = TypeVar("Result")
 
@@ -29,39 +29,37 @@ _LOWEST_SCORE = -170.0  # the lattice takes probabilities down to 2**-256
 
 
 class Passes:
-    def __init__(self, words: Words, max_workers: int | None, progress: ProgressOption) -> None:
+    def __init__(self, words: Words, resources: Resources) -> None:
         if (np.diff(words.offsets) * words.counts.astype(np.float64)).sum() > MAX_TEXT_BYTES:
             raise OverflowError("the counts are too large: the text would have over 2**50 bytes")
-        self.words = _in_pieces(words)
-        self.workers, self.progress = Workers.of(max_workers), progress
+        self.words = _without_long_words(words)
+        self.workers, self._resources = resources.threads(), resources
         self.text_bytes = int(np.diff(words.offsets) @ words.counts)
 
     @classmethod
     def over(
         cls,
         corpus: CorpusLike | WordCounts,
-        splitter: Splitter,
-        max_workers: int | None,
-        progress: ProgressOption,
-        client: Client | None = None,
-        max_memory: int | str | None = None,
-        tokens: int = 0,
+        pipeline: TextPipeline,
+        resources: Resources,
+        most_tokens: int,
     ) -> "Passes":
-        """`tokens` is about the most that the vocabulary will have at any time."""
-        budget, cost = Budget.of(max_memory), Cost(a_byte=16, a_word=40, fixed=800 * tokens)
-        budget.check_vocabulary(cost)
-        words = words_to_train_on(corpus, splitter, max_workers, progress, client, budget)
-        words = within_budget(words, budget, cost, MAX_DISTINCT_BYTES)
-        return cls(words, max_workers, progress)
+        """`most_tokens` is about the largest that the vocabulary will be at any time."""
+        cost = Cost(per_byte=16, per_word=40, fixed=800 * most_tokens)
+        resources.budget.check_vocabulary(cost)
+        words = words_to_train_on(corpus, pipeline, resources)
+        words = words.within(resources.budget, cost, MAX_DISTINCT_BYTES)
+        return cls(words, resources)
 
     def meter(self, phase: str, unit: str, total: int) -> Meter:
-        return Meter(self.progress, phase, unit, total, self.workers.count)
+        return self._resources.meter(phase, unit, total, self.workers.count)
 
     def map(
         self, function: Callable[[Words], Result], words: Words, meter: Meter
     ) -> Iterator[Result]:
         """The function's result for each batch of `words`, in order."""
-        for result in self.workers.map(function, batches(words), while_waiting=meter.add):
+        batches = words.batches(BATCH_BYTES)
+        for result in self.workers.map(function, batches, while_waiting=meter.add):
             meter.add()
             yield result
 
@@ -82,11 +80,6 @@ class Passes:
         return sum(sums.made, np.zeros(len(scores), np.int64)) / scale
 
 
-def as_words(tokens: list[bytes]) -> Words:
-    offsets = np.cumsum([0, *map(len, tokens)], dtype=np.int64)
-    return Words(np.frombuffer(b"".join(tokens), np.uint8), offsets, np.ones(len(tokens), np.int64))
-
-
 def probabilities(scores: Scores) -> Scores:
     """A file's scores may be any numbers. Ours need no change beyond rounding."""
     weights = np.exp(scores - scores.max())
@@ -94,15 +87,7 @@ def probabilities(scores: Scores) -> Scores:
     return shares
 
 
-def batches(words: Words) -> Iterator[Words]:
-    firsts = np.unique(words.offsets.searchsorted(np.arange(0, len(words.data), BATCH_BYTES)))
-    for first, last in pairwise([*firsts.tolist(), len(words.counts)]):
-        offsets = words.offsets[first : last + 1]
-        data = words.data[offsets[0] : offsets[-1]]
-        yield Words(data, offsets - offsets[0], words.counts[first:last])
-
-
-def _in_pieces(words: Words) -> Words:
+def _without_long_words(words: Words) -> Words:
     """Cut each long word, between two characters."""
     cuts = []
     for word in np.flatnonzero(np.diff(words.offsets) > LONGEST_WORD).tolist():

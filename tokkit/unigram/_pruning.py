@@ -12,9 +12,10 @@ from tokkit._kernels.unigram_segmenter import UnigramSegmenter
 from tokkit._model.scores import Scores
 from tokkit._runtime.errors import DataError, check_fraction, check_integer
 from tokkit._runtime.progress import Meter, ProgressOption
+from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
-from tokkit.unigram._passes import Passes, as_words, probabilities
+from tokkit.unigram._passes import Passes, probabilities
 from tokkit.unigram._sizes import smaller_size
 from tokkit.unigram._vocabulary import Vocabulary, scores_from, take_apart
 
@@ -44,15 +45,14 @@ def prune(
             the scores to sampling with `Tokenizer.encode(dropout=)`.
         seed: for `dropout`.
     """
-    vocabulary, splitter = take_apart(tok)
+    vocabulary, pipeline = take_apart(tok)
     rules = PruneRules(shrink_factor, em_iterations, dropout, seed)
-    size = smaller_size(vocab_size, vocabulary, splitter)
-    passes = Passes.over(
-        corpus, splitter, max_workers, progress, client, max_memory, tok.vocab_size
-    )
+    size = smaller_size(vocab_size, vocabulary, pipeline)
+    resources = Resources(max_workers, client, max_memory, progress)
+    passes = Passes.over(corpus, pipeline, resources, tok.vocab_size)
     if not passes.text_bytes:
         raise DataError("the corpus has no text, so nothing tells which tokens to keep")
-    return prune_to(vocabulary, passes, size, rules).to_tokenizer(splitter)
+    return prune_to(vocabulary, passes, size, rules).to_tokenizer(pipeline)
 
 
 def filter(
@@ -62,15 +62,15 @@ def filter(
 
     With `min_score`, only tokens that score less are dropped. Bytes and required tokens never are.
     """
-    vocabulary, splitter = take_apart(tok)
+    vocabulary, pipeline = take_apart(tok)
     if vocab_size is None and min_score is None:
         raise ValueError("say what to drop, with vocab_size, min_score or both")
-    size = 0 if vocab_size is None else smaller_size(vocab_size, vocabulary, splitter)
+    size = 0 if vocab_size is None else smaller_size(vocab_size, vocabulary, pipeline)
     if min_score is not None:
         if math.isnan(min_score):
             raise ValueError("min_score must be a log probability, such as -14, not nan")
         size = max(size, int((vocabulary.fixed | (vocabulary.scores >= min_score)).sum()))
-    return vocabulary.only(vocabulary.best(size, vocabulary.scores)).to_tokenizer(splitter)
+    return vocabulary.only(vocabulary.best(size, vocabulary.scores)).to_tokenizer(pipeline)
 
 
 @dataclass(frozen=True)
@@ -132,6 +132,6 @@ def losses(
         _, ends = segmenter.segment_all(batch.data, batch.offsets, in_parts=True)
         return np.diff(ends) - 1.0
 
-    extra = np.concatenate(list(passes.map(extra_tokens, as_words(vocabulary.tokens), meter)))
+    extra = np.concatenate(list(passes.map(extra_tokens, Words.of(vocabulary.tokens), meter)))
     merits: Scores = counts * extra
     return merits

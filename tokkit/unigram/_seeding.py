@@ -8,16 +8,17 @@ import numpy as np
 from tokkit._corpus.corpus import CorpusLike
 from tokkit._counts.word_counts import WordCounts
 from tokkit._kernels.substring_finder import SubstringFinder, Text
-from tokkit._model import BYTE_TOKENS
-from tokkit._pretokenize.splitter import training_splitter
+from tokkit._model import BYTES
+from tokkit._pretokenize.splitter import training_pipeline
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.progress import ProgressOption
+from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
-from tokkit.unigram._passes import Passes, batches
+from tokkit.unigram._passes import BATCH_BYTES, Passes
 from tokkit.unigram._shapes import TokenRules
 from tokkit.unigram._sizes import finished, ordinary_size
-from tokkit.unigram._user_tokens import Tokens, given_tokens
+from tokkit.unigram._user_tokens import Tokens, user_tokens
 from tokkit.unigram._vocabulary import Vocabulary, scores_from
 
 _FIRST_BYTES = [*range(0x80), *range(0xC2, 0xF5)]  # those that can start a character
@@ -60,16 +61,17 @@ def generate(
         client, max_memory: as for `tokkit.bpe.train`.
         progress: True shows progress on stderr; a function is called with a `Progress`.
     """
-    splitter = training_splitter(pattern, special_tokens, normalize)
+    pipeline = training_pipeline(pattern, special_tokens, normalize)
     rules = TokenRules.of(allow, max_token_length)
-    kept = given_tokens("required", required, splitter)
-    offered = given_tokens("suggested", suggested, splitter)
+    kept = user_tokens("required", required, pipeline)
+    offered = user_tokens("suggested", suggested, pipeline)
     given = sum(len(token) > 1 for token in kept | offered)
-    size = ordinary_size(vocab_size, splitter, given, "required and suggested")
+    size = ordinary_size(vocab_size, pipeline, given, "required and suggested")
 
-    passes = Passes.over(corpus, splitter, max_workers, progress, client, max_memory, vocab_size)
+    resources = Resources(max_workers, client, max_memory, progress)
+    passes = Passes.over(corpus, pipeline, resources, vocab_size)
     seeds = seed_vocabulary(passes, size, rules, kept, offered)
-    return finished(seeds, splitter, size, "substring")
+    return finished(seeds, pipeline, size, "substring")
 
 
 def seed_vocabulary(
@@ -80,7 +82,7 @@ def seed_vocabulary(
     byte_counts = _byte_counts(passes)
     # A token that was given but not found starts as the equal of the best, and EM then judges it.
     worths = dict.fromkeys(required | suggested, max(found.values(), default=1))
-    worths |= dict(zip(BYTE_TOKENS, byte_counts.tolist(), strict=True))
+    worths |= dict(zip(BYTES.symbols, byte_counts.tolist(), strict=True))
     for token, worth in found.items():
         if token in worths or len(worths) < size:
             worths[token] = worth
@@ -89,7 +91,7 @@ def seed_vocabulary(
 
 
 def best_substrings(passes: Passes, size: int, rules: TokenRules) -> dict[bytes, int]:
-    """The `size` admitted substrings of greatest worth (see _substrings.pyx), the best first."""
+    """The `size` admitted substrings of greatest worth (see the kernel), the best first."""
     text, data = Text(*passes.words), passes.words.data.data
     leaders = _Leaders(size)
     with passes.meter("finding substrings", "first bytes", len(_FIRST_BYTES)) as meter:
@@ -149,7 +151,7 @@ class _Leaders:
 
 def _byte_counts(passes: Passes) -> Indices:
     counts = np.zeros(256, np.int64)
-    for data, offsets, weights in batches(passes.words):
+    for data, offsets, weights in passes.words.batches(BATCH_BYTES):
         # Exact, since no sum reaches 2**53.
         counts += np.bincount(data, np.repeat(weights, np.diff(offsets)), 256).astype(np.int64)
     return counts

@@ -1,15 +1,17 @@
 """A `vocab_size` counts the special tokens, and the size of a `Vocabulary` doesn't."""
 
-from tokkit._model import check_vocab_size
-from tokkit._pretokenize.splitter import Splitter
+from tokkit._model import TextPipeline
+from tokkit._model.validation import check_vocab_size
 from tokkit._runtime.errors import warn
 from tokkit._tokenizer import Tokenizer
 from tokkit.unigram._vocabulary import Vocabulary
 
 
-def ordinary_size(vocab_size: int, splitter: Splitter, given: int, kind: str = "required") -> int:
+def ordinary_size(
+    vocab_size: int, pipeline: TextPipeline, given: int, kind: str = "required"
+) -> int:
     """The size without the special tokens, which must leave room for `given` longer tokens."""
-    specials = len(splitter.tokens)
+    specials = len(pipeline.added_tokens)
     size = check_vocab_size(vocab_size, specials)
     if size < 256 + specials + given:
         raise ValueError(
@@ -19,21 +21,21 @@ def ordinary_size(vocab_size: int, splitter: Splitter, given: int, kind: str = "
     return size - specials
 
 
-def smaller_size(vocab_size: int, vocabulary: Vocabulary, splitter: Splitter) -> int:
-    size = ordinary_size(vocab_size, splitter, int(vocabulary.fixed.sum()) - 256)
+def smaller_size(vocab_size: int, vocabulary: Vocabulary, pipeline: TextPipeline) -> int:
+    size = ordinary_size(vocab_size, pipeline, int(vocabulary.fixed.sum()) - 256)
     if size > len(vocabulary):
         raise ValueError(
-            f"the tokenizer has only {len(vocabulary) + len(splitter.tokens):,} tokens, fewer than "
-            f"vocab_size={vocab_size:,}: merge makes one larger"
+            f"the tokenizer has only {len(vocabulary) + len(pipeline.added_tokens):,} tokens, "
+            f"fewer than vocab_size={vocab_size:,}: merge makes one larger"
         )
     return size
 
 
-def finished(vocabulary: Vocabulary, splitter: Splitter, size: int, source: str) -> Tokenizer:
+def finished(vocabulary: Vocabulary, pipeline: TextPipeline, size: int, source: str) -> Tokenizer:
     if len(vocabulary) < size:
-        specials = len(splitter.tokens)
+        specials = len(pipeline.added_tokens)
         warn(
             f"no {source} is left to add: the vocabulary has {len(vocabulary) + specials:,} "
             f"tokens, not {size + specials:,}"
         )
-    return vocabulary.to_tokenizer(splitter)
+    return vocabulary.to_tokenizer(pipeline)

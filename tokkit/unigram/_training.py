@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 from tokkit._corpus.corpus import CorpusLike
 from tokkit._counts.word_counts import WordCounts
-from tokkit._pretokenize.splitter import training_splitter
+from tokkit._pretokenize.splitter import training_pipeline
 from tokkit._runtime.progress import ProgressOption
+from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
 from tokkit.unigram._passes import Passes
@@ -13,7 +14,7 @@ from tokkit.unigram._pruning import PruneRules, prune_to
 from tokkit.unigram._seeding import seed_vocabulary
 from tokkit.unigram._shapes import TokenRules
 from tokkit.unigram._sizes import finished, ordinary_size
-from tokkit.unigram._user_tokens import Tokens, given_tokens
+from tokkit.unigram._user_tokens import Tokens, user_tokens
 
 # Tokens to start from, for each that is wanted. More of them take longer and compress no better.
 _SEED_FACTOR = 5
@@ -43,14 +44,15 @@ def train(
 
     The arguments are those of `generate` and `prune`. The corpus is read once.
     """
-    splitter = training_splitter(pattern, special_tokens, normalize)
+    pipeline = training_pipeline(pattern, special_tokens, normalize)
     token_rules = TokenRules.of(allow, max_token_length)
     prune_rules = PruneRules(shrink_factor, em_iterations, dropout, seed)
-    kept = given_tokens("required", required, splitter)
-    offered = given_tokens("suggested", suggested, splitter)
-    size = ordinary_size(vocab_size, splitter, sum(len(token) > 1 for token in kept))
+    kept = user_tokens("required", required, pipeline)
+    offered = user_tokens("suggested", suggested, pipeline)
+    size = ordinary_size(vocab_size, pipeline, sum(len(token) > 1 for token in kept))
 
     most = _SEED_FACTOR * size + len(offered)
-    passes = Passes.over(corpus, splitter, max_workers, progress, client, max_memory, most)
+    resources = Resources(max_workers, client, max_memory, progress)
+    passes = Passes.over(corpus, pipeline, resources, most)
     seeds = seed_vocabulary(passes, most, token_rules, kept, offered)
-    return finished(prune_to(seeds, passes, size, prune_rules), splitter, size, "substring")
+    return finished(prune_to(seeds, passes, size, prune_rules), pipeline, size, "substring")

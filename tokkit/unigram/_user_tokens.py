@@ -1,8 +1,9 @@
 """The tokens that a user asks for: `required` and `suggested`."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
-from tokkit._pretokenize.normalizers import normalize_text
+from tokkit._model import TextPipeline
 from tokkit._pretokenize.splitter import Splitter
 from tokkit._runtime.errors import warn
 from tokkit.unigram._shapes import MAX_TOKEN_LENGTH
@@ -10,11 +11,11 @@ from tokkit.unigram._shapes import MAX_TOKEN_LENGTH
 Tokens = Iterable[str | bytes]
 
 
-def given_tokens(name: str, tokens: Tokens, splitter: Splitter) -> set[bytes]:
-    """The tokens as bytes, with a warning if some can't occur in what `splitter` gives."""
+def user_tokens(name: str, tokens: Tokens, pipeline: TextPipeline) -> set[bytes]:
+    """The tokens as bytes, with a warning if some can't occur in the pipeline's words."""
     if isinstance(tokens, str | bytes):
         raise TypeError(f"{name} must be a list of tokens: write [{tokens!r}]")
-    specials = {token.text.encode() for token in splitter.tokens}
+    specials = {token.text.encode() for token in pipeline.added_tokens}
     given: set[bytes] = set()
     for token in tokens:
         if not isinstance(token, str | bytes):
@@ -29,7 +30,8 @@ def given_tokens(name: str, tokens: Tokens, splitter: Splitter) -> set[bytes]:
             raise ValueError(f"{token!r} is both special and {name}: list it once")
         given.add(spelling)
     texts = (token.decode("utf-8", "ignore") for token in sorted(given))
-    if unusable := [text for text in texts if not _survives(text, splitter)]:
+    splitter = Splitter(replace(pipeline, added_tokens=()))
+    if unusable := [text for text in texts if not _is_one_word(text, splitter)]:
         warn(
             f"the pattern splits, or a normalizer changes, {len(unusable):,} of the {name} tokens, "
             f"such as {unusable[0]!r}: encoding may never use them. pattern=None splits nothing"
@@ -37,5 +39,7 @@ def given_tokens(name: str, tokens: Tokens, splitter: Splitter) -> set[bytes]:
     return given
 
 
-def _survives(text: str, splitter: Splitter) -> bool:
-    return normalize_text(text, splitter.normalize) == text and len(splitter.words(text)) < 2
+def _is_one_word(text: str, splitter: Splitter) -> bool:
+    """Whether the text comes through the pipeline unchanged and unsplit."""
+    normal = "".join(fragment.text for fragment in splitter.fragments(text))
+    return normal == text and len(splitter.pattern.words(text)) < 2

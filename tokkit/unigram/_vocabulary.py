@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokkit._kernels.trie import Trie
-from tokkit._model import BYTE_TOKENS, Model
+from tokkit._model import BYTES, Model, TextPipeline, Unigram
 from tokkit._model.scores import Scores, rounded
-from tokkit._pretokenize.splitter import Splitter
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.errors import warn
 from tokkit._tokenizer import Tokenizer
@@ -28,7 +27,7 @@ class Vocabulary:
 
     @classmethod
     def of(cls, scores: Mapping[bytes, float], required: Collection[bytes]) -> "Vocabulary":
-        scores = dict.fromkeys(BYTE_TOKENS, min(scores.values(), default=0.0)) | dict(scores)
+        scores = dict.fromkeys(BYTES.symbols, min(scores.values(), default=0.0)) | dict(scores)
         tokens = sorted(scores)
         flags = np.array([token in required for token in tokens])
         return cls(tokens, np.array([scores[token] for token in tokens], np.float64), flags)
@@ -60,36 +59,33 @@ class Vocabulary:
         tokens = list(compress(self.tokens, stays.tolist()))
         return Vocabulary(tokens, self.scores[stays], self.required[stays])
 
-    def to_tokenizer(self, splitter: Splitter) -> Tokenizer:
+    def to_tokenizer(self, pipeline: TextPipeline) -> Tokenizer:
         """The ids are the bytes, the other tokens by falling score, and the special tokens."""
         scores = rounded(self.scores)
         order = np.argsort(np.where(self.lengths == 1, -np.inf, -scores), kind="stable")
-        added = sorted(splitter.tokens, key=lambda token: token.id)
-        model = Model(
-            vocab=dict(enumerate(self.tokens[index] for index in order.tolist())),
-            merges=[],
-            pattern=splitter.pattern,
-            added=tuple(replace(token, id=id) for id, token in enumerate(added, len(self))),
-            normalize=splitter.normalize,
+        vocab = dict(enumerate(self.tokens[index] for index in order.tolist()))
+        algorithm = Unigram(
             scores=dict(enumerate(scores[order].tolist())),
-            keep=frozenset(np.flatnonzero(self.required[order]).tolist()),
+            required=frozenset(np.flatnonzero(self.required[order]).tolist()),
         )
-        return Tokenizer._of(model)
+        numbered = enumerate(sorted(pipeline.added_tokens, key=lambda token: token.id), len(self))
+        added = tuple(replace(token, id=id) for id, token in numbered)
+        return Tokenizer._of(Model(vocab, algorithm, pipeline).with_added_tokens(added))
 
 
-def take_apart(tokenizer: Tokenizer) -> tuple[Vocabulary, Splitter]:
+def take_apart(tokenizer: Tokenizer) -> tuple[Vocabulary, TextPipeline]:
     if not isinstance(tokenizer, Tokenizer):
         raise TypeError(f"expected a Tokenizer, not {tokenizer!r:.60}: see Tokenizer.load")
     model = tokenizer._model
-    if model.scores is None:
+    if not isinstance(model.algorithm, Unigram):
         raise ValueError(
             "the tokenizer is BPE, not Unigram: start with unigram's generate or train"
         )
-    if model.post_processor and model.post_processor.get("type") != "ByteLevel":
+    if model.template.holds_ids:
         warn("the tokenizer's post_processor is left out, since the ids change")
-    scores = {spelling: model.scores[id] for id, spelling in model.vocab.items() if spelling}
-    required = {spelling for id, spelling in model.vocab.items() if id in model.keep}
-    return Vocabulary.of(scores, required), Splitter(model.pattern, model.added, model.normalize)
+    scores = {token: model.algorithm.scores[id] for id, token in model.vocab.items() if token}
+    required = {token for id, token in model.vocab.items() if id in model.algorithm.required}
+    return Vocabulary.of(scores, required), model.pipeline
 
 
 def scores_from(counts: Scores) -> Scores:

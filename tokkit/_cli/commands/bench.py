@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from tokkit import Corpus
 from tokkit._bench.default_text import standard_library
-from tokkit._bench.phases import PHASES, Measurement, Pipeline
+from tokkit._bench.phases import PHASES, Measurement, Phases
 from tokkit._cli import options, reading
-from tokkit._model import check_vocab_size
-from tokkit._runtime.workers import Workers
+from tokkit._model.validation import check_vocab_size
+from tokkit._runtime.resources import Resources
 
 if TYPE_CHECKING:
     from cProfile import Profile
@@ -40,11 +40,11 @@ def run(args: Namespace) -> None:
     splitting = options.splitting(args)
     check_vocab_size(args.vocab_size, len(splitting["special_tokens"]))
     # cProfile sees only its own thread, and a single worker works on the caller's.
-    workers = 1 if args.profile else Workers.of(args.workers).count
-    pipeline = Pipeline(Corpus(reading.corpora(args, sources)), args.vocab_size, splitting, workers)
+    workers = 1 if args.profile else Resources(args.workers).threads().count
+    phases = Phases(Corpus(reading.corpora(args, sources)), args.vocab_size, splitting, workers)
     profile = Profile()
     call = profile.runcall if args.profile else lambda work: work()
-    measurements = pipeline.measure(args.phase or PHASES, call)
+    measurements = phases.measure(args.phase or PHASES, call)
     if args.json:
         report = {"workers": workers, "vocab_size": args.vocab_size, "pattern": args.pattern}
         report["phases"] = [_as_json(measurement) for measurement in measurements]

@@ -5,11 +5,16 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from itertools import cycle
 
+import numpy as np
+
 from tokkit import Corpus, Tokenizer
 from tokkit._cli import options, reading
+from tokkit._encoding.batches import encode_corpus
 from tokkit._encoding.encoding import SPECIAL_MODES
+from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.atomic_files import atomic_write
 from tokkit._runtime.escaping import show_token
+from tokkit._runtime.resources import Resources
 
 _COLOURS = [f"\x1b[30;48;5;{colour}m" for colour in (153, 223, 157, 218, 189)]
 _RESET = "\x1b[0m"
@@ -35,12 +40,19 @@ def run(args: Namespace) -> None:
         raise ValueError("give either --text or inputs, not both")
     tokenizer = options.tokenizer(args, args.tokenizer)
     corpus = reading.corpus(args, "-") if args.text is None else Corpus.from_texts([args.text])
-    runs = tokenizer._encoding(args.on_special).encode_corpus(corpus, args.workers)
+    encoding = tokenizer._encoding(args.on_special)
+    runs = _runs(encode_corpus(encoding, corpus, Resources(args.workers)))
     with atomic_write(args.output) as output:
         automatic = output.isatty() and not os.environ.get("NO_COLOR")
         colour = automatic if args.color == "auto" else args.color == "always"
         for text in _tokens(tokenizer, runs, colour) if args.show else _ids(runs):
             output.write(text.encode())
+
+
+def _runs(blocks: Iterable[tuple[Ids, Indices]]) -> Iterator[_Run]:
+    for ids, document_ends in blocks:
+        for index, run in enumerate(np.split(ids, document_ends)):
+            yield run.tolist(), index < len(document_ends)
 
 
 def _ids(runs: Iterable[_Run]) -> Iterator[str]:

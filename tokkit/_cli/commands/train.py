@@ -9,7 +9,8 @@ from tokkit import Corpus, bpe
 from tokkit._cli import options, reading
 from tokkit._cli.output import say, summary
 from tokkit._formats import check_can_save
-from tokkit._model import SPECIALS_AT, check_vocab_size
+from tokkit._model.validation import check_vocab_size
+from tokkit.bpe._training import SPECIALS_AT
 
 
 def add_to(commands: options.Commands) -> None:

@@ -1,3 +1,6 @@
-from tokkit._formats.huggingface.tokenizer_json import CONFIG_NAME, FILE_NAME, config, parse, render
+"""Hugging Face's files, which are also tokkit's own saved form. Start at `tokenizer_json.py`."""
 
-__all__ = ["CONFIG_NAME", "FILE_NAME", "config", "parse", "render"]
+from tokkit._formats.huggingface.config import CONFIG_NAME, render_config
+from tokkit._formats.huggingface.tokenizer_json import ACCEPTED, FILE_NAME, parse, render
+
+__all__ = ["ACCEPTED", "CONFIG_NAME", "FILE_NAME", "parse", "render", "render_config"]

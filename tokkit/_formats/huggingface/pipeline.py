@@ -1,11 +1,18 @@
-"""The `normalizer` and `pre_tokenizer` of a tokenizer.json, as our normalizers and pattern."""
+"""The `normalizer` and `pre_tokenizer` of a tokenizer.json, to and from tokkit's text pipeline."""
 
 from typing import Any
 
 import regex
 
+from tokkit._formats.guard import normalizer_entry
 from tokkit._formats.huggingface.oniguruma import from_oniguruma, to_oniguruma
-from tokkit._pretokenize.patterns import GPT2_LONE_DIGITS, GPT2_PATTERN, KNOWN, resolve_pattern
+from tokkit._pretokenize.pattern import BuiltinPattern
+from tokkit._pretokenize.patterns import (
+    GPT2_LONE_DIGITS,
+    GPT2_PATTERN,
+    pattern_for,
+    resolve_pattern,
+)
 
 Json = dict[str, Any]
 
@@ -29,7 +36,7 @@ def byte_level(use_regex: bool) -> Json:
 
 
 def render_normalizer(names: tuple[str, ...]) -> Json | None:
-    steps = [_NORMALIZERS[name] for name in names]
+    steps = [normalizer_entry(name, _NORMALIZERS) for name in names]
     return {"type": "Sequence", "normalizers": steps} if len(steps) > 1 else next(iter(steps), None)
 
 
@@ -49,7 +56,7 @@ def render_pre_tokenizer(pattern: str | None) -> Json:
     if pattern == GPT2_LONE_DIGITS.text:
         steps = [{"type": "Digits", "individual_digits": True}, byte_level(use_regex=True)]
     else:
-        expression = {"Regex": pattern if pattern in KNOWN else to_oniguruma(pattern)}
+        expression = {"Regex": to_oniguruma(pattern) if pattern_for(pattern).is_custom else pattern}
         split = {"type": "Split", "pattern": expression, "behavior": "Isolated", "invert": False}
         steps = [split, byte_level(use_regex=False)]
     return {"type": "Sequence", "pretokenizers": steps}
@@ -92,12 +99,15 @@ def _split_pattern(step: Json) -> str:
         return f"(?:{regex.escape(step['pattern']['String'])})"
     expression = step["pattern"]["Regex"]
     text = expression if isinstance(expression, str) else expression["pattern"]
-    if text not in KNOWN or "{1,3}+" in text:
-        text = from_oniguruma(text)
-    return f"(?:{text})" if regex.fullmatch(r"[\w-]*", text) else text  # or it would be a name
+    # One of cl100k's spellings has `{1,3}+`, which means something else to Oniguruma.
+    if isinstance(known := pattern_for(text), BuiltinPattern) and "{1,3}+" not in text:
+        return known.text
+    text = from_oniguruma(text)
+    return f"(?:{text})" if regex.fullmatch(r"[\w-]*", text) else text  # so that it is not a name
 
 
 def _steps(node: Json | None, key: str) -> list[Json]:
+    """The steps in order, however they are nested in sequences."""
     if node is None:
         return []
     if node.get("type") == "Sequence":

@@ -1,0 +1,174 @@
+"""Decides how work on a corpus is divided: which workers do it, and how large their tasks are.
+
+Nothing here can change a result. It affects only time and memory.
+
+Workers are threads unless there is a reason for processes. Threads start at once and share memory,
+and numpy and the kernels release the GIL. There are three reasons for processes:
+
+- The job runs a custom regex, which holds the GIL.
+- The job is large and the machine has many cores (`_with_many_cores`).
+- The user gave a Dask cluster.
+"""
+
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
+
+from tokkit._corpus.corpus import Corpus, parts, stored_size
+from tokkit._corpus.files import File, is_url
+from tokkit._corpus.parts import Group, Part, grouped
+from tokkit._corpus.ranges import FileRange
+from tokkit._corpus.texts import in_smaller_parts
+from tokkit._pretokenize.cuts import Cutter
+from tokkit._pretokenize.splitter import Splitter
+from tokkit._runtime import limits
+from tokkit._runtime.memory import Budget
+from tokkit._runtime.resources import Resources
+from tokkit._runtime.workers import Workers
+
+# Splitting holds the GIL for some of its time, so more threads than this gain little.
+MOST_THREADS = 6
+# That many threads get through about this many bytes while processes would still be starting.
+LEAST_BYTES_FOR_PROCESSES = 10**9
+# With many tasks for each worker, none of them stands idle for long at the end of the job.
+TASKS_PER_WORKER = 16
+# A smaller task of documents in memory would not repay the cost of handing it to a thread.
+LEAST_CHARACTERS_PER_TASK = 1 << 17
+
+
+class TaskSizes(NamedTuple):
+    """The least and the most text in one task of counting, in blocks."""
+
+    least: float
+    most: float
+
+
+# A thread adds to a table that outlives its task, so small tasks are cheap.
+_ON_THREADS = TaskSizes(1 / 8, 8)
+# A process that runs a custom regex is slow, and progress shows only when a task ends.
+_ON_REGEX_PROCESSES = TaskSizes(1 / 8, 1)
+# An independent process sends a table of words back for each task. A long task repeats more of
+# its words, so less is sent in all.
+_ON_INDEPENDENT_PROCESSES = TaskSizes(4, 64)
+
+
+class Schedule(NamedTuple):
+    workers: Workers
+    tasks: Iterator[Part]  # in the order of the corpus
+
+
+def for_counting(corpus: Corpus, splitter: Splitter, resources: Resources) -> Schedule:
+    """Tasks can be long, because a table of words is small beside the text that it came from."""
+    workers, cutter = resources.workers(holds_the_gil=splitter.pattern.is_custom), splitter.cutter
+    # To keep within max_memory, the tables must be watched as they grow, which needs threads.
+    if not resources.budget.was_given:
+        workers = _with_many_cores(corpus, workers)
+    if workers.client is None:
+        workers, cutter = _within(resources.budget, workers, cutter, workers.processes)
+
+    even_size = (stored_size(corpus) or 0) // (TASKS_PER_WORKER * workers.count)
+    if workers.independent:
+        # These workers do all their own reading, so each takes a compressed file whole.
+        size, largest_whole = _clamped(even_size, _ON_INDEPENDENT_PROCESSES), sys.maxsize
+    elif workers.processes:
+        size = largest_whole = _clamped(even_size, _ON_REGEX_PROCESSES)
+    else:
+        # One thread takes a compressed file whole only if that is at most half of its work.
+        size, largest_whole = _clamped(even_size, _ON_THREADS), even_size * TASKS_PER_WORKER // 2
+    return Schedule(workers, _tasks(parts(corpus, cutter), size, largest_whole))
+
+
+def for_encoding(
+    corpus: Corpus, cutter: Cutter, resources: Resources, characters: int = 0
+) -> Schedule:
+    """`characters` is the length of a corpus that is a list in memory, if that is known."""
+    workers, whole_parts = resources.threads(), parts(corpus, cutter)
+    each = max(characters // workers.count, LEAST_CHARACTERS_PER_TASK)
+    if not characters or each >= 2 * limits.BLOCK_SIZE:
+        return Schedule(workers, short_tasks(whole_parts))
+    # The batch has only a block or two for each worker. Smaller parts keep them all busy.
+    size = min(each, _short_task_size())
+    smaller = chain.from_iterable(in_smaller_parts(part, size) for part in whole_parts)
+    return Schedule(workers, _tasks(smaller, size))
+
+
+def for_mining(corpus: Corpus, cutter: Cutter, resources: Resources) -> Schedule:
+    workers = resources.workers(holds_the_gil=True)
+    workers, cutter = _within(resources.budget, workers, cutter, as_processes=True)
+    return Schedule(workers, short_tasks(parts(corpus, cutter)))
+
+
+def for_sharding(
+    corpus: Corpus, splitter: Splitter, resources: Resources, unit_bytes: int
+) -> Workers:
+    """Only the workers are free to choose here: the units are part of the stored format."""
+    workers = resources.workers(holds_the_gil=splitter.pattern.is_custom)
+    # A process takes a whole unit, so it takes many units to keep more cores busy than threads do.
+    return _with_many_cores(corpus, workers, least_bytes=TASKS_PER_WORKER * unit_bytes)
+
+
+def short_tasks(whole_parts: Iterable[Part]) -> Iterator[Part]:
+    """Tasks for work whose results are as large as its text, and must wait to be used in order."""
+    return _tasks(whole_parts, _short_task_size())
+
+
+def _short_task_size() -> int:
+    return limits.BLOCK_SIZE // 2
+
+
+def _clamped(size: int, bounds: TaskSizes) -> int:
+    least, most = (int(blocks * limits.BLOCK_SIZE) for blocks in bounds)
+    return min(max(size, least), most)
+
+
+def _tasks(whole_parts: Iterable[Part], size: int, largest_whole: int = 0) -> Iterator[Group]:
+    """Divide large parts and group small ones, into tasks of about `size` bytes.
+
+    Some files, such as compressed ones, can be read only from their start. One worker takes such
+    a file whole if it is stored in at most `largest_whole` bytes. Otherwise the calling thread
+    reads it, and hands its text to the workers.
+    """
+
+    def divided(part: Part) -> Iterable[Part]:
+        if isinstance(part, FileRange) and part.is_seekable:
+            return part.settled().divided(2 * size)
+        return [part] if 0 < part.size <= largest_whole else part.subparts()
+
+    return grouped(chain.from_iterable(map(divided, whole_parts)), size)
+
+
+def _within(
+    budget: Budget, workers: Workers, cutter: Cutter, as_processes: bool
+) -> tuple[Workers, Cutter]:
+    """Limit the number of workers, and the length of uncut text, to what memory allows."""
+    # A worker process loads its own interpreter, so it needs twice the memory of a thread.
+    most = budget.most_workers() // (2 if as_processes else 1)
+    workers = replace(workers, count=min(workers.count, max(most, 1)))
+    return workers, replace(cutter, longest=budget.longest_uncut_text(workers.count))
+
+
+def _with_many_cores(corpus: Corpus, workers: Workers, least_bytes: int = 0) -> Workers:
+    """Replace many threads with independent processes, if the job is large enough for them."""
+    total = stored_size(corpus) or 0
+    if (
+        workers.processes
+        or workers.count <= MOST_THREADS
+        or total < max(least_bytes, LEAST_BYTES_FOR_PROCESSES)
+        or not _processes_can_read(corpus, total // workers.count)
+    ):
+        return workers
+    return workers.as_processes(independent=True)
+
+
+def _processes_can_read(corpus: Corpus, bytes_each: int) -> bool:
+    """Whether the corpus can be divided evenly among processes that read it for themselves."""
+    # A `clean` function, or the settings of a remote file system, might not reach a process.
+    return all(
+        isinstance(source, File) and not is_url(source.location) and options.clean is None
+        for source, options in corpus._sources
+    ) and all(
+        part.size <= bytes_each or (isinstance(part, FileRange) and part.is_seekable)
+        for part in parts(corpus, Cutter())
+    )

@@ -1,0 +1,50 @@
+"""Refuses to save a model in a format that would lose something of it that changes ids."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TypeVar
+
+from tokkit._model import BPE, AddedToken, Model, Template, TextPipeline, Unigram
+from tokkit._model.guards import Accepted, Feature, unaccepted
+
+Entry = TypeVar("Entry")
+
+# What every format accepts. A format adds its algorithms, and whatever else its files can hold.
+BASICS: Accepted = {
+    Model: ("vocab", "algorithm", "pipeline", "template"),
+    TextPipeline: ("pattern", "added_tokens"),  # if files can't hold these, the user is told
+    AddedToken: ("text", "id"),
+    Template: ("post_processor",),  # tokkit never applies it, so leaving it out changes no id
+}
+
+
+def check_accepted(model: Model, accepted: Accepted, advice: str = "") -> None:
+    if not model.pipeline.normalizers:  # then "before normalizing" and "after" are the same
+        tokens = (replace(token, normalized=False) for token in model.added_tokens)
+        model = model.with_added_tokens(tuple(tokens))
+    if feature := next(unaccepted(model, accepted), None):
+        raise ValueError(f"the format has no place for {_describe(feature)}{advice}")
+
+
+def normalizer_entry(name: str, entries: Mapping[str, Entry]) -> Entry:
+    """How a format writes a normalizer, given its table of those that it knows."""
+    if name not in entries:
+        raise ValueError(f"the format has no place for the normalizer {name}")
+    return entries[name]
+
+
+def _describe(feature: Feature) -> str:
+    match feature:
+        case BPE() | Unigram() as algorithm, None:
+            return f"a {type(algorithm).__name__} model"
+        case BPE(), "ignore_merges":
+            return "ignore_merges"
+        case TextPipeline(normalizers=names), "normalizers":
+            return f"the normalizer {names[0]}"
+        case AddedToken(text), "special":
+            return f"the added token {text!r}, which is not special"
+        case AddedToken(text), "lstrip" | "rstrip":
+            return f"the whitespace that {text!r} swallows"
+        case AddedToken(text), "normalized":
+            return f"the token {text!r}, which is matched after normalizing"
+    return str(feature)

@@ -1,0 +1,24 @@
+"""The algorithms that turn one word into tokens, each with the data that it learned."""
+
+from dataclasses import dataclass
+
+Merge = tuple[int, int, int]  # the ids of the left token, the right token, and the two joined
+
+
+@dataclass(frozen=True)
+class BPE:
+    """Start from the word's symbols, and keep joining the pair that comes first in `merges`."""
+
+    merges: list[Merge]
+    ignore_merges: bool = False  # if set, a word that is itself a token becomes that token
+
+
+@dataclass(frozen=True)
+class Unigram:
+    """Choose the tokens whose scores have the greatest sum."""
+
+    scores: dict[int, float]  # the log probability of each id
+    required: frozenset[int] = frozenset()  # the ids that pruning must not remove
+
+
+Algorithm = BPE | Unigram

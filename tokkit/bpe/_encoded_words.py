@@ -1,0 +1,45 @@
+"""Encodes counted words with a model's merges so far, so that merging can go on from there."""
+
+import sys
+from dataclasses import replace
+
+import numpy as np
+
+from tokkit._counts.words import Words
+from tokkit._encoding.segmenters import segmenter_for
+from tokkit._kernels.encoder import Encoder
+from tokkit._model import Model
+from tokkit._pretokenize.bits import pack
+from tokkit._pretokenize.blocks import DOCUMENT_END
+from tokkit._runtime import limits
+from tokkit._runtime.arrays import Ids, Indices
+from tokkit._runtime.resources import Resources
+from tokkit.bpe._merging import EncodedWords, merging_cost
+
+
+def encode_words(model: Model, words: Words, wanted: int, resources: Resources) -> EncodedWords:
+    """`wanted` is the number of merges to come, for which memory must be left."""
+    # A word has at most one id for each byte. Under max_memory, allow for that worst case in
+    # merging too. Otherwise allow only for the two copies of the ids that are made here.
+    per_byte = 16 if resources.budget.was_given else 8
+    cost = replace(merging_cost(wanted), per_byte=per_byte, per_word=40)
+    words = words.within(resources.budget, cost, sys.maxsize)
+    segmenter = segmenter_for(model)
+
+    def encode(batch: Words) -> tuple[Ids, Indices]:
+        # Each word becomes a document of a block, so that the kernel says where its ids end.
+        text = np.insert(batch.data, batch.offsets[1:], DOCUMENT_END)
+        starts = text == DOCUMENT_END
+        starts[1:] |= starts[:-1].copy()
+        no_tokens = np.zeros(0, np.int64)
+        ids, ends = Encoder(segmenter).encode_text(text.tobytes(), pack(starts), no_tokens)
+        return ids.copy(), np.diff(ends, prepend=0)
+
+    ids, lengths = [np.zeros(0, np.int32)], [np.zeros(1, np.int64)]
+    workers, batches = resources.threads(), words.batches(limits.BLOCK_SIZE // 2)
+    with resources.meter("encoding the words", "words", len(words.counts), workers.count) as meter:
+        for batch_ids, batch_lengths in workers.map(encode, batches):
+            ids.append(batch_ids)
+            lengths.append(batch_lengths)
+            meter.add(len(batch_lengths))
+    return EncodedWords(np.concatenate(ids), np.concatenate(lengths).cumsum(), words.counts)
