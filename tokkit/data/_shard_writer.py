@@ -1,4 +1,14 @@
-"""Writes the ids of one unit of the input as shards."""
+"""Writes the ids of one unit of the input as shards.
+
+A shard takes whole documents, in order, for as long as they fit. A document that doesn't fit starts
+the next shard. Only a document that is longer than a shard is cut: it fills shards of its own, and
+later documents join its remainder. With room for 5 ids, and a letter for each document:
+
+    documents   aa bb ccc ddddddd e
+    shards      [aabb] [ccc] [ddddd] [dde]
+
+`_ShardFiller` applies that rule. `_ShardFiles` writes, hashes and indexes the files.
+"""
 
 import hashlib
 from collections.abc import Iterable
@@ -14,110 +24,172 @@ from tokkit.data._folder import Folder
 from tokkit.data._layouts import Layout
 from tokkit.data._manifest import Job, Shard
 
-Tokens = NDArray[Any]
-Piece = tuple[Tokens, Indices]  # ids, and where in them documents end
+ShardIds = NDArray[Any]  # ids in the job's dtype
+# Some ids, and the places in them where documents end. The ids after the last end belong to the
+# open document, which continues in the next `Piece`.
+Piece = tuple[ShardIds, Indices]
 
-_MAX_SHARDS_A_UNIT = 1_000_000  # what the names have room for
+_MAX_SHARDS_PER_UNIT = 1_000_000  # A file name has six digits for the shard's number.
+_NO_ENDS: Indices = np.zeros(0, np.int64)
 
 
 def write_unit(job: Job, folder: Folder, unit: int, pieces: Iterable[Piece]) -> list[Shard]:
-    """The result depends on the ids alone, not on how they are divided into pieces."""
-    with ExitStack() as train_file, ExitStack() as val_file:
-        train = _Writer(job, folder, f"train-{unit:08}", train_file)
-        val = _Writer(job, folder, f"val-{unit:08}", val_file)
-        document = 0
+    """Write a unit's training and validation shards, and return their records in that order.
+
+    The result doesn't depend on how the ids are divided among `pieces`. If an error occurs, the
+    finished shards stay and the unfinished ones leave no file.
+    """
+    with ExitStack() as train_cleanup, ExitStack() as val_cleanup:
+        train_files = _ShardFiles(job, folder, "train", unit, train_cleanup)
+        val_files = _ShardFiles(job, folder, "val", unit, val_cleanup)
+        train = _ShardFiller(job.shard_tokens, train_files)
+        val = _ShardFiller(job.shard_tokens, val_files)
+        documents = 0  # that have ended so far
         for ids, ends in pieces:
-            if not job.validation:
+            if job.validation:
+                numbers = np.arange(documents, documents + len(ends) + 1)
+                held_out = uniform(f"{job.seed} validation {unit}", numbers) < job.validation
+                train.add(*_select_documents(ids, ends, ~held_out))
+                val.add(*_select_documents(ids, ends, held_out))
+            else:
                 train.add(ids, ends)
-                continue
-            numbers = np.arange(document, document + len(ends) + 1)  # the last is still open
-            held_out = uniform(f"{job.seed} validation {unit}", numbers) < job.validation
-            lengths = np.diff(ends, prepend=0, append=len(ids))
-            for writer, chosen in (train, ~held_out), (val, held_out):
-                writer.add(ids[np.repeat(chosen, lengths)], lengths[:-1][chosen[:-1]].cumsum())
-            document += len(ends)
-        return train.finish() + val.finish()
+            documents += len(ends)
+        train.finish()
+        val.finish()
+        return train_files.shards + val_files.shards
 
 
-class _Writer:
-    """Fills shard after shard. A document is cut only if it alone is more than a shard."""
+def _select_documents(ids: ShardIds, ends: Indices, chosen: NDArray[np.bool_]) -> Piece:
+    """`chosen` has a flag for each document that ends, and a last flag for the open document."""
+    lengths = np.diff(ends, prepend=0, append=len(ids))
+    return ids[np.repeat(chosen, lengths)], lengths[:-1][chosen[:-1]].cumsum()
 
-    def __init__(self, job: Job, folder: Folder, prefix: str, closer: ExitStack) -> None:
-        self._layout, self._ceiling = Layout(job.format, job.dtype), job.shard_tokens
-        self._folder, self._prefix, self._closer = folder, prefix, closer
-        self._shards: list[Shard] = []
+
+class _ShardFiller:
+    """Decides where shards end.
+
+    Ids go straight to the file, with one exception. If the open document follows another in the
+    shard, it may yet have to move to the next shard. Its ids then wait in memory until it ends or
+    the shard overflows, so at most one shard's worth of ids ever waits.
+    """
+
+    def __init__(self, capacity: int, files: "_ShardFiles") -> None:
+        self._capacity = capacity
+        self._files = files
+        self._size = 0  # the ids in this shard, including those that wait
+        self._ends: list[Indices] = []  # where documents end in this shard
+        self._open_start = 0  # where the open document starts in this shard
+        self._waiting: list[ShardIds] = []
+
+    def add(self, ids: ShardIds, ends: Indices) -> None:
+        while len(ids) > (room := self._capacity - self._size):
+            fitting = ends.searchsorted(room, "right")
+            self._append(ids[:room], ends[:fitting])
+            self._start_next_shard()
+            ids, ends = ids[room:], ends[fitting:] - room
+        self._append(ids, ends)
+
+    def finish(self) -> None:
+        """End the last shard, even if its last document is still open. No shard is ever empty."""
+        self._write_waiting()
+        if self._size:
+            self._files.end_shard(np.concatenate([_NO_ENDS, *self._ends]))
+
+    def _append(self, ids: ShardIds, ends: Indices) -> None:
+        """Add ids that fit in this shard."""
+        open_ids = ids
+        if len(ends):
+            last_end = int(ends[-1])
+            self._write_waiting()
+            self._files.write(ids[:last_end])
+            self._ends.append(self._size + ends)
+            self._open_start = self._size + last_end
+            open_ids = ids[last_end:]
+        if self._open_start:
+            self._waiting.append(open_ids.copy())  # A view would keep all of `ids` in memory.
+        else:
+            self._files.write(open_ids)
+        self._size += len(ids)
+
+    def _start_next_shard(self) -> None:
+        """This shard is full, and the open document has more ids to come."""
+        if self._open_start:  # The open document moves to the next shard.
+            self._files.end_shard(np.concatenate(self._ends))
+            self._write_waiting()
+            self._size -= self._open_start
+        else:  # It fills this shard alone, and is cut. Empty documents before it aren't recorded.
+            self._files.end_shard(_NO_ENDS)
+            self._size = 0
+        self._ends, self._open_start = [], 0
+
+    def _write_waiting(self) -> None:
+        for ids in self._waiting:
+            self._files.write(ids)
+        self._waiting = []
+
+
+class _ShardFiles:
+    """Writes the files of one split of a unit, one shard after another.
+
+    The unfinished file is held by `cleanup`, which discards it if an exception passes through.
+    """
+
+    def __init__(self, job: Job, folder: Folder, split: str, unit: int, cleanup: ExitStack) -> None:
+        self.shards: list[Shard] = []  # the finished ones
+        self._layout = Layout(job.format, job.dtype)
+        self._folder = folder
+        self._split = split
+        self._unit = unit
+        self._cleanup = cleanup
         self._file: IO[bytes] | None = None
         self._hash = hashlib.sha256()
-        self._size = 0  # tokens in the open shard
-        self._ends: list[Indices] = []  # of its documents
-        # The start of a document, until it is known whether the whole of it fits.
-        self._held: list[Tokens] = []
-        self._held_size = 0
+        self._size = 0  # the ids in `_file`
 
-    def add(self, ids: Tokens, ends: Indices) -> None:
-        while True:
-            room = self._ceiling - self._size - self._held_size
-            fitting = int(ends.searchsorted(room, "right"))
-            if fitting:
-                whole = ends[fitting - 1]
-                self._ends.append(ends[:fitting] + self._size + self._held_size)
-                self._write(ids[:whole])
-                ids, ends = ids[whole:], ends[fitting:] - whole
-            elif len(ids) <= room and self._ends:
-                self._held.append(ids.copy())
-                self._held_size += len(ids)
-                return
-            elif len(ids) <= room:
-                self._write(ids)
-                return
-            else:
-                if not self._size:
-                    self._ends.clear()  # nothing but empty documents
-                if not self._ends:
-                    self._write(ids[:room])
-                    ids, ends = ids[room:], ends - room
-                self._close()
+    def write(self, ids: ShardIds) -> None:
+        """Append to the current shard. Its first id creates its file."""
+        if not len(ids):
+            return
+        if self._file is None:
+            self._file = self._cleanup.enter_context(self._folder.create(self._name("bin")))
+            self._file.write(self._layout.header(0))
+        self._file.write(ids.data)
+        self._hash.update(ids.data)
+        self._size += len(ids)
 
-    def finish(self) -> list[Shard]:
-        if self._held_size:
-            self._write(self._held[0][:0])
-        if self._size:
-            self._close()
-        return self._shards
-
-    def _write(self, ids: Tokens) -> None:
-        """What is held, and then `ids`."""
-        for piece in filter(len, [*self._held, ids]):
-            if self._file is None:
-                self._file = self._closer.enter_context(self._folder.create(self._name("bin")))
-                self._file.write(self._layout.header(0))
-            self._file.write(piece.data)
-            self._hash.update(piece.data)
-            self._size += len(piece)
-        self._held, self._held_size = [], 0
-
-    def _close(self) -> None:
+    def end_shard(self, ends: Indices) -> None:
+        """Complete the current shard, whose documents end at `ends`."""
         assert self._file is not None
+        sha256 = self._hash.hexdigest()
         if header := self._layout.header(self._size):
-            self._file.seek(0)
-            self._file.write(header)
-            self._file.seek(0)
-            self._hash = hashlib.sha256()
-            while data := self._file.read(1 << 20):
-                self._hash.update(data)
-        self._closer.close()
+            sha256 = _replace_header_and_hash(self._file, header)
+        self._cleanup.close()  # The file now appears under its name.
 
-        ends = np.concatenate([np.zeros(0, np.int64), *self._ends])
-        split = self._prefix.partition("-")[0]
-        shard = Shard(self._name("bin"), split, self._size, len(ends), self._hash.hexdigest())
+        shard = Shard(self._name("bin"), self._split, self._size, len(ends), sha256)
         if self._layout.format == "megatron":
-            index = self._layout.index(ends if self._size in ends[-1:] else np.r_[ends, self._size])
-            self._folder.write(self._name("idx"), index)
-            shard.index_sha256 = hashlib.sha256(index).hexdigest()
-        self._shards.append(shard)
-        self._file, self._hash, self._size, self._ends = None, hashlib.sha256(), 0, []
+            shard.index_sha256 = self._write_index(ends)
+        self.shards.append(shard)
+        self._file, self._hash, self._size = None, hashlib.sha256(), 0
+
+    def _write_index(self, ends: Indices) -> str:
+        """Write Megatron's .idx file, and return its hash."""
+        if not len(ends) or ends[-1] < self._size:  # The index must cover an open document too.
+            ends = np.append(ends, self._size)
+        index = self._layout.index(ends)
+        self._folder.write(self._name("idx"), index)
+        return hashlib.sha256(index).hexdigest()
 
     def _name(self, suffix: str) -> str:
-        if len(self._shards) >= _MAX_SHARDS_A_UNIT:
+        if len(self.shards) >= _MAX_SHARDS_PER_UNIT:
             raise ValueError("one input file would need over a million shards: raise shard_tokens")
-        return f"{self._prefix}-{len(self._shards):06}.{suffix}"
+        return f"{self._split}-{self._unit:08}-{len(self.shards):06}.{suffix}"
+
+
+def _replace_header_and_hash(file: IO[bytes], header: bytes) -> str:
+    """A header counts the shard's ids, so it is written last, and the file is then hashed again."""
+    file.seek(0)
+    file.write(header)
+    file.seek(0)
+    digest = hashlib.sha256()
+    while data := file.read(1 << 20):
+        digest.update(data)
+    return digest.hexdigest()
