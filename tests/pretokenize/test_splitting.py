@@ -55,7 +55,7 @@ def test_blocks_that_are_mostly_ascii(pattern):
     for _ in range(250):
         documents = [random_text(rng, rng.choice([1, 3, 9, 40])) for _ in range(4)]
         documents.insert(rng.randrange(5), "x" * rng.randrange(12_000, 12_064))
-        assert Classes(Block.of(documents).data)._few is not None
+        assert type(Classes(Block.of(documents).data)._non_ascii).__name__ == "_FewNonAscii"
         assert_splits_like_regex(documents, pattern)
 
 
