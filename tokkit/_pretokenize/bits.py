@@ -1,4 +1,13 @@
-"""Sets of positions in a block, one bit a byte, so that one operation handles 64 bytes."""
+"""Masks: sets of positions in a block, with one bit for each byte.
+
+A mask is an array of 64-bit integers, so one operation handles 64 bytes of text. Byte i has bit
+`i % 64` of integer `i // 64`, counted from the lowest bit. Masks combine with `&`, `|` and `~`.
+
+    mask            ..11..1.
+    after(mask)     ...11..1
+    before(mask)    .11..1..
+    positions(mask) [2, 3, 6]
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,10 +16,11 @@ from tokkit._runtime.arrays import Indices
 
 Bits = NDArray[np.uint64]
 
-_SHIFT = [np.uint64(distance) for distance in range(65)]
+_UINT64 = [np.uint64(number) for number in range(65)]  # These are made once, and not for each call.
 
 
 def pack(flags: NDArray[np.bool_]) -> Bits:
+    """Make a mask from a flag for each byte."""
     packed = np.packbits(flags, bitorder="little")
     if len(packed) % 8:
         packed = np.concatenate([packed, np.zeros(-len(packed) % 8, np.uint8)])
@@ -19,32 +29,36 @@ def pack(flags: NDArray[np.bool_]) -> Bits:
 
 def after(bits: Bits, distance: int = 1) -> Bits:
     """The positions `distance` bytes after those of `bits`."""
-    whole, rest = divmod(distance, 64)
-    if whole:
-        bits = np.concatenate([np.zeros(whole, np.uint64), bits])[: len(bits)]
-    if not rest:
+    integers, shift = divmod(distance, 64)
+    if integers:
+        bits = np.concatenate([np.zeros(integers, np.uint64), bits])[: len(bits)]
+    if not shift:
         return bits
-    moved = bits << _SHIFT[rest]
-    moved[1:] |= bits[:-1] >> _SHIFT[64 - rest]
+    moved = bits << _UINT64[shift]
+    moved[1:] |= bits[:-1] >> _UINT64[64 - shift]  # the bits that cross into the next integer
     return moved
 
 
 def before(bits: Bits, distance: int = 1) -> Bits:
     """The positions `distance` bytes before those of `bits`."""
-    whole, rest = divmod(distance, 64)
-    if whole:
-        bits = np.concatenate([bits, np.zeros(whole, np.uint64)])[whole:]
-    if not rest:
+    integers, shift = divmod(distance, 64)
+    if integers:
+        bits = np.concatenate([bits, np.zeros(integers, np.uint64)])[integers:]
+    if not shift:
         return bits
-    moved = bits >> _SHIFT[rest]
-    moved[:-1] |= bits[1:] << _SHIFT[64 - rest]
+    moved = bits >> _UINT64[shift]
+    moved[:-1] |= bits[1:] << _UINT64[64 - shift]
     return moved
 
 
 def spread(seeds: Bits, path: Bits, *, backward: bool = False, stride: int = 1) -> Bits:
-    """`seeds`, and all that steps of `stride` reach from them while they land on `path`.
+    """Extend each seed in steps of `stride` bytes, for as long as the steps land on `path`.
 
-    The steps double, so a run of n bytes takes log(n) rounds.
+        seeds   .1......1..
+        path    ..111.11.1.
+        result  .1111...11.
+
+    The stride doubles in each round, so a run of n bytes takes log(n) rounds.
     """
     move = before if backward else after
     while True:
@@ -52,34 +66,40 @@ def spread(seeds: Bits, path: Bits, *, backward: bool = False, stride: int = 1) 
         if not reached.any():
             return seeds
         seeds = seeds | reached
-        path = path & move(path, stride)
+        path = path & move(path, stride)  # A double step needs both its halves to land on the path.
         stride *= 2
 
 
 def positions(bits: Bits) -> Indices:
-    """The set bits in order. It costs little when they are few."""
+    """List the set bits in order. If most of the integers are zero, only the rest are unpacked."""
     occupied = (bits != 0).nonzero()[0]
     is_sparse = len(occupied) * 4 < len(bits)
-    words = bits.take(occupied) if is_sparse else bits
-    found = np.unpackbits(words.view(np.uint8), bitorder="little").view(np.bool_).nonzero()[0]
-    return occupied.take(found >> 6) << 6 | found & 63 if is_sparse else found
+    integers = bits.take(occupied) if is_sparse else bits
+    found = np.unpackbits(integers.view(np.uint8), bitorder="little").view(np.bool_).nonzero()[0]
+    return (occupied.take(found >> 6) << 6) | (found & 63) if is_sparse else found
+
+
+# The next three functions add and subtract bits, because numpy's `add.at` and `subtract.at` are
+# fast and its `bitwise_or.at` is not. So no position may occur twice in `places`.
 
 
 def from_positions(places: Indices, like: Bits) -> Bits:
-    """Distinct positions as bits."""
+    """Make a mask of the same length as `like`, with the bits at `places` set."""
     bits = np.zeros(len(like), np.uint64)
     np.add.at(bits, places >> 6, _bit_of(places))
     return bits
 
 
 def include(bits: Bits, places: Indices) -> None:
-    """Set the bits at distinct positions. Adding is the one such update that numpy does fast."""
+    """Set the bits at `places`, in place."""
     np.add.at(bits, places >> 6, _bit_of(places) & ~bits.take(places >> 6))
 
 
 def remove(bits: Bits, places: Indices) -> None:
+    """Clear the bits at `places`, in place."""
     np.subtract.at(bits, places >> 6, _bit_of(places) & bits.take(places >> 6))
 
 
 def _bit_of(places: Indices) -> Bits:
-    return _SHIFT[1] << (places & 63).view(np.uint64)
+    """Each position's bit within its own integer."""
+    return _UINT64[1] << (places & 63).view(np.uint64)

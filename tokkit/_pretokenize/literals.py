@@ -1,101 +1,132 @@
-"""Finds fixed strings, such as special tokens: the leftmost first, and then the longest."""
+"""Finds fixed strings, such as special tokens, in a block or in a short text.
+
+Where matches overlap, the leftmost wins, and then the longest. With the strings `ab`, `abc` and
+`cd`, the text `abcd` has one match, `abc`.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import takewhile
+from typing import NamedTuple
 
 import numpy as np
 
 from tokkit._pretokenize.bits import pack, positions
 from tokkit._runtime.arrays import Bytes, Indices, as_array
 
+_NO_MATCH = -1
+_BYTES_AT_ONCE = 16  # how much of the common prefix one step compares, at every candidate
+
+
+class _Trie(NamedTuple):
+    """The strings' bytes as a tree, in arrays that numpy can walk from many places at once.
+
+    The root is node 0. Nodes are numbered level by level, so that edge i leads to node i + 1.
+    """
+
+    edges: Indices  # sorted `node << 8 | byte`, and a last entry that is above any search
+    string_at: Indices  # for each node, the index of the string that ends there, or `_NO_MATCH`
+    lengths: Indices  # of each string, in bytes
+
 
 class Literals:
+    """A search for any of the strings in `texts`."""
+
     def __init__(self, texts: Sequence[str]) -> None:
         self.texts = texts
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
-        """For short strings."""
+        """The search as a regex, for short texts. Without any strings, it never matches."""
         longest_first = sorted(self.texts, key=len, reverse=True)
         return re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
 
     def occurrences(self, text: str) -> Iterator[tuple[int, int]]:
-        """The span of the longest match at each place that has one, overlaps included."""
+        """Yield the span of the longest match at each place that has one, even if spans overlap."""
         match = self.pattern.search(text) if self.texts else None
         while match:
             yield match.span()
             match = self.pattern.search(text, match.start() + 1)
 
     def find(self, data: bytes | bytearray) -> tuple[Indices, Indices, Indices]:
-        """For a block: where each match starts and ends, and which of the texts it is."""
-        array = as_array(data)
-        edges, ending_at, lengths = self._trie
-        starts = self._candidates(array)
-        depth = len(self._shared_prefix)
-        longest = np.full(len(starts), ending_at[depth])
-
-        # Walk down the rest of the trie from all candidates at once.
-        alive = np.arange(len(starts) if len(self.texts) > 1 else 0)
-        node, at = np.full(len(starts), depth), starts + depth
-        while len(alive):
-            wanted = node << 8 | array.take(at, mode="clip")
-            edge = edges.searchsorted(wanted)
-            goes_on = (edges[edge] == wanted) & (at < len(array))
-            alive, node, at = alive[goes_on], edge[goes_on] + 1, at[goes_on] + 1
-            ending = ending_at[node]
-            longest[alive[ending >= 0]] = ending[ending >= 0]
-
-        starts, which = starts[longest >= 0], longest[longest >= 0]
-        ends = starts + lengths[which]
+        """Search a block. Return each match's start, its end, and its index in `texts`."""
+        block = as_array(data)
+        starts = self._candidates(block)
+        which = self._longest_matches(block, starts)
+        starts, which = starts[which != _NO_MATCH], which[which != _NO_MATCH]
+        ends = starts + self._trie.lengths[which]
         if (starts[1:] < ends[:-1]).any():
-            chosen, index, following = [], 0, starts.searchsorted(ends).tolist()
-            while index < len(following):
-                chosen.append(index)
-                index = following[index]
-            return starts[chosen], ends[chosen], which[chosen]
+            kept = _without_overlaps(starts, ends)
+            return starts[kept], ends[kept], which[kept]
         return starts, ends, which
 
-    def _candidates(self, array: Bytes) -> Indices:
-        """The places that hold the prefix that all the texts share, or else a first byte of one."""
-        prefix = self._shared_prefix
+    def _candidates(self, block: Bytes) -> Indices:
+        """Find the strings' common prefix, such as `<|`. If they have none, find first bytes."""
+        prefix = self._common_prefix
         if not len(prefix):
-            is_first = np.zeros(256, np.bool_)
-            is_first[[text.encode()[0] for text in self.texts]] = True
-            return np.flatnonzero(is_first[array])
-        room = max(len(array) - len(prefix) + 1, 0)
-        starts = positions(pack(array[:room] == prefix[0]))
-        # The last byte rules out most, and the others are then compared sixteen at a time.
-        starts = starts[array[len(prefix) - 1 :].take(starts) == prefix[-1]]
-        for at in range(1, len(prefix) - 1, 16):
-            places = np.arange(at, min(at + 16, len(prefix)))
-            starts = starts[(array.take(starts[:, None] + places) == prefix[places]).all(axis=1)]
+            is_first_byte = np.zeros(256, np.bool_)
+            is_first_byte[[text.encode()[0] for text in self.texts]] = True
+            return np.flatnonzero(is_first_byte[block])
+        possible_starts = max(len(block) - len(prefix) + 1, 0)
+        starts = positions(pack(block[:possible_starts] == prefix[0]))
+        # The prefix's last byte rules out most places, so it is compared before the middle.
+        starts = starts[block[len(prefix) - 1 :].take(starts) == prefix[-1]]
+        for at in range(1, len(prefix) - 1, _BYTES_AT_ONCE):
+            offsets = np.arange(at, min(at + _BYTES_AT_ONCE, len(prefix)))
+            starts = starts[(block.take(starts[:, None] + offsets) == prefix[offsets]).all(axis=1)]
         return np.asarray(starts, np.int64)
 
-    @cached_property
-    def _shared_prefix(self) -> Bytes:
-        columns = zip(*(text.encode() for text in self.texts), strict=False)
-        shared = takewhile(lambda column: len(set(column)) == 1, columns)
-        return np.array([column[0] for column in shared], np.uint8)
+    def _longest_matches(self, block: Bytes, starts: Indices) -> Indices:
+        """Return the index of the longest string at each candidate, or `_NO_MATCH`.
 
-    @cached_property
-    def _trie(self) -> tuple[Indices, Indices, Indices]:
-        """Edges as sorted `node << 8 | byte`, the text that ends at each node, and text lengths.
-
-        Nodes are numbered level by level, so that edge i leads to node i + 1.
+        All candidates walk down the trie together, one byte at a time, until none can go on.
         """
+        edges, string_at, _ = self._trie
+        # The trie doesn't branch within the common prefix, so the prefix leads to node `depth`.
+        depth = len(self._common_prefix)
+        longest = np.full(len(starts), string_at[depth])
+        node, at = np.full(len(starts), depth), starts + depth
+        walking = np.arange(len(starts) if len(self.texts) > 1 else 0)  # One string is all prefix.
+        while len(walking):
+            wanted = node << 8 | block.take(at, mode="clip")
+            edge = edges.searchsorted(wanted)
+            goes_on = (edges[edge] == wanted) & (at < len(block))
+            walking, node, at = walking[goes_on], edge[goes_on] + 1, at[goes_on] + 1
+            found = string_at[node]
+            longest[walking[found != _NO_MATCH]] = found[found != _NO_MATCH]
+        return longest
+
+    @cached_property
+    def _common_prefix(self) -> Bytes:
+        columns = zip(*(text.encode() for text in self.texts), strict=False)
+        common = takewhile(lambda column: len(set(column)) == 1, columns)
+        return np.array([column[0] for column in common], np.uint8)
+
+    @cached_property
+    def _trie(self) -> _Trie:
         encoded = [text.encode() for text in self.texts]
         lengths = np.array([len(text) for text in encoded], np.int64)
         data, starts = as_array(b"".join(encoded)), lengths.cumsum() - lengths
-        node, levels, size = np.zeros_like(lengths), [], 1
+        node = np.zeros_like(lengths)  # the node that each string has reached
+        levels, node_count = [], 1
         for depth in range(lengths.max(initial=0)):
-            alive = np.flatnonzero(lengths > depth)
-            wanted = node[alive] << 8 | data[starts[alive] + depth]
-            level, index = np.unique(wanted, return_inverse=True)
-            node[alive] = size + index
-            levels.append(level)
-            size += len(level)
-        ending_at = np.full(size, -1)
-        ending_at[node] = np.arange(len(encoded))
-        return np.concatenate([*levels, [size << 8]]), ending_at, lengths
+            longer = np.flatnonzero(lengths > depth)
+            wanted = node[longer] << 8 | data[starts[longer] + depth]
+            edges, edge_taken = np.unique(wanted, return_inverse=True)
+            node[longer] = node_count + edge_taken
+            levels.append(edges)
+            node_count += len(edges)
+        string_at = np.full(node_count, _NO_MATCH)
+        string_at[node] = np.arange(len(encoded))
+        return _Trie(np.concatenate([*levels, [node_count << 8]]), string_at, lengths)
+
+
+def _without_overlaps(starts: Indices, ends: Indices) -> list[int]:
+    """Keep the first match, then the first that starts at or after its end, and so on."""
+    next_match = starts.searchsorted(ends).tolist()
+    kept, index = [], 0
+    while index < len(next_match):
+        kept.append(index)
+        index = next_match[index]
+    return kept
