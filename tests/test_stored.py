@@ -65,6 +65,40 @@ def test_shards_load_and_count_as_the_same_job(name, tmp_path):
     assert contents(tmp_path / name) == contents(STORED / name)
 
 
+def fingerprint(path, folder):
+    return write_shards(iter("a"), Tokenizer.load(path), folder, end_token=None)["tokenizer"]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("bpe-v1.json", "2948d2848c23eb828b865986240b9987f42c8935c46e4ddf1cd69192c5532339"),
+        ("pairs-v1.json", "2948d2848c23eb828b865986240b9987f42c8935c46e4ddf1cd69192c5532339"),
+        ("unigram-v1.json", "6d7d1c8c5eda7639d0770ba43c66e436b2bc79ef5c892998db16e02e0f3fa9e9"),
+    ],
+)
+def test_a_tokenizer_keeps_the_fingerprint_that_manifests_hold(name, expected, tmp_path):
+    assert fingerprint(STORED / name, tmp_path) == expected
+
+
+@pytest.mark.parametrize(
+    ("normalizes", "expected"),
+    [
+        (True, "b0a20e98e9251aca960400fc89cd00ba33fa8871952ccc20f1d06ffdb504428f"),
+        (False, "ea0bcabd0b3663cb4c299f9b1ce81c19858b902f80955f1fa3c9ae171c8c079f"),
+    ],
+)
+def test_so_does_a_tokenizer_with_every_flag_set(normalizes, expected, tmp_path):
+    document = json.loads((STORED / "bpe-v1.json").read_bytes())
+    document["model"]["ignore_merges"] = True
+    flags = {"special": False, "lstrip": True, "rstrip": True, "normalized": True}
+    document["added_tokens"][0] |= flags
+    if not normalizes:
+        document["normalizer"] = None
+    (tmp_path / "t.json").write_text(json.dumps(document))
+    assert fingerprint(tmp_path / "t.json", tmp_path / "out") == expected
+
+
 def test_an_unfinished_run_is_resumed(tmp_path):
     folder = shutil.copytree(STORED / "unfinished-v1", tmp_path / "out")
     with pytest.raises(DataError, match="the inputs changed"):

@@ -11,15 +11,15 @@ _STEPS = 256
 
 
 def rounded(scores: Scores) -> Scores:
-    """Multiples of 1/256: they are read and added without error, so ties break alike everywhere."""
-    return np.round(scores * _STEPS) / _STEPS + 0.0  # -0.0 becomes 0.0
+    """Round to multiples of 1/256. Those add exactly, so all tools see the same ties."""
+    return np.round(scores * _STEPS) / _STEPS + 0.0  # adding 0.0 turns -0.0 into 0.0
 
 
 def as_read_by_rust(score: float) -> float:
     """What tokenizers and TokenGeeX make of a score in a file.
 
     Their JSON parser rounds the digits to a double and then divides by a power of ten, which can be
-    off in the last bit. That bit decides between `a aa` and `aa a`, so we must have the same one.
+    off in the last bit. That bit decides between `a aa` and `aa a`, so tokkit must do the same.
     """
     if (score * _STEPS).is_integer() or abs(score) < 1e-200:
         return score
