@@ -1,7 +1,7 @@
 # Processor hints and checked allocation, shared by the kernels.
 
 from libc.stdint cimport uint64_t
-from libc.stdlib cimport realloc
+from libc.stdlib cimport calloc, realloc
 
 
 cdef extern from "native.h" nogil:
@@ -29,6 +29,11 @@ cdef inline void* checked(void* memory) except NULL nogil:
 cdef inline void* new_table(size_t size) except NULL nogil:
     """Zeroed memory, to be returned with `free_table`."""
     return checked(tk_map(size))
+
+
+cdef inline void* new_zeros(size_t count, size_t item_size) except NULL nogil:
+    """Allocate a zeroed array. Release it with `free`."""
+    return checked(calloc(count, item_size))
 
 
 cdef inline void* reserve(

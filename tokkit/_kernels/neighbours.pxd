@@ -1,0 +1,83 @@
+# What one merge finds on either side of the pairs that it joins.
+#
+# A merge may join its pair a million times, but it meets far fewer distinct neighbours. So it adds
+# them up in plain arrays, by id, and then visits the pair index only once for each.
+#
+# Between merges, every tally is zero and no token is marked as seen.
+
+from libc.stdint cimport int32_t, int64_t
+from libc.stdlib cimport free
+
+from tokkit._kernels.native cimport free_table, new_table, new_zeros, reserve
+from tokkit._kernels.pair_index cimport Tally
+
+
+# One position where the merge has joined its pair, and the tokens on either side.
+cdef struct Join:
+    int32_t at
+    int32_t before
+    int32_t after
+
+
+# The neighbours on one side of the new token.
+cdef struct Side:
+    Tally* tallies  # of each token's pair with the new token, by id, from EMPTY on
+    int32_t* seen  # the ids whose tallies are in use
+    Py_ssize_t seen_count
+
+
+cdef struct Neighbours:
+    Side before, after
+    Py_ssize_t ids  # how many tallies a side has
+    Join* joins  # from left to right
+    Py_ssize_t join_count, joins_capacity
+
+
+cdef inline int start_neighbours(Neighbours* neighbours, Py_ssize_t max_tokens) except -1:
+    neighbours.ids = max_tokens + 1
+    start_side(&neighbours.before, neighbours.ids)
+    return start_side(&neighbours.after, neighbours.ids)
+
+
+cdef inline int start_side(Side* side, Py_ssize_t ids) except -1:
+    side.tallies = <Tally*>new_table(ids * sizeof(Tally)) + 1
+    side.seen = <int32_t*>new_zeros(ids + 1, sizeof(int32_t))  # `meet` writes one past the last
+    return 0
+
+
+cdef inline void free_neighbours(Neighbours* neighbours) noexcept nogil:
+    free_side(&neighbours.before, neighbours.ids)
+    free_side(&neighbours.after, neighbours.ids)
+    free(neighbours.joins)
+
+
+cdef inline void free_side(Side* side, Py_ssize_t ids) noexcept nogil:
+    if side.tallies != NULL:
+        free_table(side.tallies - 1, ids * sizeof(Tally))
+    free(side.seen)
+
+
+cdef inline int reserve_joins(Neighbours* neighbours, Py_ssize_t joins) except -1 nogil:
+    neighbours.joins = <Join*>reserve(
+        neighbours.joins, &neighbours.joins_capacity, joins, sizeof(Join)
+    )
+    return 0
+
+
+cdef inline void meet(Side* side, int32_t token, int64_t weight) noexcept nogil:
+    """Tally one occurrence of a neighbour.
+
+    To save a branch, the id is always written to `seen`, but it only stays there if it is new.
+    """
+    cdef Tally* tally = &side.tallies[token]
+    side.seen[side.seen_count] = token
+    side.seen_count += tally.size == 0
+    tally.size += 1
+    tally.count += weight
+
+
+cdef inline void clear_side(Side* side) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(side.seen_count):
+        side.tallies[side.seen[i]] = Tally(0, 0, 0)
+    side.seen_count = 0
