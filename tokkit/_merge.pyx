@@ -13,7 +13,7 @@ as a dot) between them. The first merge joins (h, e) into a new token, shown as 
    each get a count of 1, a position list and a heap entry.
 4. Nothing else is updated. The list of (e, r) is still [2, 14], and its heap entry still says 2.
 5. That stale entry is now at the top. The index says 1, so the entry is corrected and sinks, and
-   (s, X) wins the tie for the second merge. When (e, r) gets its turn, position 2 is skipped.
+   (s, X) wins the tie for the second merge. A merge of (e, r) would skip position 2.
 
 Why this is right, and why a merge costs only its own occurrences:
 

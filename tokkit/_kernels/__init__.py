@@ -2,4 +2,12 @@
 
 Each `.pyx` file is a module, and its `.pyi` file gives its types. A `.pxd` file without a `.pyx`
 holds one data structure, as a struct and its functions, which are compiled into its users.
+
+- Counting words: `word_table`.
+- Merging: `word_array`, and the parts of `Merger`: `token_table`, `pair_index` (made of
+  `pair_table` and `position_pool`), `pair_scan`, `pair_heap` and `neighbours`.
+- Encoding: `encoder` with its `word_cache`, `bpe_segmenter` with its `min_tree`,
+  `unigram_segmenter` with its `trie`, and `decoder`.
+- Training Unigram: `substring_finder` and `lattice`.
+- Shared: `native`, `word_keys` and `dropout`.
 """

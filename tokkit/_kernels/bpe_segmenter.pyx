@@ -1,8 +1,11 @@
 """Segments a word by BPE: join the pair of lowest rank, the leftmost first, until none is left.
 
-Each join must look up two new pairs before the next can be chosen, and would wait for memory. So
-short words take turns, each in a lane: a lane asks for its pairs, and reads them on its next turn.
-A long word, or one under dropout, goes alone and keeps its pairs in a tree.
+After each join, two new pairs must be looked up before the next join can be chosen. A single word
+would spend that time waiting for memory. So several short words take turns, each in a *lane*: a
+lane prefetches its two pairs, and reads them after the other lanes have had their turn.
+
+A longer word is cut into *parts* that fit in lanes, where that changes nothing. A part that is
+still too long, or a word under dropout, is segmented alone, and keeps its pairs in a `MinTree`.
 """
 
 import numpy as np
@@ -13,9 +16,11 @@ cimport cython
 from libc.stdint cimport INT32_MAX, UINT64_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
-from tokkit._kernels.dropout cimport Dice, drops
+from tokkit._kernels.dropout cimport Dropout, should_drop
 from tokkit._kernels.encoder cimport Scratch, Segmenter, Word
-from tokkit._kernels.min_tree cimport Tree, build_tree, least_key, refresh, replace_key, tree_size
+from tokkit._kernels.min_tree cimport (
+    MinTree, build_tree, least_key, refresh, replace_key, tree_size,
+)
 from tokkit._kernels.native cimport (
     GOLDEN_RATIO, free_table, likely, mix, neither_zero, new_table, prefetch, reserve,
 )
@@ -26,8 +31,8 @@ from tokkit._kernels.word_keys cimport Hasher, Key, hash_key, make_key, seed_has
 cdef enum:
     LANES = 32
     LANE_SIZE = 32
-    LANE_BYTES = LANE_SIZE - 2
-    NO_RANK = (1 << 26) - 1  # so that a lane's keys fit in 32 bits
+    LANE_BYTES = LANE_SIZE - 2  # the longest part that fits in a lane
+    NO_RANK = (1 << 26) - 1  # above every rank, but small enough for a lane's 32-bit keys
     NO_TOKEN = -1
 
 
@@ -41,27 +46,27 @@ cdef struct Slot:
     Merge merge
 
 
-# A pair that has been asked for, and the index of its left token.
-cdef struct Question:
+# A pair whose slot has been prefetched, and the index of its left token.
+cdef struct Lookup:
     uint64_t pair
     const Slot* slot
     Py_ssize_t at
 
 
-# The tokens of a piece, as a linked list. A token sits at the index of its first byte, and all
-# other places hold NO_TOKEN. The bytes start at index 1, so every token has two neighbours.
+# The tokens of a part, as a linked list. A token sits at the index of its first byte, and all
+# other indices hold NO_TOKEN. The bytes start at index 1, so every token has two neighbours.
 cdef struct Lane:
     int32_t keys[LANE_SIZE]  # rank * LANE_SIZE + index, for the pair that starts there
     int32_t joined[LANE_SIZE]  # what that pair would become
     int32_t ids[LANE_SIZE]
     uint8_t next[LANE_SIZE]
     uint8_t previous[LANE_SIZE]
-    Question questions[2]
+    Lookup lookups[2]
     int32_t* result
     Py_ssize_t length
 
 
-# The same for a piece of any length, from index 0 on.
+# The same linked list for a part of any length. Here the bytes start at index 0.
 cdef struct Chain:
     uint64_t* keys  # rank << 32 | index, for the pair that starts there; UINT64_MAX for none
     int32_t* joined  # what that pair would become
@@ -71,26 +76,26 @@ cdef struct Chain:
 
 @cython.final
 cdef class BpeSegmenter(Segmenter):
-    """Token i is spelt `data[offsets[i]:offsets[i + 1]]`, and `merges` has rows of ids
-    `(left, right, joined)`. With `whole_words`, a word that is a token is taken as it is.
+    """The bytes of id i are `data[offsets[i]:offsets[i + 1]]`. `merges` has rows of ids
+    `(left, right, joined)`, by rank. With `whole_words`, a word that is a token stays whole.
     """
 
     cdef Hasher hasher
     cdef const uint8_t[::1] data
     cdef const int64_t[::1] offsets
     cdef int32_t[256] byte_ids
-    cdef uint8_t[65536] joinable  # whether any merge has these two bytes at its seam
-    cdef Merge[65536] byte_merges
-    cdef Slot* slots  # slots[-1] is always unused
+    cdef uint8_t[65536] joinable  # whether any merge joins its tokens between these two bytes
+    cdef Merge[65536] byte_merges  # the merge of each pair of single bytes
+    cdef Slot* slots  # a hash table of the merges; slots[-1] is always unused
     cdef Lane empty_lane
     cdef Py_ssize_t capacity
-    # Four bits a slot, set where a merge's hash falls. Most pairs don't merge, and this says so
-    # from the processor's cache.
-    cdef uint8_t[::1] sieve
-    cdef int32_t[::1] by_spelling  # a hash table of ids; empty without whole_words
+    # This has four bits for each slot, and each merge sets the bit that its hash picks. Most pairs
+    # don't merge, and the filter is small enough to say so from the processor's cache.
+    cdef uint8_t[::1] merge_filter
+    cdef int32_t[::1] ids_by_bytes  # a hash table of ids; empty without whole_words
 
     def __cinit__(self, data not None, offsets not None, merges not None, bint whole_words):
-        # Copies, so that nobody can change them after they are checked.
+        # The arrays are copied, so that nobody can change them after they are checked.
         self.data, self.offsets = np.array(data), np.array(offsets)
         lengths = np.diff(self.offsets)
         if not len(offsets) or offsets[0] or offsets[len(lengths)] != len(data) or (
@@ -103,12 +108,12 @@ cdef class BpeSegmenter(Segmenter):
             raise ValueError("each merge must be three ids of tokens")
         seed_hasher(&self.hasher, fresh_seed(), fresh_seed())
         self.index_merges(merges)
-        self.by_spelling = np.full(table_size(len(lengths)) if whole_words else 0, -1, np.int32)
+        self.ids_by_bytes = np.full(table_size(len(lengths)) if whole_words else 0, -1, np.int32)
         cdef Py_ssize_t i, length
         for i in range(self.offsets.shape[0] - 1 if whole_words else 0):
             length = self.offsets[i + 1] - self.offsets[i]
             if length:
-                self.spelling_slot(&self.data[self.offsets[i]], length)[0] = i
+                self.whole_word_slot(&self.data[self.offsets[i]], length)[0] = i
 
     def __dealloc__(self):
         if self.slots != NULL:
@@ -119,7 +124,7 @@ cdef class BpeSegmenter(Segmenter):
         cdef int32_t left, right
         cdef uint64_t pair
         self.capacity = table_size(merges.shape[0])
-        self.sieve = np.zeros(self.capacity // 2, np.uint8)
+        self.merge_filter = np.zeros(self.capacity // 2, np.uint8)
         self.slots = <Slot*>new_table((self.capacity + 1) * sizeof(Slot)) + 1
         for i in range(-1, self.capacity):
             self.slots[i].merge.rank = NO_RANK
@@ -130,7 +135,7 @@ cdef class BpeSegmenter(Segmenter):
                 pair, Merge(i, merges[i, 2])
             )
             pair = self.hash(pair)
-            self.sieve[pair >> 3] |= 1 << (pair & 7)
+            self.merge_filter[pair >> 3] |= 1 << (pair & 7)
             self.joinable[
                 self.data[self.offsets[left + 1] - 1] << 8 | self.data[self.offsets[right]]
             ] = True
@@ -157,22 +162,22 @@ cdef class BpeSegmenter(Segmenter):
     cdef int segment_many(self, Word* words, Py_ssize_t count, Scratch* scratch) except -1 nogil:
         cdef Lane[LANES] lanes
         cdef Py_ssize_t i, start, end, busy = 0
-        cdef bint sampling = scratch.dice.dropout != 0
+        cdef bint sampling = scratch.dropout.probability != 0
         cdef Word* word
         for i in range(count):
             word = &words[i]
             word.count = 0
-            if self.by_spelling.shape[0] and not drops(&scratch.dice):
-                word.ids[0] = self.spelling_slot(word.text, word.length)[0]
+            if self.ids_by_bytes.shape[0] and not should_drop(&scratch.dropout):
+                word.ids[0] = self.whole_word_slot(word.text, word.length)[0]
                 word.count = word.ids[0] != NO_TOKEN
             start = 0
             while start < word.length and not word.count:
-                # With dropout there are no pieces: each join gives all other pairs a new chance.
-                end = word.length if sampling else self.piece_end(word, start)
+                # Dropout needs the whole word, since each join gives all other pairs a new chance.
+                end = word.length if sampling else self.part_end(word, start)
                 if sampling or end - start > LANE_BYTES:
                     self.join_by_tree(word.text + start, end - start, word.ids + start, scratch)
                 else:
-                    self.fill(&lanes[busy], word.text + start, end - start, word.ids + start)
+                    self.fill_lane(&lanes[busy], word.text + start, end - start, word.ids + start)
                     busy += 1
                     if busy == LANES:
                         self.join_in_lanes(lanes, busy)
@@ -181,13 +186,13 @@ cdef class BpeSegmenter(Segmenter):
         self.join_in_lanes(lanes, busy)
         for i in range(count):
             if not words[i].count:
-                close_up(&words[i])
+                compact_ids(&words[i])
         return 0
 
-    cdef inline Py_ssize_t piece_end(self, const Word* word, Py_ssize_t start) noexcept nogil:
-        """No token spans two bytes that no merge joins, so a word can be cut there.
+    cdef inline Py_ssize_t part_end(self, const Word* word, Py_ssize_t start) noexcept nogil:
+        """Find the end of the longest part that fits in a lane, or else of the shortest part.
 
-        The piece is the longest that fits in a lane, or else the shortest.
+        A word can be cut between two bytes that no merge joins, because no token will span them.
         """
         cdef const uint8_t* text = word.text
         cdef Py_ssize_t end = start + LANE_BYTES
@@ -207,8 +212,8 @@ cdef class BpeSegmenter(Segmenter):
                 raise ValueError(f"the vocabulary has no token for byte 0x{byte:02x}")
         return self.byte_ids[byte]
 
-    cdef inline int fill(
-        self, Lane* lane, const uint8_t* piece, Py_ssize_t length, int32_t* result
+    cdef inline int fill_lane(
+        self, Lane* lane, const uint8_t* part, Py_ssize_t length, int32_t* result
     ) except -1 nogil:
         cdef Py_ssize_t at
         memcpy(lane.keys, self.empty_lane.keys, sizeof(lane.keys))
@@ -217,15 +222,15 @@ cdef class BpeSegmenter(Segmenter):
         lane.ids[0] = lane.ids[length + 1] = NO_TOKEN
         lane.result, lane.length = result, length
         for at in range(1, length):
-            lane.ids[at] = self.id_of_byte(piece[at - 1])
-            set_in_lane(lane, at, self.byte_merges[piece[at - 1] << 8 | piece[at]])
-        lane.ids[length] = self.id_of_byte(piece[length - 1])
+            lane.ids[at] = self.id_of_byte(part[at - 1])
+            set_in_lane(lane, at, self.byte_merges[part[at - 1] << 8 | part[at]])
+        lane.ids[length] = self.id_of_byte(part[length - 1])
         return 0
 
     cdef void join_in_lanes(self, Lane* lanes, Py_ssize_t count) noexcept nogil:
         cdef Lane* busy[LANES]
         cdef Lane* lane
-        cdef Question asked
+        cdef Lookup lookup
         cdef Py_ssize_t i, turns
         cdef uint32_t best, at, used, before, after
         for i in range(count):
@@ -245,22 +250,24 @@ cdef class BpeSegmenter(Segmenter):
                 after = lane.next[at] = lane.next[used]
                 lane.previous[after] = at
                 lane.ids[at], lane.ids[used], lane.keys[used] = lane.joined[at], NO_TOKEN, INT32_MAX
-                lane.questions[0] = self.ask(pair_key(lane.ids[before], lane.ids[at]), before)
-                lane.questions[1] = self.ask(pair_key(lane.ids[at], lane.ids[after]), at)
+                lane.lookups[0] = self.start_lookup(
+                    pair_key(lane.ids[before], lane.ids[at]), before
+                )
+                lane.lookups[1] = self.start_lookup(pair_key(lane.ids[at], lane.ids[after]), at)
                 busy[count] = lane
                 count += 1
             for lane in busy[:count]:
-                for asked in lane.questions[:2]:
-                    set_in_lane(lane, asked.at, self.probe(asked.slot, asked.pair).merge)
+                for lookup in lane.lookups[:2]:
+                    set_in_lane(lane, lookup.at, self.probe(lookup.slot, lookup.pair).merge)
 
     cdef int join_by_tree(
-        self, const uint8_t* piece, Py_ssize_t length, int32_t* ids, Scratch* scratch
+        self, const uint8_t* part, Py_ssize_t length, int32_t* ids, Scratch* scratch
     ) except -1 nogil:
         cdef Py_ssize_t room = length + 1
         cdef Chain chain
-        cdef Tree tree
+        cdef MinTree tree
         cdef Py_ssize_t nodes = tree_size(room)
-        cdef Py_ssize_t dropped = room if scratch.dice.dropout else 0
+        cdef Py_ssize_t dropped = room if scratch.dropout.probability else 0
         cdef int32_t at, used, before, after
         cdef uint64_t best
         if length >= INT32_MAX:
@@ -273,15 +280,15 @@ cdef class BpeSegmenter(Segmenter):
         chain.next = <int32_t*>(chain.keys + nodes + dropped)
         chain.previous, chain.joined = chain.next + room, chain.next + 2 * room
         for at in range(length):
-            ids[at] = self.id_of_byte(piece[at])
+            ids[at] = self.id_of_byte(part[at])
             chain.next[at], chain.previous[at] = at + 1, at - 1
         for at in range(length - 1):
-            set_merge(&chain, at, self.byte_merges[piece[at] << 8 | piece[at + 1]])
+            set_merge(&chain, at, self.byte_merges[part[at] << 8 | part[at + 1]])
         chain.keys[length - 1] = UINT64_MAX
         build_tree(&tree, chain.keys, length)
 
         while True:
-            best = lucky_key(&tree, &scratch.dice, chain.keys + nodes)
+            best = best_key_after_dropout(&tree, &scratch.dropout, chain.keys + nodes)
             if best >> 32 >= NO_RANK:
                 return 0
             at = <int32_t>best
@@ -299,14 +306,16 @@ cdef class BpeSegmenter(Segmenter):
     cdef inline uint64_t hash(self, uint64_t pair) noexcept nogil:
         return mix(pair ^ self.hasher.seed.low, GOLDEN_RATIO) & (4 * self.capacity - 1)
 
-    cdef inline Question ask(self, uint64_t pair, Py_ssize_t at) noexcept nogil:
-        cdef uint64_t bit = self.hash(pair), may_merge = self.sieve[bit >> 3] >> (bit & 7) & 1
+    cdef inline Lookup start_lookup(self, uint64_t pair, Py_ssize_t at) noexcept nogil:
+        """Prefetch the pair's slot. A pair that the filter rules out gets the unused slots[-1]."""
+        cdef uint64_t bit = self.hash(pair)
+        cdef uint64_t may_merge = self.merge_filter[bit >> 3] >> (bit & 7) & 1
         cdef const Slot* slot = self.slots - 1 + ((bit >> 2) + 1) * may_merge
         prefetch(slot)
-        return Question(pair, slot, at)
+        return Lookup(pair, slot, at)
 
     cdef inline const Slot* probe(self, const Slot* slot, uint64_t pair) noexcept nogil:
-        """From `slot` on: the pair's slot, or an unused one."""
+        """Search from `slot` on, for the pair's slot or else an unused one."""
         while neither_zero(slot.pair, slot.pair ^ pair):
             slot += 1
             if slot == self.slots + self.capacity:
@@ -314,25 +323,25 @@ cdef class BpeSegmenter(Segmenter):
         return slot
 
     cdef inline Merge merge_of(self, uint64_t pair) noexcept nogil:
-        return self.probe(self.ask(pair, 0).slot, pair).merge
+        return self.probe(self.start_lookup(pair, 0).slot, pair).merge
 
-    cdef int32_t* spelling_slot(self, const uint8_t* word, Py_ssize_t length) noexcept nogil:
-        cdef uint64_t mask = self.by_spelling.shape[0] - 1
+    cdef int32_t* whole_word_slot(self, const uint8_t* word, Py_ssize_t length) noexcept nogil:
+        cdef uint64_t mask = self.ids_by_bytes.shape[0] - 1
         cdef Key key = make_key(&self.hasher, word, length, word + length)
         cdef uint64_t at = hash_key(&self.hasher, key) & mask
         cdef int32_t token
         while True:
-            token = self.by_spelling[at]
+            token = self.ids_by_bytes[at]
             if token < 0 or (
                 self.offsets[token + 1] - self.offsets[token] == length
                 and memcmp(&self.data[self.offsets[token]], word, length) == 0
             ):
-                return &self.by_spelling[at]
+                return &self.ids_by_bytes[at]
             at = (at + 1) & mask
 
 
 cdef Py_ssize_t table_size(Py_ssize_t entries) noexcept:
-    """A power of two that leaves a table less than half full."""
+    """Return a power of two that leaves a table less than half full."""
     cdef Py_ssize_t size = 16
     while size <= 2 * entries:
         size *= 2
@@ -350,8 +359,8 @@ cdef inline uint32_t least_of_16(const int32_t* keys) noexcept nogil:
     return least
 
 
-cdef inline void close_up(Word* word) noexcept nogil:
-    """Move the ids together, over the places that hold NO_TOKEN."""
+cdef inline void compact_ids(Word* word) noexcept nogil:
+    """Move the ids together, over the entries that hold NO_TOKEN."""
     cdef Py_ssize_t count = 0
     cdef int32_t token
     for token in word.ids[:word.length]:
@@ -364,11 +373,13 @@ cdef inline void set_merge(Chain* chain, int32_t index, Merge merge) noexcept no
     chain.keys[index], chain.joined[index] = <uint64_t>merge.rank << 32 | index, merge.joined
 
 
-cdef inline uint64_t lucky_key(Tree* tree, Dice* dice, uint64_t* dropped) noexcept nogil:
-    """The best key that dropout spares."""
+cdef inline uint64_t best_key_after_dropout(
+    MinTree* tree, Dropout* dropout, uint64_t* dropped
+) noexcept nogil:
+    """Return the least key that dropout does not skip. The skipped keys stay in the tree."""
     cdef Py_ssize_t count = 0
     cdef uint64_t other, key = least_key(tree)
-    while key >> 32 < NO_RANK and drops(dice):
+    while key >> 32 < NO_RANK and should_drop(dropout):
         dropped[count] = key
         count += 1
         replace_key(tree, <int32_t>key, UINT64_MAX)

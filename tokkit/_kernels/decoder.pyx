@@ -1,4 +1,4 @@
-"""Joins the spellings of ids."""
+"""Turns ids back into bytes, by joining their tokens."""
 
 import operator
 
@@ -21,20 +21,20 @@ cdef struct Output:
 @cython.final
 cdef class Decoder:
     cdef const uint8_t[::1] data
-    cdef const int64_t[:, ::1] spans  # by id: start and length, which is -1 for an unknown id
+    cdef const int64_t[:, ::1] spans  # each id's start and length in `data`, or -1 if unknown
 
     def __cinit__(self, dict tokens not None):
         if min(tokens, default=0) < 0:
             raise ValueError("an id can't be negative")
-        spellings = [bytes(spelling) for spelling in tokens.values()]
-        lengths = np.fromiter(map(len, spellings), np.int64)
+        token_bytes = [bytes(token) for token in tokens.values()]
+        lengths = np.fromiter(map(len, token_bytes), np.int64)
         spans = np.full((max(tokens, default=0) + 1, 2), -1, np.int64)
         spans[list(tokens)] = np.stack([lengths.cumsum() - lengths, lengths], axis=1)
-        self.data = b"".join(spellings) + bytes(16)  # a short spelling is copied as 16 bytes
+        self.data = b"".join(token_bytes) + bytes(16)  # a short token is copied as 16 bytes
         self.spans = spans
 
     def decode(self, ids):
-        """The bytes of any iterable of integers."""
+        """Return the bytes that the ids stand for. `ids` may be any iterable of integers."""
         cdef Output output = Output(NULL, 0, 0)
         cdef const int32_t[::1] array
         cdef Py_ssize_t i
@@ -52,7 +52,7 @@ cdef class Decoder:
                     try:
                         i = item if type(item) is int else operator.index(item)
                     except OverflowError:
-                        raise unknown(item) from None
+                        raise unknown_id_error(item) from None
                     self.append(&output, i)
             return (<char*>output.data)[:output.size] if output.size else b""
         finally:
@@ -61,18 +61,18 @@ cdef class Decoder:
     cdef inline int append(self, Output* output, Py_ssize_t token) except -1 nogil:
         if not likely(0 <= token < self.spans.shape[0] and self.spans[token, 1] >= 0):
             with gil:
-                raise unknown(token)
-        cdef const uint8_t* spelling = &self.data[self.spans[token, 0]]
+                raise unknown_id_error(token)
+        cdef const uint8_t* source = &self.data[self.spans[token, 0]]
         cdef Py_ssize_t length = self.spans[token, 1]
         output.data = <uint8_t*>reserve(
             output.data, &output.capacity, output.size + length + 256, 1
         )
-        memcpy(output.data + output.size, spelling, 16)
+        memcpy(output.data + output.size, source, 16)
         if not likely(length <= 16):
-            memcpy(output.data + output.size, spelling, length)
+            memcpy(output.data + output.size, source, length)
         output.size += length
         return 0
 
 
-cdef unknown(token):
+cdef unknown_id_error(token):
     return ValueError(f"the id {token} is not in the vocabulary")

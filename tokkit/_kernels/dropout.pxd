@@ -1,13 +1,14 @@
-# Seeded chance for dropout. It is SplitMix64, so a seed gives the same draws on every platform.
+# The random choices of dropout. The generator is SplitMix64, so a seed gives the same choices on
+# every platform.
 
 from libc.stdint cimport uint64_t
 
 from tokkit._kernels.native cimport GOLDEN_RATIO
 
 
-cdef struct Dice:
+cdef struct Dropout:
     uint64_t state
-    double dropout
+    double probability
 
 
 cdef inline uint64_t scramble(uint64_t bits) noexcept nogil:
@@ -16,9 +17,9 @@ cdef inline uint64_t scramble(uint64_t bits) noexcept nogil:
     return bits ^ bits >> 31
 
 
-cdef inline bint drops(Dice* dice) noexcept nogil:
-    """True with the probability `dropout`."""
-    if dice.dropout == 0:
+cdef inline bint should_drop(Dropout* dropout) noexcept nogil:
+    """Make one random choice, which is True with the dropout's probability."""
+    if dropout.probability == 0:
         return False
-    dice.state += GOLDEN_RATIO
-    return scramble(dice.state) >> 11 < dice.dropout * (1ULL << 53)
+    dropout.state += GOLDEN_RATIO
+    return scramble(dropout.state) >> 11 < dropout.probability * (1ULL << 53)

@@ -1,20 +1,22 @@
+# What the encoder and the segmenters share.
+
 from libc.stdint cimport int32_t, uint8_t
 
-from tokkit._kernels.dropout cimport Dice
+from tokkit._kernels.dropout cimport Dropout
 
 
 # Memory that a segmenter may use while it works on one word. Grow it with `reserve`.
 cdef struct Scratch:
     uint8_t* memory
     Py_ssize_t capacity
-    Dice dice  # with a dropout above 0, the segmenter samples
+    Dropout dropout  # if its probability is above 0, the segmenter samples
 
 
 cdef struct Word:
     const uint8_t* text
     Py_ssize_t length
-    int32_t* ids  # has room for one a byte
-    Py_ssize_t count  # of the ids, once they are written
+    int32_t* ids  # has room for one id per byte
+    Py_ssize_t count  # how many ids the segmenter has written
 
 
 cdef class Segmenter:

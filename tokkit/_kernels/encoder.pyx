@@ -1,4 +1,4 @@
-"""Turns words into ids: a bounded cache in front of a segmenter, which knows the model.
+"""Turns words into ids. A bounded cache answers most words, and a segmenter works out the rest.
 
 A block is encoded in batches of words, a step at a time, so that no step waits for memory:
 
@@ -20,15 +20,15 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from tokkit._kernels.dropout cimport Dice, scramble
+from tokkit._kernels.dropout cimport Dropout, scramble
 from tokkit._kernels.native cimport likely, prefetch, reserve
 from tokkit._kernels.word_cache cimport (
     MAX_LENGTH, Entry, WordCache, candidate, entry_at, find, free_cache, home, make_recent,
     make_room, remember, start_cache,
 )
 from tokkit._kernels.word_keys cimport (
-    BATCH, BATCH_ROOM, DOCUMENT_END, FIRST_GAP_BYTE, SHORT, Key, Walk, hash_key, make_key,
-    next_batch, recent_slot, seed_hasher, short_key, start_walk,
+    BATCH, BATCH_ROOM, DOCUMENT_END, FIRST_GAP_BYTE, MAX_SHORT, Key, WordBatch, hash_key, make_key,
+    next_batch, recent_slot, seed_hasher, short_key, start_batches,
 )
 
 
@@ -40,7 +40,7 @@ cdef extern from "Python.h":
 
 
 cdef enum:
-    SLACK = 8  # ids that are copied at once, whether or not a word has that many
+    SLACK = 8  # this many ids are copied at once, even if a word has fewer
     LONGEST_LINE = 4096
 
 
@@ -48,10 +48,12 @@ cdef enum:
 cdef struct Miss:
     Key key
     uint64_t hashed
-    uint32_t* slot  # of the index, where the search goes on
-    Py_ssize_t number  # in its batch
+    uint32_t* slot  # the slot of the cache's index where the search goes on
+    Py_ssize_t number  # which word of the batch it is
 
 
+# The ids that a block's gaps become: the next of a list for an added token, and `end_id` for a
+# document's end, unless that is -1.
 cdef struct Gaps:
     const int64_t* next_id
     const int64_t* ids_end
@@ -67,10 +69,10 @@ cdef list as_list(const int32_t* ids, Py_ssize_t size):
 
 
 cdef inline Word word_at(
-    const uint8_t* text, const Walk* walk, Py_ssize_t number, int32_t* room
+    const uint8_t* text, const WordBatch* batch, Py_ssize_t number, int32_t* room
 ) noexcept nogil:
-    cdef int64_t start = walk.edges[number]
-    return Word(text + start, walk.edges[number + 1] - start, room + start - walk.edges[0], 0)
+    cdef int64_t start = batch.edges[number]
+    return Word(text + start, batch.edges[number + 1] - start, room + start - batch.edges[0], 0)
 
 
 cdef inline bint is_gap(const Word* word) noexcept nogil:
@@ -86,12 +88,12 @@ cdef inline Py_ssize_t copy_ids(const Entry* entry, int32_t* ids) noexcept nogil
 
 
 cdef class Segmenter:
-    """A model. It never changes once built, so any number of threads can share it."""
+    """Cuts one word into tokens. It never changes, so any number of threads can share it."""
 
     cdef Py_ssize_t segment(
         self, const uint8_t* word, Py_ssize_t length, int32_t* ids, Scratch* scratch
     ) except -1 nogil:
-        """Write a word's ids, at most one a byte, and return how many there are."""
+        """Write a word's ids, at most one per byte, and return how many there are."""
         with gil:
             raise NotImplementedError
 
@@ -104,14 +106,14 @@ cdef class Segmenter:
 
 @cython.final
 cdef class Sampler:
-    """Segments each word afresh, with dropout. It keeps the GIL, so threads take turns."""
+    """Encodes with dropout, and so with no cache. It keeps the GIL, so threads take turns."""
 
     cdef Segmenter segmenter
     cdef Scratch scratch
 
     def __cinit__(self, Segmenter segmenter not None, double dropout, uint64_t seed):
         self.segmenter = segmenter
-        self.scratch.dice = Dice(scramble(seed), dropout)
+        self.scratch.dropout = Dropout(scramble(seed), dropout)
 
     def __dealloc__(self):
         free(self.scratch.memory)
@@ -134,15 +136,15 @@ cdef class Sampler:
 
 @cython.final
 cdef class Encoder:
-    """One thread at a time may use an encoder."""
+    """A segmenter with a cache of words. One thread at a time may use an encoder."""
 
     cdef Segmenter segmenter
     cdef Scratch scratch
     cdef WordCache cache
-    cdef int64_t* ends
+    cdef int64_t* ends  # the index in the block's ids where each document ends
     cdef Py_ssize_t ends_size, ends_capacity
-    # For one batch:
-    cdef const Entry* entries[BATCH_ROOM]
+    # The remaining fields serve one batch.
+    cdef const Entry* entries[BATCH_ROOM]  # each word's entry in the cache
     cdef int32_t not_recent[BATCH_ROOM]  # the words' numbers, from which `misses` is made
     cdef Miss misses[BATCH_ROOM]
     cdef Word new_words[BATCH_ROOM]
@@ -164,20 +166,21 @@ cdef class Encoder:
         const int64_t[::1] token_ids not None,
         int32_t end_id=-1,
     ):
-        """A block's ids, and the index in them where each document ends.
+        """Return a block's ids, and the index in them where each document ends.
 
-        Its token gaps become `token_ids`, in order. Each document ends in `end_id`, if given.
+        The gaps of added tokens become `token_ids`, in order. If `end_id` is given, it follows each
+        document.
         """
-        cdef Walk walk
-        start_walk(&walk, text.shape[0], starts)
-        ids_array = np.empty(walk.size + SLACK, np.int32)
+        cdef WordBatch batch
+        start_batches(&batch, text.shape[0], starts)
+        ids_array = np.empty(batch.size + SLACK, np.int32)
         cdef int32_t[::1] ids = ids_array
         cdef Gaps gaps = Gaps(&token_ids[0], &token_ids[0] + token_ids.shape[0], end_id)
         cdef Py_ssize_t size = 0, i
         self.ends_size = 0
         with nogil:
-            while next_batch(&walk):
-                size = self.encode_batch(&text[0], &walk, &gaps, &ids[0], size)
+            while next_batch(&batch):
+                size = self.encode_batch(&text[0], &batch, &gaps, &ids[0], size)
         ends_array = np.empty(self.ends_size, np.int64)
         cdef int64_t[::1] ends = ends_array
         for i in range(self.ends_size):
@@ -185,7 +188,7 @@ cdef class Encoder:
         return ids_array[:size], ends_array
 
     def encode_words(self, list words not None):
-        """The ids of words that are `str` or `bytes`, as a list.
+        """Return the ids of words that are `str` or `bytes`, as a list.
 
         No Python code can run while this uses the cache, so threads may share one encoder for it.
         """
@@ -206,23 +209,23 @@ cdef class Encoder:
             free(ids)
 
     def encode_line(self, bytes text not None, bytes starts not None):
-        """Like `encode_words`, for text without gaps, given a byte that is not 0 at each start."""
+        """Return the ids of a short text without gaps. `starts[i]` is not 0 where a word starts."""
         cdef const uint8_t* data = text
         cdef const uint8_t* flags = starts
         cdef Py_ssize_t length = len(text), size = 0, count = 0, at
         cdef int32_t[LONGEST_LINE + SLACK] ids
         cdef Gaps none = Gaps(NULL, NULL, -1)
-        cdef Walk walk
+        cdef WordBatch batch
         if not length <= min(len(starts), <Py_ssize_t>LONGEST_LINE):
-            raise ValueError("the line is too long, or has too few starts")
-        walk.size, walk.edges[0], self.ends_size = length, 0, 0
+            raise ValueError("the line is too long, or starts is shorter than the line")
+        batch.size, batch.edges[0], self.ends_size = length, 0, 0
         for at in range(1, length + 1):
-            walk.edges[count + 1] = at
+            batch.edges[count + 1] = at
             count += (at == length) | (flags[at] != 0)
             if count == BATCH or at == length:
-                walk.count, count = count, 0
-                size = self.encode_batch(data, &walk, &none, ids, size)
-                walk.edges[0] = at
+                batch.count, count = count, 0
+                size = self.encode_batch(data, &batch, &none, ids, size)
+                batch.edges[0] = at
         return as_list(ids, size)
 
     cdef inline Py_ssize_t encode_word(self, Word word) except -1 nogil:
@@ -239,42 +242,45 @@ cdef class Encoder:
         return word.count
 
     cdef Py_ssize_t encode_batch(
-        self, const uint8_t* text, const Walk* walk, Gaps* gaps, int32_t* ids, Py_ssize_t size
+        self, const uint8_t* text, const WordBatch* batch, Gaps* gaps, int32_t* ids, Py_ssize_t size
     ) except -1 nogil:
-        """Add to the `size` ids that are written, and return how many there are then."""
-        make_room(&self.cache, walk.count)
-        # No word has more ids than bytes, so the result has room to spare for new words.
-        self.find_others(text, walk, self.find_recent(text, walk), ids + size)
-        return self.write_out(text, walk, gaps, ids, size)
+        """Write the batch's ids after the first `size`, and return the new total."""
+        make_room(&self.cache, batch.count)
+        # No word has more ids than bytes, so the rest of `ids` has room to segment new words in.
+        self.find_others(text, batch, self.find_recent(text, batch), ids + size)
+        return self.write_out(text, batch, gaps, ids, size)
 
-    cdef Py_ssize_t find_recent(self, const uint8_t* text, const Walk* walk) noexcept nogil:
-        """Returns how many words it missed."""
+    cdef Py_ssize_t find_recent(self, const uint8_t* text, const WordBatch* batch) noexcept nogil:
+        """Look the words up among the recent ones, and return how many were not there."""
         cdef const WordCache* cache = &self.cache
         cdef const uint64_t* pool = cache.pool
-        cdef const int64_t* edges = walk.edges
-        cdef Py_ssize_t i, length, missed = 0, readable = walk.count
+        cdef const int64_t* edges = &batch.edges[0]
+        cdef Py_ssize_t i, length, missed = 0, readable = batch.count
         cdef const Entry* entry
         cdef uint64_t word, slot, is_missed
-        while readable and edges[readable - 1] + 8 > walk.size:
+        while readable and edges[readable - 1] + 8 > batch.size:
             readable -= 1
         for i in range(readable):
-            length = min(edges[i + 1] - edges[i], SHORT + 1)  # which no recent word has
+            length = min(edges[i + 1] - edges[i], MAX_SHORT + 1)  # a longer word matches nothing
             word = short_key(&cache.hasher, text + edges[i], length)
             slot = recent_slot(word)
             is_missed = cache.recent_words[slot] != word
-            entry = <const Entry*>(pool + (cache.recent_places[slot] & is_missed - 1))
+            entry = <const Entry*>(pool + (cache.recent_offsets[slot] & is_missed - 1))
             prefetch(&entry.first_id)
             self.entries[i], self.not_recent[missed] = entry, i
             missed += is_missed
-        for i in range(readable, walk.count):
+        for i in range(readable, batch.count):
             self.not_recent[missed] = i
             missed += 1
         return missed
 
     cdef int find_others(
-        self, const uint8_t* text, const Walk* walk, Py_ssize_t missed, int32_t* room
+        self, const uint8_t* text, const WordBatch* batch, Py_ssize_t missed, int32_t* room
     ) except -1 nogil:
-        """New words are segmented in `room`, which has a place for each byte of the batch."""
+        """Look the missed words up in the cache's index, and segment and cache the new ones.
+
+        Their ids are first written to `room`, which can hold one for each byte of the batch.
+        """
         cdef WordCache* cache = &self.cache
         cdef Py_ssize_t i, new = 0
         cdef Miss* miss
@@ -282,8 +288,8 @@ cdef class Encoder:
         for i in range(missed):
             miss = &self.misses[i]
             miss.number = self.not_recent[i]
-            word = word_at(text, walk, miss.number, room)
-            miss.key = make_key(&cache.hasher, word.text, word.length, text + walk.size)
+            word = word_at(text, batch, miss.number, room)
+            miss.key = make_key(&cache.hasher, word.text, word.length, text + batch.size)
             miss.hashed = hash_key(&cache.hasher, miss.key)
             prefetch(home(cache, miss.hashed))
         for i in range(missed):
@@ -293,7 +299,7 @@ cdef class Encoder:
             prefetch(&entry_at(cache, miss.slot[0]).first_id + SLACK - 1)
         for i in range(missed):
             miss = &self.misses[i]
-            word = word_at(text, walk, miss.number, room)
+            word = word_at(text, batch, miss.number, room)
             self.look_up(miss, &word)
             if not likely(miss.slot[0]) and word.length <= MAX_LENGTH and not is_gap(&word):
                 self.misses[new], self.new_words[new] = miss[0], word
@@ -313,15 +319,16 @@ cdef class Encoder:
         make_recent(&self.cache, miss.key, miss.slot[0])
 
     cdef Py_ssize_t write_out(
-        self, const uint8_t* text, const Walk* walk, Gaps* gaps, int32_t* ids, Py_ssize_t size
+        self, const uint8_t* text, const WordBatch* batch, Gaps* gaps, int32_t* ids, Py_ssize_t size
     ) except -1 nogil:
+        """Copy out the ids. Gaps and words that are too long to cache have none in the cache."""
         cdef Py_ssize_t i
         cdef Word word
-        for i in range(walk.count):
+        for i in range(batch.count):
             if likely(self.entries[i].count > 0):
                 size += copy_ids(self.entries[i], ids + size)
                 continue
-            word = word_at(text, walk, i, ids)
+            word = word_at(text, batch, i, ids)
             if is_gap(&word):
                 size = self.write_gap(word.text[0], gaps, ids, size)
             else:
@@ -334,7 +341,7 @@ cdef class Encoder:
         if kind != DOCUMENT_END:
             if gaps.next_id == gaps.ids_end:
                 with gil:
-                    raise ValueError("the text has more token gaps than there are ids")
+                    raise ValueError("the text has more added tokens than there are token_ids")
             ids[size] = gaps.next_id[0]
             gaps.next_id += 1
             return size + 1

@@ -1,7 +1,8 @@
-"""The E step: how often each token is expected to occur, over all the ways to segment each word.
+"""Unigram training's E step: each token's expected count, over all ways to segment each word.
 
-The backward pass finds the probability of the rest of the word at each place, and so each token's
-share of the paths that leave that place. The forward pass pours the word's count along the shares.
+A word's lattice has an edge for each token that matches at each position. The backward pass finds
+the probability of the rest of the word at each position, and so each edge's share of the paths that
+leave there. The forward pass then divides the word's count among the edges, by those shares.
 
 Counts are added as integers, in units of 1/scale. Integer sums don't depend on their order, so
 neither the order of the words nor the number of threads can change a bit of the result.
@@ -14,7 +15,7 @@ from libc.math cimport ldexp, log
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free
 
-from tokkit._kernels.dropout cimport Dice, drops, scramble
+from tokkit._kernels.dropout cimport Dropout, should_drop, scramble
 from tokkit._kernels.native cimport reserve
 from tokkit._kernels.trie cimport Node, Trie, child, no_token_for
 from tokkit._kernels.word_keys cimport check_offsets
@@ -22,8 +23,8 @@ from tokkit._kernels.word_keys cimport check_offsets
 
 cdef enum:
     LEVEL_BITS = 256
-    # With dropout a word is drawn once an occurrence, up to this often. One draw for them all
-    # could by chance leave a common word's token without any count.
+    # With dropout, a word's lattice is drawn once for each occurrence, up to this many times. A
+    # single draw could by chance leave a common word's token without any count.
     MAX_DRAWS = 32
 
 cdef double LEVEL = 2.0 ** -256
@@ -36,23 +37,23 @@ cdef struct Edge:
 
 
 # The rest of the word has the probability rest * LEVEL ** level, which can't underflow.
-cdef struct Place:
+cdef struct Position:
     double rest
     double flow  # how much of the word's count has a token that starts here
     Py_ssize_t level
-    Py_ssize_t edges_end  # its edges lie between the next place's edges_end and its own
+    Py_ssize_t edges_end  # its edges lie between the next position's edges_end and its own
 
 
 cdef struct Work:
-    Place* places
+    Position* positions
     Edge* edges
-    Py_ssize_t places_capacity, edges_capacity
-    Dice dice
+    Py_ssize_t positions_capacity, edges_capacity
+    Dropout dropout
 
 
 @cython.final
 cdef class Lattice:
-    """It never changes once built, so threads can share it, each with its own `expected`."""
+    """A lattice never changes, so threads can share one, each with its own `expected`."""
 
     cdef Trie trie
     cdef const double[::1] probabilities
@@ -82,14 +83,15 @@ cdef class Lattice:
         cdef const int64_t[::1] edges = np.array(offsets)
         check_offsets(edges, data.shape[0])
         if counts.shape[0] != edges.shape[0] - 1 or data.shape[0] >= INT32_MAX:
-            raise ValueError("each word needs a count, and they must be under 2 GiB in all")
+            raise ValueError("each word needs a count, and the words must be under 2 GiB in all")
         if expected.shape[0] != self.probabilities.shape[0]:
-            raise ValueError("expected must have a place for each token")
+            raise ValueError("expected must have one element for each token")
         total = (np.diff(edges) * np.asarray(counts, np.float64)).sum()
         if np.min(counts, initial=0) < 0 or not 0 <= total * self.scale <= 2.0**62:
-            raise ValueError("counts and scale must be 0 or more, and their sums fit in 62 bits")
-        cdef uint64_t* sums = <uint64_t*>&expected[0]  # unsigned, so that any start is defined
-        cdef Work work = Work(NULL, NULL, 0, 0, Dice(0, self.dropout))
+            raise ValueError("counts and scale must be 0 or more, and sums must fit in 62 bits")
+        # The sums are unsigned, so that an overflow is defined, whatever `expected` starts with.
+        cdef uint64_t* sums = <uint64_t*>&expected[0]
+        cdef Work work = Work(NULL, NULL, 0, 0, Dropout(0, self.dropout))
         cdef double likelihood = 0, count
         cdef Py_ssize_t i, at, length, draws = 1
         try:
@@ -98,18 +100,19 @@ cdef class Lattice:
                     length = edges[i + 1] - edges[i]
                     if self.dropout:
                         draws = max(min(counts[i], MAX_DRAWS), 1)
-                        work.dice.state = self.seed  # the word's bytes decide, not its place
+                        # The draws depend on the word's bytes, and not on the order of the words.
+                        work.dropout.state = self.seed
                         for at in range(edges[i], edges[i + 1]):
-                            work.dice.state = scramble(work.dice.state + 1) ^ data[at]
+                            work.dropout.state = scramble(work.dropout.state + 1) ^ data[at]
                     count = <double>counts[i] / draws
                     for _ in range(draws):
                         self.backward(&data[edges[i]], length, &work)
                         forward(length, count * self.scale, &work, sums)
                         likelihood += count * (
-                            log(work.places[0].rest) + work.places[0].level * log(LEVEL)
+                            log(work.positions[0].rest) + work.positions[0].level * log(LEVEL)
                         )
         finally:
-            free(work.places)
+            free(work.positions)
             free(work.edges)
         return likelihood
 
@@ -120,9 +123,11 @@ cdef class Lattice:
         cdef int32_t node, token
         cdef double rest
         cdef Edge* edges
-        work.places = <Place*>reserve(work.places, &work.places_capacity, length + 1, sizeof(Place))
-        cdef Place* places = work.places
-        places[length] = Place(1, 0, 0, 0)
+        work.positions = <Position*>reserve(
+            work.positions, &work.positions_capacity, length + 1, sizeof(Position)
+        )
+        cdef Position* positions = work.positions
+        positions[length] = Position(1, 0, 0, 0)
         for start in range(length - 1, -1, -1):
             edges = work.edges = <Edge*>reserve(
                 work.edges, &work.edges_capacity, size + self.trie.longest + 1, sizeof(Edge)
@@ -134,44 +139,44 @@ cdef class Lattice:
                 token = nodes[node].token
                 edges[size].token, edges[size].end = token, end
                 size += token >= 0
-                if work.dice.dropout and token >= 0 and end > start + 1:
-                    size -= drops(&work.dice)
+                if work.dropout.probability and token >= 0 and end > start + 1:
+                    size -= should_drop(&work.dropout)
                 node = child(nodes, node, word[end]) if end < length else 0
                 end += 1
 
-            rest, level = 0, places[start + 1].level
+            rest, level = 0, positions[start + 1].level
             if level:
                 for i in range(first, size):
-                    level = min(level, places[edges[i].end].level)
+                    level = min(level, positions[edges[i].end].level)
             for i in range(first, size):
                 end = edges[i].end
-                edges[i].weight = probabilities[edges[i].token] * places[end].rest
-                if places[end].level != level:
-                    edges[i].weight = lowered(edges[i].weight, places[end].level - level)
+                edges[i].weight = probabilities[edges[i].token] * positions[end].rest
+                if positions[end].level != level:
+                    edges[i].weight = scaled_down(edges[i].weight, positions[end].level - level)
                 rest += edges[i].weight
             if rest < LEVEL:
                 rest, level = rest / LEVEL, level + 1
                 for i in range(first, size):
                     edges[i].weight /= LEVEL
-            places[start] = Place(rest, 0, level, size)
+            positions[start] = Position(rest, 0, level, size)
         return 0
 
 
-cdef inline double lowered(double weight, Py_ssize_t levels) noexcept nogil:
+cdef inline double scaled_down(double weight, Py_ssize_t levels) noexcept nogil:
     return ldexp(weight, -LEVEL_BITS * min(levels, 8))
 
 
 cdef void forward(Py_ssize_t length, double count, Work* work, uint64_t* expected) noexcept nogil:
-    cdef Place* places = work.places
+    cdef Position* positions = work.positions
     cdef const Edge* edges = work.edges
     cdef Py_ssize_t start, i
     cdef double share, flow
-    places[0].flow = count
+    positions[0].flow = count
     for start in range(length):
-        if places[start].flow < 0.5:  # it would all round to nothing
+        if positions[start].flow < 0.5:  # it would all round to nothing
             continue
-        share = places[start].flow / places[start].rest
-        for i in range(places[start + 1].edges_end, places[start].edges_end):
+        share = positions[start].flow / positions[start].rest
+        for i in range(positions[start + 1].edges_end, positions[start].edges_end):
             flow = share * edges[i].weight
-            places[edges[i].end].flow += flow
+            positions[edges[i].end].flow += flow
             expected[edges[i].token] += <int64_t>(flow + 0.5)

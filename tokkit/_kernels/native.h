@@ -31,7 +31,7 @@ static inline uint64_t tk_mix(uint64_t a, uint64_t b) { return (a * b) ^ __umulh
 #else
 #define tk_prefetch(address) __builtin_prefetch(address)
 #define tk_likely(condition) __builtin_expect(!!(condition), 1)
-#ifdef __x86_64__ /* the builtin costs two more instructions, in loops of some twenty */
+#ifdef __x86_64__ /* The builtin adds two instructions, to loops of only about twenty. */
 static inline int64_t tk_lowest_bit(uint64_t bits) {
     int64_t index;
     __asm__("rep bsf %1, %0" : "=r"(index) : "r"(bits) : "cc");
@@ -46,8 +46,9 @@ static inline uint64_t tk_mix(uint64_t a, uint64_t b) {
 }
 #endif
 
-/* Zeroed memory for a hash table. Random access to a large one spends its time on address
-   translation unless it lies on huge pages. AddressSanitizer can only watch calloc's memory. */
+/* Zeroed memory for a hash table. Random access to a large table spends its time on address
+   translation, unless the table lies on huge pages. AddressSanitizer can't watch mapped memory,
+   so it gets calloc's. */
 #if defined(__linux__) && !defined(__SANITIZE_ADDRESS__)
 #include <sys/mman.h>
 static inline void *tk_map(size_t size) {

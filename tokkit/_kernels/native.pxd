@@ -6,16 +6,22 @@ from libc.stdlib cimport calloc, realloc
 
 cdef extern from "native.h" nogil:
     const uint64_t GOLDEN_RATIO "TK_GOLDEN_RATIO"  # multiplying by it is a cheap hash
+    # gcc may delete a call to a function that only prefetches, unless it has inlined it first. So
+    # keep such functions tiny.
     void prefetch "tk_prefetch"(const void* address)
     bint likely "tk_likely"(bint condition)
     Py_ssize_t lowest_bit "tk_lowest_bit"(uint64_t bits)  # bits must not be 0
-    uint64_t mix "tk_mix"(uint64_t a, uint64_t b)
+    uint64_t mix "tk_mix"(uint64_t a, uint64_t b)  # a hash: the halves of a * b, XORed
     void* tk_map(size_t size)
     void free_table "tk_unmap"(void* table, size_t size)
 
 
 cdef inline bint neither_zero(uint64_t a, uint64_t b) noexcept nogil:
-    """In one branch. A probe can be guessed to end, but not whether at a match or a free slot."""
+    """Test both numbers with one branch.
+
+    The processor can guess that a hash table's probe will end, but not whether it will end at a
+    match or at an unused slot.
+    """
     return min(a, b) != 0
 
 
@@ -27,7 +33,7 @@ cdef inline void* checked(void* memory) except NULL nogil:
 
 
 cdef inline void* new_table(size_t size) except NULL nogil:
-    """Zeroed memory, to be returned with `free_table`."""
+    """Allocate zeroed memory for random access. Release it with `free_table`."""
     return checked(tk_map(size))
 
 
@@ -39,7 +45,10 @@ cdef inline void* new_zeros(size_t count, size_t item_size) except NULL nogil:
 cdef inline void* reserve(
     void* items, Py_ssize_t* capacity, Py_ssize_t needed, size_t item_size
 ) except NULL nogil:
-    """`items`, moved if need be to where `needed` fit. On failure the old memory stays valid."""
+    """Grow an array to hold `needed` items, and return its address, which may have changed.
+
+    If that fails, the old array stays valid.
+    """
     cdef Py_ssize_t grown
     if items == NULL or needed > capacity[0]:
         grown = max(needed, 2 * capacity[0], 16)

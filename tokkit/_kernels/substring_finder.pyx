@@ -1,11 +1,12 @@
-"""Counts the substrings that start with a given byte, by sorting their places a byte at a time.
+"""Finds the common substrings that start with a given byte, as candidates for Unigram's tokens.
 
-A group is the places where one substring occurs. The byte that follows splits it into the groups of
-longer substrings. Those are no commoner, so a group that is too rare is dropped with all under it.
+A *group* is all the occurrences of one substring. Sorting a group by the byte that follows splits
+it into the groups of the substrings that are one byte longer. A longer substring is never commoner,
+so a group that is too rare is dropped without being split.
 
-A substring's worth is the text that it covers: its count times its length. But it is only its count
-if it is `enclosed`: if the same ASCII byte always follows it, or always comes before it, a longer
-substring does all that it could.
+A substring's *worth* is the text that it covers: its count times its length. A substring is
+*enclosed* if the same ASCII byte always follows it, or always comes before it. A longer substring
+then does all that it could, so with `discount_enclosed` its worth is only its count.
 """
 
 import numpy as np
@@ -22,15 +23,15 @@ from tokkit._kernels.word_keys cimport check_offsets
 cdef enum:
     END = 256  # stands for the byte beyond a word's edge
     MAX_LENGTH = 255
-    STEP_PLACES = 1 << 22
-    STEP_ROWS = 1 << 14
+    WORK_PER_STEP = 1 << 22
+    ROWS_PER_STEP = 1 << 14
 
 
-cdef struct Place:
-    int64_t count  # of its word
+cdef struct Occurrence:
+    int64_t count  # the count of the word that it is in
     int32_t start
     int16_t next  # the byte after the group's substring
-    uint8_t room  # how long a substring can be here
+    uint8_t room  # how long a substring that starts here can be
     uint8_t previous  # the byte before it; 255 at a word's start
 
 
@@ -50,10 +51,10 @@ cdef class Text:
         self.data, self.offsets, self.counts = np.array(data), np.array(offsets), np.array(counts)
         check_offsets(self.offsets, self.data.shape[0])
         if self.counts.shape[0] != self.offsets.shape[0] - 1 or self.data.shape[0] >= INT32_MAX:
-            raise ValueError("each word needs a count, and they must be under 2 GiB in all")
+            raise ValueError("each word needs a count, and the words must be under 2 GiB in all")
         total = (np.diff(self.offsets) * np.asarray(self.counts, np.float64)).sum()
         if np.min(self.counts, initial=0) < 0 or total * MAX_LENGTH > 2.0**62:
-            raise ValueError("counts must be 0 or more, and each worth fit in 62 bits")
+            raise ValueError("counts must be 0 or more, and their sums must fit in 62 bits")
 
 
 @cython.final
@@ -63,10 +64,10 @@ cdef class SubstringFinder:
     cdef Text text
     cdef int max_length
     cdef bint discount_enclosed, busy
-    cdef Place* places
+    cdef Occurrence* occurrences
     cdef Group* groups  # a stack
-    cdef Py_ssize_t places_capacity, groups_capacity, groups_size
-    cdef int32_t[END + 1] sizes, heads  # by next byte; sizes is all 0 between groups
+    cdef Py_ssize_t occurrences_capacity, groups_capacity, groups_size
+    cdef int32_t[END + 1] sizes, heads  # by next byte; `sizes` is all 0 between groups
     cdef int64_t[END + 1] counts
 
     def __cinit__(self, Text text not None, uint8_t byte, int max_length, bint discount_enclosed):
@@ -74,10 +75,10 @@ cdef class SubstringFinder:
             raise ValueError(f"max_length must be from 1 to {MAX_LENGTH}")
         self.text, self.max_length, self.discount_enclosed = text, max_length, discount_enclosed
         with nogil:
-            self.find_places(byte)
+            self.find_occurrences(byte)
 
     def __dealloc__(self):
-        free(self.places)
+        free(self.occurrences)
         free(self.groups)
 
     @property
@@ -85,8 +86,8 @@ cdef class SubstringFinder:
         return self.groups_size == 0
 
     def step(self, int64_t floor):
-        """Some more substrings that are worth `floor` or more, as rows (worth, start, length)."""
-        rows_array = np.empty((STEP_ROWS, 3), np.int64)
+        """Return the next substrings worth `floor` or more, as rows `(worth, start, length)`."""
+        rows_array = np.empty((ROWS_PER_STEP, 3), np.int64)
         cdef int64_t[:, ::1] rows = rows_array
         cdef Py_ssize_t size = 0, work = 0
         cdef Group group
@@ -97,13 +98,13 @@ cdef class SubstringFinder:
         self.busy = True
         try:
             with nogil:
-                while self.groups_size and size < STEP_ROWS and work < STEP_PLACES:
+                while self.groups_size and size < ROWS_PER_STEP and work < WORK_PER_STEP:
                     self.groups_size -= 1
                     group = self.groups[self.groups_size]
-                    start = self.places[group.first].start
+                    start = self.occurrences[group.first].start
                     work += group.last - group.first + 8
                     worth = self.split(group, floor // self.max_length)
-                    if worth >= floor and group.length > 1 and ends_whole(
+                    if worth >= floor and group.length > 1 and ends_with_whole_character(
                         &self.text.data[start], group.length
                     ):
                         rows[size, 0], rows[size, 1], rows[size, 2] = worth, start, group.length
@@ -112,7 +113,7 @@ cdef class SubstringFinder:
             self.busy = False
         return rows_array[:size]
 
-    cdef int find_places(self, uint8_t byte) except -1 nogil:
+    cdef int find_occurrences(self, uint8_t byte) except -1 nogil:
         cdef const uint8_t* data = &self.text.data[0]
         cdef const int64_t* offsets = &self.text.offsets[0]
         cdef const uint8_t* found
@@ -125,10 +126,10 @@ cdef class SubstringFinder:
             at = found - data
             while offsets[word + 1] <= at:
                 word += 1
-            self.places = <Place*>reserve(
-                self.places, &self.places_capacity, size + 1, sizeof(Place)
+            self.occurrences = <Occurrence*>reserve(
+                self.occurrences, &self.occurrences_capacity, size + 1, sizeof(Occurrence)
             )
-            self.places[size] = Place(
+            self.occurrences[size] = Occurrence(
                 self.text.counts[word], at, END, min(offsets[word + 1] - at, self.max_length),
                 data[at - 1] if at > offsets[word] else 255,
             )
@@ -142,23 +143,24 @@ cdef class SubstringFinder:
     cdef int64_t split(self, Group group, int64_t least_count) except? -1 nogil:
         """Push the groups that are one byte longer, and return this one's worth."""
         cdef const uint8_t* following = &self.text.data[0] + group.length
-        cdef Place* places = self.places
+        cdef Occurrence* occurrences = self.occurrences
         cdef int16_t[END + 1] seen
         cdef int kinds = 0, kind, byte
         cdef int32_t i, stop = group.first
-        cdef uint8_t previous = places[group.first].previous
-        cdef bint same_previous = previous < 0x80
-        cdef Place moved
+        cdef uint8_t previous = occurrences[group.first].previous
+        cdef bint has_room, same_previous = previous < 0x80
+        cdef Occurrence moved
         for i in range(group.first, group.last):
-            prefetch(following + places[min(i + 8, group.last - 1)].start)
-            byte = <int>following[places[i].start] if group.length < places[i].room else END
-            places[i].next = byte
+            prefetch(following + occurrences[min(i + 8, group.last - 1)].start)
+            has_room = group.length < occurrences[i].room
+            byte = <int>following[occurrences[i].start] if has_room else END
+            occurrences[i].next = byte
             if not self.sizes[byte]:
                 seen[kinds], self.counts[byte] = byte, 0
                 kinds += 1
             self.sizes[byte] += 1
-            self.counts[byte] += places[i].count
-            same_previous &= places[i].previous == previous
+            self.counts[byte] += occurrences[i].count
+            same_previous &= occurrences[i].previous == previous
 
         for kind in range(kinds):
             byte = seen[kind]
@@ -168,11 +170,11 @@ cdef class SubstringFinder:
         for kind in range(kinds):
             byte = seen[kind]
             stop += self.sizes[byte]
-            # Each place that doesn't belong here is swapped to the head of its own group.
+            # Each occurrence that doesn't belong here is swapped to the head of its own group.
             while kind < kinds - 1 and self.heads[byte] < stop:
-                moved = places[self.heads[byte]]
-                places[self.heads[byte]] = places[self.heads[moved.next]]
-                places[self.heads[moved.next]] = moved
+                moved = occurrences[self.heads[byte]]
+                occurrences[self.heads[byte]] = occurrences[self.heads[moved.next]]
+                occurrences[self.heads[moved.next]] = moved
                 self.heads[moved.next] += 1
             i, self.sizes[byte] = stop - self.sizes[byte], 0
             if byte != END and self.counts[byte] >= least_count:
@@ -193,7 +195,7 @@ cdef class SubstringFinder:
         return 0
 
 
-cdef inline bint ends_whole(const uint8_t* text, Py_ssize_t length) noexcept nogil:
+cdef inline bint ends_with_whole_character(const uint8_t* text, Py_ssize_t length) noexcept nogil:
     """Whether the last character of UTF-8 text has all its bytes."""
     return not (
         text[length - 1] >= 0xC0

@@ -1,4 +1,4 @@
-"""A double-array trie: finds all the tokens that start at a place, at one array look-up a byte."""
+"""A double-array trie. It finds all tokens that start at a position, with one look-up per byte."""
 
 import numpy as np
 
@@ -18,13 +18,13 @@ cdef enum:
 
 @cython.final
 cdef class Trie:
-    """Token i is `tokens[i]`; an empty one is a hole in the ids. A trie never changes."""
+    """`tokens[i]` has the bytes of id i, or is empty if that id is unused. A trie never changes."""
 
     def __cinit__(self, list tokens not None):
         tokens = tokens.copy()
         if set(map(type, tokens)) - {bytes}:
             raise TypeError("each token must be bytes")
-        cdef bytes data = b"".join(filter(None, tokens))  # join takes 80 bytes an item
+        cdef bytes data = b"".join(filter(None, tokens))  # join needs 80 bytes for each item
         if max(len(data), len(tokens)) > MAX_BYTES:
             raise ValueError(f"a Unigram vocabulary can have at most {MAX_BYTES:,} bytes")
         lengths = np.fromiter(map(len, tokens), np.int32, len(tokens))
@@ -38,8 +38,9 @@ cdef class Trie:
         free(self.nodes)
 
     cdef int build(self, const uint8_t* data, int32_t[::1] starts, int32_t[::1] order) except -1:
-        # A row is a node, its depth, and the stretch of `order` with the tokens under it.
-        # The stretches don't overlap, so there are never more rows than tokens.
+        # `order` has the ids, sorted by their bytes, so the tokens under a node are a range of it.
+        # A row of the stack is a node, its depth and that range. The ranges on the stack don't
+        # overlap, so there are never more rows than tokens.
         cdef int32_t[:, ::1] stack = np.zeros((order.shape[0] + 1, 4), np.int32)
         cdef Py_ssize_t rows = 1, base, i
         cdef int32_t node, depth, first, last
@@ -64,7 +65,7 @@ cdef class Trie:
             if not count:
                 continue
             edges[count] = last
-            base = self.place(labels, count)
+            base = self.find_base(labels, count)
             self.nodes[node].base = base
             for i in range(count):
                 self.nodes[base + labels[i]].parent = node
@@ -73,14 +74,14 @@ cdef class Trie:
                 rows += 1
         return 0
 
-    cdef Py_ssize_t place(self, const uint8_t* labels, int count) except -1:
-        """A base at which the nodes for these rising labels are all free.
+    cdef Py_ssize_t find_base(self, const uint8_t* labels, int count) except -1:
+        """Find a base at which the children for these bytes, in rising order, are all free.
 
         Most nodes have one child, and those fill the holes that the others leave.
         """
         cdef Py_ssize_t base
         cdef int i = 0
-        self.grow(self.top + 1024)  # any byte can be tried from any base
+        self.grow(self.top + 1024)  # so that `child` can try any byte from any base
         while self.nodes[self.first_free].parent != FREE:
             self.first_free += 1
         base = self.first_free if count == 1 else max(self.first_free, self.top - WINDOW)

@@ -1,4 +1,4 @@
-"""Segments a word by Unigram: the tokens whose scores have the greatest sum."""
+"""Segments a word by Unigram: Viterbi's algorithm finds the tokens with the best total score."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.stdlib cimport free
 from libc.string cimport memmove
 
-from tokkit._kernels.dropout cimport Dice, drops
+from tokkit._kernels.dropout cimport Dropout, should_drop
 from tokkit._kernels.encoder cimport Scratch, Segmenter
 from tokkit._kernels.native cimport reserve
 from tokkit._kernels.trie cimport Node, Trie, child, no_token_for
@@ -17,14 +17,14 @@ from tokkit._kernels.word_keys cimport check_offsets
 
 @cython.final
 cdef class UnigramSegmenter(Segmenter):
-    """Of equally good ways to end somewhere, the one with the longest last token wins.
+    """If two paths to a position have the same score, the one with the longer last token wins.
 
-    Scores are added from left to right as doubles. tokenizers and TokenGeeX do just the same, so
-    even their rounding errors agree with ours.
+    Scores are added from left to right as doubles. Hugging Face's tokenizers and TokenGeeX do the
+    same, so even their rounding errors agree with ours.
     """
 
     cdef Trie trie
-    cdef const double[::1] scores  # token i's is at i + 1, so that "no token" scores -infinity
+    cdef const double[::1] scores  # id i's score is at i + 1, and id -1 (none) has -infinity
 
     def __cinit__(self, Trie trie not None, const double[::1] scores not None):
         copy = np.append(-INFINITY, scores)
@@ -35,7 +35,7 @@ cdef class UnigramSegmenter(Segmenter):
     def segment_all(
         self, const uint8_t[::1] data not None, offsets not None, bint in_parts=False
     ):
-        """The ids of the words `data[offsets[i]:offsets[i + 1]]`, and the offsets of their ids.
+        """Return the ids of the words `data[offsets[i]:offsets[i + 1]]`, and their ids' offsets.
 
         With `in_parts`, no word of several bytes is taken as one token.
         """
@@ -44,7 +44,7 @@ cdef class UnigramSegmenter(Segmenter):
         ids_array, ends_array = np.empty(data.shape[0], np.int32), np.zeros_like(edges)
         cdef int32_t[::1] ids = ids_array
         cdef int64_t[::1] ends = ends_array
-        cdef Scratch scratch = Scratch(NULL, 0, Dice(0, 0))
+        cdef Scratch scratch = Scratch(NULL, 0, Dropout(0, 0))
         cdef Py_ssize_t i, length
         try:
             with nogil:
@@ -66,9 +66,10 @@ cdef class UnigramSegmenter(Segmenter):
         self, const uint8_t* word, Py_ssize_t length, Py_ssize_t longest, int32_t* ids,
         Scratch* scratch,
     ) except -1 nogil:
+        """Write the best ids and return how many they are. No token exceeds `longest` bytes."""
         cdef const Node* nodes = self.trie.nodes
         cdef const double* scores = &self.scores[0] + 1
-        cdef bint sampling = scratch.dice.dropout != 0
+        cdef bint sampling = scratch.dropout.probability != 0
         cdef Py_ssize_t start, at, stop
         cdef int32_t node, token, better
         cdef double before = 0, score
@@ -84,7 +85,7 @@ cdef class UnigramSegmenter(Segmenter):
                 no_token_for(word[start])
             at, stop = start, min(length, start + longest)
             while True:
-                # No branch here: the processor could not guess it.
+                # A mask keeps the better path, because the processor could not guess a branch.
                 score = before + scores[token]
                 better = -<int32_t>(score > best[at])
                 ids[at] = token & better | ids[at] & ~better
@@ -96,7 +97,7 @@ cdef class UnigramSegmenter(Segmenter):
                 if not node:
                     break
                 token = nodes[node].token
-                if sampling and token >= 0 and drops(&scratch.dice):
+                if sampling and token >= 0 and should_drop(&scratch.dropout):
                     token = -1
             before = best[start]
 

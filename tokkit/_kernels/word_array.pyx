@@ -9,7 +9,7 @@ from tokkit._kernels.word_keys cimport check_offsets
 
 
 cdef enum:
-    LOOK_AHEAD = 24  # words between a prefetch and its use
+    LOOK_AHEAD = 24  # how many words lie between a prefetch and its use
 
 MAX_SLOTS = INT32_MAX - (1 << ROW_BITS)
 
@@ -25,7 +25,11 @@ def lay_out(
     const int64_t[::1] counts not None,
     const int64_t[::1] order not None,
 ):
-    """The words `order`, which is sorted by count, as `(symbols, weights)` for a `Merger`."""
+    """Return `(symbols, weights)` for a `Merger`. `word_array.pxd` describes the two arrays.
+
+    Word i is `data[offsets[i]:offsets[i + 1]]`. `order` lists the words to use, by rising count.
+    Each new count starts a new row.
+    """
     cdef Py_ssize_t i, j, word, length, total = order.shape[0], at = 1
     check_offsets(offsets, data.shape[0])
     if offsets.shape[0] != counts.shape[0] + 1:

@@ -1,9 +1,12 @@
 """Counts words in an open-addressing hash table, with no Python object per word.
 
-Many words are one byte, and go into a plain array. Most others are short and were seen a moment
-ago: those are tallied in a small direct-mapped cache, without a branch. The rest, and what the
-cache evicts, are queued. Their slots in the large table are prefetched, and they are added after
-the next batch of text, by when the slots have arrived.
+A word takes one of three ways:
+
+- Many words are one byte long. Those are counted in a plain array.
+- Most others are short, and were seen a moment ago. Those are counted in a small direct-mapped
+  cache, without a branch.
+- The rest are queued for the large table, as are the words that the cache evicts. Their slots are
+  prefetched at once, but used only after the next batch of text, so nothing waits for memory.
 """
 
 import numpy as np
@@ -17,8 +20,8 @@ from libc.string cimport memcmp, memcpy
 
 from tokkit._kernels.native cimport free_table, likely, lowest_bit, new_table, prefetch, reserve
 from tokkit._kernels.word_keys cimport (
-    BATCH, FIRST_GAP_BYTE, LONG, RECENT_BITS, Hasher, Key, check_offsets, check_starts, hash_key,
-    is_long, make_key, recent_slot, seed_hasher, short_key,
+    BATCH, FIRST_GAP_BYTE, LONG_MARK, RECENT_BITS, Hasher, Key, check_offsets, check_starts,
+    hash_key, is_long, make_key, recent_slot, seed_hasher, short_key,
 )
 
 
@@ -37,9 +40,11 @@ cdef struct Queued:
 
 
 cdef enum:
-    STRIDE = 56  # a word of up to 7 bytes that starts in so many bytes ends within 64
-    STRIDES = 36
-    TEXT_BATCH = STRIDES * STRIDE  # bytes, and so at most as many words
+    # Text is read in windows of 56 bytes. A short word that starts in a window ends within 64
+    # bytes, so one 64-bit number holds all the word starts that a window needs.
+    WINDOW = 56
+    WINDOWS = 36
+    TEXT_BATCH = WINDOWS * WINDOW  # a batch has this many bytes, and so at most this many words
 
 cdef extern from *:
     const uint64_t LOW_56_BITS "(UINT64_MAX >> 8)"
@@ -61,9 +66,10 @@ cdef inline Py_ssize_t word_end(
 cdef inline uint64_t last_starts(
     const uint64_t* starts, Py_ssize_t first, Py_ssize_t size
 ) noexcept nogil:
+    """Read the word starts of a window near the end of the text, one bit at a time."""
     cdef uint64_t bits = first == 0
     cdef Py_ssize_t at
-    for at in range(first, min(first + STRIDE, size)):
+    for at in range(first, min(first + WINDOW, size)):
         bits |= (starts[at >> 6] >> (at & 63) & 1) << (at - first)
     return bits
 
@@ -71,7 +77,10 @@ cdef inline uint64_t last_starts(
 cdef inline Py_ssize_t full_slots(
     const Slot* slots, const uint8_t* arena, const Slot** found
 ) noexcept nogil:
-    """Those of BATCH slots that hold a word, whose bytes are then on their way to the cache."""
+    """Collect those of the next BATCH slots that hold a word, and return how many they are.
+
+    The bytes of the long words are prefetched.
+    """
     cdef Py_ssize_t i, count = 0
     for i in range(BATCH):
         found[count] = slots + i
@@ -85,26 +94,26 @@ cdef inline Py_ssize_t full_slots(
 cdef class WordTable:
     """A count for each distinct word. One thread at a time may use a table.
 
-    With `for_merging`, `add_text` may pass over words of one byte, which hold no pair.
+    With `for_merging`, `add_text` may skip words of one byte, which hold no pair.
     """
 
     cdef Hasher hasher
     cdef bint for_merging
     cdef Slot* slots
     cdef Py_ssize_t capacity  # a power of two
-    cdef uint8_t* arena
+    cdef uint8_t* arena  # the lengths and bytes of the long words
     cdef Py_ssize_t arena_size, arena_capacity
     cdef int64_t single_bytes[256]
-    cdef uint64_t recent_words[1 << RECENT_BITS]  # each a `short_key`
-    cdef int64_t recent_counts[1 << RECENT_BITS]  # that the large table has yet to get
+    cdef uint64_t recent_words[1 << RECENT_BITS]  # each is a `short_key`
+    cdef int64_t recent_counts[1 << RECENT_BITS]  # these are not yet in the large table
     cdef Queued queue[TEXT_BATCH]
     cdef Py_ssize_t queued
     cdef readonly Py_ssize_t distinct_words, distinct_bytes
 
     def __cinit__(self, bint for_merging=False):
         self.for_merging = for_merging
-        # A seed for each table: then no input is slow on purpose, and words that arrive in
-        # another table's order don't pile up in one corner of this one.
+        # Each table has its own seed. So nobody can craft an input that collides, and words that
+        # arrive in another table's order don't pile up in one corner of this one.
         seed_hasher(&self.hasher, fresh_seed(), fresh_seed())
         self.resize(1 << 14)
 
@@ -151,7 +160,7 @@ cdef class WordTable:
         cdef const uint8_t* word
         cdef const Slot* found[BATCH + 1]
         if other is self:
-            raise ValueError("a table can't take from itself")
+            raise ValueError("a table can't add its own counts to itself")
         with nogil:
             other.flush()
             for first in range(other.capacity // BATCH):
@@ -159,12 +168,12 @@ cdef class WordTable:
                 full = full_slots(other.slots + first * BATCH, other.arena, found)
                 for i in range(full):
                     slot = found[i]
-                    word = other.spelling(slot, &length)
+                    word = other.word_in(slot, &length)
                     self.enqueue_word(word, length, word + max(length, 16), slot.count)
             self.add_queued()
 
     def words(self):
-        """All words as `(data, offsets, counts)`, in no particular order."""
+        """Return all words as `(data, offsets, counts)`, in no particular order."""
         self.flush()
         data_array = np.empty(self.distinct_bytes + 16, np.uint8)
         offsets_array = np.zeros(self.distinct_words + 1, np.int64)
@@ -178,7 +187,7 @@ cdef class WordTable:
         with nogil:
             for first in range(self.capacity // BATCH):
                 for i in range(full_slots(self.slots + first * BATCH, self.arena, found)):
-                    word = self.spelling(found[i], &length)
+                    word = self.word_in(found[i], &length)
                     memcpy(&data[size], word, 16)
                     if length > 16:
                         memcpy(&data[size], word, length)
@@ -188,8 +197,8 @@ cdef class WordTable:
                     offsets[done] = size
         return data_array[:size], offsets_array, counts_array
 
-    cdef inline const uint8_t* spelling(self, const Slot* slot, int64_t* length) noexcept nogil:
-        """The slot's word. At least 16 bytes can be read there."""
+    cdef inline const uint8_t* word_in(self, const Slot* slot, int64_t* length) noexcept nogil:
+        """Return the slot's word, and set its length. At least 16 bytes can be read there."""
         if not is_long(slot.key):
             length[0] = slot.key.high >> 56
             return <const uint8_t*>&slot.key
@@ -197,15 +206,15 @@ cdef class WordTable:
         return self.arena + (slot.key.high & LOW_56_BITS) + 8
 
     cdef int flush(self) except -1 nogil:
-        """Move the tallies of short words to the large table."""
-        cdef uint64_t i
+        """Move the counts of single bytes and recent words to the large table."""
+        cdef Py_ssize_t i
         for i in range(1 << RECENT_BITS):
             if i % (BATCH // 2) == 0:
                 self.start_queue(BATCH)
             self.enqueue_short(self.recent_words[i], self.recent_counts[i])
             self.recent_counts[i] = 0
             if i < 256:
-                self.enqueue_short(i << 56 | 1, self.single_bytes[i])
+                self.enqueue_short(<uint64_t>i << 56 | 1, self.single_bytes[i])
                 self.single_bytes[i] = 0
         return self.add_queued()
 
@@ -214,20 +223,21 @@ cdef class WordTable:
     ) except -1 nogil:
         """Count the words that start in the TEXT_BATCH bytes from `first` on."""
         cdef uint64_t[TEXT_BATCH + 1] missed
-        cdef uint64_t[STRIDES] longer
-        cdef Py_ssize_t i, at, length, strides = (min(size - first, TEXT_BATCH) - 1) // STRIDE + 1
+        cdef uint64_t[WINDOWS] longer
+        cdef Py_ssize_t i, at, length, windows = (min(size - first, TEXT_BATCH) - 1) // WINDOW + 1
         cdef const uint8_t* window
         cdef Py_ssize_t slot, misses = 0
         cdef uint64_t edges, near, singles, short, ends, word, hit
-        for i in range(strides):
-            at = first + i * STRIDE
+        for i in range(windows):
+            at = first + i * WINDOW
             window = text + at
             if not likely(at + 64 <= size):  # too near the end to read ahead
                 longer[i] = last_starts(starts, at, size)
                 continue
             memcpy(&edges, <const uint8_t*>starts + at // 8, 8)
             edges |= at == 0
-            # Sort the words by how near the next start is: 1 byte, up to 7, or further.
+            # Divide the words by how far off the next start is: 1 byte (`singles`), up to 7
+            # (`short`), or further (`longer`).
             near = edges >> 1 | edges >> 2
             near |= near >> 2
             near |= near >> 3
@@ -256,23 +266,23 @@ cdef class WordTable:
                 self.enqueue_short(self.recent_words[slot], self.recent_counts[slot])
                 self.recent_words[slot], self.recent_counts[slot] = word, 0
             self.recent_counts[slot] += 1
-        for i in range(strides):
+        for i in range(windows):
             while longer[i]:
-                at = first + i * STRIDE + lowest_bit(longer[i])
+                at = first + i * WINDOW + lowest_bit(longer[i])
                 longer[i] &= longer[i] - 1
                 if text[at] < FIRST_GAP_BYTE:
                     self.enqueue_word(text + at, word_end(starts, at, size) - at, text + size, 1)
         return 0
 
     cdef inline int start_queue(self, Py_ssize_t words) except -1 nogil:
-        """Add what is queued, and make room: the table must not move while words are queued."""
+        """Add the queued words, and make room for more: the table can't move while words wait."""
         self.add_queued()
         if (self.distinct_words + words) * 10 > self.capacity * 7:
             self.resize(self.capacity * 2)
         return 0
 
     cdef inline void enqueue_short(self, uint64_t word, int64_t count) noexcept nogil:
-        """Given its `short_key`."""
+        """Queue a word that is given as its `short_key`."""
         cdef uint64_t length = word & 7, text = word >> (-8 * length & 63)
         if likely(count != 0 and <uint8_t>text < FIRST_GAP_BYTE):
             self.enqueue(Key(text, length << 56), NULL, length, count)
@@ -288,7 +298,8 @@ cdef class WordTable:
         cdef Slot* home = self.slots + (hash_key(&self.hasher, key) & (self.capacity - 1))
         prefetch(home)
         prefetch(&home[1].count)
-        self.queue[self.queued] = Queued(key, home, word, length, count)
+        cdef Queued* new = &self.queue[self.queued]
+        new.key, new.home, new.word, new.length, new.count = key, home, word, length, count
         self.queued += 1
 
     cdef int add_queued(self) except -1 nogil:
@@ -347,7 +358,7 @@ cdef class WordTable:
             if key.high == 0:
                 continue
             if is_long(key):
-                key.high = <uint64_t>LONG << 56
+                key.high = <uint64_t>LONG_MARK << 56
             at = hash_key(&self.hasher, key) & (capacity - 1)
             while slots[at].key.high != 0:
                 at = (at + 1) & (capacity - 1)
