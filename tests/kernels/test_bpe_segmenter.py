@@ -1,0 +1,51 @@
+"""The kernel that applies merges to words."""
+
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+import reference
+
+from tokkit._kernels.bpe_segmenter import BpeSegmenter
+from tokkit._kernels.encoder import Encoder
+from tokkit._model import BYTE_TOKENS
+from tokkit._pretokenize.bits import pack
+
+from .inputs import DATA, NO_IDS, REFUSALS, arrays
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_words_of_all_lengths_are_segmented_together_as_each_is_alone(seed):
+    rng = random.Random(seed)
+    letters = b"abcdefgh"[: rng.randint(1, 8)]
+    lengths = [*range(1, 70), 1023, 1024, 1025] + [rng.randint(1, 12) for _ in range(200)]
+    words = [bytes(rng.choices(letters, k=length)) for length in lengths]
+    merges = reference.learn_merges(Counter(words[:60]), rng.choice([3, 20, 80]))
+    tokens = BYTE_TOKENS + [left + right for left, right in merges]
+    rows = [[*map(tokens.index, pair), 256 + rank] for rank, pair in enumerate(merges)]
+    segmenter = BpeSegmenter(*arrays(tokens), np.array(rows, np.int32), False)
+    expected = {word: reference.apply_merges(word, merges) for word in words}
+
+    words = rng.sample(words * 6, 6 * len(words))
+    text, edges = arrays(words)
+    starts = pack(np.isin(np.arange(len(text)), edges))
+    ids, _ = Encoder(segmenter).encode_text(text.copy(), starts, NO_IDS)
+    assert [tokens[i] for i in ids] == [token for word in words for token in expected[word]]
+    assert Encoder(segmenter).encode_words(words) == ids.tolist()
+
+
+MISUSES = {
+    "a merge of unknown ids": lambda: BpeSegmenter(
+        *arrays([b"a"]), np.array([[0, 0, 1]], np.int32), False
+    ),
+    "spellings past the data": lambda: BpeSegmenter(
+        DATA, np.array([0, 9]), np.zeros((0, 3), np.int32), True
+    ),
+}
+
+
+@pytest.mark.parametrize("name", MISUSES)
+def test_misuse_is_an_exception_and_not_a_crash(name):
+    with pytest.raises(REFUSALS):
+        MISUSES[name]()

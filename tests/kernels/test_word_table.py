@@ -1,0 +1,62 @@
+"""The kernel that counts words."""
+
+import random
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given
+
+from tokkit._kernels.word_table import WordTable
+
+from .inputs import DATA, NO_IDS, ONE, REFUSALS, arrays, texts_with_starts
+
+
+def as_dict(table):
+    data, offsets, counts = table.words()
+    return {data[a:b].tobytes(): n for (a, b), n in zip(pairwise(offsets), counts, strict=True)}
+
+
+@given(texts_with_starts())
+def test_any_bytes_with_any_starts(case):
+    text, starts, words = case
+    table = WordTable()
+    table.add_text(text, starts)
+    assert as_dict(table) == Counter(word for word in words if word[0] < 0xF8)
+
+
+def test_a_table_grows_and_tells_similar_words_apart():
+    rng = random.Random(0)
+    words = [bytes(rng.choices(b"a\0", k=rng.randint(1, 40))) for _ in range(60_000)]
+    table = WordTable()
+    table.add_words(*arrays(words), np.full(len(words), 3))
+    assert as_dict(table) == {word: 3 * count for word, count in Counter(words).items()}
+    assert table.distinct_bytes == sum(map(len, set(words)))
+    other = WordTable()
+    other.add_text(b"a" * 200, np.full(4, 2**64 - 1, np.uint64))
+    other.take_from(table)
+    assert as_dict(other) == Counter(words * 3 + [b"a"] * 200)
+
+
+def test_a_count_that_overflows_is_an_error():
+    with pytest.raises(OverflowError, match="64 bits"):
+        WordTable().add_words(*arrays([b"a", b"a"]), np.array([2**62, 2**62]))
+
+
+MISUSES = {
+    "too few starts": lambda: WordTable().add_text(b"a" * 65, np.zeros(1, np.uint64)),
+    "no text": lambda: WordTable().add_text(None, np.zeros(1, np.uint64)),
+    "wrong dtype": lambda: WordTable().add_text(b"a", np.zeros(8, np.uint8)),
+    "offsets past the data": lambda: WordTable().add_words(DATA, np.array([0, 9]), ONE),
+    "offsets that fall": lambda: WordTable().add_words(DATA, np.array([0, 9, 3]), np.array([1, 1])),
+    "no offsets": lambda: WordTable().add_words(DATA, NO_IDS, NO_IDS),
+    "too few counts": lambda: WordTable().add_words(DATA, np.array([0, 1, 3]), ONE),
+    "a negative count": lambda: WordTable().add_words(DATA, np.array([0, 3]), -ONE),
+}
+
+
+@pytest.mark.parametrize("name", MISUSES)
+def test_misuse_is_an_exception_and_not_a_crash(name):
+    with pytest.raises(REFUSALS):
+        MISUSES[name]()
