@@ -58,11 +58,11 @@ class Leads:
 
     def stand_ins(self) -> Bytes:
         """Return a stand-in for each lead. The text must have at least three bytes."""
-        stand_ins = _look_up(self._code_points())
+        stand_ins = _look_up(self.code_points())
         stand_ins[self._gaps] = _OTHER
         return stand_ins
 
-    def _code_points(self) -> NDArray[Any]:
+    def code_points(self) -> NDArray[Any]:
         """Decode all the characters at once. A gap gets a number that means nothing."""
         text, places, values = self._text, self._places, self._values
         code = (values & 0x1F).astype(np.uint16) << 6 | text[1:].take(places, mode="clip") & 0x3F

@@ -1,0 +1,127 @@
+r"""Groups all characters into the classes that a pattern can't tell apart.
+
+For `\p{L}+|\s|a`, the classes are `a`, the other letters, whitespace, and everything else. `regex`
+itself says which characters each set holds, so its Unicode data and case folding always apply.
+
+Asking it about a million code points for each set would be slow. So the code points are first
+divided into ranges, within which no set can change its answer, and one of each range is asked about.
+"""
+
+import functools
+import re
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import regex
+
+from tokkit._pretokenize.automata.syntax import Unsupported
+from tokkit._pretokenize.bits import pack, positions
+from tokkit._pretokenize.blocks import FILLER, FIRST_GAP_BYTE
+from tokkit._pretokenize.stand_ins import Leads
+from tokkit._runtime.arrays import Bytes, Indices
+
+MAX_SETS = 200
+_FIRST_LEAD = 0xC0
+# The class of a non-ASCII character is written over its first byte, as `_FIRST_LEAD` + class.
+MAX_CLASSES = FIRST_GAP_BYTE - _FIRST_LEAD
+
+_PLANE, _CODE_POINTS = 0x10000, 0x110000
+# Unicode has characters only here. Any other plane is alike throughout, but for its last two.
+_IN_USE = (range(4 * _PLANE), range(0xE0000, 0xE1000))
+_ITEM = re.compile(
+    r"""
+      (?P<property>\\[pP]\{[^}]*\} | \\[pP][A-Z] | \\[dDsSwWh] | \[:\^?[a-z]+:\])
+    | \\u(?P<hex>[0-9a-fA-F]{4}) | \\U(?P<long_hex>[0-9a-fA-F]{8})
+    | \\?(?P<plain>.)
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+
+
+class Alphabet:
+    """The automata read a *symbol* for each byte: a class, or `gap`, or `skip`."""
+
+    def __init__(self, sets: Iterable[str]) -> None:
+        sets = sorted(set(sets))
+        if len(sets) > MAX_SETS:
+            raise Unsupported(f"over {MAX_SETS} different characters and sets")
+        firsts = _range_starts(sets)
+        sample = _as_text(firsts)
+        is_member = np.zeros((len(firsts), len(sets) + 1), np.bool_)
+        for column, characters in enumerate(sets):
+            for run in regex.finditer(f"{characters}++", sample):
+                is_member[run.start() : run.end(), column] = True
+        rows = is_member.view(f"V{len(sets) + 1}").ravel()
+        _, examples, classes = np.unique(rows, return_index=True, return_inverse=True)
+        self.classes = len(examples)
+        if self.classes > MAX_CLASSES:
+            raise Unsupported(f"over {MAX_CLASSES} kinds of character that it treats differently")
+        self.classes_in = {each: is_member[examples, n].nonzero()[0] for n, each in enumerate(sets)}
+        lengths = np.diff(firsts, append=_CODE_POINTS)
+        self.class_of: Bytes = classes.astype(np.uint8).repeat(lengths)  # by code point
+
+        self.gap = self.classes  # the first byte of a gap
+        self.skip = self.classes + 1  # any later byte of a character or a gap
+        self.symbols = self.classes + 2
+        self.symbol_of_byte = np.full(256, self.skip, np.uint8)
+        self.symbol_of_byte[:0x80] = self.class_of[:0x80]
+        self.symbol_of_byte[_FIRST_LEAD : _FIRST_LEAD + self.classes] = range(self.classes)
+        self.symbol_of_byte[FIRST_GAP_BYTE:] = self.gap
+        self.symbol_of_byte[FILLER] = self.skip
+
+    def write_classes(self, text: Bytes) -> None:
+        """Change a block so that `symbol_of_byte` applies to it. It must end in two gap bytes."""
+        signed = text.view(np.int8)  # numpy compares signed bytes faster
+        places = positions(pack((signed + np.int8(-0x40)) < FIRST_GAP_BYTE - _FIRST_LEAD - 128))
+        if len(places):
+            text[places] = self.class_of.take(Leads(text, places).code_points()) + _FIRST_LEAD
+
+
+def _range_starts(sets: list[str]) -> Indices:
+    """Each code point that some set might treat differently from the one before it."""
+    planes = np.arange(_PLANE, _CODE_POINTS + 1, _PLANE)
+    always = [np.arange(0x201), planes[:-1], planes - 2, [span.stop for span in _IN_USE]]
+    starts = np.concatenate([*always, *(edges for each in sets for edges in _edges_in(each))])
+    return np.unique(starts[starts < _CODE_POINTS])
+
+
+def _edges_in(characters: str) -> Iterator[Indices]:
+    """Code points up to U+01FF, which is as far as `\\x` and octal escapes go, need no edges."""
+    if characters.startswith("(?i"):
+        yield _cased_edges()
+    for item in _ITEM.finditer(characters):
+        if item["property"]:
+            yield _property_edges(item[0])
+        else:
+            code = ord(item["plain"]) if item["plain"] else int(item["hex"] or item["long_hex"], 16)
+            yield np.array([code, code + 1])
+
+
+@functools.lru_cache(maxsize=MAX_SETS)
+def _property_edges(item: str) -> Indices:
+    """Where the runs of a property such as `\\p{L}` start and end."""
+    pattern = regex.compile(f"[{item}]++")
+    edges = [
+        span.start + edge
+        for span, text in zip(_IN_USE, _characters_in_use(), strict=True)
+        for run in pattern.finditer(text)
+        for edge in run.span()
+    ]
+    return np.array(edges, np.int64)
+
+
+@functools.cache
+def _cased_edges() -> Indices:
+    """When case is ignored, each character that has a case may differ from its neighbours."""
+    runs = _property_edges(r"\p{Cased}").reshape(-1, 2).tolist()
+    return np.concatenate([np.arange(start, end + 1) for start, end in runs])
+
+
+@functools.cache
+def _characters_in_use() -> list[str]:
+    return [_as_text(np.arange(span.start, span.stop)) for span in _IN_USE]
+
+
+def _as_text(code_points: Indices) -> str:
+    """Unlike decoding, this is not slowed down by surrogates. The last code point must not be 0."""
+    return str(code_points.astype(np.uint32).view(f"U{len(code_points)}")[0])
