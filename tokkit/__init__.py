@@ -1,4 +1,25 @@
-"""tokkit: from raw text to a tokenizer to training batches, exactly and fast."""
+"""Train a tokenizer on raw text, and turn that text into batches for a language model.
+
+Train with `tokkit.bpe.train` or `tokkit.unigram.train`, or open an existing tokenizer with
+`tokkit.Tokenizer.load`. `tokkit.Corpus` says how to read your files, `tokkit.data` makes shards and
+batches, and `tokkit.evaluate` compares tokenizers.
+
+Attributes:
+    GPT2_PATTERN: the regex with which GPT-2 splits text into words. It is the default pattern for
+        BPE, and `"gpt2"` is its name.
+    __version__: the version of tokkit, as a string.
+
+Example:
+    >>> corpus = tokkit.Corpus.from_texts(["low lower lowest"])
+    >>> tok = tokkit.bpe.train(corpus, vocab_size=260)
+    >>> ids = tok.encode("slow")
+    >>> ids
+    [115, 257]
+    >>> tok.decode(ids)
+    'slow'
+    >>> tok.pattern == tokkit.GPT2_PATTERN
+    True
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -39,7 +60,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """These are imported on first use, to keep `import tokkit` quick."""
+    """Import the larger subpackages on first use, to keep `import tokkit` quick."""
     if name in ("data", "unigram"):
         return importlib.import_module(f"tokkit.{name}")
     if name in ("evaluate", "Report"):

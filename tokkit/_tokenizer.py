@@ -1,4 +1,4 @@
-"""`Tokenizer`: a model, and all that can be done with it."""
+"""`Tokenizer`: the public class that encodes, decodes, loads and saves a model."""
 
 import codecs
 import os
@@ -22,15 +22,28 @@ from tokkit._runtime.resources import Resources
 
 
 class Tokenizer:
-    """A byte-level tokenizer. It never changes, so threads can share it; and it can be pickled.
+    """A byte-level tokenizer, which turns text into ids and ids back into text.
+
+    You usually get one from `tokkit.bpe.train`, `tokkit.unigram.train` or `Tokenizer.load`. The
+    constructor makes a BPE tokenizer from plain data, such as the result of `tokkit.train_bpe`.
+
+    A tokenizer never changes, so several threads can use the same one. You can pickle it to send it
+    to another process, but use `save` to store it.
 
     Args:
         vocab: the bytes of each id.
-        merges: pairs of tokens, in the order that they were learned.
-        special_tokens: a list of strings, each of which keeps its id in `vocab` or else gets the
-            next free one; or a dict from string to id.
-        pattern: a pattern's name, a regex, or None for no split.
-        normalize: the normalizers that the vocabulary was trained with.
+        merges: pairs of tokens, as bytes, in the order in which they were learned.
+        special_tokens: a list of strings, or a dict from string to id. In a list, a token that is
+            already in `vocab` keeps its id, and any other gets the id after the largest.
+        pattern: the regex that splits text into words, the name of one, or None for no split. Give
+            the pattern that the vocabulary was trained with.
+        normalize: the names of the normalizers that the vocabulary was trained with.
+
+    Example:
+        >>> vocab = {0: b"a", 1: b"b", 2: b"ab"}
+        >>> tok = tokkit.Tokenizer(vocab, [(b"a", b"b")], ["<|endoftext|>"])
+        >>> tok.encode("abba<|endoftext|>")
+        [2, 1, 0, 3]
     """
 
     def __init__(
@@ -55,19 +68,48 @@ class Tokenizer:
     def load(
         cls, source: StrPath, *, pattern: str | None = "auto", special_tokens: SpecialTokens = None
     ) -> Self:
-        """Load a file, a folder, or a name on the Hugging Face Hub. The content tells the format.
+        """Load a tokenizer from a file, a folder or the Hugging Face Hub.
 
-        `pattern` replaces the file's, and `special_tokens` are added to the file's. A tiktoken
-        file holds neither, so it needs both; `special_tokens=[]` says that there are none.
+        tokkit recognizes the format from the content, and never runs code from a file. A tiktoken
+        file stores neither a pattern nor special tokens, so for that format you must give both.
+
+        Args:
+            source: the path of a file or a folder, or a name on the Hub such as `"gpt2"`.
+            pattern: a pattern to use in place of the file's: a regex, the name of one, or None for
+                no split. `"auto"` keeps the file's own.
+            special_tokens: special tokens to add to the file's, as a list of strings or a dict from
+                string to id. Give `[]` to say that a tiktoken file has none.
+
+        Raises:
+            DataError: the file is not a tokenizer, or has a feature that tokkit doesn't support.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 258)
+            >>> tok.save("tokenizer.json")
+            >>> tokkit.Tokenizer.load("tokenizer.json", special_tokens=["<|pad|>"])
+            <Tokenizer: 259 tokens, pattern='gpt2'>
         """
         from tokkit import _formats  # on first use, to keep `import tokkit` quick
 
         return cls._of(_formats.load(source, pattern, special_tokens))
 
     def save(self, path: StrPath, format: str = "huggingface") -> None:
-        """Save as `"huggingface"`, `"tiktoken"`, `"gpt2"`, `"pairs"` or `"tokengeex"`.
+        """Save the tokenizer to a file or a folder.
 
-        A path without a suffix is a folder. A format that would change any id is refused.
+        Args:
+            path: where to save it. A path without a suffix becomes a folder.
+            format: `"huggingface"` (a `tokenizer.json`), `"tiktoken"`, `"gpt2"`, `"pairs"` or
+                `"tokengeex"`.
+
+        Raises:
+            ValueError: the format can't store this tokenizer so that it gives the same ids.
+
+        Example:
+            >>> import os
+            >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 258)
+            >>> tok.save("model")  # transformers.AutoTokenizer opens this folder
+            >>> sorted(os.listdir("model"))
+            ['tokenizer.json', 'tokenizer_config.json']
         """
         from tokkit import _formats
 
@@ -81,13 +123,28 @@ class Tokenizer:
         dropout: float = 0.0,
         seed: int | None = None,
     ) -> list[int]:
-        """The ids of a text. No BOS or EOS is added.
+        """Turn a text into a list of ids.
 
-        `special` says what a special token in the text becomes: its id (`"match"`), ordinary text
-        (`"text"`), or a `ValueError` (`"raise"`). Use `"text"` for input that you don't trust.
+        No token is added at the beginning or the end of the text (BOS or EOS).
 
-        With `dropout`, the result is a sample: each merge (BPE) or each token of several bytes
-        (Unigram) is passed over with that probability. The same `seed` gives the same sample.
+        Args:
+            text: a string, or bytes.
+            special: what a special token in the text becomes: its id (`"match"`), ordinary text
+                (`"text"`), or an error (`"raise"`). Use `"text"` for input that you don't trust.
+            dropout: above 0, you get a random segmentation. Each merge (BPE), or each token of
+                several bytes (Unigram), is skipped with this probability.
+            seed: chooses the random segmentation. With None, every call draws a new one.
+
+        Raises:
+            ValueError: the text has a byte for which there is no token, or it has a special token
+                and `special` is `"raise"`.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 259, special_tokens=["<s>"])
+            >>> tok.encode("<s>slow")
+            [256, 115, 258]
+            >>> tok.encode("<s>slow", special="text")
+            [60, 115, 62, 115, 258]
         """
         if dropout:
             return self._encoding(special).sample(text, dropout, seed)
@@ -98,7 +155,23 @@ class Tokenizer:
     def encode_batch(
         self, texts: Iterable[str], *, special: str = "match", max_workers: int | None = None
     ) -> tuple[Ids, Indices]:
-        """Encode on threads. Text i has the ids `ids[offsets[i]:offsets[i + 1]]`."""
+        """Encode many texts at once, on several threads.
+
+        Args:
+            texts: the strings to encode.
+            special: what a special token in the text becomes, as in `encode`.
+            max_workers: how many threads to use. None means one for each core.
+
+        Returns:
+            `(ids, offsets)`. `ids` is one int32 array for all the texts, and `offsets` is an int64
+            array of positions in it. The ids of text i are `ids[offsets[i] : offsets[i + 1]]`.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 258)
+            >>> ids, offsets = tok.encode_batch(["slow", "low"])
+            >>> ids.tolist(), offsets.tolist()
+            ([115, 257, 257], [0, 2, 3])
+        """
         if isinstance(texts, str | bytes):
             raise TypeError("encode_batch takes many texts: put a single one in a list")
         return encode_batch(self._encoding(special), texts, Resources(max_workers))
@@ -106,64 +179,190 @@ class Tokenizer:
     def encode_iterable(
         self, chunks: Iterable[str | bytes], *, special: str = "match"
     ) -> Iterator[int]:
-        """The ids of the chunks joined together, lazily. An open file will do."""
+        """Encode one text that arrives a little at a time, such as the lines of an open file.
+
+        With a named pattern, about 32 KB of the text is held in memory at a time. With any other
+        pattern, a whole document is.
+
+        Args:
+            chunks: strings or bytes that make up the text. One may end in the middle of a word.
+            special: what a special token in the text becomes, as in `encode`.
+
+        Returns:
+            An iterator over the ids that `encode` would give for the whole text.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 258)
+            >>> list(tok.encode_iterable(["sl", "ow"]))
+            [115, 257]
+        """
         return encode_stream(self._encoding(special), chunks)
 
     def spans(self, text: str, *, special: str = "match") -> list[tuple[int, int]]:
-        """Each token's `(start, end)` in `text`. Tokens that share a character each cover it."""
+        """Find where each token of a text starts and ends.
+
+        Args:
+            text: the string to encode.
+            special: what a special token in the text becomes, as in `encode`.
+
+        Returns:
+            A `(start, end)` for each id that `encode` gives. The positions count characters of
+            `text` as you gave it, before any normalizer. If the bytes of one character fall into
+            several tokens, each of these tokens covers the whole character.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 258)
+            >>> tok.spans("slow")
+            [(0, 1), (1, 4)]
+        """
         if not isinstance(text, str):
             raise TypeError(f"text must be str, not {type(text).__name__}")
         return spans(self._encoding(special), self._model.vocab, text)
 
     def decode(self, ids: Iterable[SupportsIndex]) -> str:
-        """The text of `ids`, with U+FFFD for bytes that are not UTF-8."""
+        """Turn ids back into text.
+
+        Bytes that are not valid UTF-8 become U+FFFD. To get the exact bytes, use `decode_bytes`.
+
+        Args:
+            ids: integers, such as a list or a numpy array.
+
+        Raises:
+            ValueError: an id is not in the vocabulary.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 258)
+            >>> tok.decode([115, 257])
+            'slow'
+        """
         return self._decoder.decode(ids).decode("utf-8", "replace")
 
     def decode_bytes(self, ids: Iterable[SupportsIndex]) -> bytes:
+        r"""Turn ids back into their exact bytes, even if those are not valid UTF-8.
+
+        Args:
+            ids: integers, such as a list or a numpy array.
+
+        Raises:
+            ValueError: an id is not in the vocabulary.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 258)
+            >>> tok.decode_bytes([257, 255])
+            b'low\xff'
+        """
         return self._decoder.decode(ids)
 
     def decode_stream(self, ids: Iterable[SupportsIndex]) -> Iterator[str]:
-        """The text of `ids` in pieces, each character as soon as it is whole."""
+        """Decode ids as they arrive, for example while a model generates them.
+
+        Args:
+            ids: integers, which are read one at a time.
+
+        Returns:
+            An iterator of strings. It yields each character as soon as all its bytes have arrived.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 258)
+            >>> list(tok.decode_stream([257, 195, 169]))  # the last two are the bytes of "é"
+            ['low', 'é']
+        """
         spellings = (self._decoder.decode((token,)) for token in ids)
         return codecs.iterdecode(spellings, "utf-8", "replace")
 
     @cached_property
     def vocab(self) -> dict[int, bytes]:
-        """The bytes of each id, special and added tokens too. Changing the dict has no effect."""
+        """A dict from each id to its bytes, including the special and added tokens.
+
+        Changing the dict doesn't change how the tokenizer encodes or decodes.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 258)
+            >>> tok.vocab[97], tok.vocab[257]
+            (b'a', b'low')
+        """
         return self._model.all_tokens()
 
     @cached_property
     def merges(self) -> list[tuple[bytes, bytes]]:
+        """The merges in order, each as a pair of bytes.
+
+        A Unigram tokenizer has none.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 258)
+            >>> tok.merges
+            [(b'o', b'w'), (b'l', b'ow')]
+        """
         vocab = self._model.vocab
         return [(vocab[left], vocab[right]) for left, right, _ in self._model.merges]
 
     @cached_property
     def vocab_size(self) -> int:
-        """The largest id + 1."""
+        """The largest id plus 1, which is the number of rows that an embedding table needs.
+
+        Example:
+            >>> tokkit.Tokenizer({0: b"a", 9: b"b"}, []).vocab_size
+            10
+        """
         return self._model.vocab_size
 
     @cached_property
     def scores(self) -> dict[int, float] | None:
-        """A Unigram model's log probability for each ordinary token's id. None for BPE."""
+        """For Unigram, a dict from each ordinary token's id to its log probability; for BPE, None.
+
+        Example:
+            >>> tok = tokkit.unigram.train(iter(["low low low"]), 257)
+            >>> tok.vocab[256], tok.scores[256] > tok.scores[0]
+            (b'low', True)
+        """
         if not isinstance(algorithm := self._model.algorithm, Unigram):
             return None
         return {id: algorithm.scores[id] for id in self._model.vocab}
 
     @property
     def special_tokens(self) -> dict[str, int]:
+        """A dict from each special token to its id.
+
+        Example:
+            >>> tokkit.bpe.train(iter(["low"]), 258, special_tokens=["<s>"]).special_tokens
+            {'<s>': 256}
+        """
         return {token.text: token.id for token in self._model.added_tokens if token.special}
 
     @property
     def added_tokens(self) -> dict[str, int]:
-        """Tokens that are cut out like special ones, whatever `special` says."""
+        """A dict from each added token to its id.
+
+        Added tokens come from the files of other tools. They are not special: an added token in the
+        text always becomes its id, whatever `special` says.
+
+        Example:
+            >>> tokkit.bpe.train(iter(["low"]), 258, special_tokens=["<s>"]).added_tokens
+            {}
+        """
         return {token.text: token.id for token in self._model.added_tokens if not token.special}
 
     @property
     def pattern(self) -> str | None:
+        """The regex that splits text into words, or None if the text is not split.
+
+        For a named pattern, this is the regex and not the name.
+
+        Example:
+            >>> tokkit.bpe.train(iter(["low"]), 257, pattern="gpt2").pattern == tokkit.GPT2_PATTERN
+            True
+        """
         return self._model.pipeline.pattern
 
     @property
     def normalize(self) -> tuple[str, ...]:
+        """The names of the normalizers, in the order in which they are applied before encoding.
+
+        Example:
+            >>> tokkit.bpe.train(iter(["low"]), 257, normalize=["crlf", "nfc"]).normalize
+            ('crlf', 'nfc')
+        """
         return self._model.pipeline.normalizers
 
     def __repr__(self) -> str:

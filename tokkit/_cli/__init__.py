@@ -35,7 +35,9 @@ class _Parser(argparse.ArgumentParser):
 
 
 def make_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="tokkit", description=tokkit.__doc__)
+    parser = _Parser(
+        prog="tokkit", description="tokkit: from raw text to a tokenizer to training batches."
+    )
     parser.add_argument("--version", action="version", version=f"tokkit {tokkit.__version__}")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for command in train, count, encode, decode, convert, shard, extend, report, unigram, bench:

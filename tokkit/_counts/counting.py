@@ -26,7 +26,37 @@ def count_words(
     max_memory: int | str | None = None,
     progress: ProgressOption = None,
 ) -> WordCounts:
-    """Split a corpus into words and count them. The options are those of `tokkit.bpe.train`."""
+    """Split a corpus into words, and count how often each one occurs.
+
+    Counting is the only step of training that reads the text. If you keep the counts, you can train
+    many vocabularies without reading the corpus again. When you train from them, pass the same
+    `pattern`, `special_tokens` and `normalize` again.
+
+    Args:
+        corpus: a file, a folder, a glob, a list of those, an iterator of documents, or a `Corpus`.
+        pattern: the regex that splits text into words, the name of one, or None for no split.
+        special_tokens: strings that are taken out of the text, and are not counted.
+        normalize: as in `tokkit.bpe.train`.
+        max_workers: as in `tokkit.bpe.train`.
+        client: as in `tokkit.bpe.train`.
+        max_memory: a memory budget of at least 300 MB, as a number of bytes or a size such as
+            `"4GB"`. None means the machine's memory. Counting never leaves out a word to fit.
+        progress: as in `tokkit.bpe.train`.
+
+    Returns:
+        The `WordCounts`.
+
+    Raises:
+        DataError: a file or a document can't be read as text.
+        MemoryError: the distinct words don't fit in memory.
+
+    Example:
+        >>> counts = tokkit.count_words(iter(["to be or not to be"]))
+        >>> dict(counts)
+        {b' be': 2, b' not': 1, b' or': 1, b' to': 1, b'to': 1}
+        >>> tokkit.bpe.train(counts, 257).merges
+        [(b't', b'o')]
+    """
     pipeline = training_pipeline(pattern, special_tokens, normalize)
     resources = Resources(max_workers, client, max_memory, progress)
     return WordCounts._of(_count(as_corpus(corpus), pipeline, resources), pipeline)

@@ -26,9 +26,20 @@ _AS_OPTION: dict[str, tuple[str, Callable[[Any], object]]] = {
 
 
 class WordCounts(Mapping[bytes, int]):
-    """A read-only mapping from word to count, made by `count_words`. It iterates in byte order.
+    """A read-only mapping from each distinct word of a corpus, as bytes, to its count.
 
-    Counts can be added (`a + b`, `sum`) and weighted (`a * 3`), and trained from in place of text.
+    You get one from `count_words` or `WordCounts.load`, and can train from it in place of the text.
+    Iterating gives the words sorted by their bytes.
+
+    To mix corpora, add counts together (`a + b`, or `sum`) and multiply them by weights (`a * 3`).
+    Counts that you add must have the same pattern and normalizers. A weight that is not a whole
+    number rounds the counts, and warns if any word drops to zero.
+
+    Example:
+        >>> prose = tokkit.count_words(iter(["if so"]))
+        >>> code = tokkit.count_words(iter(["if x"]))
+        >>> dict(prose * 3 + code)
+        {b' so': 3, b' x': 1, b'if': 4}
     """
 
     def __init__(self, *_: object) -> None:
@@ -45,26 +56,69 @@ class WordCounts(Mapping[bytes, int]):
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
+        """Load counts that `save` or the command `tokkit count` wrote.
+
+        Args:
+            path: the file to read.
+
+        Raises:
+            DataError: the file doesn't hold word counts, is damaged, or is from a later tokkit.
+
+        Example:
+            >>> tokkit.count_words(iter(["a b b"])).save("words.counts")
+            >>> dict(tokkit.WordCounts.load("words.counts"))
+            {b' b': 2, b'a': 1}
+        """
         from tokkit._counts import counts_file  # on first use, to keep `import tokkit` quick
 
         return cls._of(*counts_file.read(path))
 
     def save(self, path: StrPath) -> None:
+        """Save the counts to a file, with their pattern, normalizers and special tokens.
+
+        Args:
+            path: the file to write. An existing file is replaced only once the new one is complete.
+
+        Example:
+            >>> counts = tokkit.count_words(iter(["a b b"]))
+            >>> counts.save("words.counts")
+            >>> tokkit.WordCounts.load("words.counts") == counts
+            True
+        """
         from tokkit._counts import counts_file
 
         counts_file.write(path, self._words, self._pipeline)
 
     @property
     def pattern(self) -> str | None:
+        """The regex that split the text into words, or None if the text was not split.
+
+        Example:
+            >>> tokkit.count_words(iter(["a b"])).pattern == tokkit.GPT2_PATTERN
+            True
+        """
         return self._pipeline.pattern
 
     @property
     def normalize(self) -> tuple[str, ...]:
+        """The names of the normalizers that were applied to the text, in order.
+
+        Example:
+            >>> tokkit.count_words(iter(["a b"]), normalize=["nfc"]).normalize
+            ('nfc',)
+        """
         return self._pipeline.normalizers
 
     @property
     def special_tokens(self) -> tuple[str, ...]:
-        """Those that were cut out of the text."""
+        """The special tokens that were taken out of the text before it was counted.
+
+        A sum of counts has only the special tokens that all its terms have.
+
+        Example:
+            >>> tokkit.count_words(iter(["a<s>b"]), special_tokens=["<s>"]).special_tokens
+            ('<s>',)
+        """
         return tuple(token.text for token in self._pipeline.added_tokens)
 
     def __add__(self, other: "WordCounts") -> Self:

@@ -10,7 +10,20 @@ from typing import Any, SupportsIndex
 
 
 class DataError(ValueError):
-    """A file or a document can't be used. The message names the place and the cure."""
+    r"""The error for a file or a document that tokkit can't use.
+
+    It is a kind of `ValueError`. Its message names the file and the place in it, and says how to
+    fix the problem.
+
+    Example:
+        >>> from pathlib import Path
+        >>> _ = Path("data.jsonl").write_text('{"body": "some text"}\n')
+        >>> try:
+        ...     list(tokkit.Corpus("data.jsonl"))
+        ... except tokkit.DataError as error:
+        ...     print(str(error).split(". ")[0])
+        data.jsonl, line 1, has no key 'text' (its keys: 'body')
+    """
 
 
 def warn(message: str) -> None:

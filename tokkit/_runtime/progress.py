@@ -17,12 +17,37 @@ _SECONDS_BETWEEN_REPORTS = 0.1
 
 @dataclass(frozen=True, kw_only=True)
 class Progress:
-    """What a `progress=` callback receives, a few times a second, on the calling thread."""
+    """How far one phase of a job has come.
+
+    If you pass a function as `progress=`, tokkit calls it with a `Progress` when each phase starts,
+    at most ten times a second while it runs, and when it finishes. The calls are made on your own
+    thread. `str()` of a `Progress` is a line for a log.
+
+    Attributes:
+        phase: the name of the phase, such as `"counting words"` or `"merging"`.
+        unit: what `done` and `total` count, such as `"bytes"` or `"merges"`. Bytes are counted as
+            they are stored in the files.
+        done: how much of the phase is done.
+        total: how much there is to do in all, or None if that is unknown, as it is for a pipe or an
+            iterator.
+        documents: the number of documents that the phase has read so far.
+        seconds: the time since the phase started.
+        workers: the number of workers in this phase.
+        finished: whether the phase has ended.
+
+    Example:
+        >>> def show(progress):
+        ...     if progress.finished:
+        ...         print(f"{progress.phase}: {progress.done} {progress.unit}")
+        >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 260, progress=show)
+        counting words: 16 bytes
+        merging: 4 merges
+    """
 
     phase: str
-    unit: str  # of `done` and `total`, such as "bytes" or "merges"
+    unit: str
     done: int
-    total: int | None  # None for a pipe or an iterator
+    total: int | None
     documents: int
     seconds: float
     workers: int
@@ -30,11 +55,26 @@ class Progress:
 
     @property
     def percent(self) -> float | None:
+        """`done` as a percentage of `total`, or None if the total is unknown or zero.
+
+        Example:
+            >>> updates = []
+            >>> tok = tokkit.bpe.train(iter(["low"]), 258, progress=updates.append)
+            >>> updates[-1].percent
+            100.0
+        """
         return 100 * self.done / self.total if self.total else None
 
     @property
     def eta(self) -> float | None:
-        """Seconds to go, at the rate so far."""
+        """The seconds that the phase still needs at its speed so far, or None if that is unknown.
+
+        Example:
+            >>> updates = []
+            >>> tok = tokkit.bpe.train(iter(["low"]), 258, progress=updates.append)
+            >>> updates[0].eta, updates[-1].eta
+            (None, 0.0)
+        """
         if self.finished:
             return 0.0
         if self.total is None or not self.done:
@@ -43,10 +83,28 @@ class Progress:
 
     @property
     def mb_per_second(self) -> float | None:
+        """The speed of all workers together, or None if the phase doesn't count bytes.
+
+        A megabyte is 1,000,000 bytes.
+
+        Example:
+            >>> updates = []
+            >>> counts = tokkit.count_words(iter(["low"]), max_workers=1, progress=updates.append)
+            >>> updates[-1].mb_per_second > 0
+            True
+        """
         return self.done / 1e6 / self.seconds if self.unit == "bytes" and self.seconds else None
 
     @property
     def mb_per_second_per_worker(self) -> float | None:
+        """`mb_per_second` divided by the number of workers, or None if that speed is None.
+
+        Example:
+            >>> updates = []
+            >>> counts = tokkit.count_words(iter(["low"]), max_workers=1, progress=updates.append)
+            >>> updates[-1].mb_per_second_per_worker == updates[-1].mb_per_second
+            True
+        """
         rate = self.mb_per_second
         return None if rate is None else rate / self.workers
 

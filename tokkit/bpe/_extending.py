@@ -29,10 +29,37 @@ def extend(
     max_memory: int | str | None = None,
     progress: ProgressOption = None,
 ) -> Tokenizer:
-    """A tokenizer with `new_tokens` more tokens, learned by going on merging on `corpus`.
+    """Add tokens to a BPE tokenizer, by learning more merges on a corpus.
 
-    The old ids keep their meaning, and the new ones follow them. A byte that `tok` lacks and the
-    corpus has becomes one of the new tokens. The options are those of `train`.
+    The old ids keep their meaning, and the new ids follow the largest old one. The text is split
+    with the tokenizer's own pattern, normalizers and special tokens. If the corpus has a byte for
+    which `tok` has no token, that byte becomes one of the new tokens.
+
+    Args:
+        tok: the BPE tokenizer to start from. It is not changed.
+        corpus: the text or the `WordCounts` to learn from, as in `tokkit.bpe.train`.
+        new_tokens: how many tokens to add. If no pair is left to merge before that, you get fewer,
+            and a warning.
+        max_workers: as in `tokkit.bpe.train`.
+        ties: as in `tokkit.bpe.train`.
+        min_frequency: as in `tokkit.bpe.train`.
+        max_token_length: the most bytes that a new token may have. None means no limit.
+        client: as in `tokkit.bpe.train`.
+        max_memory: as in `tokkit.bpe.train`.
+        progress: as in `tokkit.bpe.train`.
+
+    Returns:
+        A new `Tokenizer`, with the old tokens and the new ones.
+
+    Raises:
+        ValueError: `tok` is not a BPE tokenizer, or `new_tokens` is too few for the bytes that it
+            lacks.
+
+    Example:
+        >>> original = tokkit.bpe.train(iter(["low lower lowest"]), 258)
+        >>> extended = tokkit.bpe.extend(original, iter(["slow"]), new_tokens=1)
+        >>> original.encode("slow"), extended.encode("slow")
+        ([115, 257], [258])
     """
     model = bpe_model(tok, "extend")
     rules = MergeRules(ties, min_frequency, max_token_length)
@@ -64,9 +91,27 @@ def extend(
 
 
 def old_ids(extended: Tokenizer, original: Tokenizer) -> dict[int, list[int]]:
-    """For each token that `extend` added, the old ids that it was merged from, in order.
+    """List, for each token that `extend` added, the old tokens that it was merged from.
 
-    The mean of their embeddings is a good start for the new one. A new single byte has none.
+    When you enlarge a model's embedding table, the mean of the old tokens' embeddings is a good
+    start for the new token's embedding.
+
+    Args:
+        extended: the tokenizer that `extend` returned.
+        original: the tokenizer that `extend` was given.
+
+    Returns:
+        A dict from each new id to a list of old ids, in the order of the token's bytes. The list is
+        empty for a new token of a single byte.
+
+    Raises:
+        ValueError: `extended` is not an extension of `original`.
+
+    Example:
+        >>> original = tokkit.bpe.train(iter(["low lower lowest"]), 258)
+        >>> extended = tokkit.bpe.extend(original, iter(["slow"]), new_tokens=1)
+        >>> tokkit.bpe.old_ids(extended, original)
+        {258: [115, 257]}
     """
     new, old = bpe_model(extended, "old_ids"), bpe_model(original, "old_ids")
     if new.merges[: len(old.merges)] != old.merges or not old.vocab.items() <= new.vocab.items():

@@ -10,9 +10,28 @@ from tokkit.bpe._extending import bpe_model
 
 
 def shrink(tok: Tokenizer, vocab_size: int) -> Tokenizer:
-    """The tokenizer that training would have given, had it stopped at `vocab_size`.
+    """Make a BPE tokenizer smaller, by removing its last merges.
 
-    Ordinary tokens keep their ids. Special tokens that came after the merges move down.
+    The result is the tokenizer that training would have given, had it stopped at `vocab_size`.
+    Ordinary tokens keep their ids. Special tokens that came after the merges get lower ids, so that
+    they are still last.
+
+    Args:
+        tok: the BPE tokenizer to start from. It is not changed.
+        vocab_size: the number of tokens to keep, including the bytes and the special tokens.
+
+    Returns:
+        A new `Tokenizer`.
+
+    Raises:
+        ValueError: `vocab_size` is more than the present size, or too small for the bytes and the
+            special tokens; or `tok` is not a BPE tokenizer whose ids are in the order of its
+            merges.
+
+    Example:
+        >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 260)
+        >>> tokkit.bpe.shrink(tok, 258).merges
+        [(b'o', b'w'), (b'l', b'ow')]
     """
     model = bpe_model(tok, "shrink")
     assert isinstance(model.algorithm, BPE)

@@ -41,29 +41,57 @@ def train(
     max_memory: int | str | None = None,
     progress: ProgressOption = None,
 ) -> Tokenizer:
-    """Train a tokenizer by merging the commonest pair of tokens until there are `vocab_size`.
+    """Train a BPE tokenizer on a corpus.
+
+    Training counts the words of the corpus, and then merges the most common pair of tokens until
+    there are `vocab_size` tokens. The result doesn't depend on the number of workers.
 
     Args:
-        corpus: a path, a folder, a glob, a list of those, an iterator of documents, a `Corpus`,
-            or `WordCounts`.
-        vocab_size: the number of tokens, with the 256 bytes and the special tokens. If pairs run
-            out first, training stops and warns.
-        special_tokens: strings that are cut out of the text and get an id of their own.
+        corpus: a file, a folder, a glob, a list of those, an iterator of documents, a `Corpus`, or
+            `WordCounts`. A list of strings is taken to be paths, so wrap a list of documents in
+            `Corpus.from_texts`.
+        vocab_size: the number of tokens in all, including the 256 bytes and the special tokens. If
+            no pair is left to merge before that, training stops and warns.
+        special_tokens: strings that are taken out of the text and get one id each.
         pattern: what splits the text into words: `"gpt2"`, `"cl100k"`, `"llama3"`, `"qwen2"`,
-            `"o200k"`, a regex, or None for no split. Of the names, only o200k keeps combining marks
-            with their letters, which Hindi and Thai need.
-        max_workers: how many cores to use. None means all.
-        specials_at: where the special tokens' ids go: `"after_bytes"`, `"first"` or `"last"`.
-        ties: which of equally common pairs merges first. `"greatest"` takes the greatest
-            `(left bytes, right bytes)`; `"huggingface"` takes what tokenizers' trainer would.
-        min_frequency: stop when no pair occurs this often.
-        max_token_length: the most bytes that a token may have.
-        normalize: changes to the text, in order: `"crlf"` (to LF), `"nfc"`, `"nfd"`, `"nfkc"`,
-            `"nfkd"`. The tokenizer remembers them.
-        superword_from: from this vocabulary size on, let tokens span up to four words.
+            `"o200k"`, `"code"`, a regex of your own (which is much slower), or None for no split.
+            Only `"o200k"` and `"code"` keep combining marks with their letters, which Hindi and
+            Thai need.
+        max_workers: how many threads or processes to use. None means one for each core.
+        specials_at: which ids the special tokens get: `"after_bytes"` (from 256 on), `"first"` or
+            `"last"`.
+        ties: how to choose among equally common pairs. `"greatest"` takes the pair whose
+            `(left bytes, right bytes)` sorts last. `"huggingface"` takes the pair that the trainer
+            of the `tokenizers` library would take.
+        min_frequency: training stops when no pair occurs at least this often.
+        max_token_length: the most bytes that a learned token may have. None means no limit.
+        normalize: the normalizers to apply to the text, in order: any of `"crlf"` (which turns CRLF
+            into LF), `"nfc"`, `"nfd"`, `"nfkc"` and `"nfkd"`. The tokenizer also applies them when
+            it encodes.
+        superword_from: the vocabulary size from which a token may span up to four words that have
+            single spaces between them. This needs the text, not `WordCounts`. With None, every
+            token stays within a word.
         client: a `dask.distributed.Client`, whose workers then read and count the corpus.
-        max_memory: such as `"4GB"`. The rarest words are left out, with a warning, if need be.
-        progress: True shows progress on stderr; a function is called with a `Progress`.
+        max_memory: a memory budget of at least 300 MB, as a number of bytes or a size such as
+            `"4GB"`. If merging would need more, the rarest words are left out, with a warning.
+            With None, the machine's memory is the limit and no word is left out.
+        progress: True shows progress on stderr. A function is called with a `Progress`, at most ten
+            times a second and when each phase starts and finishes.
+
+    Returns:
+        The trained `Tokenizer`.
+
+    Raises:
+        DataError: a file or a document can't be read as text.
+        MemoryError: the distinct words or the vocabulary don't fit in memory.
+
+    Example:
+        >>> corpus = tokkit.Corpus.from_texts(["low lower lowest"])  # or a path: "corpus.txt"
+        >>> tok = tokkit.bpe.train(corpus, 260, special_tokens=["<|endoftext|>"])
+        >>> tok.merges
+        [(b'o', b'w'), (b'l', b'ow'), (b'low', b'e')]
+        >>> tok.encode("lower<|endoftext|>")
+        [259, 114, 256]
     """
     pipeline = training_pipeline(pattern, special_tokens, normalize)
     rules = MergeRules(ties, min_frequency, max_token_length)
@@ -154,9 +182,30 @@ def train_bpe(
     max_workers: int | None = None,
     **options: Any,
 ) -> tuple[dict[int, bytes], list[tuple[bytes, bytes]]]:
-    """Train BPE, and return the vocabulary (id to bytes) and the merges in order.
+    """Train a BPE tokenizer, and return its vocabulary and merges as plain data.
 
-    The arguments and `options` are those of `tokkit.bpe.train`.
+    To encode with the result, pass it to `Tokenizer`, or call `tokkit.bpe.train` instead.
+
+    Args:
+        input_path: the corpus: a path, or anything else that `tokkit.bpe.train` takes.
+        vocab_size: the number of tokens in all, including the 256 bytes and the special tokens.
+        special_tokens: strings that are taken out of the text and get one id each.
+        pattern: the regex that splits text into words, the name of one, or None for no split.
+        max_workers: how many threads or processes to use. None means one for each core.
+        **options: any other keyword arguments of `tokkit.bpe.train`.
+
+    Returns:
+        `(vocab, merges)`. `vocab` is a dict from each id to its bytes, and `merges` is a list of
+        pairs of bytes, in the order in which they were learned.
+
+    Example:
+        >>> from pathlib import Path
+        >>> _ = Path("corpus.txt").write_text("low lower lowest")
+        >>> vocab, merges = tokkit.train_bpe("corpus.txt", 259, ["<|endoftext|>"])
+        >>> merges
+        [(b'o', b'w'), (b'l', b'ow')]
+        >>> vocab[256], vocab[258]
+        (b'<|endoftext|>', b'low')
     """
     tokenizer = train(
         input_path,
