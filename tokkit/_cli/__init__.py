@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import tokkit
+from tokkit._cli import options
 from tokkit._cli.commands import (
     bench,
     convert,
@@ -24,21 +25,44 @@ from tokkit._cli.commands import (
 from tokkit._cli.output import StderrHandler, say
 from tokkit._runtime.escaping import printable
 
+_DESCRIPTION = """\
+Train a tokenizer on raw text, and turn that text into ids for a language model.
+Each command has a --help of its own."""
+
+_EXAMPLES = """
+# Train a BPE tokenizer, and save it as tokenizer.json.
+tokkit train corpus.txt --vocab-size 8000 --special "<|endoftext|>"
+
+# See how that tokenizer divides a text into tokens.
+tokkit encode --show --text "Hello, world!"
+
+# Encode a folder of documents into shards, for training a language model.
+tokkit shard data --output shards
+"""
+
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
-        # Abbreviated flags would stop working as soon as a later flag began alike.
-        super().__init__(**settings, allow_abbrev=False)
+        super().__init__(
+            **settings,
+            # A user's abbreviation would break as soon as we added a flag that starts the same way.
+            allow_abbrev=False,
+            # This formatter keeps the line breaks of the examples.
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {printable(message)} (see {self.prog} --help)\n")
 
 
 def make_parser() -> argparse.ArgumentParser:
-    parser = _Parser(
-        prog="tokkit", description="tokkit: from raw text to a tokenizer to training batches."
+    parser = _Parser(prog="tokkit", description=_DESCRIPTION, epilog=options.epilog(_EXAMPLES))
+    parser.add_argument(
+        "--version",
+        action="version",
+        version=f"tokkit {tokkit.__version__}",
+        help="show the version of tokkit and exit",
     )
-    parser.add_argument("--version", action="version", version=f"tokkit {tokkit.__version__}")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for command in train, count, encode, decode, convert, shard, extend, report, unigram, bench:
         command.add_to(subparsers)
@@ -54,7 +78,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
             args.run(args)
             sys.stdout.flush()
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+    except BrokenPipeError:
+        # The program that reads our output, such as `head`, has closed the pipe. Python flushes
+        # stdout again when it exits, and that must not fail too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except KeyboardInterrupt:

@@ -1,9 +1,14 @@
-"""The flags that several commands share. Each group is declared here, and read back here."""
+"""The flags that several commands have in common.
+
+Most groups of flags have two functions: `add_merging` declares the flags, for example, and
+`merging` turns their values into keyword arguments for the library.
+"""
 
 import argparse
 import logging
 import os
 import re
+import textwrap
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -20,29 +25,57 @@ Commands: TypeAlias = "argparse._SubParsersAction[Any]"
 
 
 def add_command(
-    commands: Commands, name: str, summary: str, run: Callable[[Namespace], None]
+    commands: Commands, name: str, summary: str, examples: str, run: Callable[[Namespace], None]
 ) -> ArgumentParser:
-    parser: ArgumentParser = commands.add_parser(name, help=summary, description=summary)
+    parser = add_parser(commands, name, summary, examples)
     parser.set_defaults(run=run)
     return parser
+
+
+def add_parser(commands: Commands, name: str, summary: str, examples: str) -> ArgumentParser:
+    parser: ArgumentParser = commands.add_parser(
+        name, help=summary, description=textwrap.fill(summary, 78), epilog=epilog(examples)
+    )
+    return parser
+
+
+def epilog(examples: str) -> str:
+    """The end of a command's --help. tests/cli/test_help.py runs every example in it."""
+    return "examples:\n" + textwrap.indent(examples.strip(), "  ")
 
 
 def add_splitting(parser: ArgumentParser, default_pattern: str | None = "gpt2") -> None:
     """Without a `default_pattern`, the command has no --pattern."""
     add = parser.add_argument_group("splitting").add_argument
-    add("--special", nargs="+", action="extend", default=[], metavar="TOKEN", help="special tokens")
+    add(
+        "--special",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="TOKEN",
+        help="special tokens, which are taken out of the text before it is split; name the "
+        "inputs before this flag (default: none)",
+    )
     if default_pattern:
         add(
             "--pattern",
-            help=f"{', '.join(NAMED)}, a regex, or none (default: {default_pattern}); "
-            "o200k keeps combining marks with their letters, which Hindi and Thai need",
+            help=f"what splits the text into words: {', '.join(NAMED)}, "
+            "a regex, or none; o200k and code keep combining marks with their letters, "
+            f"which Hindi and Thai need (default: {default_pattern})",
         )
     parser.set_defaults(default_pattern=default_pattern)
-    add("--normalize", action="append", default=[], choices=NORMALIZERS, help="may be repeated")
+    add(
+        "--normalize",
+        action="append",
+        default=[],
+        choices=NORMALIZERS,
+        help="a normalizer to apply to the text: crlf turns CRLF into LF, and the others are "
+        "Unicode's normal forms; may be repeated (default: none)",
+    )
 
 
 def splitting(args: Namespace, corpus: Corpus | WordCounts | None = None) -> dict[str, Any]:
-    """For what is not given, counts supply what they were made with."""
+    """If the input is word counts, a flag that is not given takes its value from the counts."""
     if isinstance(corpus, WordCounts):
         pattern, specials, normalize = corpus.pattern, corpus.special_tokens, corpus.normalize
     else:
@@ -59,17 +92,42 @@ def add_saving(
     default: str | None = "tokenizer.json",
     formats: Collection[str] = FORMATS,
 ) -> None:
-    add, where = parser.add_argument, "file or folder" + " (default: %(default)s)" * bool(default)
-    add("--output", "-o", default=default, required=not default, help=where)
-    add("--format", choices=formats, default="huggingface", help="default: %(default)s")
+    """Without a `default`, --output is required."""
+    add = parser.add_argument
+    where = "where to save the tokenizer; a path without a suffix becomes a folder"
+    where += " (default: %(default)s)" if default else " (required)"
+    add("--output", "-o", default=default, required=not default, metavar="PATH", help=where)
+    add(
+        "--format",
+        choices=formats,
+        default="huggingface",
+        help="the format to save the tokenizer in (default: %(default)s)",
+    )
 
 
 def add_merging(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("merging").add_argument
-    add("--ties", choices=TIES, default="greatest", help="which of equal pairs merges first")
-    add("--min-frequency", type=int, default=1, metavar="N", help="merge no rarer pair")
-    add("--max-token-length", type=int, metavar="BYTES", help="make no longer token")
-    add("--verbose", "-v", action="store_true", help="show merges as they are learned")
+    add(
+        "--ties",
+        choices=TIES,
+        default="greatest",
+        help="how to choose among equally common pairs: greatest takes the pair whose bytes sort "
+        "last, and huggingface does as the tokenizers library does (default: %(default)s)",
+    )
+    add(
+        "--min-frequency",
+        type=int,
+        default=1,
+        metavar="N",
+        help="stop when no pair occurs at least this often (default: %(default)s)",
+    )
+    add(
+        "--max-token-length",
+        type=int,
+        metavar="BYTES",
+        help="the most bytes that a learned token may have (default: no limit)",
+    )
+    add("--verbose", "-v", action="store_true", help="show each merge as it is learned")
 
 
 def merging(args: Namespace) -> dict[str, Any]:
@@ -82,12 +140,19 @@ def merging(args: Namespace) -> dict[str, Any]:
 
 
 def add_workers(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument("--workers", type=int, metavar="N", help="cores to use (default: all)")
+    parser.add_argument(
+        "--workers",
+        type=int,
+        metavar="N",
+        help="how many threads or processes to use (default: one for each core)",
+    )
 
 
 def add_running(parser: ArgumentParser) -> None:
     add_workers(parser)
-    parser.add_argument("--quiet", "-q", action="store_true", help="no progress and no summary")
+    parser.add_argument(
+        "--quiet", "-q", action="store_true", help="show neither progress nor a summary"
+    )
 
 
 def running(args: Namespace) -> dict[str, Any]:
@@ -96,13 +161,25 @@ def running(args: Namespace) -> dict[str, Any]:
 
 def add_scaling(parser: ArgumentParser, memory: bool = True) -> None:
     add = parser.add_argument_group("large corpora").add_argument
-    add("--scheduler", metavar="ADDRESS", help="of a Dask cluster, whose workers read the input")
+    add(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="the address of a Dask scheduler, whose workers then read the input (default: work "
+        "on this machine)",
+    )
     if memory:
-        add("--max-memory", metavar="SIZE", help="such as 4GB; the rarest words may be left out")
+        add(
+            "--max-memory",
+            metavar="SIZE",
+            help="a memory budget, such as 4GB; to stay within it, training may leave out the "
+            "rarest words, and counting stops with an error (default: the machine's memory, "
+            "with no word left out)",
+        )
 
 
 @contextmanager
 def scaling(args: Namespace) -> Iterator[dict[str, Any]]:
+    """Yield the options for large corpora. A cluster stays connected until the `with` ends."""
     memory = {"max_memory": args.max_memory} if "max_memory" in args else {}
     if args.scheduler is None:
         yield memory
@@ -113,8 +190,8 @@ def scaling(args: Namespace) -> Iterator[dict[str, Any]]:
             yield memory | {"client": client}
         except distributed.KilledWorker:
             raise OSError(
-                "one task killed several workers: see their logs, and check their memory and that "
-                "they have this version of tokkit"
+                "several Dask workers died while running the same task: see their logs, and check "
+                "that they have enough memory and this version of tokkit"
             ) from None
 
 
@@ -123,29 +200,46 @@ def add_tokenizer(parser: ArgumentParser) -> None:
         "--tokenizer",
         "-t",
         default="tokenizer.json",
-        help="a file, a folder or a name on the Hugging Face Hub (default: %(default)s)",
+        metavar="SOURCE",
+        help="the tokenizer: a file, a folder or a name on the Hugging Face Hub "
+        "(default: %(default)s)",
     )
     add_loading(parser)
 
 
 def add_loading(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("for tokenizer files that don't hold these").add_argument
-    add("--pattern", default="auto", help="a name, a regex, or none")
-    add("--special", nargs="*", action="extend", metavar="TOKEN[=ID]", help="special tokens")
+    add = parser.add_argument_group("loading a tokenizer").add_argument
+    add(
+        "--pattern",
+        default="auto",
+        help="a pattern to use in place of the tokenizer's own: a name such as gpt2, a regex, or "
+        "none; a tiktoken file needs this flag (default: auto, which keeps the tokenizer's "
+        "own)",
+    )
+    add(
+        "--special",
+        nargs="*",
+        action="extend",
+        metavar="TOKEN[=ID]",
+        help="special tokens to add to the tokenizer's own; a tiktoken file needs this flag, "
+        "without a value if it has no special tokens (default: add none)",
+    )
 
 
 def tokenizer(args: Namespace, source: str) -> Tokenizer:
+    """Load `source` with the flags that `add_loading` declares."""
     specials: list[str] | dict[str, int] | None = args.special
     if args.special:
         numbered = [re.fullmatch(r"(.+)=(\d+)", token) for token in special_tokens(args.special)]
         if all(numbered):
             specials = {match[1]: int(match[2]) for match in numbered if match}
         elif any(numbered):
-            raise ValueError("give an id to every --special token, or to none")
+            raise ValueError("only some --special tokens have an id: give an id to all, or to none")
     return Tokenizer.load(source, pattern=_pattern(args.pattern), special_tokens=specials)
 
 
 def special_tokens(tokens: list[str]) -> list[str]:
+    """Check that --special, which takes several values, has not swallowed the name of an input."""
     for token in tokens[1:]:
         if os.path.exists(token):
             raise ValueError(f"--special would take {token} as a token: put the inputs before it")

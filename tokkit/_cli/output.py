@@ -9,7 +9,8 @@ from tokkit._runtime.escaping import printable
 
 def say(line: str) -> None:
     if bars := sys.modules.get("tqdm"):
-        bars.tqdm.write(printable(line), file=sys.stderr)  # above the bar, not through it
+        # tqdm writes the line above its progress bar, where `print` would write through the bar.
+        bars.tqdm.write(printable(line), file=sys.stderr)
     else:
         print(printable(line), file=sys.stderr)
 

@@ -10,7 +10,9 @@ from tokkit._corpus.options import ERRORS, FORMATS
 from tokkit._counts.counts_file import is_counts_file
 from tokkit.data import clean_tex
 
-_NAMED_SOURCE = re.compile(r"(?P<name>[\w.-]+):(?P<path>.+):(?P<share>\d*\.?\d+)")
+OR_COUNTS = "; or files from `tokkit count`, for which the proportion is a weight"
+
+_NAMED_SOURCE = re.compile(r"(?P<name>[\w.-]+):(?P<path>.+):(?P<proportion>\d*\.?\d+)")
 _CLEANERS = {"tex": clean_tex}
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\"}
 
@@ -18,7 +20,12 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\"}
 def add_inputs(parser: ArgumentParser, what: str) -> None:
     parser.add_argument("sources", nargs="*", metavar="INPUT", help=what)
     parser.add_argument(
-        "--input", "-i", nargs="+", action="extend", default=[], help="the same as INPUT"
+        "--input",
+        "-i",
+        nargs="+",
+        action="extend",
+        default=[],
+        help="another way to give INPUT (default: none)",
     )
 
 
@@ -32,38 +39,109 @@ def inputs(args: Namespace, default: str | None = None) -> list[str]:
     return given or [str(default)]
 
 
-def add_corpus(parser: ArgumentParser, *fraction_aliases: str) -> None:
-    add_inputs(parser, "a file, folder, glob or URL; - for stdin; or NAME:PATH:PROPORTION")
+def add_corpus(parser: ArgumentParser, *fraction_aliases: str, more_help: str = "") -> None:
+    """`more_help` ends the help text of INPUT, with what is particular to the command."""
+    text = (
+        "the text to read: a file, a folder, a glob, a URL, or - for stdin; "
+        "NAME:PATH:PROPORTION reads a sample of PATH, as in code:src:0.5"
+    )
+    add_inputs(parser, text + more_help)
     add = parser.add_argument_group("reading").add_argument
-    add("--input-format", choices=FORMATS, default="auto", help="default: by each file's suffix")
-    add("--text-key", default="text", metavar="KEY", help="the field with the text (default: text)")
-    add("--separator", type=_unescape, metavar="TEXT", help=r"between documents; \n is a newline")
-    add("--skip-first", type=int, default=0, metavar="N", help="records to skip in each file")
-    add("--clean", choices=_CLEANERS, help="tex: remove citations, headings and figures")
-    add("--encoding", default="utf-8", help="default: utf-8")
-    add("--errors", choices=ERRORS, default="strict", help="for bytes that can't be decoded")
-    add("--on-bad", choices=("raise", "skip"), default="raise", help="for records without text")
-    add("--fraction", *fraction_aliases, type=float, default=1.0, metavar="F", help="sample 0 to 1")
-    add("--seed", type=int, default=0, help="chooses the sample (default: 0)")
+    add(
+        "--input-format",
+        choices=FORMATS,
+        default="auto",
+        help="the format of the input files (default: auto, which goes by each file's suffix)",
+    )
+    add(
+        "--text-key",
+        default="text",
+        metavar="KEY",
+        help="the JSON field or Parquet column that holds the text (default: %(default)s)",
+    )
+    add(
+        "--separator",
+        type=_unescape,
+        metavar="TEXT",
+        help=r"the string between the documents of a plain-text file; you can write \n, \r, \t "
+        r"and \\ in it (default: each file is one document)",
+    )
+    add(
+        "--skip-first",
+        type=int,
+        default=0,
+        metavar="N",
+        help="how many records to skip at the start of each file; in plain text this skips "
+        "documents, and needs --separator (default: %(default)s)",
+    )
+    add(
+        "--clean",
+        choices=_CLEANERS,
+        help="clean each document: tex removes LaTeX's citations, headings and figures "
+        "(default: no cleaning)",
+    )
+    add(
+        "--encoding",
+        default="utf-8",
+        help="the text encoding of the input files (default: %(default)s)",
+    )
+    add(
+        "--errors",
+        choices=ERRORS,
+        default="strict",
+        help="what to do with bytes that can't be decoded: strict stops with an error, ignore "
+        "drops them, and replace puts U+FFFD in their place (default: %(default)s)",
+    )
+    add(
+        "--on-bad",
+        choices=("raise", "skip"),
+        default="raise",
+        help="what to do with a record that is broken or has no text: raise stops with an error, "
+        "and skip leaves it out (default: %(default)s)",
+    )
+    add(
+        "--fraction",
+        *fraction_aliases,
+        type=float,
+        default=1.0,
+        metavar="F",
+        help="read only a random sample of this fraction of the input, such as 0.1 (default: 1, "
+        "which is all of it)",
+    )
+    add(
+        "--seed",
+        type=int,
+        default=0,
+        metavar="N",
+        help="the seed for the sample, and for the command's other random choices "
+        "(default: %(default)s)",
+    )
 
 
 def corpora(args: Namespace, sources: list[str]) -> list[Corpus]:
-    """A corpus for each source."""
+    """Make a corpus of each source, and check that no output would replace one of their files."""
     made = [_corpus(args, source) for source in sources]
     check_outputs(args, [file.location for each in made for file in files_of(each)])
     return made
 
 
 def check_outputs(args: Namespace, read: list[str]) -> None:
-    """Corpora, tokenizers and reports share their suffixes, so the slip is easy to make."""
+    """Refuse an output that would replace another output, or one of the files in `read`.
+
+    That mistake is easy to make, because a corpus, a tokenizer and a report may all end in `.json`.
+    """
     given = getattr(args, "output", None)
     taken = set(map(os.path.realpath, read))
     for path in [*(given if isinstance(given, list) else [given]), getattr(args, "old_ids", None)]:
         if path and path != "-":
             if os.path.realpath(path) in taken:
-                raise ValueError(f"{path} would replace an input or another output: rename it")
+                raise ValueError(
+                    f"{path} would replace an input or another output: choose another name"
+                )
             if path.endswith((".gz", ".bz2", ".xz", ".zst")):
-                raise ValueError(f"{path} would not be compressed: leave that suffix off")
+                raise ValueError(
+                    f"{path} would not be compressed, despite its name: leave that suffix off"
+                )
             taken.add(os.path.realpath(path))
 
 
@@ -72,7 +150,7 @@ def corpus(args: Namespace, default: str | None = None) -> Corpus:
 
 
 def corpus_or_counts(args: Namespace) -> Corpus | WordCounts:
-    """For files of counts, the proportion is a weight."""
+    """The inputs as one corpus or, if they are files of counts, as their weighted sum."""
     sources = [named_source(text) for text in inputs(args)]
     are_counts = [is_counts_file(path) for _, path, _ in sources]
     if not any(are_counts):
@@ -80,7 +158,10 @@ def corpus_or_counts(args: Namespace) -> Corpus | WordCounts:
     if not all(are_counts):
         raise ValueError("text and counts can't be mixed: count the text with `tokkit count` first")
     if args.fraction != 1 or args.clean or args.skip_first:
-        raise ValueError("--fraction, --clean and --skip-first apply to text, not to counts")
+        raise ValueError(
+            "--fraction, --clean and --skip-first apply to text, not to counts: "
+            "give them to `tokkit count` when you count the text"
+        )
     first, *others = (
         WordCounts.load(path) * (int(weight) if weight.is_integer() else weight)
         for _, path, weight in sources
@@ -89,16 +170,18 @@ def corpus_or_counts(args: Namespace) -> Corpus | WordCounts:
 
 
 def named_source(text: str) -> tuple[str | None, str, float]:
-    """The name, the path and the proportion."""
+    """Split `NAME:PATH:PROPORTION` into its three fields. A plain path gives `(None, path, 1)`."""
     named = None if os.path.exists(text) else _NAMED_SOURCE.fullmatch(text)
-    return (named["name"], named["path"], float(named["share"])) if named else (None, text, 1.0)
+    return (
+        (named["name"], named["path"], float(named["proportion"])) if named else (None, text, 1.0)
+    )
 
 
 def _corpus(args: Namespace, text: str) -> Corpus:
-    name, source, share = named_source(text)
+    name, source, proportion = named_source(text)
     if is_counts_file(source):
-        raise ValueError(f"{source} holds word counts, and this command needs the text")
-    if not 0 < share <= 1:
+        raise ValueError(f"{source} holds word counts: give this command the text instead")
+    if not 0 < proportion <= 1:
         raise ValueError(f"the proportion of {name} must be above 0 and at most 1")
     return Corpus(
         source,
@@ -109,7 +192,7 @@ def _corpus(args: Namespace, text: str) -> Corpus:
         encoding=args.encoding,
         errors=args.errors,
         on_bad=args.on_bad,
-        fraction=args.fraction * share,
+        fraction=args.fraction * proportion,
         seed=args.seed,
         format=args.input_format,
     )

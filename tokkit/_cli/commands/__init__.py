@@ -1,1 +1,4 @@
-"""A module for each subcommand, with `add_to(commands)`. They parse and print, and no more."""
+"""One module for each subcommand, whose `add_to(commands)` declares it.
+
+These modules only read flags and print results. The work itself is done by the library.
+"""

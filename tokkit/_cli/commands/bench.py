@@ -1,4 +1,4 @@
-"""`tokkit bench`"""
+"""`tokkit bench`: times each phase of tokkit's work, and prints the figures."""
 
 import json
 import os
@@ -15,21 +15,49 @@ from tokkit._runtime.resources import Resources
 if TYPE_CHECKING:
     from cProfile import Profile
 
-_TOP = 20
+_PROFILE_ROWS = 20
+
+_EXAMPLES = """
+# Time every phase on your own text.
+tokkit bench corpus.txt --vocab-size 8000
+
+# Time only the counting, on Python's standard library, and print JSON.
+tokkit bench --phase counting --json
+
+# Find the functions in which encoding spends its time.
+tokkit bench corpus.txt --vocab-size 8000 --phase encoding --profile
+"""
 
 
 def add_to(commands: options.Commands) -> None:
-    summary = "Measure each phase, on your text or else on Python's standard library."
-    parser = options.add_command(commands, "bench", summary, run)
+    summary = "Time each phase of tokkit's work, on your text or on Python's standard library."
+    parser = options.add_command(commands, "bench", summary, _EXAMPLES, run)
     add = parser.add_argument
-    add("--vocab-size", type=int, default=32_000, metavar="N", help="default: %(default)s")
-    add("--phase", action="append", choices=PHASES, help="may be repeated (default: all)")
-    add("--json", action="store_true", help="print JSON, not a table")
+    add(
+        "--vocab-size",
+        type=int,
+        default=32_000,
+        metavar="N",
+        help="the number of tokens to train (default: %(default)s)",
+    )
+    add(
+        "--phase",
+        action="append",
+        choices=PHASES,
+        help="time only this phase and reading; may be repeated (default: all phases)",
+    )
+    add("--json", action="store_true", help="print the figures as JSON, instead of a table")
     either = parser.add_mutually_exclusive_group()
     options.add_workers(either)
-    add = either.add_argument
-    add("--profile", action="store_true", help=f"on one worker, with cProfile's top {_TOP}")
-    reading.add_corpus(parser)
+    either.add_argument(
+        "--profile",
+        action="store_true",
+        help=f"also list the {_PROFILE_ROWS} functions that take the most time; this uses one "
+        "worker, so it can't be combined with --workers",
+    )
+    reading.add_corpus(
+        parser, more_help="; bench can't use stdin (default: Python's standard library)"
+    )
     options.add_splitting(parser)
 
 
@@ -39,7 +67,7 @@ def run(args: Namespace) -> None:
     sources = [*args.sources, *args.input] or [str(path) for path in standard_library()]
     splitting = options.splitting(args)
     check_vocab_size(args.vocab_size, len(splitting["special_tokens"]))
-    # cProfile sees only its own thread, and a single worker works on the caller's.
+    # cProfile sees only the thread that started it. A single worker runs on that thread.
     workers = 1 if args.profile else Resources(args.workers).threads().count
     phases = Phases(Corpus(reading.corpora(args, sources)), args.vocab_size, splitting, workers)
     profile = Profile()
@@ -78,7 +106,7 @@ def _as_row(measured: Measurement) -> str:
 
 
 def _top_functions(profile: "Profile") -> list[dict[str, Any]]:
-    """By their own time, which includes that of the kernels that they call."""
+    """The functions with the most time of their own. A kernel's time counts as its caller's."""
     profile.create_stats()
     rows: list[dict[str, Any]] = [
         {
@@ -89,4 +117,4 @@ def _top_functions(profile: "Profile") -> list[dict[str, Any]]:
         }
         for (file, line, name), (_, calls, own, total, _) in profile.stats.items()
     ]
-    return sorted(rows, key=lambda row: -row["own_seconds"])[:_TOP]
+    return sorted(rows, key=lambda row: -row["own_seconds"])[:_PROFILE_ROWS]

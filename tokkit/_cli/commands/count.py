@@ -1,4 +1,4 @@
-"""`tokkit count`"""
+"""`tokkit count`: counts the words of a corpus, or adds up files of counts."""
 
 from argparse import Namespace
 
@@ -7,14 +7,29 @@ from tokkit._cli import options, reading
 from tokkit._cli.output import say
 from tokkit._runtime.atomic_files import check_writable
 
+_EXAMPLES = """
+# Count once, and then train without reading the text again.
+tokkit count corpus.txt --special "<|endoftext|>" -o prose.counts
+tokkit train prose.counts --vocab-size 8000
+
+# Add up two files of counts, giving the first three times the weight.
+tokkit count prose:prose.counts:3 code.counts -o mixture.counts
+"""
+
 
 def add_to(commands: options.Commands) -> None:
-    summary = "Count a corpus's words once, to train from them many times. Or add counts up."
-    parser = options.add_command(commands, "count", summary, run)
-    parser.add_argument("--output", "-o", default="words.counts", help="default: %(default)s")
+    summary = "Count the words of a corpus, to train from them many times; or add up such counts."
+    parser = options.add_command(commands, "count", summary, _EXAMPLES, run)
+    parser.add_argument(
+        "--output",
+        "-o",
+        default="words.counts",
+        metavar="FILE",
+        help="the file to save the counts in (default: %(default)s)",
+    )
     options.add_running(parser)
     options.add_scaling(parser)
-    reading.add_corpus(parser)
+    reading.add_corpus(parser, more_help=reading.OR_COUNTS)
     options.add_splitting(parser)
 
 
@@ -23,7 +38,10 @@ def run(args: Namespace) -> None:
     counts = reading.corpus_or_counts(args)
     if isinstance(counts, WordCounts):
         if args.pattern or args.special or args.normalize:
-            raise ValueError("--pattern, --special and --normalize apply to text, not to counts")
+            raise ValueError(
+                "--pattern, --special and --normalize apply to text, not to counts: "
+                "leave them out, or count the text again"
+            )
     else:
         with options.scaling(args) as scaling:
             settings = options.splitting(args) | options.running(args) | scaling

@@ -1,4 +1,4 @@
-"""`tokkit decode`"""
+"""`tokkit decode`: turns ids back into text."""
 
 import codecs
 import re
@@ -13,15 +13,31 @@ from tokkit._corpus.streams import open_stream
 from tokkit._runtime.atomic_files import atomic_write
 from tokkit._runtime.escaping import printable
 
+# Brackets and commas are read as spaces, so that the ids may be a JSON list.
 _PUNCTUATION = bytes.maketrans(b"[],", b"   ")
+
+_EXAMPLES = """
+# Decode a few ids with tokenizer.json.
+echo "72, 105, 33" | tokkit decode
+
+# Decode a file that `tokkit encode` wrote.
+tokkit decode ids.txt -t tokenizer.json -o decoded.txt
+"""
 
 
 def add_to(commands: options.Commands) -> None:
-    parser = options.add_command(commands, "decode", "Turn ids back into text.", run)
-    reading.add_inputs(parser, "ids, with spaces or commas between them (default: stdin)")
+    parser = options.add_command(commands, "decode", "Turn ids back into text.", _EXAMPLES, run)
+    add = parser.add_argument
+    reading.add_inputs(parser, "a file of ids, with spaces or commas between them (default: stdin)")
     options.add_tokenizer(parser)
-    parser.add_argument("--encoding", default="utf-8", help="of the ids (default: utf-8)")
-    parser.add_argument("--output", "-o", default="-", help="default: stdout")
+    add(
+        "--encoding",
+        default="utf-8",
+        help="the text encoding of the files that hold the ids (default: %(default)s)",
+    )
+    add(
+        "--output", "-o", default="-", metavar="FILE", help="the file to write to (default: stdout)"
+    )
 
 
 def run(args: Namespace) -> None:
@@ -30,9 +46,9 @@ def run(args: Namespace) -> None:
     reading.check_outputs(args, [file.location for file in files])
     with atomic_write(args.output) as output:
         for file in files:
-            pieces = map(tokenizer.decode_bytes, _read_ids(file, args.encoding))
+            decoded = map(tokenizer.decode_bytes, _read_ids(file, args.encoding))
             try:
-                output.writelines(_for_terminal(pieces) if output.isatty() else pieces)
+                output.writelines(_for_terminal(decoded) if output.isatty() else decoded)
             except DataError:
                 raise
             except ValueError as error:
@@ -45,6 +61,7 @@ def _read_ids(file: File, encoding: str) -> Iterator[list[int]]:
         while (data := stream.read(1 << 20)) or rest:
             text = rest + data.translate(_PUNCTUATION)
             words = text.split()
+            # The last id may go on in the next read, so it waits, unless it is already too long.
             rest = words.pop() if data and text[-1:].isdigit() and len(words[-1]) < 20 else b""
             if bad := next((word for word in words if not re.fullmatch(rb"-?\d{1,19}", word)), b""):
                 hint = ": for UTF-16, add --encoding utf-16" * (b"\0" in bad)
@@ -52,7 +69,7 @@ def _read_ids(file: File, encoding: str) -> Iterator[list[int]]:
             yield list(map(int, words))
 
 
-def _for_terminal(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    """With control codes made visible, but for line ends and tabs."""
-    for text in codecs.iterdecode(pieces, "utf-8", "replace"):
+def _for_terminal(decoded: Iterator[bytes]) -> Iterator[bytes]:
+    """Show control codes as escapes, except for newlines and tabs."""
+    for text in codecs.iterdecode(decoded, "utf-8", "replace"):
         yield re.sub(r"[\0-\x08\x0b-\x1f\x7f-\x9f]", lambda c: printable(c[0]), text).encode()

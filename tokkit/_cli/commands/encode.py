@@ -1,4 +1,4 @@
-"""`tokkit encode`"""
+"""`tokkit encode`: prints the ids of a text, or its tokens."""
 
 import os
 from argparse import Namespace
@@ -19,20 +19,47 @@ from tokkit._runtime.resources import Resources
 _COLOURS = [f"\x1b[30;48;5;{colour}m" for colour in (153, 223, 157, 218, 189)]
 _RESET = "\x1b[0m"
 
-_Run = tuple[list[int], bool]  # some ids of one document, and whether they are its last
+# A run is the ids that one document has in one block, and whether the document ends with them.
+_Run = tuple[list[int], bool]
+
+_EXAMPLES = r"""
+# See how tokenizer.json divides a text into tokens.
+tokkit encode --show --text "Hello, world!"
+
+# Write one line of ids for each line of a file.
+tokkit encode corpus.txt --separator "\n" -t tokenizer.json -o ids.txt
+
+# Encode text that you don't trust, so that it can't give a special token's id.
+echo "<|endoftext|>" | tokkit encode --on-special text
+"""
 
 
 def add_to(commands: options.Commands) -> None:
-    parser = options.add_command(commands, "encode", "Print ids, a line for each document.", run)
+    summary = "Turn text into ids, and print one line for each document."
+    parser = options.add_command(commands, "encode", summary, _EXAMPLES, run)
     add = parser.add_argument
     options.add_tokenizer(parser)
-    add("--text", help="encode this, in place of any input")
-    add("--show", action="store_true", help="print the tokens for a person, not the ids")
-    add("--color", choices=("auto", "always", "never"), default="auto", help="with --show")
-    add("--on-special", choices=SPECIAL_MODES, default="match", help="for special tokens in text")
-    add("--output", "-o", default="-", help="default: stdout")
+    add("--text", help="a text to encode, in place of any INPUT (default: read the inputs)")
+    add("--show", action="store_true", help="print the tokens as text, instead of their ids")
+    add(
+        "--color",
+        choices=("auto", "always", "never"),
+        default="auto",
+        help="whether --show marks the tokens with colours, instead of a bar after each "
+        "(default: auto, which uses colours on a terminal unless NO_COLOR is set)",
+    )
+    add(
+        "--on-special",
+        choices=SPECIAL_MODES,
+        default="match",
+        help="what a special token in the text becomes: match gives its id, text encodes it as "
+        "ordinary text, and raise stops with an error (default: %(default)s)",
+    )
+    add(
+        "--output", "-o", default="-", metavar="FILE", help="the file to write to (default: stdout)"
+    )
     options.add_workers(parser)
-    reading.add_corpus(parser)
+    reading.add_corpus(parser, more_help=" (default: stdin)")
 
 
 def run(args: Namespace) -> None:
@@ -45,7 +72,7 @@ def run(args: Namespace) -> None:
     with atomic_write(args.output) as output:
         automatic = output.isatty() and not os.environ.get("NO_COLOR")
         colour = automatic if args.color == "auto" else args.color == "always"
-        for text in _tokens(tokenizer, runs, colour) if args.show else _ids(runs):
+        for text in _format_tokens(tokenizer, runs, colour) if args.show else _format_ids(runs):
             output.write(text.encode())
 
 
@@ -55,15 +82,15 @@ def _runs(blocks: Iterable[tuple[Ids, Indices]]) -> Iterator[_Run]:
             yield run.tolist(), index < len(document_ends)
 
 
-def _ids(runs: Iterable[_Run]) -> Iterator[str]:
+def _format_ids(runs: Iterable[_Run]) -> Iterator[str]:
     line_is_open = False
     for ids, is_last in runs:
         yield " " * bool(line_is_open and ids) + " ".join(map(str, ids)) + "\n" * is_last
         line_is_open = not is_last and (line_is_open or bool(ids))
 
 
-def _tokens(tokenizer: Tokenizer, runs: Iterable[_Run], colour: bool) -> Iterator[str]:
-    """Each token on a colour of its own, or else followed by a bar."""
+def _format_tokens(tokenizer: Tokenizer, runs: Iterable[_Run], colour: bool) -> Iterator[str]:
+    """Show each token on a coloured background or, without colour, with a bar after it."""
     colours, vocab = cycle(_COLOURS), tokenizer.vocab
     for ids, is_last in runs:
         for token in ids:

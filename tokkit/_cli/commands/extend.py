@@ -1,4 +1,4 @@
-"""`tokkit extend`"""
+"""`tokkit extend`: adds tokens to a BPE tokenizer."""
 
 import json
 from argparse import Namespace
@@ -9,17 +9,37 @@ from tokkit._cli.output import say, summary
 from tokkit._formats import check_can_save
 from tokkit._runtime.atomic_files import atomic_write, check_writable
 
+_EXAMPLES = """
+# Learn 500 more tokens from source code, and save the result as extended.json.
+tokkit extend src --tokenizer tokenizer.json --new-tokens 500
+
+# Also save what each new token was merged from, to initialize its embedding.
+tokkit extend src --new-tokens 500 --old-ids old-ids.json -o code-tokenizer
+"""
+
 
 def add_to(commands: options.Commands) -> None:
-    parser = options.add_command(commands, "extend", "Add tokens to a BPE tokenizer.", run)
+    summary = "Add tokens to a BPE tokenizer, by learning more merges on a corpus."
+    parser = options.add_command(commands, "extend", summary, _EXAMPLES, run)
     add = parser.add_argument
     options.add_tokenizer(parser)
-    add("--new-tokens", type=int, default=2000, metavar="N", help="default: %(default)s")
+    add(
+        "--new-tokens",
+        type=int,
+        default=2000,
+        metavar="N",
+        help="how many tokens to add (default: %(default)s)",
+    )
     options.add_saving(parser, "extended.json")
-    add("--old-ids", metavar="FILE", help="save each new token's old ids, as JSON")
+    add(
+        "--old-ids",
+        metavar="FILE",
+        help="a JSON file in which to list, for each new token, the ids of the old tokens that "
+        "it was merged from (default: none)",
+    )
     options.add_running(parser)
     options.add_scaling(parser)
-    reading.add_corpus(parser)
+    reading.add_corpus(parser, more_help=reading.OR_COUNTS)
     options.add_merging(parser)
 
 

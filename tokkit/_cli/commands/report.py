@@ -1,4 +1,4 @@
-"""`tokkit report`"""
+"""`tokkit report`: compares tokenizers on one corpus or several."""
 
 import os
 import re
@@ -15,18 +15,26 @@ from tokkit._runtime.atomic_files import check_writable
 
 _NAMED_TOKENIZER = re.compile(r"(?P<name>[^=]+)=(?P<source>.+)")
 
+_EXAMPLES = """
+# Compare two tokenizers on prose and on source code.
+tokkit report corpus.txt src -t tokenizer.json -t unigram.json
+
+# Choose the names, measure on half of src, and save an HTML page too.
+tokkit report code:src:0.5 -t old=tokenizer.json -t new=unigram.json -o page.html
+"""
+
 
 def add_to(commands: options.Commands) -> None:
-    summary = "Compare tokenizers. Each input is a corpus of its own."
-    parser = options.add_command(commands, "report", summary, run)
+    summary = "Compare tokenizers on your text. Each input is measured as a separate corpus."
+    parser = options.add_command(commands, "report", summary, _EXAMPLES, run)
     add = parser.add_argument
     add(
         "--tokenizer",
         "-t",
         action="append",
         metavar="[NAME=]SOURCE",
-        help="a file, a folder or a name on the Hugging Face Hub; repeat it for each tokenizer "
-        "(default: tokenizer.json)",
+        help="a tokenizer to compare: a file, a folder or a name on the Hugging Face Hub; repeat "
+        "the flag for each tokenizer (default: tokenizer.json)",
     )
     add(
         "--output",
@@ -34,13 +42,30 @@ def add_to(commands: options.Commands) -> None:
         action="append",
         default=[],
         metavar="FILE",
-        help="also save as .html, .json or .txt; may be repeated",
+        help="also save the report as a page (.html), as figures (.json) or as a table (.txt); "
+        "may be repeated (default: only print it)",
     )
-    add("--format", choices=FORMATS, default="table", help="of stdout (default: %(default)s)")
-    add("--sample", metavar="TEXT", help="for the page (default: each corpus's first lines)")
-    add("--on-special", choices=SPECIAL_MODES, default="match", help="for special tokens in text")
+    add(
+        "--format",
+        choices=FORMATS,
+        default="table",
+        help="the form in which to print the report on stdout (default: %(default)s)",
+    )
+    add(
+        "--sample",
+        metavar="TEXT",
+        help="the text that the HTML page shows divided into tokens (default: the first lines of "
+        "each corpus)",
+    )
+    add(
+        "--on-special",
+        choices=SPECIAL_MODES,
+        default="match",
+        help="what a special token in the text becomes: match gives its id, and text encodes it "
+        "as ordinary text (default: %(default)s)",
+    )
     options.add_running(parser)
-    reading.add_corpus(parser)
+    reading.add_corpus(parser, more_help="; the report then calls it NAME")
     options.add_loading(parser)
 
 
@@ -76,8 +101,12 @@ def _name_and_source(text: str) -> tuple[str | None, str]:
     return (named["name"], named["source"]) if named else (None, text)
 
 
-def _names(given: list[tuple[str | None, str]], things: str, cure: str) -> list[str]:
-    """A source without a name goes by its last part, or by all of it if others end alike."""
+def _names(given: list[tuple[str | None, str]], kind: str, how_to_name: str) -> list[str]:
+    """Choose a distinct name for each `(name, source)`, where the user may have given no name.
+
+    Such a source is named after its file or folder. If that name is not unique, its whole path is
+    used. `kind` and `how_to_name` are for the error message.
+    """
     short = [name or os.path.basename(os.path.normpath(source)) for name, source in given]
     names = [
         own if own and short.count(own) == 1 else name or source
@@ -85,5 +114,5 @@ def _names(given: list[tuple[str | None, str]], things: str, cure: str) -> list[
     ]
     [(commonest, count)] = Counter(names).most_common(1)
     if count > 1:
-        raise ValueError(f"{count} {things} are called {commonest}: name each with {cure}")
+        raise ValueError(f"{count} {kind} are called {commonest}: name each with {how_to_name}")
     return names

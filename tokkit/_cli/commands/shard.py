@@ -1,4 +1,4 @@
-"""`tokkit shard`"""
+"""`tokkit shard`: encodes a corpus into files of ids."""
 
 from argparse import Namespace
 
@@ -7,17 +7,55 @@ from tokkit._cli.output import say
 from tokkit.data import write_shards
 from tokkit.data._layouts import FORMATS
 
+_EXAMPLES = """
+# Encode a folder of documents with tokenizer.json, into the folder shards.
+tokkit shard data
+
+# Write shards for llm.c, and hold out 1% of the documents for validation.
+tokkit shard "data/*.jsonl.gz" --format llmc --validation 0.01 -o llmc-shards
+"""
+
 
 def add_to(commands: options.Commands) -> None:
-    summary = "Encode a corpus into files of token ids. Run it again to resume."
-    parser = options.add_command(commands, "shard", summary, run)
+    summary = "Encode a corpus into shards, which are files of ids. Run it again to resume."
+    parser = options.add_command(commands, "shard", summary, _EXAMPLES, run)
     add = parser.add_argument
     options.add_tokenizer(parser)
-    add("--output", "-o", default="shards", help="a folder or a URL (default: %(default)s)")
-    add("--format", choices=FORMATS, default="raw", help="default: %(default)s")
-    add("--shard-tokens", type=int, default=10**8, metavar="N", help="at most (%(default)s)")
-    add("--end-token", default="<|endoftext|>", help="or none (default: %(default)s)")
-    add("--validation", type=float, default=0.0, metavar="F", help="share of the documents")
+    add(
+        "--output",
+        "-o",
+        default="shards",
+        metavar="FOLDER",
+        help="the folder or URL to write the shards to (default: %(default)s)",
+    )
+    add(
+        "--format",
+        choices=FORMATS,
+        default="raw",
+        help="the layout of a shard: raw holds only the ids, llmc is for llm.c, and megatron is "
+        "for Megatron-LM (default: %(default)s)",
+    )
+    add(
+        "--shard-tokens",
+        type=int,
+        default=10**8,
+        metavar="N",
+        help="the most tokens that a shard may hold (default: %(default)s)",
+    )
+    add(
+        "--end-token",
+        default="<|endoftext|>",
+        metavar="TOKEN",
+        help="the special token to write after each document, or none (default: %(default)s)",
+    )
+    add(
+        "--validation",
+        type=float,
+        default=0.0,
+        metavar="F",
+        help="the fraction of the documents to hold out for validation; --seed chooses them "
+        "(default: %(default)s)",
+    )
     options.add_running(parser)
     options.add_scaling(parser, memory=False)
     reading.add_corpus(parser)

@@ -1,4 +1,4 @@
-"""`tokkit train`"""
+"""`tokkit train`: trains a BPE tokenizer, in one size or several."""
 
 import re
 import time
@@ -12,29 +12,48 @@ from tokkit._formats import check_can_save
 from tokkit._model.validation import check_vocab_size
 from tokkit.bpe._training import SPECIALS_AT
 
+_EXAMPLES = """
+# Train 8,000 tokens on a text file, and save them as tokenizer.json.
+tokkit train corpus.txt --vocab-size 8000 --special "<|endoftext|>"
+
+# Train on a tenth of some JSON Lines files, and save a folder for transformers.
+tokkit train "data/*.jsonl.gz" --fraction 0.1 --pattern o200k -o my-tokenizer
+
+# Get two sizes from one run: tokenizer-1000.json and tokenizer-2000.json.
+tokkit train corpus.txt --vocab-size 1000,2000
+"""
+
 
 def add_to(commands: options.Commands) -> None:
-    parser = options.add_command(commands, "train", "Train a BPE tokenizer.", run)
+    parser = options.add_command(commands, "train", "Train a BPE tokenizer.", _EXAMPLES, run)
     add = parser.add_argument
     add(
         "--vocab-size",
         type=sizes,
         default=[2048],
         metavar="N[,N...]",
-        help="all tokens (default: 2048); several sizes are saved as NAME-N",
+        help="the number of tokens, including the 256 bytes and the special tokens; with several "
+        "sizes, each is saved with its size in the name (default: 2048)",
     )
-    add("--superword-from", type=int, metavar="N", help="from this size on, tokens may span words")
+    add(
+        "--superword-from",
+        type=int,
+        metavar="N",
+        help="the vocabulary size from which a token may span several words (default: tokens "
+        "stay within words)",
+    )
     options.add_saving(parser)
     options.add_running(parser)
     options.add_scaling(parser)
-    reading.add_corpus(parser, "--pct-bpe")
+    reading.add_corpus(parser, "--pct-bpe", more_help=reading.OR_COUNTS)
     options.add_splitting(parser)
     options.add_merging(parser)
     add(
         "--specials-at",
         choices=SPECIALS_AT,
         default="after_bytes",
-        help="where their ids go (default: %(default)s)",
+        help="which ids the special tokens get: those from 256 on, the first, or the last "
+        "(default: %(default)s)",
     )
 
 
@@ -49,6 +68,7 @@ def run(args: Namespace) -> None:
     corpus = reading.corpus_or_counts(args)
     splitting = options.splitting(args, corpus)
     outputs = _outputs(args, len(splitting["special_tokens"]))
+    # A tokenizer without merges shows, before any training, whether the result can be saved.
     untrained = bpe.train(Corpus([]), 256 + len(splitting["special_tokens"]), **splitting)
     for output in outputs.values():
         check_can_save(untrained._model, output, args.format)
@@ -69,7 +89,7 @@ def run(args: Namespace) -> None:
 
 
 def _outputs(args: Namespace, specials: int) -> dict[int, str]:
-    """Where each size is saved."""
+    """The path to save to, for each vocabulary size."""
     smallest = check_vocab_size(args.vocab_size[0], specials)
     if len(args.vocab_size) == 1:
         return {smallest: args.output}

@@ -1,4 +1,4 @@
-"""`tokkit unigram` and its stages."""
+"""`tokkit unigram`: trains a Unigram tokenizer, in one go or stage by stage."""
 
 import json
 from argparse import ArgumentParser, Namespace
@@ -14,87 +14,220 @@ from tokkit._formats import check_can_save
 from tokkit._runtime.atomic_files import atomic_write, check_writable
 from tokkit.unigram._shapes import SHAPES
 
-# The flags that go to a stage as they are.
+_FORMATS = ("huggingface", "tokengeex")  # Only these formats can store a Unigram tokenizer.
+
+# The values of these flags are passed on unchanged, as keyword arguments of the same names.
 _SHAPING = ["allow", "max_token_length"]
 _PRUNING = ["shrink_factor", "em_iterations", "dropout", "seed"]
 _MINING = ["regex", "count", "min_frequency", "max_token_length", "normalize", "max_memory"]
 
+_EXAMPLES = """
+# Train a tokenizer for source code in one go, and save it as tokenizer.json.
+tokkit unigram train src --vocab-size 2000
+
+# Or run the stages yourself: make many tokens, and then keep the best.
+tokkit unigram generate src --vocab-size 10000 -o seed.json
+tokkit unigram prune src -t seed.json --vocab-size 2000 -o pruned.json
+"""
+
+_TRAIN_EXAMPLES = r"""
+# Train 2,000 tokens on source code, and save them as tokenizer.json.
+tokkit unigram train src --vocab-size 2000 --special "<|endoftext|>"
+
+# Learn only words and indentation, and keep the tokens in idioms.json.
+tokkit unigram train src --allow word --allow space-word --allow indent \
+    --required idioms.json -o words.json
+"""
+
+_MINE_EXAMPLES = r"""
+# Print the ten most common Python keywords in a folder.
+tokkit unigram mine src --regex python-keyword --count 10
+
+# Save common line endings, to pass to --suggested or --required later.
+tokkit unigram mine src --regex '[):,]+\n +' --count 20 -o idioms.json
+"""
+
+_GENERATE_EXAMPLES = r"""
+# Make five times as many tokens as you want in the end, to prune later.
+tokkit unigram generate src --vocab-size 10000 -o seed.json
+
+# Also start with the tokens that `tokkit unigram mine` found.
+tokkit unigram generate src --vocab-size 10000 --suggested idioms.json \
+    -o seed.json
+"""
+
+_PRUNE_EXAMPLES = r"""
+# Keep the 2,000 most useful tokens of seed.json.
+tokkit unigram prune src -t seed.json --vocab-size 2000 -o pruned.json
+
+# Remove fewer tokens in each round, which is slower but more careful.
+tokkit unigram prune src -t seed.json --vocab-size 2000 --shrink-factor 0.9 \
+    -o pruned.json
+"""
+
+_MERGE_EXAMPLES = r"""
+# Grow a tokenizer to 2,500 tokens.
+tokkit unigram merge src -t unigram.json --vocab-size 2500 -o grown.json
+
+# Add only tokens that are identifiers, with or without a space before them.
+tokkit unigram merge src -t unigram.json --vocab-size 2200 -o grown.json \
+    --allow identifier --allow space-identifier
+"""
+
+_FILTER_EXAMPLES = """
+# Drop the tokens with the lowest scores, until 1,500 are left.
+tokkit unigram filter -t unigram.json --vocab-size 1500 -o filtered.json
+
+# Drop the tokens whose log probability is below -10.
+tokkit unigram filter -t unigram.json --min-score -10 -o filtered.json
+"""
+
+_SHAPES_EXAMPLES = """
+# List each shape's name, some tokens that it matches, and its regex.
+tokkit unigram shapes
+
+# Find the shapes for the keywords of programming languages.
+tokkit unigram shapes | grep keyword
+"""
+
 
 def add_to(commands: options.Commands) -> None:
-    text = "Train a Unigram tokenizer, at once or in stages."
-    parent = commands.add_parser("unigram", help=text, description=text)
+    text = "Train a Unigram tokenizer, in one go or stage by stage."
+    parent = options.add_parser(commands, "unigram", text, _EXAMPLES)
     stages = parent.add_subparsers(dest="stage", required=True, metavar="STAGE")
 
-    parser = options.add_command(stages, "train", "Generate and prune in one go.", _train)
+    text = "Train a Unigram tokenizer: run generate and then prune."
+    parser = options.add_command(stages, "train", text, _TRAIN_EXAMPLES, _train)
     _add_result(parser, "tokenizer.json", 2048)
     _add_seeding(parser)
     _add_pruning(parser)
 
-    parser = options.add_command(stages, "mine", "List a regex's commonest matches.", _mine)
-    add = parser.add_argument
-    add("--regex", required=True, help="a regex or a named shape")
-    add("--count", type=int, default=1000, metavar="N", help="how many (default: %(default)s)")
-    add("--min-frequency", type=int, default=2, metavar="N", help="default: %(default)s")
-    _add_length(parser)
-    add("--output", "-o", default="-", help="for the JSON list (default: stdout)")
-    add("--max-memory", metavar="SIZE", help="such as 4GB; mining stops if it needs more")
-    options.add_running(parser)
-    reading.add_corpus(parser)
-    options.add_splitting(parser, None)
+    text = "List the most common matches of a regex in a corpus, as candidates for tokens."
+    _add_mining(options.add_command(stages, "mine", text, _MINE_EXAMPLES, _mine))
 
-    parser = options.add_command(stages, "generate", "Make a large seed tokenizer.", _generate)
+    text = "Make a large tokenizer from the substrings that cover the most text, to prune later."
+    parser = options.add_command(stages, "generate", text, _GENERATE_EXAMPLES, _generate)
     _add_result(parser)
     _add_seeding(parser)
 
-    parser = options.add_command(stages, "prune", "Shrink a tokenizer by EM and loss.", _prune)
+    text = "Make a tokenizer smaller, by removing the tokens that a corpus would miss least."
+    parser = options.add_command(stages, "prune", text, _PRUNE_EXAMPLES, _prune)
     options.add_tokenizer(parser)
     _add_result(parser)
     _add_reading(parser)
     _add_pruning(parser)
 
-    parser = options.add_command(stages, "merge", "Grow a tokenizer by common pairs.", _merge)
+    text = "Make a tokenizer larger, by joining its most common pairs of tokens."
+    parser = options.add_command(stages, "merge", text, _MERGE_EXAMPLES, _merge)
     options.add_tokenizer(parser)
     _add_result(parser)
     _add_reading(parser)
     _add_shapes(parser)
 
-    parser = options.add_command(stages, "filter", "Drop the tokens of lowest score.", _filter)
+    text = "Drop the tokens with the lowest scores, without reading a corpus."
+    parser = options.add_command(stages, "filter", text, _FILTER_EXAMPLES, _filter)
     options.add_tokenizer(parser)
-    _add_result(parser, needs_size=False)
-    parser.add_argument("--min-score", type=float, metavar="S", help="drop only those below this")
-    parser.add_argument("--quiet", "-q", action="store_true", help="no summary")
+    _add_filtering(parser)
 
-    options.add_command(stages, "shapes", "List the named shapes that --allow takes.", _shapes)
+    text = "List the shapes, which are named regexes that --allow and --regex take."
+    options.add_command(stages, "shapes", text, _SHAPES_EXAMPLES, _shapes)
 
 
-def _add_result(
-    parser: ArgumentParser,
-    output: str | None = None,
-    size: int | None = None,
-    needs_size: bool = True,
-) -> None:
-    text = "all tokens" + " (default: %(default)s)" * bool(size)
-    required = needs_size and not size
+def _add_result(parser: ArgumentParser, output: str | None = None, size: int | None = None) -> None:
+    """Add the flags for the new tokenizer's size and path. A flag with no default is required."""
+    text = "the number of tokens in the result, including the 256 bytes and the special tokens"
+    text += " (default: %(default)s)" if size else " (required)"
     parser.add_argument(
-        "--vocab-size", type=int, default=size, required=required, metavar="N", help=text
+        "--vocab-size", type=int, default=size, required=not size, metavar="N", help=text
     )
-    options.add_saving(parser, output, ("huggingface", "tokengeex"))
+    options.add_saving(parser, output, _FORMATS)
+
+
+def _add_mining(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--regex",
+        required=True,
+        help="what to look for: a regex, or a name from `tokkit unigram shapes` (required)",
+    )
+    add(
+        "--count",
+        type=int,
+        default=1000,
+        metavar="N",
+        help="the most matches to list (default: %(default)s)",
+    )
+    add(
+        "--min-frequency",
+        type=int,
+        default=2,
+        metavar="N",
+        help="list only matches that occur at least this often (default: %(default)s)",
+    )
+    _add_length(parser)
+    add(
+        "--output",
+        "-o",
+        default="-",
+        metavar="FILE",
+        help="the file to write the matches to, as a JSON list (default: stdout)",
+    )
+    add(
+        "--max-memory",
+        metavar="SIZE",
+        help="a memory budget, such as 4GB; mining stops with an error if it needs more "
+        "(default: the machine's memory)",
+    )
+    options.add_running(parser)
+    reading.add_corpus(parser)
+    options.add_splitting(parser, None)
+
+
+def _add_filtering(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--vocab-size",
+        type=int,
+        metavar="N",
+        help="stop dropping tokens when this many are left; give this flag, --min-score or both "
+        "(default: no limit)",
+    )
+    options.add_saving(parser, None, _FORMATS)
+    add(
+        "--min-score",
+        type=float,
+        metavar="S",
+        help="drop only tokens whose log probability is below this, such as -14 (default: no "
+        "limit)",
+    )
+    add("--quiet", "-q", action="store_true", help="show no summary")
 
 
 def _add_reading(parser: ArgumentParser) -> None:
     options.add_running(parser)
     options.add_scaling(parser)
-    reading.add_corpus(parser)
+    reading.add_corpus(parser, more_help=reading.OR_COUNTS)
 
 
 def _add_length(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--max-token-length", type=int, default=32, metavar="BYTES", help="default: %(default)s")
+    add(
+        "--max-token-length",
+        type=int,
+        default=32,
+        metavar="BYTES",
+        help="the most bytes that a token may have, up to 255 (default: %(default)s)",
+    )
 
 
 def _add_shapes(parser: ArgumentParser) -> None:
-    text = "a regex or a name from `tokkit unigram shapes`; may be repeated (default: any token)"
-    parser.add_argument("--allow", action="append", metavar="SHAPE", help=text)
+    parser.add_argument(
+        "--allow",
+        action="append",
+        metavar="SHAPE",
+        help="learn only tokens that match this in full: a regex, or a name from `tokkit unigram "
+        "shapes`; repeat the flag to allow several shapes (default: any token)",
+    )
     _add_length(parser)
 
 
@@ -102,24 +235,50 @@ def _add_seeding(parser: ArgumentParser) -> None:
     _add_reading(parser)
     options.add_splitting(parser, "code")
     _add_shapes(parser)
-    for flag, fate in [("--required", "always stay"), ("--suggested", "may be pruned")]:
-        text = f"a JSON list of tokens that {fate}, as from mine; may be repeated"
+    for flag, tokens in [
+        ("--required", "tokens that no stage may remove"),
+        ("--suggested", "tokens to start with, which pruning may remove"),
+    ]:
+        text = (
+            f"{tokens}: a file with a JSON list of strings, such as `tokkit unigram mine` writes; "
+            "may be repeated (default: none)"
+        )
         parser.add_argument(flag, action="append", default=[], metavar="FILE", help=text)
 
 
 def _add_pruning(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("pruning").add_argument
-    add("--shrink-factor", type=float, default=0.75, metavar="F", help="default: %(default)s")
-    add("--em-iterations", type=int, default=2, metavar="N", help="a round (default: %(default)s)")
-    add("--dropout", type=float, default=0.0, metavar="P", help="in EM; it uses --seed")
+    add(
+        "--shrink-factor",
+        type=float,
+        default=0.75,
+        metavar="F",
+        help="the fraction of the tokens that each round of pruning keeps (default: %(default)s)",
+    )
+    add(
+        "--em-iterations",
+        type=int,
+        default=2,
+        metavar="N",
+        help="how many steps of expectation-maximization (EM) fit the scores in each round "
+        "(default: %(default)s)",
+    )
+    add(
+        "--dropout",
+        type=float,
+        default=0.0,
+        metavar="P",
+        help="the probability that EM ignores an occurrence of a token of several bytes; --seed "
+        "chooses which (default: %(default)s)",
+    )
 
 
 def _train(args: Namespace) -> None:
-    _from_nothing(unigram.train, args, _SHAPING + _PRUNING)
+    _run_from_corpus(unigram.train, args, _SHAPING + _PRUNING)
 
 
 def _generate(args: Namespace) -> None:
-    _from_nothing(unigram.generate, args, _SHAPING)
+    _run_from_corpus(unigram.generate, args, _SHAPING)
 
 
 def _prune(args: Namespace) -> None:
@@ -142,7 +301,8 @@ def _mine(args: Namespace) -> None:
         **_values(args, _MINING),
         **options.running(args),
     )
-    with atomic_write(args.output) as output:  # in ASCII, so that no control code is in it
+    with atomic_write(args.output) as output:
+        # `json.dumps` escapes all but printable ASCII, so no control code reaches a terminal.
         output.write(json.dumps(matches, indent=0).encode() + b"\n")
 
 
@@ -153,9 +313,11 @@ def _shapes(args: Namespace) -> None:
             output.write(f"{name:24}{examples:24} {shape.pattern}\n".encode())
 
 
-def _from_nothing(stage: Callable[..., Tokenizer], args: Namespace, names: list[str]) -> None:
+def _run_from_corpus(stage: Callable[..., Tokenizer], args: Namespace, names: list[str]) -> None:
+    """Run a stage that starts without a tokenizer. `names` are the flags to pass on to it."""
     corpus = reading.corpus_or_counts(args)
     splitting = options.splitting(args, corpus)
+    # A tokenizer of only the bytes shows, before any training, whether the result can be saved.
     untrained = unigram.generate(Corpus([]), 256 + len(splitting["special_tokens"]), **splitting)
     check_can_save(untrained._model, args.output, args.format)
     required = [token for path in args.required for token in _read_tokens(path)]
@@ -186,7 +348,7 @@ def _read_tokens(path: str) -> list[str]:
 
 
 def _load(args: Namespace) -> Tokenizer:
-    """The tokenizer to start from, once it is sure that the result can be saved."""
+    """Load the tokenizer to start from, and check early that the result can be saved."""
     tokenizer = options.tokenizer(args, args.tokenizer)
     check_can_save(unigram.filter(tokenizer, min_score=0)._model, args.output, args.format)
     return tokenizer
