@@ -314,7 +314,7 @@ class Tokenizer:
         Example:
             >>> tok = tokkit.unigram.train(iter(["low low low"]), 257)
             >>> tok.vocab[256], tok.scores[256] > tok.scores[0]
-            (b'low', True)
+            (b' low', True)
         """
         if not isinstance(algorithm := self._model.algorithm, Unigram):
             return None

@@ -1,4 +1,4 @@
-"""Real text that every machine with Python has."""
+"""The text that `tokkit bench` measures on by default, which every machine with Python has."""
 
 import sysconfig
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""This process's peak resident memory, as far as each system tells it."""
+"""Measures this process's peak resident memory, on the systems that report it."""
 
 import re
 import sys
@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def reset_peak() -> None:
-    """Only Linux can. Elsewhere the peak stays the highest since the process began."""
+    """Start a new peak. Only Linux can: elsewhere it stays the highest since the process began."""
     with suppress(OSError), open("/proc/self/clear_refs", "r+b", buffering=0) as control:
         control.write(b"5")
 

@@ -30,9 +30,9 @@ PHASES = ("reading", "parsing", "counting", "merging", "encoding", "sharding", "
 class Measurement:
     phase: str
     seconds: float
-    bytes: int  # as stored for reading; of text for every later phase
+    bytes: int  # Reading counts the bytes as stored, and the other phases count bytes of text.
     peak_bytes: int | None
-    times_reading: float  # its seconds, over those of just reading the files
+    times_reading: float  # `seconds`, divided by the seconds that reading the files took
 
     @property
     def mb_per_second(self) -> float:
@@ -41,7 +41,7 @@ class Measurement:
 
 @dataclass
 class Phases:
-    """Each product is made when it is first needed, and only once."""
+    """Runs the phases on one corpus. A result that later phases need is computed only once."""
 
     corpus: Corpus
     vocab_size: int
@@ -51,11 +51,15 @@ class Phases:
     def measure(
         self, phases: Collection[str], run: Callable[[Callable[[], object]], object]
     ) -> Iterator[Measurement]:
-        """Time `run(call)` for reading and each phase. What one needs is made off the clock."""
+        """Time reading, and then each of `phases`.
+
+        `run` is given each phase's work to call, so that it can wrap the work in a profiler.
+        Whatever a phase needs from earlier phases is prepared before its clock starts.
+        """
         stored = stored_size(self.corpus)
         if stored is None:
             raise ValueError("each phase reads the input again, so it must be a file, not a pipe")
-        # For each phase: the product that it starts from, and its work.
+        # Each phase has two functions: one prepares its input, and the other does the timed work.
         plan: dict[str, tuple[Callable[[], object], Callable[[], object]]] = {
             "reading": (lambda: None, self._read),
             "parsing": (lambda: None, lambda: self._text_size),
@@ -89,7 +93,7 @@ class Phases:
         schedule = scheduling.for_encoding(self.corpus, cutter, Resources(self.workers))
         size = sum(scan(lambda block: len(block.data), schedule))
         if not size:
-            raise ValueError("the input holds no text to measure on")
+            raise ValueError("the input holds no text to measure on: name a file that has some")
         return size
 
     @cached_property

@@ -44,8 +44,11 @@ def epilog(examples: str) -> str:
     return "examples:\n" + textwrap.indent(examples.strip(), "  ")
 
 
-def add_splitting(parser: ArgumentParser, default_pattern: str | None = "gpt2") -> None:
+def add_splitting(
+    parser: ArgumentParser, default_pattern: str | None = "gpt2", *, takes_counts: bool = False
+) -> None:
     """Without a `default_pattern`, the command has no --pattern."""
+    or_counts = ", or as in the files of counts" if takes_counts else ""
     add = parser.add_argument_group("splitting").add_argument
     add(
         "--special",
@@ -54,14 +57,16 @@ def add_splitting(parser: ArgumentParser, default_pattern: str | None = "gpt2") 
         default=[],
         metavar="TOKEN",
         help="special tokens, which are taken out of the text before it is split; name the "
-        "inputs before this flag (default: none)",
+        "inputs before this flag "
+        f"(default: none{or_counts})",
     )
     if default_pattern:
         add(
             "--pattern",
             help=f"what splits the text into words: {', '.join(NAMED)}, "
             "a regex, or none; o200k and code keep combining marks with their letters, "
-            f"which Hindi and Thai need (default: {default_pattern})",
+            "which Hindi and Thai need "
+            f"(default: {default_pattern}{or_counts})",
         )
     parser.set_defaults(default_pattern=default_pattern)
     add(
@@ -70,7 +75,8 @@ def add_splitting(parser: ArgumentParser, default_pattern: str | None = "gpt2") 
         default=[],
         choices=NORMALIZERS,
         help="a normalizer to apply to the text: crlf turns CRLF into LF, and the others are "
-        "Unicode's normal forms; may be repeated (default: none)",
+        "Unicode's normal forms; may be repeated "
+        f"(default: none{or_counts})",
     )
 
 

@@ -43,7 +43,7 @@ class WordCounts(Mapping[bytes, int]):
     """
 
     def __init__(self, *_: object) -> None:
-        raise TypeError("WordCounts come from count_words or WordCounts.load")
+        raise TypeError("WordCounts has no constructor: call count_words or WordCounts.load")
 
     @classmethod
     def _of(cls, words: Words, pipeline: TextPipeline) -> Self:

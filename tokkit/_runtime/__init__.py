@@ -1,1 +1,1 @@
-"""What every job needs and nothing about tokenizers: workers, memory, progress, errors, files."""
+"""Support that knows nothing about tokenizers: workers, memory, progress, errors and files."""

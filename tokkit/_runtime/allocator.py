@@ -1,4 +1,4 @@
-"""Tunes malloc for a stream of large temporary arrays."""
+"""Tunes malloc for work that allocates and frees large temporary arrays again and again."""
 
 import functools
 import os
@@ -9,13 +9,16 @@ import numpy as np
 
 @functools.cache
 def keep_freed_memory() -> None:
-    """Stop glibc from giving each block's temporary arrays back to the system.
+    """Stop glibc from giving the memory of each block's temporary arrays back to the system.
 
-    They would return as page faults, which cost more than the splitting does. Once glibc has seen
-    a buffer freed, it keeps up to twice that size for reuse. This one is never touched.
+    The next block would have to get that memory again through page faults, which cost more than
+    splitting the block does. glibc adapts: once it has seen a large buffer freed, it keeps up to
+    twice that size for reuse. So we allocate such a buffer and free it. Nothing is written to the
+    buffer, so it takes no physical memory.
     """
     np.empty(16 << 20, np.uint8)
-    # Dask starts its workers with this variable, which stops glibc from adapting so.
+    # Dask starts its workers with this variable set, which stops glibc from adapting. There we set
+    # the two thresholds ourselves.
     if sys.platform == "linux" and "MALLOC_TRIM_THRESHOLD_" in os.environ:
         import ctypes
 

@@ -1,4 +1,4 @@
-"""Writing a file so that it is either complete or unchanged."""
+"""Writes a file so that it ends up either complete or unchanged."""
 
 import errno
 import os
@@ -13,7 +13,10 @@ StrPath = str | os.PathLike[str]
 
 @contextmanager
 def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
-    """A file that replaces `path` if the block ends without an exception. "-" is stdout."""
+    """Yield a temporary file, which replaces `path` if the `with` ends without an exception.
+
+    The path "-" means stdout.
+    """
     if os.fspath(path) in ("-", "/dev/stdout"):
         yield sys.stdout.buffer
         return
@@ -35,6 +38,7 @@ def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
             partial.chmod(target.stat().st_mode & 0o777)
         os.replace(partial, target)
     except OSError as error:
+        # The error should name the user's path, not the temporary file.
         if error.errno and error.filename in (None, str(partial)):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from None
         raise
@@ -43,7 +47,7 @@ def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
 
 
 def check_writable(path: StrPath) -> None:
-    """Raise now what writing `path` after a long job would raise."""
+    """Fail now if `path` can't be written, so that a long job doesn't find out at its end."""
     if os.fspath(path) in ("-", "/dev/stdout"):
         return
     target = Path(path).absolute()

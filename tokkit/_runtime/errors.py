@@ -1,4 +1,4 @@
-"""How faults reach the user: our one exception, warnings, and the shared argument checks."""
+"""`DataError`, warnings, and the checks of arguments that many functions need."""
 
 import importlib
 import numbers
@@ -27,7 +27,7 @@ class DataError(ValueError):
 
 
 def warn(message: str) -> None:
-    """A warning that points at the user's own line, however deep in the package it arises."""
+    """Give a warning that points at the user's own line of code, not at a line inside tokkit."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "tokkit":
         frame, level = frame.f_back, level + 1
@@ -57,11 +57,16 @@ def check_fraction(name: str, value: object) -> float:
 
 
 def import_extra(module: str, extra: str, purpose: str) -> Any:
+    """Import an optional dependency, or say how to install it.
+
+    `extra` is its group in pyproject.toml. `purpose` is a plural noun that starts the error
+    message, such as "Parquet files".
+    """
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError:
         package = module.partition(".")[0]
         raise ImportError(
             f"{purpose} need {package}: run `pip install {package}`, "
-            f"or `pip install '.[{extra}]'` in tokkit's folder"
+            f"or `pip install '.[{extra}]'` in your clone of tokkit"
         ) from None

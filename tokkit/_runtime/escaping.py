@@ -1,4 +1,4 @@
-"""Shows users' text and tokens so that they stay text: no control code reaches a terminal."""
+"""Escapes the user's text and tokens for display, so that no control code reaches a terminal."""
 
 
 def printable(text: str) -> str:

@@ -1,11 +1,12 @@
 """How much text is handled at once.
 
-Read these as `limits.BLOCK_SIZE`, at the time of use: tests shrink them, so that a short text
-crosses many blocks.
+Write `limits.BLOCK_SIZE` where you use a limit, and don't import the name itself. Tests make these
+limits smaller, so that a short text fills many blocks.
 """
 
 # A block is large enough to hide numpy's cost per call, and small enough to stay in the cache.
 BLOCK_SIZE = 1 << 21
 
-# Text that can't be cut is held whole: a record, a word, or a document under a custom pattern.
+# Text with no cut in it must fit in one block, which may grow to this size. Such text is a record,
+# a word, or a whole document if the pattern is a custom one.
 MAX_BLOCK_SIZE = 1 << 30

@@ -1,6 +1,7 @@
-"""What training will need of memory, against what it may have.
+"""Estimates how much memory training will need, and compares that with the budget.
 
-The estimates are upper bounds on the whole process, measured on text of mostly distinct words.
+The estimates are upper bounds for the whole process. They were measured on text in which most words
+are distinct.
 """
 
 import os
@@ -15,21 +16,30 @@ from tokkit._runtime.arrays import Indices
 from tokkit._runtime.errors import check_integer, warn
 
 MB = 10**6
-LEAST = 300 * MB
+_SMALLEST_BUDGET = 300 * MB
+# Python and the imported modules need this much before any work starts.
 _INTERPRETER = 80 * MB
-_PER_WORKER = 60 * MB  # a block's arrays, and the words that one block can add to a table
+# A worker holds the arrays for one block, and the words that this block can add to its table.
+_PER_WORKER = 60 * MB
 _ADVICE = (
     "Train on a sample (Corpus(fraction=...), --fraction), use a pattern that makes shorter words, "
     "use fewer workers, or count on a cluster (client=, --scheduler)"
 )
-_OPTION = "With max_memory= (--max-memory), training leaves out the rarest words if that is enough"
+_ADVICE_WITHOUT_BUDGET = (
+    "Or set max_memory= (--max-memory), which lets training leave out the rarest words if that "
+    "is enough to fit"
+)
 _SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([kmgt])(i?)b?|b?)\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Budget:
+    """The bytes of memory that the whole process may use."""
+
     limit: int
-    was_given: bool  # if not, it is the machine's memory, and no word is ever left out
+    # False if the user gave no `max_memory`. The limit is then the machine's memory, and training
+    # fails rather than leave out any word.
+    was_given: bool
 
     @classmethod
     def of(cls, max_memory: float | str | None) -> "Budget":
@@ -42,16 +52,21 @@ class Budget:
             max_memory = int(float(size[1]) * (1024 if size[3] else 1000) ** power)
         if isinstance(max_memory, float) and max_memory.is_integer():
             max_memory = int(max_memory)
-        if check_integer("max_memory", max_memory, 0) < LEAST:
-            raise ValueError(f"max_memory must be at least {LEAST // MB}MB, not {max_memory} bytes")
+        if check_integer("max_memory", max_memory, 0) < _SMALLEST_BUDGET:
+            raise ValueError(
+                f"max_memory must be at least {_SMALLEST_BUDGET // MB}MB, not {max_memory} bytes"
+            )
         return cls(int(max_memory), was_given=True)
 
     def most_workers(self) -> int:
-        """So that their own needs leave half of the budget for the words."""
+        """How many workers can run while half of the budget is still left for the words."""
         return max((self.limit // 2 - _INTERPRETER) // _PER_WORKER, 1)
 
     def longest_uncut_text(self, workers: int) -> int:
-        """Splitting text that can't be cut takes up to ten times its size, on each worker."""
+        """The most bytes of text without a cut that a worker may hold.
+
+        Splitting such text takes up to ten times its size, and every worker may be doing so.
+        """
         return (self.limit - _INTERPRETER) // (10 * workers)
 
     def check_vocabulary(self, cost: "Cost") -> None:
@@ -62,9 +77,10 @@ class Budget:
             )
 
     def check_counting(self, words: int, word_bytes: int, workers: int = 1) -> None:
-        """The worst moment is when a table doubles: it then has 4.3 slots of 24 bytes a word.
+        """Raise a `MemoryError` if the tables that count these words could outgrow the budget.
 
-        If it is taking in another worker's table, the two have up to 5.7.
+        A table needs the most memory while it doubles in size: 4.3 slots of 24 bytes for each word.
+        While it takes in another worker's table, the two have up to 5.7 slots for each word.
         """
         per_word = 112 if workers == 1 else 140
         if _INTERPRETER + _PER_WORKER * workers + per_word * words + 2 * word_bytes > self.limit:
@@ -73,25 +89,31 @@ class Budget:
             )
 
     def room(self, cost: "Cost") -> int:
-        """For what grows with the words."""
+        """The bytes that are left for the words, after all that doesn't depend on them."""
         return self.limit - _INTERPRETER - _PER_WORKER - cost.fixed
 
     def exceeded(self, cause: str) -> MemoryError:
-        option = "Or raise max_memory" if self.was_given else _OPTION
-        return MemoryError(f"{cause}: that is too much for {self}. {_ADVICE}. {option}")
+        """Make the error for a job that doesn't fit, with advice on how to make it fit."""
+        last_advice = "Or raise max_memory" if self.was_given else _ADVICE_WITHOUT_BUDGET
+        return MemoryError(f"{cause}: that is too much for {self}. {_ADVICE}. {last_advice}")
 
     def least_count(self, lengths: Indices, counts: Indices, cost: "Cost", most_bytes: int) -> int:
-        """The count that a word needs to be trained on: 1, unless the words would not all fit.
+        """How often a word must occur to be trained on. The answer is 1 if all the words fit.
 
-        It depends on the words and the limit alone. `counts` is sorted, from the least up.
+        `lengths` and `counts` describe the distinct words, sorted from the rarest up. `most_bytes`
+        is the most that the trainer's kernel can hold, however much memory there is. The answer
+        depends only on the arguments and the limit, so it is the same for any number of workers.
+
+        Leaving out words gives a warning. It is an error if the user set no budget, or if no word
+        would remain.
         """
         room = self.room(cost)
-        total = int(lengths.sum()) + len(lengths)  # with a slot between each two words
+        total = int(lengths.sum()) + len(lengths)  # Each word takes one more slot, to end it.
         if total <= most_bytes and total * cost.per_byte + len(lengths) * cost.per_word <= max(
             room, 0
         ):
             return 1
-        # From the commonest word down.
+        # Take the words from the most common one down, and find how many of them fit.
         slots = (lengths[::-1] + 1).cumsum()
         needs = slots * cost.per_byte + np.arange(1, len(slots) + 1) * cost.per_word
         fitting = min(needs.searchsorted(room, "right"), slots.searchsorted(most_bytes, "right"))
@@ -118,19 +140,21 @@ class Budget:
 class Cost:
     """The bytes of memory that a trainer needs."""
 
-    per_byte: int  # of the distinct words
-    per_word: int
-    fixed: int
+    per_byte: int  # for each byte of the distinct words
+    per_word: int  # for each distinct word
+    fixed: int  # whatever the words are
 
 
 def machine_memory() -> int:
-    """The least of the physical memory and the limits of the container that we run in."""
+    """The physical memory or, if it is lower, the limit of the container that we run in."""
     limits = [2**62]
     with suppress(AttributeError, ValueError, OSError):
         limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
     with suppress(OSError):
         for line in Path("/proc/self/cgroup").read_text().splitlines():
             _, controllers, group = line.split(":", 2)
+            # Version 1 of cgroups names its controllers, and version 2 doesn't. A limit on any
+            # enclosing group applies too.
             name = "memory.limit_in_bytes" if controllers else "memory.max"
             for folder in Path(group), *Path(group).parents:
                 with suppress(OSError, ValueError):

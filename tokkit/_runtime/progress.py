@@ -1,4 +1,4 @@
-"""Progress of long phases: to a callback, to a bar, and to the log."""
+"""Reports the progress of a long phase to the user's function, to a bar, or to the log."""
 
 import logging
 import sys
@@ -122,7 +122,11 @@ ProgressOption = bool | Callable[[Progress], object] | None
 
 
 class Meter:
-    """Measures one phase. Any thread may `add`; only the thread that entered it reports."""
+    """Measures and reports the progress of one phase, which is the body of a `with`.
+
+    Any thread may call `add`. Only the thread that entered the `with` sends reports, so the user's
+    function always runs on the user's own thread.
+    """
 
     def __init__(
         self, option: ProgressOption, phase: str, unit: str, total: int | None, workers: int = 1
@@ -163,7 +167,11 @@ class Meter:
                 self._bar.close()
 
     def add(self, done: int = 0, documents: int = 0) -> None:
-        """Record some work. Once the phase has failed, this stops the worker that calls it."""
+        """Record some finished work, and send a report if one is due.
+
+        If the phase has already ended, as it does on an error, this raises `CancelledError` to stop
+        the worker that is still running.
+        """
         if self._closed:
             raise CancelledError
         with self._lock:

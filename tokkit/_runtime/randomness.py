@@ -9,12 +9,12 @@ from tokkit._runtime.arrays import Indices
 
 
 def fresh_seed() -> int:
-    """The one choice here that is not seeded."""
+    """A seed from the operating system, for a caller who gave none."""
     return int.from_bytes(os.urandom(8))
 
 
 def uniform(key: str, positions: ArrayLike) -> NDArray[np.float64]:
-    """A number in [0, 1) for each position."""
+    """A number in [0, 1) for each position, which depends only on the key and that position."""
     return np.asarray(_hash(key, positions) >> np.uint64(11), np.float64) / 2.0**53
 
 

@@ -23,14 +23,14 @@ class Resources:
 
     def __post_init__(self) -> None:
         if self.max_memory is not None:
-            Budget.of(self.max_memory)  # a mistake should show before any text is read
+            Budget.of(self.max_memory)  # This rejects a bad size before any text is read.
 
     @cached_property
     def budget(self) -> Budget:
         return Budget.of(self.max_memory)
 
     def threads(self) -> Workers:
-        """Workers in this process, whether or not there is a cluster."""
+        """Workers that are threads of this process, even if there is a cluster."""
         count = usable_cores() if self.max_workers is None else self.max_workers
         return Workers(min(check_integer("max_workers", count, 1), MAX_WORKERS))
 

@@ -14,7 +14,7 @@ class _Versioned(msgspec.Struct):
 
 
 def decode(data: bytes, kind: type[Stored], latest: int, path: str) -> Stored:
-    """The version is read first, since a later layout need not fit `kind`."""
+    """Parse `data` as a `kind`. The version is checked first, since a later one may not fit."""
     if msgspec.json.decode(data, type=_Versioned).version > latest:
-        raise DataError(f"{path} was written by a later tokkit: upgrade")
+        raise DataError(f"{path} was written by a later tokkit: upgrade tokkit to read it")
     return msgspec.json.decode(data, type=kind)

@@ -1,4 +1,4 @@
-"""One parallel map, over threads, processes or a Dask cluster."""
+"""Runs a function on many tasks in parallel, on threads, processes or a Dask cluster."""
 
 import functools
 import itertools
@@ -22,7 +22,7 @@ MAX_WORKERS = 1024
 
 
 class Client(Protocol):
-    """What we use of a `dask.distributed.Client`."""
+    """The methods of a `dask.distributed.Client` that tokkit calls."""
 
     def submit(self, func: Callable[..., Any], *args: Any, **kwargs: Any) -> Any: ...
 
@@ -31,14 +31,21 @@ class Client(Protocol):
 
 @dataclass(frozen=True)
 class Workers:
+    """How many workers a job has, and of what kind. They start only when `map` needs them."""
+
     count: int
-    processes: bool = False  # if set, tasks and their results are pickled
-    # Independent processes take long tasks, and do all their own reading and writing.
+    # Whether the workers are processes, not threads. If so, tasks and their results are pickled.
+    processes: bool = False
+    # Independent processes are given long tasks, and do all their own reading and writing.
     independent: bool = False
-    client: Client | None = None  # set if the processes are those of a Dask cluster
+    # The client, if the processes are those of a Dask cluster.
+    client: Client | None = None
 
     def as_processes(self, *, independent: bool = False) -> "Workers":
-        """As many processes as there are threads, unless there is one, or none can be started."""
+        """The same number of workers, as processes.
+
+        The workers stay threads if there is only one, or if this process may not start others.
+        """
         if self.count == 1 or not _may_start_processes():
             return self
         return Workers(self.count, processes=True, independent=independent)
@@ -51,9 +58,11 @@ class Workers:
         ordered: bool = True,
         while_waiting: Callable[[], object] = lambda: None,
     ) -> Iterator[Result]:
-        """`map(function, tasks)`, a bounded number of tasks ahead of the consumer.
+        """Yield `function(task)` for each task, running only a few tasks ahead of the caller.
 
-        `tasks` is read on the calling thread alone, since a database cursor may demand that.
+        Only the calling thread reads `tasks`, because a source such as a database cursor may not
+        work on any other. While it waits for the workers, that thread calls `while_waiting` about
+        ten times a second or more.
         """
         keep_freed_memory()
         if self.client is not None:
@@ -62,10 +71,11 @@ class Workers:
             return
         tasks = iter(tasks)
         first = list(itertools.islice(tasks, min(self.count, 2)))
-        alone = len(first) < 2
+        # With one worker or one task, the calling thread does the work itself.
+        run_here = len(first) < 2
         tasks = itertools.chain(first, tasks)
-        del first
-        if alone:
+        del first  # A task may hold a lot of text, so we keep no reference that we don't need.
+        if run_here:
             yield from map(function, tasks)
             return
         with self._executor() as executor:
@@ -75,7 +85,11 @@ class Workers:
     def results(
         self, futures: Iterator[Any], *, ordered: bool, while_waiting: Callable[[], object]
     ) -> Iterator[Any]:
-        """The results of futures, the standard library's or Dask's, that start as they are read."""
+        """Yield the results of futures, which may be the standard library's or Dask's.
+
+        Taking a future from `futures` is what starts its task. We take only enough of them to have
+        about two unfinished tasks for each worker.
+        """
         pending: list[Any] = []
         something_finished = threading.Event()
         try:
@@ -102,12 +116,15 @@ class Workers:
     @contextmanager
     def _executor(self) -> Iterator[Executor]:
         if self.processes:
-            # Unlike multiprocessing, loky neither forks nor imports __main__ again.
+            # Unlike multiprocessing, loky neither forks nor imports __main__ again. The user's
+            # script therefore needs no `if __name__ == "__main__"` guard.
             from loky import ProcessPoolExecutor
 
-            processes = ProcessPoolExecutor(self.count, initializer=_start_process)
+            processes = ProcessPoolExecutor(self.count, initializer=_set_up_process)
             try:
-                with _interrupts_held():  # workers inherit this, so none dies noisily as it starts
+                # The first task, which does nothing, starts the workers. They inherit the blocked
+                # signal, so Ctrl-C can't make one print a traceback while it is starting.
+                with _ctrl_c_blocked():
                     processes.submit(int)
                 yield processes
             finally:
@@ -121,7 +138,10 @@ class Workers:
 
 
 class Lender(Generic[Item]):
-    """Lends each task a table or a cache of its own, so there are never more than threads."""
+    """Lends each running task an object of its own, such as a word table or a cache.
+
+    An object is made only when none is idle, so there are never more objects than threads.
+    """
 
     def __init__(self, make: Callable[[], Item]) -> None:
         self._make = make
@@ -151,19 +171,22 @@ def usable_cores() -> int:
 
 
 def _may_start_processes() -> bool:
+    """A daemon process, such as a worker of a `multiprocessing.Pool`, may not have children."""
     import multiprocessing
 
     return not multiprocessing.current_process().daemon
 
 
 @contextmanager
-def _interrupts_held() -> Iterator[None]:
+def _ctrl_c_blocked() -> Iterator[None]:
+    """Delay Ctrl-C until the `with` ends. On Windows this does nothing."""
     if sys.platform == "win32":
         yield
         return
     from multiprocessing import resource_tracker
 
-    resource_tracker.ensure_running()  # starting it later would lift the block
+    # Starting the resource tracker unblocks SIGINT, so it has to start before we block the signal.
+    resource_tracker.ensure_running()
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield
@@ -171,6 +194,6 @@ def _interrupts_held() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _start_process() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+def _set_up_process() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent process handles Ctrl-C.
     keep_freed_memory()

@@ -46,7 +46,7 @@ def add_to(commands: options.Commands) -> None:
     options.add_running(parser)
     options.add_scaling(parser)
     reading.add_corpus(parser, "--pct-bpe", more_help=reading.OR_COUNTS)
-    options.add_splitting(parser)
+    options.add_splitting(parser, takes_counts=True)
     options.add_merging(parser)
     add(
         "--specials-at",

@@ -233,7 +233,7 @@ def _add_shapes(parser: ArgumentParser) -> None:
 
 def _add_seeding(parser: ArgumentParser) -> None:
     _add_reading(parser)
-    options.add_splitting(parser, "code")
+    options.add_splitting(parser, "code", takes_counts=True)
     _add_shapes(parser)
     for flag, tokens in [
         ("--required", "tokens that no stage may remove"),
