@@ -12,7 +12,7 @@ EXTRA := $(BIN)/python .ci/requirements.py
 TOKKIT_TOKENIZERS_1 ?= $(abspath $(VENV))/tokenizers-1
 export TOKKIT_TOKENIZERS_1
 
-.PHONY: demo test lint fuzz bench peers clean
+.PHONY: demo test lint docs fuzz bench peers clean
 
 demo: $(VENV)/tokkit.stamp
 	$(BIN)/tokkit train "$(STDLIB)/*.py" --vocab-size 8192 --special "<|endoftext|>"
@@ -26,10 +26,14 @@ lint: $(VENV)/tokkit.stamp $(VENV)/extra-test.stamp $(VENV)/extra-lint.stamp
 	$(BIN)/ruff format --check .
 	PATH="$(abspath $(BIN)):$$PATH" cython-lint $(filter-out %.h,$(KERNELS))
 	$(BIN)/mypy
+	$(BIN)/mypy docs/make_api.py
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml \
 		--allowlist .ci/stubtest-allowlist.txt \
 		$(subst /,.,$(basename $(filter %.pyx,$(KERNELS))))
 	$(BIN)/lint-imports --no-cache --no-logo
+
+docs: $(VENV)/tokkit.stamp
+	$(BIN)/python docs/make_api.py
 
 SANITIZE := -fsanitize=address,undefined
 fuzz: fuzz-loaders fuzz-splitters fuzz-kernels

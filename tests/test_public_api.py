@@ -75,7 +75,9 @@ def test_the_api_is_as_pinned(tmp_path):
 
 
 def test_the_manual_has_every_name_and_flag():
-    manual = "".join(page.read_text("utf-8") for page in HERE.parent.glob("docs/*.md"))
+    """api.md is left out: it is generated from the code, so it always has them all."""
+    guides = [page for page in HERE.parent.glob("docs/*.md") if page.name != "api.md"]
+    manual = "".join(page.read_text("utf-8") for page in guides)
     known = set(re.findall(r"--[\w-]+|\w+", manual))
     without_defaults = re.sub(r'=(".*"|[^,)]*)', "", PINNED)
     wanted = set(re.findall(r"--[\w-]+|(?<![-\w])[a-zA-Z]\w*", without_defaults))
