@@ -214,7 +214,10 @@ def describe_command(parser: argparse.ArgumentParser) -> Iterator[str]:
     flags = [action for action in parser._actions if action.option_strings]
     required = [f"{flag.option_strings[0]} {values(flag)}" for flag in flags if flag.required]
     yield f"### `{parser.prog}` command" if parser.prog == "tokkit" else f"### `{parser.prog}`"
-    yield fenced("text", " ".join([parser.prog, *map(values, positionals), *required, "[FLAGS]"]))
+    usage = [*map(values, positionals), *required]
+    if not any(isinstance(action, argparse._SubParsersAction) for action in positionals):
+        usage.append("[FLAGS]")
+    yield fenced("text", " ".join([parser.prog, *usage]))
     yield escape(parser.description or "")
 
     for action in positionals:

@@ -57,16 +57,14 @@ def add_splitting(
         default=[],
         metavar="TOKEN",
         help="special tokens, which are taken out of the text before it is split; name the "
-        "inputs before this flag "
-        f"(default: none{or_counts})",
+        f"inputs before this flag (default: none{or_counts})",
     )
     if default_pattern:
         add(
             "--pattern",
             help=f"what splits the text into words: {', '.join(NAMED)}, "
             "a regex, or none; o200k and code keep combining marks with their letters, "
-            "which Hindi and Thai need "
-            f"(default: {default_pattern}{or_counts})",
+            f"which Hindi and Thai need (default: {default_pattern}{or_counts})",
         )
     parser.set_defaults(default_pattern=default_pattern)
     add(
@@ -75,8 +73,7 @@ def add_splitting(
         default=[],
         choices=NORMALIZERS,
         help="a normalizer to apply to the text: crlf turns CRLF into LF, and the others are "
-        "Unicode's normal forms; may be repeated "
-        f"(default: none{or_counts})",
+        f"Unicode's normal forms; may be repeated (default: none{or_counts})",
     )
 
 

@@ -180,7 +180,7 @@ def named_source(text: str) -> tuple[str | None, str, float]:
 def _corpus(args: Namespace, text: str) -> Corpus:
     name, source, proportion = named_source(text)
     if is_counts_file(source):
-        raise ValueError(f"{source} holds word counts: give this command the text instead")
+        raise ValueError(f"{source} holds word counts, and this command needs the text")
     if not 0 < proportion <= 1:
         raise ValueError(f"the proportion of {name} must be above 0 and at most 1")
     return Corpus(
