@@ -112,19 +112,19 @@ def test_fraction_samples_records_by_seed(name, block_size):
     assert dict(tokkit.count_words(sample(0.2), max_workers=3)) == reference.count_words(kept)
 
 
-def test_fraction_samples_plain_text_in_stretches_of_whole_lines(block_size):
+def test_fraction_samples_plain_text_in_sections_of_whole_lines(block_size):
     rng = random.Random(0)
     lines = [f"{n} {'x' * rng.choice([0, 5, 900])}\n" for n in range(9000)]
     lines[5000] = "y " * 100_000 + "\n"
     text = "".join(lines)
     Path("a.txt").write_bytes(text.encode())
     cuts = sorted({text.find("\n", at) + 1 for at in range(65536, len(text), 65536)})
-    stretches = [text[a:b] for a, b in zip([0, *cuts], [*cuts, len(text)], strict=True)]
-    assert list(Corpus("a.txt", fraction=0.999999)) == stretches
+    sections = [text[a:b] for a, b in zip([0, *cuts], [*cuts, len(text)], strict=True)]
+    assert list(Corpus("a.txt", fraction=0.999999)) == sections
 
     kept = list(Corpus("a.txt", fraction=0.5))
-    assert set(kept) < set(stretches)
-    assert 0.3 < len(kept) / len(stretches) < 0.7
+    assert set(kept) < set(sections)
+    assert 0.3 < len(kept) / len(sections) < 0.7
     expected = reference.count_words(kept)
     for size in 10_000, 65_536, 300_000:
         block_size(size)
@@ -222,7 +222,7 @@ def test_json_arrays(size, block_size):
 
 @pytest.mark.parametrize("suffix", [*COMPRESSORS, ".parquet"])
 @pytest.mark.parametrize("keep", [0, 2, 20, 1000, -1])
-def test_a_cut_off_archive_is_never_a_shorter_corpus(suffix, keep):
+def test_a_cut_off_compressed_file_is_never_a_shorter_corpus(suffix, keep):
     path = write("a.jsonl" + suffix)
     path.write_bytes(path.read_bytes()[:keep])
     with pytest.raises(DataError, match="fetch it again"):
@@ -230,7 +230,7 @@ def test_a_cut_off_archive_is_never_a_shorter_corpus(suffix, keep):
 
 
 @pytest.mark.parametrize("suffix", COMPRESSORS)
-def test_archives_that_were_joined_are_read_whole(suffix):
+def test_compressed_files_that_were_joined_are_read_whole(suffix):
     path = write("a.jsonl" + suffix)
     path.write_bytes(path.read_bytes() * 2)
     assert list(Corpus(path)) == DOCUMENTS * 2

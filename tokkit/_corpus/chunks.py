@@ -1,4 +1,8 @@
-"""Cuts a stream into chunks of about a block, at places where that changes nothing."""
+"""Divides a stream of bytes into chunks.
+
+A *chunk* is a file's raw bytes from one cut to another, before they are parsed into a block. A
+*cut* is a place where the text can be divided without changing any word.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -7,15 +11,21 @@ from typing import NamedTuple, Protocol
 from tokkit._runtime import limits
 from tokkit._runtime.errors import DataError
 
+# A cut is nearly always close by, so the search reads this many bytes and then doubles them.
+_FIRST_LOOK_AHEAD = 4096
+_MOST_BLOCKS_AHEAD = 16
+
 
 class Cuts(Protocol):
-    """A rule for where to cut, which looks no further than `margin` bytes from the place."""
+    """A rule that says where the cuts are."""
 
     @property
-    def margin(self) -> int: ...
+    def margin(self) -> int:
+        """How many bytes on each side of a place decide whether it is a cut."""
 
     @property
-    def longest(self) -> int | None: ...
+    def longest(self) -> int | None:
+        """The most bytes without a cut, if the memory budget sets a limit."""
 
     def find(self, data: bytes | bytearray, start: int, stop: int, offset: int) -> int | None:
         """The first cut in `range(start, stop)`, where `data` starts at `offset` in its file."""
@@ -23,18 +33,22 @@ class Cuts(Protocol):
 
 class Chunk(NamedTuple):
     data: bytearray
-    offset: int
-    is_last: bool
-    line: int | None = None  # lines before it; counted only for a pipe, which can't be read again
+    offset: int  # where the chunk starts in the file's text
+    is_last: bool  # whether the file ends with this chunk
+    # Errors need line numbers. Only a pipe counts them here, because it can't be read again.
+    lines_before: int | None = None
 
 
 class Chunker:
-    """`read(size)` gives the bytes of the file `path`, from `offset` on."""
+    """Reads chunks through `read(size)`, which gives the bytes of a file from `offset` on.
+
+    `path` only names the file in error messages.
+    """
 
     def __init__(self, read: Callable[[int], bytes], cuts: Cuts, path: str, offset: int) -> None:
         self._read, self._cuts, self._path = read, cuts, path
         self._buffer = bytearray()
-        self._offset = offset  # of the buffer's first byte
+        self._offset = offset  # where the buffer starts in the file
         self._at_end = False
 
     def chunks(
@@ -48,7 +62,8 @@ class Chunker:
             if end == begin:
                 return
             is_last = self._at_end and end == self._offset + len(self._buffer)
-            # The chunk takes over the buffer, and only the margin and the rest are copied.
+            # To avoid a large copy, the chunk takes over the buffer. The new buffer gets the bytes
+            # after the chunk, and the margin that the next search for a cut needs.
             data, kept = self._buffer, max(end - self._cuts.margin, self._offset)
             self._buffer = data[kept - self._offset :]
             del data[end - self._offset :], data[: begin - self._offset]
@@ -57,8 +72,11 @@ class Chunker:
             begin = end
 
     def cut_from(self, target: int, give_up: int | None) -> int:
-        """The first cut at or after `target`, or the file's end, or some place after `give_up`."""
-        margin, ahead = self._cuts.margin, min(4096, limits.BLOCK_SIZE)
+        """The first cut at or after `target`, or the end of the file if there is none.
+
+        If the search reaches `give_up`, it may stop and return a place that is not a cut.
+        """
+        margin, ahead = self._cuts.margin, min(_FIRST_LOOK_AHEAD, limits.BLOCK_SIZE)
         while give_up is None or target < give_up:
             self._fill(target + ahead + margin)
             start, size = target - self._offset, len(self._buffer)
@@ -67,18 +85,24 @@ class Chunker:
             if cut is not None or self._at_end:
                 return self._offset + (size if cut is None else cut)
             if size > (limit := min(self._cuts.longest or math.inf, limits.MAX_BLOCK_SIZE)):
-                raise DataError(
-                    f"{self._path} has over {limit:,} bytes in one piece, from "
-                    f"byte offset {self._offset} on. A record or a word must be shorter; so must a "
-                    "document under a custom pattern or clean=. Mark the ends of documents, and "
-                    "name the mark with Corpus(separator=...) or --separator"
-                    + "; or allow more memory"
-                    * (limit < limits.MAX_BLOCK_SIZE)
-                )
-            target, ahead = self._offset + stop, min(2 * ahead, 16 * limits.BLOCK_SIZE)
+                raise self._too_long_without_a_cut(limit)
+            target = self._offset + stop
+            ahead = min(2 * ahead, _MOST_BLOCKS_AHEAD * limits.BLOCK_SIZE)
         return target
 
+    def _too_long_without_a_cut(self, limit: float) -> DataError:
+        message = (
+            f"{self._path} has over {limit:,} bytes in one piece, from byte offset {self._offset} "
+            "on. tokkit can't divide a record or a word, nor a document if you use a custom "
+            "pattern or clean=. Put a separator between the documents, and name it with "
+            "Corpus(separator=...) or --separator"
+        )
+        if limit < limits.MAX_BLOCK_SIZE:
+            message += ", or allow more memory"
+        return DataError(message)
+
     def _fill(self, end: int) -> None:
+        """Read until the buffer reaches the offset `end`, or the file ends."""
         while not self._at_end and (missing := end - self._offset - len(self._buffer)) > 0:
             data = self._read(missing)
             self._buffer += data

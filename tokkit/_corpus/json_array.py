@@ -1,4 +1,4 @@
-"""A JSON file that is one array of records, read a record at a time."""
+"""Reads a JSON file that is one array of records, a record at a time."""
 
 import codecs
 import json
@@ -17,11 +17,12 @@ from tokkit._runtime import limits
 from tokkit._runtime.errors import DataError
 
 _SPACE = re.compile(r"[ \t\r\n]*")
-_LONGEST_SCALAR = 1024  # an error this close to the end of what is read may only mean "read on"
+# A parse error this close to the end of the text in memory may only mean that more must be read.
+_LONGEST_SCALAR = 1024
 
 
 def holds_array(file: File, options: ReadOptions) -> bool:
-    """Many .json files hold lines instead."""
+    """Whether the file starts with `[`. Many .json files hold JSON Lines instead."""
     with open_stream(file, options) as stream:
         while data := stream.read(4096):
             if data := data.lstrip():
@@ -56,11 +57,14 @@ class JsonArray(Part):
 
 
 class _Parser:
+    """Yields the items of a JSON array, while holding only a little of the file in memory."""
+
     def __init__(self, file: File, options: ReadOptions, stream: Stream) -> None:
         self._file, self._options, self._stream = file, options, stream
         self._utf8 = codecs.getincrementaldecoder("utf-8")()
+        # Numbers are never used, and `int` would refuse one with thousands of digits.
         self._decode = json.JSONDecoder(parse_int=float).raw_decode
-        self._text, self._at = "", 0
+        self._text, self._at = "", 0  # the text in memory, and how much of it has been parsed
         self._bytes_read, self._lines_dropped = stream.bom, 0
 
     def records(self) -> Iterator[object]:
@@ -73,14 +77,14 @@ class _Parser:
             yield self._value()
         self._at += 1
         if self._peek():
-            raise self._broken("more follows the array", self._at)
+            raise self._broken("more text follows the array", self._at)
 
     def _peek(self) -> str:
-        """The next character that is not whitespace; none at the end."""
+        """Move to the next character that is not whitespace, and return it, or "" at the end."""
         while True:
             if space := _SPACE.match(self._text, self._at):
                 self._at = space.end()
-            if self._at < len(self._text) or not self._read_on():
+            if self._at < len(self._text) or not self._read_more():
                 return self._text[self._at : self._at + 1]
 
     def _expect(self, character: str) -> None:
@@ -93,18 +97,22 @@ class _Parser:
         while True:
             try:
                 value, end = self._decode(self._text, self._at)
-                if end + 2 < len(self._text) or not self._read_on():  # a number might go on
+                # A number near the end of the text may be incomplete, as "1e+5" is after "1e+".
+                if end + 2 < len(self._text) or not self._read_more():
                     self._at = end
                     return value
             except json.JSONDecodeError as error:
                 near_end = error.pos > len(self._text) - _LONGEST_SCALAR
-                if not ((near_end or error.msg.startswith("Unterminated")) and self._read_on()):
+                if not ((near_end or error.msg.startswith("Unterminated")) and self._read_more()):
                     raise self._broken(error.msg, error.pos) from None
             except RecursionError:
                 raise self._broken("nested too deeply", self._at) from None
 
-    def _read_on(self) -> bool:
-        """At least double what is held, so that a long record is parsed only a few times."""
+    def _read_more(self) -> bool:
+        """Read more text, and return whether there was any.
+
+        The unparsed text about doubles each time, so a long record is parsed only a few times.
+        """
         held, limit = len(self._text) - self._at, limits.MAX_BLOCK_SIZE
         if held > limit:
             raise too_long(self._place(self._at))
@@ -126,5 +134,5 @@ class _Parser:
     def _broken(self, fault: str, at: int) -> DataError:
         return DataError(
             f"{self._place(at)} is cut off or is not a JSON array ({fault}): "
-            'mend it, or if it has a record on each line use Corpus(format="jsonl")'
+            'fix the file, or if it has a record on each line, use Corpus(format="jsonl")'
         )

@@ -1,4 +1,4 @@
-"""JSON Lines: a record on each line."""
+"""Reads JSON Lines, which has a record on each line."""
 
 import functools
 import json
@@ -21,6 +21,8 @@ from tokkit._runtime.errors import DataError
 
 @dataclass(frozen=True)
 class JsonLines:
+    """The `StreamLayout` of a JSON Lines file."""
+
     options: ReadOptions
 
     @property
@@ -47,8 +49,12 @@ class JsonLines:
         return self.options.block_of(records, file.name, [chunk.offset + at for at, _ in lines])
 
     def _decode_leniently(self, file: File, chunk: Chunk, start: int, end: int) -> str | None:
-        """msgspec is fast, but refuses NaN and lone surrogates, which Python's json writes."""
-        line = chunk.data[start:end].decode().removeprefix("\ufeff")  # `cat` leaves BOMs inside
+        """Parse a line that msgspec refused, and return its text, or None if it is to be skipped.
+
+        msgspec is fast, but refuses NaN and lone surrogates, which Python's json module writes.
+        """
+        # Files that were joined with `cat` can have a byte order mark at the start of any line.
+        line = chunk.data[start:end].decode().removeprefix("\ufeff")
         if chunk.offset + start == 0 and line.strip() in ("{", "["):
             raise DataError(
                 f"{file.path} is one JSON value over many lines. A corpus must have a record on "
@@ -69,8 +75,9 @@ class JsonLines:
         raise bad_record(f"{file.path}, line {number},", fault)
 
     def _lines_before(self, file: File, chunk: Chunk) -> int:
-        if chunk.line is not None:
-            return chunk.line
+        """Only an error needs this, so the file is read again rather than always counted."""
+        if chunk.lines_before is not None:
+            return chunk.lines_before
         lines, left = 0, chunk.offset
         with open_stream(file, self.options) as stream:
             while left > 0 and (data := stream.read(1 << 20)):
@@ -80,6 +87,8 @@ class JsonLines:
 
 
 class _LineEnds:
+    """The `Cuts` that are just after each newline."""
+
     longest = None
 
     @property
@@ -91,16 +100,18 @@ class _LineEnds:
 
 
 def _lines(data: bytearray) -> list[tuple[int, int]]:
-    """The spans of the lines that are not blank."""
+    """The start and end of each line that is not blank."""
     ends = [*positions(pack(as_array(data) == ord("\n"))).tolist(), len(data)]
     spans = zip([0, *(end + 1 for end in ends)], ends, strict=False)
+    # A first byte above the space (32) shows that a line isn't blank, without copying the line.
     return [(a, b) for a, b in spans if a < b and (data[a] > 32 or data[a:b].strip())]
 
 
 @functools.cache
 def _decoder(key: str) -> Callable[[memoryview], Any]:
-    """Parses one field, and skips the others without building them."""
-    if not key.isprintable() or '"' in key or "\\" in key:  # msgspec can't name a field so
+    """A function that parses the field `key` of a line as `.text`, and skips the other fields."""
+    # msgspec doesn't allow these characters in a field's name, so the whole record is parsed.
+    if not key.isprintable() or '"' in key or "\\" in key:
         return lambda line: _Text(text_of(msgspec.json.decode(line), key))
     record = msgspec.defstruct("Record", [("text", str)], rename={"text": key}, gc=False)
     return msgspec.json.Decoder(record).decode

@@ -20,6 +20,8 @@ ERRORS = ("strict", "ignore", "replace")
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """The names and defaults of these fields go into the fingerprint of shards, so keep them."""
+
     text_key: str = "text"
     separator: str | None = None
     skip_first: int = 0
@@ -55,7 +57,7 @@ class ReadOptions:
 
     @property
     def transcodes(self) -> bool:
-        """Whether the stored bytes must be rewritten before they can be cut into blocks."""
+        """Whether the stored bytes must be decoded and written as UTF-8 before they are divided."""
         is_utf8 = codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig")
         return not is_utf8 or self.errors != "strict"
 
@@ -66,7 +68,7 @@ class ReadOptions:
         return uniform(f"{self.seed}:{name}", positions) < self.fraction
 
     def block_of(self, records: Sequence[str | None], name: str, positions: ArrayLike) -> Block:
-        """The records that are in the sample, cleaned. None stands for a bad one."""
+        """A block of the records that are in the sample, cleaned. None stands for a bad record."""
         if self.fraction < 1:
             records = list(compress(records, self.keeps(name, positions)))
         documents = [record for record in records if record is not None]

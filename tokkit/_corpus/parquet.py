@@ -1,4 +1,4 @@
-"""Parquet: a record in each row, read a row group at a time."""
+"""Reads Parquet, which has a record in each row, a few row groups at a time."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,11 +13,15 @@ from tokkit._corpus.texts import batched
 from tokkit._runtime import limits
 from tokkit._runtime.errors import DataError, import_extra
 
-_MOST_GROWTH = 128  # of a batch of rows, over what their row groups are stored in
+# Each part reads the file's footer again, so a part should have at least this many blocks.
+_LEAST_BLOCKS_PER_PART = 4
+_MOST_ROWS_PER_BATCH = 4096
+# In memory, a batch of rows may take at most this many times the stored size of its part.
+_MOST_GROWTH = 128
 
 
 def row_groups(file: File, options: ReadOptions) -> Iterator["RowGroups"]:
-    """Runs of row groups. Each reads the file's footer again, so they should not be too many."""
+    """Divide a file into parts, each of which is a run of row groups."""
     with _opened(file, options) as parquet:
         counts = [parquet.metadata.row_group(at).num_rows for at in range(parquet.num_row_groups)]
     rows, size = sum(counts), file.size or 0
@@ -25,7 +29,7 @@ def row_groups(file: File, options: ReadOptions) -> Iterator["RowGroups"]:
     for stop, count in enumerate(counts, 1):
         end_row += count
         stored = size * end_row // max(rows, 1) - size * first_row // max(rows, 1)
-        if stored >= 4 * limits.BLOCK_SIZE or stop == len(counts):
+        if stored >= _LEAST_BLOCKS_PER_PART * limits.BLOCK_SIZE or stop == len(counts):
             yield RowGroups(file, options, range(start, stop), range(first_row, end_row), stored)
             start, first_row = stop, end_row
 
@@ -36,7 +40,7 @@ class RowGroups(Part):
     options: ReadOptions
     groups: range
     rows: range
-    stored: int
+    stored: int  # the bytes that they take in the file, estimated from the number of rows
 
     @property
     def size(self) -> int:
@@ -67,12 +71,14 @@ class RowGroups(Part):
             yield from batched(texts(), first, self.file.name, self.options, newly_consumed)
 
     def _column(self) -> Iterator[str | None]:
+        """Yield the text of each row, or None for a null. Rows are read about a block at a time."""
         with _opened(self.file, self.options) as parquet:
             sizes = [parquet.metadata.row_group(at).total_byte_size for at in self.groups]
             usual = limits.BLOCK_SIZE * len(self.rows) // max(sum(sizes), 1)
-            # A dictionary can put one value, as long as its whole row group, in every row.
+            # With dictionary encoding, every row may repeat one value that is as large as its whole
+            # row group. `safe` is how many such rows may be in memory at once.
             safe = _MOST_GROWTH * max(self.stored, limits.BLOCK_SIZE) // max(*sizes, 1)
-            rows = max(min(usual, safe, 4096), 1)
+            rows = max(min(usual, safe, _MOST_ROWS_PER_BATCH), 1)
             key = self.options.text_key
             first = self.rows.start + 1
             for batch in parquet.iter_batches(rows, list(self.groups), [key], use_threads=False):
@@ -91,9 +97,13 @@ class RowGroups(Part):
 
 @contextmanager
 def _opened(file: File, options: ReadOptions) -> Iterator[Any]:
+    """Open the file with pyarrow, and turn pyarrow's errors about its content into `DataError`."""
     arrow = import_extra("pyarrow", "parquet", "Parquet files")
     if file.size is None or file.compression:
-        raise DataError(f"{file.path}: Parquet can't be read from a pipe or an archive; unpack it")
+        raise DataError(
+            f"{file.path} is a pipe or a compressed file, and Parquet can't be read from those: "
+            "save or unpack it as a plain .parquet file"
+        )
     with file.open() as stored:
         try:
             reader = import_extra("pyarrow.parquet", "parquet", "Parquet files").ParquetFile
@@ -109,7 +119,7 @@ def _opened(file: File, options: ReadOptions) -> Iterator[Any]:
             ) from None
         except (arrow.ArrowException, OSError) as error:
             if isinstance(error, MemoryError) or getattr(error, "errno", None):
-                raise
+                raise  # The fault is the machine's, and not the file's.
             raise _damaged(file, error) from None
 
 
@@ -118,7 +128,7 @@ def _damaged(file: File, cause: object) -> DataError:
 
 
 def _check_column(file: File, schema: Any, key: str) -> None:
-    """pyarrow reads a column that isn't there as no data at all."""
+    """Require one column of text named `key`. pyarrow would read a missing column as empty."""
     fault = f"has no column {key!r}"
     if schema.names.count(key) > 1:
         fault = f"has several columns named {key!r}"

@@ -1,4 +1,4 @@
-"""A part: some of a corpus, which any worker can turn into blocks."""
+"""A *part* is some of a corpus that a worker can read alone, and turn into blocks."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -7,10 +7,13 @@ from dataclasses import dataclass
 from tokkit._pretokenize.blocks import Block
 from tokkit._runtime import limits
 
+# Each part or block counts as this many bytes more than it has, so that empty ones can't pile up.
+_OVERHEAD = 256
+
 
 @dataclass
 class Totals:
-    """What some blocks came from, for progress and for warnings."""
+    """How much input some blocks came from, for showing progress and warning of bad records."""
 
     source_bytes: int = 0
     documents: int = 0
@@ -23,26 +26,30 @@ class Totals:
 
 
 class Part(ABC):
-    """A subclass defines either `blocks` or `subparts`."""
+    """Some of a corpus. A subclass defines either `blocks` or `subparts`."""
 
     @property
     @abstractmethod
     def size(self) -> int:
-        """Roughly how many bytes it is stored in."""
+        """Roughly how many bytes the part is stored in."""
 
     def blocks(self) -> Iterator[Block]:
-        """Its text. A part that holds text in memory can be read only once."""
-        for piece in self.subparts():
-            yield from piece.blocks()
+        """Yield the part's text. A block may use the part's own memory, so call this only once."""
+        for subpart in self.subparts():
+            yield from subpart.blocks()
 
     def subparts(self) -> Iterator["Part"]:
-        """The same text as smaller parts. A stream is read here, and the pieces hold its bytes."""
+        """Yield the same text as smaller parts.
+
+        For a file, the caller does the reading, and the smaller parts hold their text in memory.
+        Other workers can then parse them.
+        """
         yield self
 
 
 @dataclass(frozen=True)
 class Group(Part):
-    """Parts that follow one another. Their small blocks are joined, to spread numpy's overhead."""
+    """Parts that follow one another. Small blocks are joined, to save numpy's cost per call."""
 
     parts: tuple[Part, ...]
 
@@ -59,7 +66,7 @@ class Group(Part):
                 yield Block.joined(held)
                 held, size = [], 0
             held.append(block)
-            size += len(block.data) + 256
+            size += len(block.data) + _OVERHEAD
             if size >= limits.BLOCK_SIZE // 2:
                 yield Block.joined(held)
                 held, size = [], 0
@@ -68,12 +75,12 @@ class Group(Part):
 
 
 def grouped(parts: Iterable[Part], size: int) -> Iterator[Group]:
-    """Runs of parts, each closed as soon as it has `size` bytes."""
+    """Gather consecutive parts into groups. A group ends as soon as it has `size` bytes."""
     run: list[Part] = []
     total = 0
     for part in parts:
         run.append(part)
-        total += part.size + 256  # so that empty files don't pile up either
+        total += part.size + _OVERHEAD
         if total >= size:
             yield Group(tuple(run))
             run, total = [], 0

@@ -1,4 +1,4 @@
-"""Plain text: one document, or documents with a separator between them."""
+"""Reads plain text, which is one document, or documents with a separator between them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -14,20 +14,20 @@ from tokkit._pretokenize.cuts import NO_LITERALS, Cutter
 from tokkit._pretokenize.literals import Literals
 from tokkit._runtime.errors import DataError
 
-STRETCH = 1 << 16
+SECTION_SIZE = 1 << 16
 
 
 @dataclass(frozen=True)
 class PlainText:
-    """How to cut such a file into chunks, and turn a chunk into a block."""
+    """The `StreamLayout` of a plain-text file."""
 
     options: ReadOptions
-    cutter: Cutter  # of the splitter that the blocks are for
+    cutter: Cutter  # finds the cuts that suit the splitter which will get the blocks
 
     @cached_property
     def cuts(self) -> Cuts:
-        if self._in_stretches:
-            return Stretches()
+        if self._is_sampled_by_section:
+            return Sections()
         if self._needs_whole_documents:
             return Cutter(self._separator, longest=self.cutter.longest)
         return replace(self.cutter, separator=self._separator)
@@ -50,21 +50,22 @@ class PlainText:
             texts = [data[start:end].decode() for start, end in spans]
             places = [chunk.offset + start for start, _ in spans]
             return replace(self.options.block_of(texts, file.name, places), plain_text=True)
-        documents, closed = 0, False
+        documents, ends_with_separator = 0, False
         if self.options.separator:
             starts, ends, _ = self._separator.find(data)
             write_gaps(data, starts, ends, DOCUMENT_END)
-            documents, closed = len(ends), len(data) in ends[-1:]
-        if chunk.is_last and not closed:
-            data = data + bytes([DOCUMENT_END])  # not in place: a view of it may be alive
+            documents, ends_with_separator = len(ends), len(data) in ends[-1:]
+        if chunk.is_last and not ends_with_separator:
+            # This makes a copy, because a bytearray can't grow while an array is a view of it.
+            data = data + bytes([DOCUMENT_END])
             documents += 1
         return Block(data, documents, plain_text=True)
 
     def _documents(self, chunk: Chunk) -> list[tuple[int, int]]:
-        """Their spans, in a chunk of whole documents."""
+        """The start and end of each document or section. The chunk must hold whole ones."""
         size = len(chunk.data)
-        if self._in_stretches:
-            return list(pairwise([0, *Stretches().all(chunk), size]))
+        if self._is_sampled_by_section:
+            return list(pairwise([0, *Sections().all(chunk), size]))
         if not self.options.separator:
             return [(0, size)]
         starts, ends, _ = self._separator.find(chunk.data)
@@ -72,7 +73,7 @@ class PlainText:
         return spans[:-1] if spans[-1][0] == size else spans
 
     @property
-    def _in_stretches(self) -> bool:
+    def _is_sampled_by_section(self) -> bool:
         return self.options.fraction < 1 and not self.options.separator
 
     @property
@@ -82,42 +83,51 @@ class PlainText:
 
     @cached_property
     def _separator(self) -> Literals:
-        """A file with Windows line ends has them in its separators too."""
+        """The separator, and also its CRLF form, which a file with Windows line ends would have."""
         text = self.options.separator
         if not text:
             return NO_LITERALS
         return Literals([text] if "\r" in text else list({text, text.replace("\n", "\r\n")}))
 
 
-class Stretches:
-    """Cuts at the first line end from each multiple of 64 KB on: the units that are sampled."""
+class Sections:
+    """The `Cuts` between the *sections* by which a file without a separator is sampled.
 
-    @property
-    def margin(self) -> int:
-        return STRETCH + 1
+    A section ends with the first newline at or after each multiple of `SECTION_SIZE`. So a worker
+    finds the same sections wherever it starts to read.
+    """
 
     longest = None
 
+    @property
+    def margin(self) -> int:
+        return SECTION_SIZE + 1
+
     def find(self, data: bytes | bytearray, start: int, stop: int, offset: int) -> int | None:
-        first = max((offset + start - 1) // STRETCH, 1) * STRETCH - offset
-        for multiple in (first, first + STRETCH):
+        first = max((offset + start - 1) // SECTION_SIZE, 1) * SECTION_SIZE - offset
+        for multiple in (first, first + SECTION_SIZE):
             newline = data.find(b"\n", multiple, stop - 1) if multiple >= 0 else -1
             if newline + 1 >= start > 0:
                 return newline + 1
         return None
 
     def all(self, chunk: Chunk) -> Iterator[int]:
+        """Yield the cuts inside a chunk, counting from its start."""
         cut: int | None = 0
         while cut := self.find(chunk.data, (cut or 0) + 1, len(chunk.data), chunk.offset):
             yield cut
 
 
 def _refuse_unnamed_json_lines(file: File, options: ReadOptions, data: bytearray) -> None:
-    """A pipe has no suffix, and training on JSON's own syntax would go unnoticed."""
+    """Refuse a pipe that looks like JSON Lines, unless the user has named its format.
+
+    A pipe has no suffix, so it is read as plain text. A user might never notice that the tokenizer
+    was trained on JSON's syntax.
+    """
     if options.format == "auto" and file.size is None:
         line = data[: data.find(b"\n")]
         if line.startswith(b'{"') and f'"{options.text_key}":'.encode() in line:
             raise DataError(
-                f"{file.path} may be JSON Lines: say which with Corpus(format=...) or "
-                "--input-format, as jsonl or text"
+                f"{file.path} may be JSON Lines, but has no suffix to tell: set Corpus(format=...) "
+                "or --input-format to jsonl or to text"
             )

@@ -16,34 +16,42 @@ from tokkit._runtime.arrays import as_array
 
 
 class StreamLayout(Protocol):
-    """How a stream of bytes holds documents."""
+    """How a format keeps documents in a stream of bytes: `PlainText` or `JsonLines`."""
 
     @property
     def options(self) -> ReadOptions: ...
 
     @property
-    def cuts(self) -> Cuts: ...
+    def cuts(self) -> Cuts:
+        """Where the stream may be divided into chunks."""
 
     @property
     def document_ends(self) -> Cuts | None:
-        """If other places are cuts too."""
+        """Finds only the cuts that end a document, or is None if there is no need to look.
+
+        It is None if every cut ends a document, or if the file is a single document.
+        """
 
     def count(self, chunk: Chunk) -> int:
         """How many records end in the chunk."""
 
     def block(self, file: File, chunk: Chunk, skip: int, bom: int) -> Block:
-        """The chunk's documents, without the first `skip` records."""
+        """Parse a chunk, leaving out its first `skip` records. `bom` is as in `Stream`."""
 
 
 @dataclass(frozen=True)
 class FileRange(Part):
-    """From the first cut at or after `start` to the first at or after `stop`, or to the end."""
+    """A file's text from the first cut at or after `start` to the first at or after `stop`.
+
+    If `stop` is None, the range runs to the end of the file. Neighbouring ranges find the same cut
+    between them, so together they cover the text exactly once.
+    """
 
     file: File
     layout: StreamLayout
     start: int = 0
     stop: int | None = None
-    reach: int = 0  # how far each end may move on, to where a document ends
+    reach: int = 0  # how many bytes `at_document_ends` may move each end forward
 
     @property
     def size(self) -> int:
@@ -51,12 +59,13 @@ class FileRange(Part):
 
     @property
     def is_seekable(self) -> bool:
+        """Whether reading can start anywhere in the file, and not only at its beginning."""
         options = self.layout.options
         in_order_only = self.file.compression or options.transcodes or options.skip_first
         return self.file.size is not None and not in_order_only
 
     def divided(self, size: int) -> Iterator["FileRange"]:
-        """As ranges of equal length, at most `size`, if the file can be read from anywhere."""
+        """Yield ranges of equal length, at most `size` bytes. An unseekable file stays whole."""
         count = max(-(-self.size // size), 1) if self.is_seekable else 1
         starts = (self.start + self.size * index // count for index in range(1, count))
         start = self.start
@@ -65,8 +74,12 @@ class FileRange(Part):
             start = stop
         yield replace(self, start=start)
 
-    def settled(self) -> "FileRange":
-        """With its ends moved. The range next to it moves the shared end just the same."""
+    def at_document_ends(self) -> "FileRange":
+        """Move each end forward to the end of a document, if there is one within `reach`.
+
+        Sharding uses this to keep a document within one unit. The neighbouring range moves the end
+        that they have in common to the same place.
+        """
         if not self.reach:
             return self
         stop = self.stop and self._document_end(self.stop)
@@ -75,6 +88,7 @@ class FileRange(Part):
         )
 
     def _document_end(self, place: int) -> int:
+        """The first end of a document within `reach` from `place` on, or else `place` itself."""
         cuts = self.layout.document_ends
         if cuts is None:
             return place
@@ -94,25 +108,27 @@ class FileRange(Part):
             lines = 0
             for chunk in chunker.chunks(self.start, self.stop):
                 if self.file.size is None:
-                    chunk = chunk._replace(line=lines)
+                    chunk = chunk._replace(lines_before=lines)
                     lines += int(np.count_nonzero(as_array(chunk.data) == ord("\n")))
                 stored = len(chunk.data) + (0 if chunk.offset else stream.bom)
                 if not self.is_seekable:
                     stored = stream.newly_consumed()
-                piece = _Piece(self.file, self.layout, chunk, skip, stream.bom, stored)
+                part = _ChunkPart(self.file, self.layout, chunk, skip, stream.bom, stored)
                 if skip:
                     skip = max(skip - self.layout.count(chunk), 0)
-                yield piece
+                yield part
 
 
 @dataclass(frozen=True)
-class _Piece(Part):
+class _ChunkPart(Part):
+    """A chunk that has been read, and that any worker can parse into a block."""
+
     file: File
     layout: StreamLayout
     chunk: Chunk
-    skip: int
-    bom: int
-    source_bytes: int
+    skip: int  # how many records are still to be skipped where the chunk starts
+    bom: int  # the length of the file's byte order mark
+    source_bytes: int  # how much of the stored file it came from, for progress
 
     @property
     def size(self) -> int:

@@ -7,7 +7,10 @@ _KINDS = {type(None): "null", bool: "a boolean", list: "a list", dict: "an objec
 
 
 def text_of(record: object, key: str) -> str:
-    """A record that is a string is its own text. Raises ValueError with the fault."""
+    """The document in a record. A record that is just a string is its own document.
+
+    If there is none, the `ValueError` holds the rest of a sentence, for `bad_record` to complete.
+    """
     if isinstance(record, str):
         return record
     if not isinstance(record, dict):
@@ -25,6 +28,7 @@ def text_of(record: object, key: str) -> str:
 
 
 def bad_record(place: str, fault: object) -> DataError:
+    """The error for a bad record. `place` starts its first sentence, and `fault` ends it."""
     return DataError(
         f'{place} {fault}. To go on past such records, use Corpus(on_bad="skip") or --on-bad skip'
     )
@@ -32,5 +36,5 @@ def bad_record(place: str, fault: object) -> DataError:
 
 def too_long(place: str) -> DataError:
     return DataError(
-        f"{place} has a record of over {limits.MAX_BLOCK_SIZE:,} bytes: cut it into shorter ones"
+        f"{place} has a record of over {limits.MAX_BLOCK_SIZE:,} bytes: split it into shorter ones"
     )

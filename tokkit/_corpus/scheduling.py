@@ -133,7 +133,7 @@ def _tasks(whole_parts: Iterable[Part], size: int, largest_whole: int = 0) -> It
 
     def divided(part: Part) -> Iterable[Part]:
         if isinstance(part, FileRange) and part.is_seekable:
-            return part.settled().divided(2 * size)
+            return part.at_document_ends().divided(2 * size)
         return [part] if 0 < part.size <= largest_whole else part.subparts()
 
     return grouped(chain.from_iterable(map(divided, whole_parts)), size)

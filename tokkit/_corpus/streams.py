@@ -1,4 +1,4 @@
-"""A file's content as UTF-8 without a BOM, whatever its compression and encoding."""
+"""Reads a file as UTF-8 without a byte order mark (BOM), whatever its compression or encoding."""
 
 import codecs
 import importlib
@@ -15,11 +15,16 @@ from tokkit._pretokenize.blocks import to_utf8
 from tokkit._runtime.arrays import as_array
 from tokkit._runtime.errors import DataError
 
-_PAGE = 4096
+_PAGE = 4096  # `check_utf8` skips ASCII text in steps of this many bytes.
+_READ_SIZE = 1 << 16  # how many compressed bytes are read at once
 
 
 class Stream:
-    """Offsets count from the first byte of text, so a BOM changes none of them."""
+    """An open file's text. Offsets count from the first byte of text, so a BOM changes none.
+
+    `stored` gives the file's bytes as they are stored, and `raw` gives them decompressed. `bom` is
+    the length of the BOM that was dropped, or 0.
+    """
 
     def __init__(
         self, file: File, options: ReadOptions, stored: BinaryIO, raw: "_Readable"
@@ -29,32 +34,32 @@ class Stream:
         if options.transcodes:
             self._decoder = codecs.getincrementaldecoder(options.encoding)(options.errors)
         self._raw_bytes = self._counted = 0
-        self._head = b""
-        while len(self._head) < 3 and (more := self._read(4)):
+        self._head = b""  # what was read to look for a BOM, and has not been returned yet
+        while len(self._head) < len(codecs.BOM_UTF8) and (more := self._read(4)):
             self._head += more
-        self.bom = 3 if self._head.startswith(codecs.BOM_UTF8) else 0
+        self.bom = len(codecs.BOM_UTF8) if self._head.startswith(codecs.BOM_UTF8) else 0
         self._head = self._head[self.bom :]
 
     def seek(self, offset: int) -> None:
-        """Only for a file that is neither compressed nor transcoded."""
+        """Move to an offset. The file must be neither compressed nor transcoded."""
         self._stored.seek(offset + self.bom)
         self._head = b""
 
     def read(self, size: int) -> bytes:
-        """About `size` bytes; none only at the end."""
+        """Return about `size` bytes. The result is empty only at the end of the file."""
         head, self._head = self._head, b""
         return head or self._read(size)
 
     def newly_consumed(self) -> int:
-        """Bytes of the stored file that were read since the last call."""
+        """How many bytes of the stored file were read since the last call, for progress."""
         counted = self._counted
-        packed = self._file.compression and self._file.size is not None
-        self._counted = self._stored.tell() if packed else self._raw_bytes
+        is_compressed_file = self._file.compression and self._file.size is not None
+        self._counted = self._stored.tell() if is_compressed_file else self._raw_bytes
         return self._counted - counted
 
     def _read(self, size: int) -> bytes:
         while True:
-            with _archive_errors(self._file):
+            with _decompression_errors(self._file):
                 data = self._raw.read(size)
             self._raw_bytes += len(data)
             if self._decoder is None:
@@ -64,15 +69,19 @@ class Stream:
             except UnicodeError as error:
                 raise undecodable(self._file, self._options, error, self._raw_bytes) from None
             if text or not data:
-                return to_utf8(text)  # UTF-7 can spell a lone surrogate
+                return to_utf8(text)  # Decoding UTF-7 can give a lone surrogate.
 
 
 class _Readable(Protocol):
     def read(self, size: int, /) -> bytes: ...
 
 
-class _WholeArchive:
-    """bz2 or xz. Python's own readers take a damaged later stream for garbage, and just stop."""
+class _StrictDecompressor:
+    """Reads a bz2 or xz file, which may hold several compressed streams in a row.
+
+    Python's own readers take a damaged later stream for trailing garbage, and stop without an
+    error.
+    """
 
     def __init__(self, stored: BinaryIO, compression: str) -> None:
         module = importlib.import_module("bz2" if compression == "bz2" else "lzma")
@@ -83,14 +92,14 @@ class _WholeArchive:
     def read(self, size: int, /) -> bytes:
         while True:
             data = b""
-            if self._stream.eof:  # zeros may pad a stream
+            if self._stream.eof:  # Another stream may follow, perhaps after a padding of zeros.
                 data = self._stream.unused_data.lstrip(b"\0")
-                while not data and (more := self._stored.read(1 << 16)):
+                while not data and (more := self._stored.read(_READ_SIZE)):
                     data = more.lstrip(b"\0")
                 if not data:
                     return b""
                 self._stream = self._new()
-            elif self._stream.needs_input and not (data := self._stored.read(1 << 16)):
+            elif self._stream.needs_input and not (data := self._stored.read(_READ_SIZE)):
                 raise EOFError("it ends in the middle of a stream")
             if text := self._stream.decompress(data, size):
                 return bytes(text)
@@ -102,22 +111,24 @@ def open_stream(file: File, options: ReadOptions) -> Iterator[Stream]:
         stored = stack.enter_context(file.open())
         raw: _Readable = stored
         if file.compression and file.size == 0:
-            raise DataError(f"{file.path} is empty, so it is no archive: fetch it again")
+            raise DataError(
+                f"{file.path} is empty, so it is not {file.compression} data: fetch it again"
+            )
         if file.compression in ("bz2", "xz"):
-            raw = _WholeArchive(stored, file.compression)
+            raw = _StrictDecompressor(stored, file.compression)
         elif file.compression:
             from xopen import xopen
 
-            with _archive_errors(file):
+            with _decompression_errors(file):
                 raw = stack.enter_context(xopen(stored, "rb", threads=0, format=file.compression))
         yield Stream(file, options, stored, raw)
 
 
 @contextmanager
-def _archive_errors(file: File) -> Iterator[None]:
+def _decompression_errors(file: File) -> Iterator[None]:
     try:
         yield
-    except Exception as error:  # each decompressor has exception classes of its own
+    except Exception as error:  # Each decompressor has exception classes of its own.
         if not file.compression or isinstance(error, MemoryError) or getattr(error, "errno", None):
             raise
         raise DataError(
@@ -127,12 +138,14 @@ def _archive_errors(file: File) -> Iterator[None]:
 
 
 def undecodable(file: File, options: ReadOptions, error: UnicodeError, end: int) -> DataError:
-    """The error for bad bytes, in data that ends at the offset `end`."""
+    """The error for bytes that can't be decoded. The data in `error` ends at the offset `end`."""
     place = "at its start"
     if isinstance(error, UnicodeDecodeError):
         offset = end - len(error.object) + error.start
         place = f"at byte offset {offset} (0x{error.object[error.start]:02x})"
-        if offset < 2:  # skipping bad bytes would make nonsense of such a file
+        # A fault in the first two bytes suggests that the whole file is of another kind, and then
+        # skipping bad bytes would give nonsense.
+        if offset < 2:
             return DataError(
                 f"{file.path} is not valid {options.encoding} {place}. If it is UTF-16 or in "
                 "another encoding, say so with Corpus(encoding=...) or --encoding; if it is "
@@ -146,10 +159,14 @@ def undecodable(file: File, options: ReadOptions, error: UnicodeError, end: int)
 
 
 def check_utf8(file: File, options: ReadOptions, chunk: Chunk, bom: int) -> None:
-    """Decode the pages that are not all ASCII. Decoding holds the GIL, and finding them doesn't."""
+    """Raise `DataError` unless the chunk is valid UTF-8.
+
+    Decoding holds the GIL. So numpy, which doesn't, first finds the runs of pages that are not all
+    ASCII, and only those are decoded.
+    """
     data = chunk.data
-    wide = np.maximum.reduceat(as_array(data), np.arange(0, len(data), _PAGE)) >= 0x80
-    edges = np.flatnonzero(np.diff(wide, prepend=False, append=False)) * _PAGE
+    not_ascii = np.maximum.reduceat(as_array(data), np.arange(0, len(data), _PAGE)) >= 0x80
+    edges = np.flatnonzero(np.diff(not_ascii, prepend=False, append=False)) * _PAGE
     for start, end in edges.reshape(-1, 2).tolist():
         try:
             data[start:end].decode()

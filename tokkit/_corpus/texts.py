@@ -1,4 +1,4 @@
-"""Documents that are already strings in memory."""
+"""Makes parts from documents that are already strings in memory."""
 
 import io
 from collections.abc import Callable, Iterable, Iterator
@@ -15,17 +15,22 @@ from tokkit._pretokenize.cuts import Cutter
 from tokkit._runtime import limits
 from tokkit._runtime.errors import DataError
 
+# Each record counts as this many characters more than it has, so that empty ones can't pile up.
+_OVERHEAD = 8
+# A document of more blocks than this is divided into chunks, so that several workers can take it.
+_MOST_BLOCKS_PER_DOCUMENT = 4
+
 
 @dataclass(frozen=True)
 class Texts(Part):
-    """Records that follow one another, from the index `first` on, in the source `name`."""
+    """Consecutive documents of one source. `first` and `name` decide which are in a sample."""
 
-    records: list[str | None]  # None for a bad one
-    first: int
-    name: str
+    records: list[str | None]  # None stands for a bad record.
+    first: int  # the index of the first record in its source
+    name: str  # the source's `File.name`, or "" for the user's own strings
     options: ReadOptions
     characters: int
-    source_bytes: int | None = None  # None: as many as the text has
+    source_bytes: int | None = None  # for progress; None means the size of the text in UTF-8
 
     @property
     def size(self) -> int:
@@ -40,8 +45,8 @@ class Texts(Part):
 
 
 @dataclass(frozen=True)
-class _Slice(Part):
-    """Some of a long document, so that all the workers can share it."""
+class _DocumentChunk(Part):
+    """One chunk of a long document."""
 
     chunk: Chunk
 
@@ -51,7 +56,8 @@ class _Slice(Part):
 
     def blocks(self) -> Iterator[Block]:
         data, is_last = self.chunk.data, self.chunk.is_last
-        yield Block(data + bytes([DOCUMENT_END] * is_last), is_last, len(data))
+        ending = bytes([DOCUMENT_END]) if is_last else b""
+        yield Block(data + ending, documents=int(is_last), source_bytes=len(data))
 
 
 def batched(
@@ -62,12 +68,16 @@ def batched(
     newly_consumed: Callable[[], int | None] = lambda: None,
     size: int | None = None,
 ) -> Iterator[Texts]:
-    """Records, the first of which has the index `first`, in parts of about a block."""
+    """Gather records into parts of about `size` characters, or of about a block by default.
+
+    `first` is the index of the first record. `newly_consumed` tells how many stored bytes were read
+    since it was last called.
+    """
     batch: list[str | None] = []
     characters, full = 0, size or limits.BLOCK_SIZE
     for record in records:
         batch.append(record)
-        characters += len(record or "") + 8
+        characters += len(record or "") + _OVERHEAD
         if characters >= full:
             yield Texts(batch, first, name, options, characters, newly_consumed())
             batch, first, characters = [], first + len(batch), 0
@@ -76,24 +86,24 @@ def batched(
 
 
 def in_smaller_parts(part: Part, size: int) -> Iterable[Part]:
-    """Texts as parts of about `size` characters. Any other part stays whole."""
+    """Divide `Texts` into parts of about `size` characters. Any other part stays whole."""
     if not isinstance(part, Texts):
         return [part]
     return batched(part.records, part.first, part.name, part.options, size=size)
 
 
 def text_parts(texts: Iterable[object], options: ReadOptions, cutter: Cutter) -> Iterator[Part]:
-    """The parts of a user's iterable."""
+    """Yield the parts of the user's documents."""
     for batch in batched(_checked(texts, options), options.skip_first, "", options):
-        last = batch.records[-1] or ""  # a long document always closes its batch
-        if len(last) <= 4 * limits.BLOCK_SIZE or options.clean:
+        last = batch.records[-1] or ""  # A long document is always the last of its batch.
+        if len(last) <= _MOST_BLOCKS_PER_DOCUMENT * limits.BLOCK_SIZE or options.clean:
             yield batch
             continue
         index = batch.first + len(batch.records) - 1
         yield replace(batch, records=batch.records[:-1], characters=batch.characters - len(last))
         if options.keeps("", [index])[0]:
             read = io.BytesIO(to_utf8(last)).read
-            yield from map(_Slice, Chunker(read, cutter, f"document {index}", 0).chunks())
+            yield from map(_DocumentChunk, Chunker(read, cutter, f"document {index}", 0).chunks())
 
 
 def _checked(texts: Iterable[object], options: ReadOptions) -> Iterator[str | None]:
@@ -105,5 +115,5 @@ def _checked(texts: Iterable[object], options: ReadOptions) -> Iterator[str | No
         else:
             raise DataError(
                 f"document {index} (counting from 0) is of type {type(text).__name__}, not str. "
-                'Give only strings (a Corpus can skip others, with on_bad="skip")'
+                'Give only strings. In a Corpus, on_bad="skip" leaves the others out'
             )
