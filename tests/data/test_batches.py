@@ -39,9 +39,9 @@ def test_clean_tex(tex, clean):
     assert clean_tex(tex) == clean
 
 
-@pytest.mark.parametrize("piece", [r"\cite{", r"\cite[", r"\begin{figure}", "{", r"\ref[]"])
-def test_clean_tex_on_what_would_make_a_search_quadratic(piece):
-    assert clean_tex(piece * 50_000 + "]") == piece * 50_000 + "]"
+@pytest.mark.parametrize("markup", [r"\cite{", r"\cite[", r"\begin{figure}", "{", r"\ref[]"])
+def test_clean_tex_on_what_would_make_a_search_quadratic(markup):
+    assert clean_tex(markup * 50_000 + "]") == markup * 50_000 + "]"
 
 
 @given(st.integers(0, 40), st.integers(1, 9), st.integers(0, 8))
@@ -61,7 +61,7 @@ def test_windows(length, size, overlap):
 @given(texts(["😀", "中", "é", "a", " "]), st.integers(1, 9))
 def test_split_strings_cuts_no_character(text, size):
     assert "".join(TextSplitter(size, 0, BY_BYTE).split_strings(text)) == text
-    assert all(piece in text for piece in TextSplitter(size + 2, 2, BY_BYTE).split_strings(text))
+    assert all(window in text for window in TextSplitter(size + 2, 2, BY_BYTE).split_strings(text))
 
 
 def test_a_splitter_loads_its_tokenizer(tmp_path):

@@ -1,4 +1,24 @@
-"""From documents to what a model is trained on: windows, batches and shards of token ids."""
+"""Turn documents into the batches of ids that a language model is trained on.
+
+For a large corpus, encode it once with `write_shards`, and load batches with `ShardLoader`. For a
+small one, `TextSplitter` and `batch_sampler` make batches straight from the documents. `clean_tex`
+prepares LaTeX for either.
+
+Example:
+    >>> tok = tokkit.bpe.train(iter(["a b"]), 257, special_tokens=["<|endoftext|>"])
+    >>> manifest = tokkit.data.write_shards(iter(["Some text."] * 10), tok, "shards")
+    >>> x, y = tokkit.data.ShardLoader("shards", batch_size=2, seq_len=8)[0]
+    >>> x.shape, y.shape
+    ((2, 8), (2, 8))
+"""
+
+# Writing shards starts in `_sharding.py`. `_units.py` divides the corpus into units, `_run.py`
+# encodes them, and `_shard_writer.py` writes their ids as files (`_layouts.py`, `_folder.py`).
+# `_journal.py` records each finished unit, and at the end writes the manifest (`_manifest.py`).
+# `_fingerprints.py` tells whether a later run may resume. `_loader.py` reads the shards back.
+#
+# Without shards, `_windows.py` divides each document's ids into windows, and `_batches.py` gathers
+# those into batches.
 
 from tokkit.data._batches import batch_sampler
 from tokkit.data._loader import ShardLoader

@@ -1,4 +1,8 @@
-"""Batches of `(x, y)`, straight from documents."""
+"""Makes batches of `(x, y)` straight from documents.
+
+The windows of many documents are collected in a *pool*. A full pool is shuffled, sorted by length
+and divided into batches, and the windows that are left over start the next pool.
+"""
 
 import os
 import threading
@@ -20,12 +24,31 @@ from tokkit.data._windows import TextSplitter
 Batch = tuple[Ids, Ids]
 Item = TypeVar("Item")
 
-_POOL_TOKENS = 1 << 24  # windows are shuffled among this many tokens: 64 MB
+_POOL_TOKENS = 1 << 24  # A pool is full at this many tokens, which take 64 MB.
+_ARRAY_OVERHEAD = 32  # An array itself takes about as much memory as this many tokens.
 
 
 @dataclass
 class Stats:
-    """Of the pass so far, and complete when the pass is."""
+    """Counts of what `batch_sampler` has done so far in one pass over the documents.
+
+    The counts are complete when the pass has ended.
+
+    Attributes:
+        batches: how many batches were served.
+        windows: how many windows those batches held.
+        dropped_windows: how many windows were left out for being shorter than `min_block_size`.
+        dropped_tokens: how many tokens the dropped windows had.
+        trimmed_tokens: how many tokens were removed to make the windows of a batch equally long.
+
+    Example:
+        >>> tok = tokkit.bpe.train(iter(["a b"]), 256)  # one token for each byte
+        >>> splitter = tokkit.data.TextSplitter(8, 0, tok)
+        >>> batches = tokkit.data.batch_sampler(["abcde", "abc", "a"], splitter, min_block_size=2)
+        >>> _ = list(batches)
+        >>> batches.stats
+        Stats(batches=1, windows=2, dropped_windows=1, dropped_tokens=1, trimmed_tokens=2)
+    """
 
     batches: int = 0
     windows: int = 0
@@ -35,12 +58,28 @@ class Stats:
 
 
 class Batches:
-    """From `batch_sampler`. Each `for` loop is a new pass, in a new order; `next` works too."""
+    """The batches of `(x, y)` that `batch_sampler` returns.
+
+    Each `for` loop is a new pass over the documents, in a new order if they are shuffled. You can
+    also call `next` to take one batch. A loop that follows `next` continues that same pass.
+
+    Attributes:
+        stats: the `Stats` of the current pass, or of the last one if it has ended.
+
+    Example:
+        >>> tok = tokkit.bpe.train(iter(["a b"]), 256)  # one token for each byte
+        >>> splitter = tokkit.data.TextSplitter(32, 0, tok)
+        >>> batches = tokkit.data.batch_sampler(["a" * 320], splitter, batch_size=4)
+        >>> [x.shape for x, y in batches]
+        [(4, 31), (4, 31), (2, 31)]
+        >>> batches.stats.windows
+        10
+    """
 
     def __init__(self, start: Callable[[int, Stats], Generator[Batch, None, None]]) -> None:
         self.stats = Stats()
         self._start, self._passes = start, count()
-        self._begun: Generator[Batch, None, None] | None = None
+        self._begun: Generator[Batch, None, None] | None = None  # a pass that `next` started
 
     def __iter__(self) -> Generator[Batch, None, None]:
         # The loop holds the only reference, so leaving it closes the generator and its thread.
@@ -64,12 +103,36 @@ def batch_sampler(
     min_block_size: int = 32,
     seed: int = 0,
 ) -> Batches:
-    """Yield `(x, y)`: int32 arrays `[batch, time]`, with `y` one token ahead of `x`.
+    """Make batches of `(x, y)` straight from documents, with `y` one token ahead of `x`.
 
-    Windows of under `min_block_size` tokens are dropped, and every other is served once. Windows of
-    like length share a batch, which is trimmed to its shortest; the last batch may have fewer rows.
-    The result's `stats` counts what was dropped and trimmed. A background thread keeps
-    `buffer_size` batches ready.
+    Each document is divided into windows. Windows of similar length go into the same batch, and are
+    trimmed to the length of the shortest. Every window that is long enough is served once in each
+    pass.
+
+    Args:
+        documents: a list or an iterator of strings, or a `Corpus`. An iterator lasts for only one
+            pass.
+        splitter: the `TextSplitter` that encodes each document and divides it into windows.
+        batch_size: the number of windows in a batch. The last batch may have fewer.
+        buffer_size: how many batches a background thread prepares ahead of your loop.
+        shuffle: whether to shuffle the windows across documents, within pools of about 16 million
+            tokens. They are grouped by length either way.
+        min_block_size: a window with fewer tokens than this is dropped. It must be at least 2, and
+            at most the splitter's `chunk_size`.
+        seed: chooses the order of each pass.
+
+    Returns:
+        An iterable of `(x, y)`, which are int32 arrays with a row for each window. A row of `x`
+            lacks the window's last token, and a row of `y` its first. The iterable's `stats` counts
+            what was served, dropped and trimmed.
+
+    Example:
+        >>> tok = tokkit.bpe.train(iter(["a b"]), 256)  # one token for each byte
+        >>> splitter = tokkit.data.TextSplitter(chunk_size=4, chunk_overlap=0, tokenizer=tok)
+        >>> batches = tokkit.data.batch_sampler(["abcdefg"], splitter, min_block_size=2)
+        >>> for x, y in batches:
+        ...     print(x.tolist(), y.tolist())
+        [[97, 98], [101, 102]] [[98, 99], [102, 103]]
     """
     if isinstance(documents, str | bytes | os.PathLike):
         raise TypeError("documents must be a list or an iterator of strings, or a Corpus")
@@ -97,9 +160,10 @@ class _Sampler:
     splitter: TextSplitter
     batch_size: int
     min_block_size: int
-    seed: str | None
+    seed: str | None  # None if nothing is shuffled
 
     def batches(self, stop: threading.Event) -> Iterator[tuple[Batch | None, Stats]]:
+        """Yield each batch with the stats up to it, and at the end None with the final stats."""
         stats = Stats()
         for rows in self._rows(stats, stop):
             length = min(map(len, rows))
@@ -111,6 +175,7 @@ class _Sampler:
         yield None, stats
 
     def _rows(self, stats: Stats, stop: threading.Event) -> Iterator[list[Ids]]:
+        """Yield the windows of each batch, before they are trimmed."""
         pool: list[Ids] = []
         tokens = pools = 0
         for document in self.documents:
@@ -122,7 +187,7 @@ class _Sampler:
                     stats.dropped_tokens += len(window)
                 else:
                     pool.append(window)
-                    tokens += len(window) + 32  # an array's own overhead
+                    tokens += len(window) + _ARRAY_OVERHEAD
             if tokens >= _POOL_TOKENS:
                 pool = yield from self._full_batches(pool, pools)
                 tokens, pools = 0, pools + 1
@@ -130,7 +195,7 @@ class _Sampler:
             yield pool
 
     def _full_batches(self, pool: list[Ids], number: int) -> Generator[list[Ids], None, list[Ids]]:
-        """Returns the windows that are left over."""
+        """Yield the full batches of the pool with this `number`, and return the other windows."""
         windows = sorted(self._shuffled(pool, f"windows {number}"), key=len, reverse=True)
         size = self.batch_size
         full = len(windows) - len(windows) % size
@@ -148,6 +213,7 @@ class _Sampler:
 def _serve(
     sampler: _Sampler, buffer_size: int, number: int, stats: Stats
 ) -> Generator[Batch, None, None]:
+    """Yield the batches of the pass with this `number`, which a background thread prepares."""
     ready: Queue[tuple[Batch | None, Stats] | BaseException] = Queue(buffer_size)
     stop = threading.Event()
     sampler = replace(sampler, seed=sampler.seed and f"{sampler.seed} {number}")
@@ -172,8 +238,8 @@ def _serve(
                 if not stats.batches:
                     warn(
                         f"no batch was made: {stats.dropped_windows:,} windows were under "
-                        "min_block_size. An iterator serves one pass, and a list must hold "
-                        "documents: for files, use Corpus"
+                        "min_block_size. Note that an iterator is empty after one pass, and that "
+                        "a list must hold documents, not paths. To read files, give a Corpus"
                     )
                 return
             yield batch
@@ -181,5 +247,5 @@ def _serve(
     finally:
         stop.set()
         with suppress(Empty):
-            ready.get_nowait()  # makes room for the one `put` that may still be under way
-        thread.join(1)  # longer only if the user's own iterator is stuck
+            ready.get_nowait()  # The thread may be waiting in `put`, so make room for it.
+        thread.join(1)  # The user's own iterator may be stuck, so wait only for a second.

@@ -24,7 +24,7 @@ _COVERED: Accepted = {
 
 
 def of_tokenizer(model: Model) -> str:
-    """A digest of all that decides the ids. It doesn't depend on the file they were loaded from."""
+    """A digest of all that decides the ids, whichever file the tokenizer was loaded from."""
     if feature := next(unaccepted(model, _COVERED), None):
         raise NotImplementedError(f"the fingerprint of a tokenizer does not cover {feature}")
     algorithm, pipeline = model.algorithm, model.pipeline
@@ -40,7 +40,7 @@ def of_tokenizer(model: Model) -> str:
 
 
 def of_inputs(corpus: Corpus) -> str:
-    """Of each file's name, size and time of change, and of how it is read."""
+    """A digest of each file's name, size, stamp and format, and of the options for reading it."""
     digest = hashlib.sha256()
     for file, options in corpus._sources:
         facts = None
@@ -51,18 +51,22 @@ def of_inputs(corpus: Corpus) -> str:
 
 
 def covers(corpus: Corpus) -> bool:
-    """A fingerprint can't see into a pipe, an iterator or a user's function."""
+    """Whether `of_inputs` would notice a change in the corpus.
+
+    It can't tell whether a pipe, documents in memory or the user's `clean` function has changed.
+    """
     cleaners = (options.clean for _, options in corpus._sources)
     return stored_size(corpus) is not None and all(clean in (None, clean_tex) for clean in cleaners)
 
 
 def _settings(options: ReadOptions) -> list[str]:
-    """Without the defaults, so that an option that a later release adds changes no fingerprint."""
+    """The options that differ from their defaults, so that a new option changes no fingerprint."""
     name = getattr(options.clean, "__qualname__", "")
     settings = vars(options) | {
         "clean": None if options.clean is None else name,
         "fraction": float(options.fraction),
     }
-    del settings["on_bad"]  # a finished unit had no bad record, or skipped them
+    # A finished unit had no bad records or skipped them, so `on_bad` may change between runs.
+    del settings["on_bad"]
     defaults = vars(ReadOptions())
     return sorted(f"{key}={value}" for key, value in settings.items() if value != defaults[key])

@@ -13,13 +13,13 @@ from tokkit._corpus.files import file_system, is_url
 from tokkit._runtime.atomic_files import StrPath, atomic_write
 from tokkit._runtime.errors import DataError
 
-_RUN = ".run"
+_RUN = ".run"  # This file has the random id of the run that holds the folder.
 
 
 @dataclass(frozen=True)
 class Folder:
     location: str
-    run: bytes | None = None  # if set, files are made only while this run holds the folder
+    run: bytes | None = None  # If set, files are made only while this run holds the folder.
 
     @classmethod
     def at(cls, folder: StrPath) -> "Folder":
@@ -30,14 +30,17 @@ class Folder:
 
     @contextmanager
     def held(self) -> Iterator["Folder"]:
-        """For one run. When it ends or another begins, its stray workers can write no more."""
+        """Take the folder for one run, and give a `Folder` for that run to write through.
+
+        Once the run has ended or another has begun, any workers that it left behind can't write.
+        """
         mine = Folder(self.location, secrets.token_bytes(16))
         self.write(_RUN, mine.run or b"")
         try:
             yield mine
         finally:
             with suppress(OSError, DataError):
-                mine._check_held()
+                mine._check_held()  # If another run has taken over, its file must stay.
                 self.remove(_RUN)
 
     def _check_held(self) -> None:
@@ -53,7 +56,7 @@ class Folder:
         return f"{self.location}/{name}"
 
     def sizes(self) -> dict[str, int]:
-        """Of the files in it, by name."""
+        """The size of each file in the folder, by name. A missing folder counts as empty."""
         with suppress(FileNotFoundError):
             if not is_url(self.location):
                 return {entry.name: entry.stat().st_size for entry in os.scandir(self.location)}
@@ -74,7 +77,7 @@ class Folder:
 
     @contextmanager
     def create(self, name: str) -> Iterator[IO[bytes]]:
-        """A local file that can be read and sought in, and that becomes `name` at the end."""
+        """Open a seekable local file, which appears as `name` if the `with` ends without error."""
         self._check_held()
         if not is_url(self.location):
             with atomic_write(self.path(name)) as file:

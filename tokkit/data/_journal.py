@@ -1,4 +1,8 @@
-"""What a run has finished so far, kept in hidden files beside the shards until the manifest is."""
+"""Records what a run has finished so far, so that a later run can resume it.
+
+The journal is a set of hidden files beside the shards: one for the job, and one for each finished
+unit. At the end of the run, the manifest replaces them.
+"""
 
 import re
 
@@ -12,11 +16,17 @@ from tokkit.data._manifest import MANIFEST, SHARD_NAME, SPLITS, Job, Manifest, S
 
 _JOB = ".job.json"
 _UNIT = re.compile(r"\.unit-(\d{8})\.json")
+# These are the temporary files that `atomic_write` leaves behind if the process is killed.
 _PARTIAL = re.compile(rf"\.({SHARD_NAME.pattern}|{_UNIT.pattern}|{_JOB}|{MANIFEST})\.\w+\.partial")
 
 
 def begin(folder: Folder, job: Job, can_repair: bool) -> tuple[dict[int, Unit], Manifest | None]:
-    """Start the job or resume it. Returns its finished units, and its manifest if all are."""
+    """Start or resume a job. Return its intact units, and its manifest if it had finished before.
+
+    A unit with a missing or damaged shard is left out, so that it is written again. In a job that
+    had finished, that is allowed only with `can_repair`, which says that the inputs are surely the
+    same.
+    """
     sizes = folder.sizes()
     units: dict[int, Unit] = {}
     manifest = None
@@ -31,7 +41,7 @@ def begin(folder: Folder, job: Job, can_repair: bool) -> tuple[dict[int, Unit], 
             units[int(match[1])] = _manifest.read(folder, match[0], Unit)
     elif _JOB not in sizes and any(map(SHARD_NAME.fullmatch, sizes)):
         raise DataError(f"{folder.location} holds shards without a manifest: use an empty folder")
-    else:  # a job that has finished no unit has nothing to resume
+    else:  # No unit is finished, so there is nothing to resume, and any job may start here.
         folder.write(_JOB, _manifest.encode(job))
 
     for name in filter(_PARTIAL.fullmatch, sizes):
@@ -44,8 +54,8 @@ def begin(folder: Folder, job: Job, can_repair: bool) -> tuple[dict[int, Unit], 
     }
     if manifest and not can_repair and len(intact) < len(units):
         raise DataError(
-            f"{folder.location} has a damaged shard, and it can't be shown that these inputs are "
-            "the same as before: write into an empty folder"
+            f"{folder.location} has a damaged shard, and tokkit can't tell whether these inputs "
+            "are the same as before: write into an empty folder"
         )
     return intact, manifest
 
@@ -55,6 +65,11 @@ def record(folder: Folder, number: int, unit: Unit) -> None:
 
 
 def finish(folder: Folder, job: Job, units: dict[int, Unit], before: Manifest | None) -> Manifest:
+    """Write the manifest, and remove the journal and any shards that the manifest doesn't list.
+
+    `before` is the manifest of an earlier run, if there is one. It stays, and the new one must
+    match.
+    """
     shards = [shard for unit in units.values() for shard in unit.shards]
     shards.sort(key=lambda shard: shard.file)
     manifest = Manifest(
@@ -77,9 +92,10 @@ def finish(folder: Folder, job: Job, units: dict[int, Unit], before: Manifest | 
 
 
 def changed(folder: Folder, what: str) -> DataError:
+    """The error for a folder whose job differs from this one in `what`."""
     return DataError(
         f"{folder.location} holds the shards of another job: {what} changed. "
-        "Go back to what that job used, or write into an empty folder (hidden files count)"
+        "Go back to what that job used, or write into an empty folder, without even hidden files"
     )
 
 
@@ -92,6 +108,7 @@ def _has_its_size(shard: Shard, layout: Layout, sizes: dict[str, int]) -> bool:
 
 
 def _check_same(folder: Folder, before: Job, job: Job) -> None:
+    # The fingerprints come first, because a new tokenizer also changes fields such as `vocab_size`.
     for field in ("tokenizer", "inputs", *Job.__struct_fields__):
         if getattr(before, field) != getattr(job, field):
             raise changed(folder, f"the {field}" if field in ("tokenizer", "inputs") else field)

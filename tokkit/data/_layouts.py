@@ -10,6 +10,14 @@ from tokkit._runtime.errors import check_choice
 
 FORMATS = ("raw", "llmc", "megatron")
 
+_LLMC_HEADER_BYTES = 1024
+_LLMC_UINT16, _LLMC_UINT32 = (20240520, 1), (20240801, 7)  # the magic number and the version
+
+_MEGATRON_INT32_FROM = 65_500  # Megatron stores the ids of a vocabulary this large as int32.
+_MEGATRON_UINT16, _MEGATRON_INT32 = 8, 4  # its codes for the dtypes
+# The magic string, the version, the dtype's code, the sequences, and the document boundaries.
+_MEGATRON_HEADER = struct.Struct("<9sQBQQ")
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -20,28 +28,34 @@ class Layout:
     def of(cls, format: str, vocab_size: int) -> "Layout":
         check_choice("format", format, FORMATS)
         if format == "megatron":
-            return cls(format, "uint16" if vocab_size < 65_500 else "int32")
+            return cls(format, "uint16" if vocab_size < _MEGATRON_INT32_FROM else "int32")
         return cls(format, "uint16" if vocab_size <= 65_536 else "uint32")
 
     def header(self, tokens: int) -> bytes:
         if self.format != "llmc":
             return b""
-        magic, version = (20240520, 1) if self.dtype == "uint16" else (20240801, 7)
-        return struct.pack("<3i", magic, version, tokens).ljust(1024, b"\0")
+        magic, version = _LLMC_UINT16 if self.dtype == "uint16" else _LLMC_UINT32
+        return struct.pack("<3i", magic, version, tokens).ljust(_LLMC_HEADER_BYTES, b"\0")
 
     def size(self, tokens: int) -> int:
+        """The bytes in a shard of this many tokens, which is also where the next id would start."""
         return len(self.header(0)) + tokens * np.dtype(self.dtype).itemsize
 
     def index_size(self, sequences: int) -> int:
-        return 42 + 20 * sequences
+        """The length of what `index` returns: its header and its three arrays."""
+        return _MEGATRON_HEADER.size + 4 * sequences + 8 * sequences + 8 * (sequences + 1)
 
     def index(self, ends: Indices) -> bytes:
-        """Megatron's .idx file, with one sequence a document."""
+        """Megatron's .idx file for documents that end at `ends`. Each document is one sequence.
+
+        After the header come the sequences' lengths, their byte offsets, and the number of the
+        sequence at each boundary between documents.
+        """
         lengths, count = np.diff(ends, prepend=0), len(ends)
-        code = 8 if self.dtype == "uint16" else 4
+        code = _MEGATRON_UINT16 if self.dtype == "uint16" else _MEGATRON_INT32
         return b"".join(
             [
-                struct.pack("<9sQBQQ", b"MMIDIDX\0\0", 1, code, count, count + 1),
+                _MEGATRON_HEADER.pack(b"MMIDIDX\0\0", 1, code, count, count + 1),
                 lengths.astype("<i4").tobytes(),
                 ((ends - lengths) * np.dtype(self.dtype).itemsize).astype("<i8").tobytes(),
                 np.arange(count + 1, dtype="<i8").tobytes(),

@@ -1,4 +1,4 @@
-"""Batches of `(x, y)` from a folder of shards."""
+"""Loads batches of `(x, y)` from a folder of shards."""
 
 import hashlib
 import operator
@@ -24,20 +24,48 @@ from tokkit.data._manifest import MANIFEST, SPLITS, Manifest
 Batch = tuple[NDArray[np.int64], NDArray[np.int64]]
 
 STATE_VERSION = 1
-# Each map holds a file descriptor.
-_MAX_OPEN_SHARDS = os.sysconf("SC_OPEN_MAX") // 4 if hasattr(os, "sysconf") else 1024
-_SHUFFLE_AHEAD = 4096  # rows
+# A memory-mapped shard holds a file descriptor, so a loader takes at most a quarter of those that
+# the process may have. The upper bound keeps it within the system's limit on memory maps.
+_DESCRIPTORS = os.sysconf("SC_OPEN_MAX") // 4 if hasattr(os, "sysconf") else 1024
+_MAX_OPEN_SHARDS = min(max(_DESCRIPTORS, 16), 16_384)
+# Shuffling costs about as much for one batch as for many, so this many rows are done at once.
+_SHUFFLE_AHEAD = 4096
 
 
 class ShardLoader:
-    """Yields `(x, y)`: int64 arrays `[batch_size, seq_len]`, with `y` one token ahead of `x`.
+    """Loads shuffled batches of `(x, y)` from the shards that `write_shards` wrote.
 
-    The shards of a split are one stream of tokens, which is cut into rows. Each epoch shuffles the
-    rows by `seed` and deals them out, so that the ranks get different rows and equally many
-    batches; the few rows left over are not served in that epoch.
+    `x` and `y` are int64 arrays of shape `[batch_size, seq_len]`, and `y` is one token ahead of
+    `x`.
+
+    The loader treats the shards of a split as one stream of ids, and divides it into rows. In each
+    epoch it shuffles the rows and deals them out, so that every rank gets different rows and
+    `len(loader)` batches. The few rows that are left over are not used in that epoch.
 
     A `for` loop runs to the end of the current epoch, and the next loop serves the next epoch.
-    `loader[i]` is batch i of the current epoch, which makes the loader a PyTorch dataset.
+    `loader[i]` is batch `i` of the current epoch, and doesn't move the loader's position. That
+    makes the loader a PyTorch dataset.
+
+    Args:
+        folder: the folder or fsspec URL of the shards.
+        batch_size: the number of rows in a batch.
+        seq_len: the number of ids in a row.
+        split: `"train"` or `"val"`.
+        seed: decides how the rows are shuffled in each epoch. Give every rank the same seed.
+        rank: in distributed training, the number of this process, counting from 0.
+        world_size: in distributed training, how many processes there are.
+
+    Raises:
+        DataError: if the manifest is missing or damaged, or a shard is missing or has the wrong
+            size.
+        ValueError: if the split is too small to give each rank one batch.
+
+    Example:
+        >>> tok = tokkit.bpe.train(iter(["a b"]), 256)
+        >>> _ = tokkit.data.write_shards(iter(["a" * 50]), tok, "shards", end_token=None)
+        >>> loader = tokkit.data.ShardLoader("shards", batch_size=2, seq_len=8)
+        >>> [x.shape for x, y in loader]
+        [(2, 8), (2, 8), (2, 8)]
     """
 
     def __init__(
@@ -62,25 +90,54 @@ class ShardLoader:
         self._stream = _TokenStream(Folder.at(folder), split)
         self._rows = max(self._stream.size - 1, 0) // seq_len
         if not len(self):
-            cure = "lower batch_size or seq_len" if self._stream.size else "shard with validation="
+            fix = "lower batch_size or seq_len"
+            if not self._stream.size:
+                fix = "write the shards again, with more documents or another validation="
             raise ValueError(
                 f"the {split} split has {self._stream.size:,} tokens, and one batch for each rank "
-                f"needs {batch_size * seq_len * world_size + 1:,}: {cure}"
+                f"needs {batch_size * seq_len * world_size + 1:,}: {fix}"
             )
         self._epoch = self._batch = 0
+        # `_rows_of` keeps its last shuffle here, as ((epoch, group of batches), rows).
         self._shuffled: tuple[tuple[int, int], Indices] | None = None
 
     @property
     def epoch(self) -> int:
+        """The number of the current epoch, counting from 0.
+
+        It rises as soon as a `for` loop is handed the last batch of an epoch.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["a b"]), 256)
+            >>> _ = tokkit.data.write_shards(iter(["a" * 50]), tok, "shards", end_token=None)
+            >>> loader = tokkit.data.ShardLoader("shards", batch_size=2, seq_len=8)
+            >>> [loader.epoch for batch in loader]
+            [0, 0, 1]
+        """
         return self._epoch
 
     def set_epoch(self, epoch: int) -> None:
-        """Move to the start of an epoch. If it is the current one, the position is kept."""
+        """Move to the start of an epoch, unless it is already the current one.
+
+        For the current epoch the position is kept, so it is safe to call this after
+        `load_state_dict`.
+
+        Args:
+            epoch: the number of the epoch, counting from 0.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["a b"]), 256)
+            >>> _ = tokkit.data.write_shards(iter(["a" * 50]), tok, "shards", end_token=None)
+            >>> loader = tokkit.data.ShardLoader("shards", batch_size=2, seq_len=8)
+            >>> loader.set_epoch(5)
+            >>> loader.epoch
+            5
+        """
         if check_integer("epoch", epoch, 0) != self._epoch:
             self._epoch, self._batch = int(epoch), 0
 
     def __len__(self) -> int:
-        """Batches in an epoch, for this rank."""
+        """The number of batches that this rank gets in an epoch."""
         return self._rows // (self._batch_size * self._world_size)
 
     def __getitem__(self, index: int) -> Batch:
@@ -95,28 +152,62 @@ class ShardLoader:
         epoch = self._epoch
         while self._epoch == epoch:
             batch = self[self._batch]
-            # Before the yield, so that a state saved in the loop resumes after this batch.
+            # The position moves first, so that a state saved in the loop resumes after this batch.
             carry, self._batch = divmod(self._batch + 1, len(self))
             self._epoch += carry
             yield batch
 
     def state_dict(self) -> dict[str, Any]:
-        """The position, as plain numbers and strings. It is the same on every rank."""
+        """Return the loader's position, for `load_state_dict` to resume from.
+
+        Returns:
+            A small dict that you can save as JSON. It is the same on every rank. Besides the
+                `epoch` and the next `batch`, it holds the settings and a fingerprint of the shards.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["a b"]), 256)
+            >>> _ = tokkit.data.write_shards(iter(["a" * 50]), tok, "shards", end_token=None)
+            >>> loader = tokkit.data.ShardLoader("shards", batch_size=2, seq_len=8)
+            >>> x, y = next(iter(loader))
+            >>> state = loader.state_dict()
+            >>> state["epoch"], state["batch"]
+            (0, 1)
+        """
         position = {"epoch": self._epoch, "batch": self._batch}
         return {"version": STATE_VERSION, **self._settings(), **position}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Go back to a saved position, so that the next `for` loop continues from there.
+
+        Args:
+            state: what `state_dict` returned, on any rank.
+
+        Raises:
+            ValueError: if the state was saved with other shards, or with another `seed`,
+                `batch_size`, `seq_len` or `world_size`.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["a b"]), 256)
+            >>> _ = tokkit.data.write_shards(iter(["a" * 50]), tok, "shards", end_token=None)
+            >>> loader = tokkit.data.ShardLoader("shards", batch_size=2, seq_len=8)
+            >>> x, y = next(iter(loader))
+            >>> resumed = tokkit.data.ShardLoader("shards", batch_size=2, seq_len=8)
+            >>> resumed.load_state_dict(loader.state_dict())
+            >>> len(resumed), len(list(resumed))
+            (3, 2)
+        """
         if not isinstance(state, Mapping):
             raise TypeError(f"state must be a dict from state_dict(), not {type(state).__name__}")
         if state.get("version", STATE_VERSION) != STATE_VERSION:
-            raise ValueError("the state was saved by a later tokkit: upgrade")
+            raise ValueError("the state was saved by a later tokkit: load it with that version")
         if missing := self.state_dict().keys() - state.keys():
             raise ValueError(f"this is not a ShardLoader's state: it lacks {min(missing)!r}")
         for name, value in self._settings().items():
             if state[name] != value:
                 raise ValueError(
                     f"the state was saved with {name}={state[name]!r}, not {value!r}, so its "
-                    "position means nothing here: use the same, or start afresh with set_epoch"
+                    f"position means nothing here: use the same {name}, or start an epoch from "
+                    "its beginning with set_epoch"
                 )
         if check_integer("batch", state["batch"], 0) >= len(self):
             raise ValueError(f"batch must be below {len(self)}, not {state['batch']}")
@@ -132,9 +223,10 @@ class ShardLoader:
         }
 
     def _rows_of(self, batch: int) -> Indices:
-        """Shuffling costs much the same for one batch as for many, so do many."""
+        """The numbers of the rows that make up this rank's batch in the current epoch."""
         size = self._batch_size
-        group, within = divmod(batch, step := max(_SHUFFLE_AHEAD // size, 1))
+        step = max(_SHUFFLE_AHEAD // size, 1)  # the batches in a group that is shuffled at once
+        group, within = divmod(batch, step)
         shuffled = self._shuffled
         if shuffled is None or shuffled[0] != (self._epoch, group):
             ours = np.arange(group * step * size, min((group + 1) * step, len(self)) * size)
@@ -144,6 +236,8 @@ class ShardLoader:
 
 
 class _TokenStream:
+    """The ids in all the shards of one split, read as if they were one array."""
+
     def __init__(self, folder: Folder, split: str) -> None:
         sizes = folder.sizes()
         if MANIFEST not in sizes:
@@ -166,16 +260,16 @@ class _TokenStream:
         self.fingerprint = hashlib.sha256(checksums.encode()).hexdigest()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_maps": {}}  # or pickling would copy the shards
+        return vars(self) | {"_maps": {}}  # Pickling a memory map would copy its whole shard.
 
     def read(self, start: int, count: int) -> NDArray[Any]:
-        pieces = []
+        arrays = []
         while count:
             shard = bisect_right(self._starts, start) - 1
             length = min(count, self._starts[shard + 1] - start)
-            pieces.append(self._read_shard(shard, start - self._starts[shard], length))
+            arrays.append(self._read_shard(shard, start - self._starts[shard], length))
             start, count = start + length, count - length
-        return np.concatenate(pieces)
+        return np.concatenate(arrays)
 
     def _read_shard(self, shard: int, start: int, count: int) -> NDArray[Any]:
         path, layout = self._folder.path(self._shards[shard].file), self._layout
@@ -185,7 +279,7 @@ class _TokenStream:
             return np.frombuffer(data, layout.dtype)
         tokens = self._maps.get(shard)
         if tokens is None:
-            if len(self._maps) >= min(max(_MAX_OPEN_SHARDS, 16), 16_384):
+            if len(self._maps) >= _MAX_OPEN_SHARDS:
                 self._maps.popitem()
             tokens = self._maps[shard] = np.asarray(
                 np.memmap(path, layout.dtype, "r", layout.size(0))

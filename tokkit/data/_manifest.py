@@ -1,4 +1,7 @@
-"""manifest.json: what a folder of shards holds, and what it was made from."""
+"""manifest.json, which says what a folder of shards holds and what it was made from.
+
+The fields of these structs are JSON keys in users' folders, so they can't be renamed.
+"""
 
 import re
 from typing import Annotated
@@ -23,9 +26,9 @@ class Shard(msgspec.Struct, omit_defaults=True):
     file: Annotated[str, msgspec.Meta(pattern=rf"\A{SHARD_NAME.pattern}\Z")]
     split: str
     tokens: Count
-    documents: Count  # that end in it
+    documents: Count  # how many end in this shard
     sha256: str
-    index_sha256: str | None = None
+    index_sha256: str | None = None  # the hash of the .idx file, which only Megatron's format has
 
     @property
     def unit(self) -> int:
@@ -43,7 +46,8 @@ class Job(msgspec.Struct):
     shard_tokens: int
     validation: float
     seed: int
-    tokenizer: str  # fingerprints
+    # These two come from `_fingerprints.py`.
+    tokenizer: str
     inputs: str
 
 
@@ -55,7 +59,7 @@ class Manifest(Job):
 
 
 class Unit(msgspec.Struct):
-    """What one unit of the input came to."""
+    """The journal's entry for a finished unit."""
 
     shards: list[Shard]
     bad_records: Count = 0

@@ -17,35 +17,40 @@ from tokkit._tokenizer import Tokenizer
 from tokkit.data import _journal
 from tokkit.data._folder import Folder
 from tokkit.data._manifest import Job, Unit
-from tokkit.data._shard_writer import Piece, write_unit
+from tokkit.data._shard_writer import EncodedText, write_unit
 
 
-class _Encoded(NamedTuple):
+class _TaskResult(NamedTuple):
     unit: int
-    pieces: list[Piece]
+    encoded: list[EncodedText]
     totals: Totals
 
 
 class _Encoder:
-    """For other processes the tokenizer is pickled once, and each unpickles it once."""
+    """Encodes one task of a unit.
 
-    def __init__(self, job: Job, tokenizer: Tokenizer, travels: bool) -> None:
+    For worker processes, the tokenizer is pickled only once, and each process unpickles it only
+    once.
+    """
+
+    def __init__(self, job: Job, tokenizer: Tokenizer, for_processes: bool) -> None:
         self.job = job
-        self._tokenizer = pickle.dumps(tokenizer) if travels else tokenizer
+        self._tokenizer = pickle.dumps(tokenizer) if for_processes else tokenizer
 
-    def __call__(self, task: tuple[int, Part]) -> _Encoded:
+    def __call__(self, task: tuple[int, Part]) -> _TaskResult:
         unit, part = task
         sent, job = self._tokenizer, self.job
         tokenizer = _unpickled(sent) if isinstance(sent, bytes) else sent
         end_id = -1 if job.end_token_id is None else job.end_token_id
-        pieces, totals = [], Totals()
+        encoded, totals = [], Totals()
         for block in part.blocks():
             totals.add(block)
-            # Plain text marks its documents with special tokens; a record must not forge one.
+            # In plain text, special tokens mark the documents. In a record they stay ordinary text,
+            # so that a document can't fake the end of a document.
             encoding = tokenizer._encoding("match" if block.plain_text else "text")
             for ids, ends in encoding.encode_block(block.data, end_id):
-                pieces.append((ids.astype(job.dtype), ends))
-        return _Encoded(unit, pieces, totals)
+                encoded.append((ids.astype(job.dtype), ends))
+        return _TaskResult(unit, encoded, totals)
 
 
 @functools.lru_cache(maxsize=1)
@@ -64,7 +69,11 @@ class Run:
     def all_units(
         self, units: Iterable[Group], finished: dict[int, Unit], trusted: bool
     ) -> dict[int, Unit]:
-        """Finished units that are not `trusted` are encoded again, and compared."""
+        """Write the units that are not `finished`, and return all the units by number.
+
+        `trusted` says that the inputs are surely unchanged. If they may have changed, each finished
+        unit is encoded again and compared.
+        """
         results: dict[int, Unit] = {}
 
         def unfinished() -> Iterator[tuple[int, Group]]:
@@ -84,6 +93,7 @@ class Run:
         return results
 
     def _check_again(self, number: int, part: Group, before: Unit) -> None:
+        """Write a finished unit again, into a temporary folder, and require the same shards."""
         with tempfile.TemporaryDirectory() as scratch:
             local = Workers(1) if self.workers.independent else self.workers
             [(_, unit)] = self._write_here([(number, part)], Folder(scratch), local)
@@ -104,21 +114,22 @@ class Run:
     def _write_here(
         self, work: Iterable[tuple[int, Group]], folder: Folder, workers: Workers
     ) -> Iterator[tuple[int, Unit]]:
-        """All the workers encode, whichever unit is next, and this thread writes."""
-        encoded = workers.map(self.encode, _small_tasks(work), while_waiting=self.meter.add)
-        for number, results in groupby(encoded, attrgetter("unit")):
+        """Have all the workers encode one unit after another, while this thread writes them."""
+        in_order = workers.map(self.encode, _small_tasks(work), while_waiting=self.meter.add)
+        for number, results in groupby(in_order, attrgetter("unit")):
             yield number, _finish_unit(self.encode.job, folder, number, results, self.meter)
 
 
 def _small_tasks(work: Iterable[tuple[int, Group]]) -> Iterator[tuple[int, Part]]:
     for number, unit in work:
-        yield number, Group(())  # so that a unit without any text is finished too
+        yield number, Group(())  # With this empty task, a unit without text is recorded too.
         yield from ((number, task) for task in short_tasks(unit.parts))
 
 
 def _write_alone(
     encode: _Encoder, folder: Folder, task: tuple[int, Group]
 ) -> tuple[int, Unit, int]:
+    """Encode and write a whole unit in one worker. Return its number, its entry and its size."""
     keep_freed_memory()
     number, part = task
     results = map(encode, _small_tasks([task]))
@@ -126,17 +137,18 @@ def _write_alone(
 
 
 def _finish_unit(
-    job: Job, folder: Folder, number: int, results: Iterable[_Encoded], meter: Meter | None
+    job: Job, folder: Folder, number: int, results: Iterable[_TaskResult], meter: Meter | None
 ) -> Unit:
+    """Write a unit's shards, and then record it in the journal."""
     unit = Unit([])
 
-    def pieces() -> Iterator[Piece]:
+    def encoded() -> Iterator[EncodedText]:
         for result in results:
             unit.bad_records += result.totals.bad_records
             if meter:
                 meter.add(result.totals.source_bytes, result.totals.documents)
-            yield from result.pieces
+            yield from result.encoded
 
-    unit.shards = write_unit(job, folder, number, pieces())
+    unit.shards = write_unit(job, folder, number, encoded())
     _journal.record(folder, number, unit)
     return unit

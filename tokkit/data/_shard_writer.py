@@ -26,26 +26,26 @@ from tokkit.data._manifest import Job, Shard
 
 ShardIds = NDArray[Any]  # ids in the job's dtype
 # Some ids, and the places in them where documents end. The ids after the last end belong to the
-# open document, which continues in the next `Piece`.
-Piece = tuple[ShardIds, Indices]
+# open document, which continues in the next `EncodedText`.
+EncodedText = tuple[ShardIds, Indices]
 
 _MAX_SHARDS_PER_UNIT = 1_000_000  # A file name has six digits for the shard's number.
 _NO_ENDS: Indices = np.zeros(0, np.int64)
 
 
-def write_unit(job: Job, folder: Folder, unit: int, pieces: Iterable[Piece]) -> list[Shard]:
+def write_unit(job: Job, folder: Folder, unit: int, encoded: Iterable[EncodedText]) -> list[Shard]:
     """Write a unit's training and validation shards, and return their records in that order.
 
-    The result doesn't depend on how the ids are divided among `pieces`. If an error occurs, the
-    finished shards stay and the unfinished ones leave no file.
+    The result doesn't depend on how the ids are divided among the items of `encoded`. If an error
+    occurs, the finished shards stay and the unfinished ones leave no file.
     """
     with ExitStack() as train_cleanup, ExitStack() as val_cleanup:
         train_files = _ShardFiles(job, folder, "train", unit, train_cleanup)
         val_files = _ShardFiles(job, folder, "val", unit, val_cleanup)
         train = _ShardFiller(job.shard_tokens, train_files)
         val = _ShardFiller(job.shard_tokens, val_files)
-        documents = 0  # that have ended so far
-        for ids, ends in pieces:
+        documents = 0  # how many have ended so far
+        for ids, ends in encoded:
             if job.validation:
                 numbers = np.arange(documents, documents + len(ends) + 1)
                 held_out = uniform(f"{job.seed} validation {unit}", numbers) < job.validation
@@ -59,7 +59,7 @@ def write_unit(job: Job, folder: Folder, unit: int, pieces: Iterable[Piece]) -> 
         return train_files.shards + val_files.shards
 
 
-def _select_documents(ids: ShardIds, ends: Indices, chosen: NDArray[np.bool_]) -> Piece:
+def _select_documents(ids: ShardIds, ends: Indices, chosen: NDArray[np.bool_]) -> EncodedText:
     """`chosen` has a flag for each document that ends, and a last flag for the open document."""
     lengths = np.diff(ends, prepend=0, append=len(ids))
     return ids[np.repeat(chosen, lengths)], lengths[:-1][chosen[:-1]].cumsum()

@@ -1,8 +1,8 @@
-"""`write_shards`: a corpus as files of token ids.
+"""`write_shards`, which encodes a corpus into files of ids.
 
-The input is divided into *units*, by the sizes of its files and `shard_tokens` alone. A unit's
-shards depend on nothing outside it. So any machine can write any unit, and a run that is killed
-loses only the units that it had begun.
+The input is divided into *units*, and only the sizes of its files and `shard_tokens` decide how. A
+unit's shards depend on nothing outside it. So any machine can write any unit, and a run that is
+killed loses only the units that it had begun.
 """
 
 import errno
@@ -33,7 +33,7 @@ from tokkit.data._layouts import Layout
 from tokkit.data._manifest import MANIFEST, SHARD_NAME, VERSION, Job
 from tokkit.data._run import Run
 
-MAX_SHARD_TOKENS = 2**31 - 1
+MAX_SHARD_TOKENS = 2**31 - 1  # llm.c and Megatron store lengths as int32.
 
 
 def write_shards(
@@ -50,19 +50,46 @@ def write_shards(
     client: Client | None = None,
     progress: ProgressOption = None,
 ) -> dict[str, Any]:
-    """Encode a corpus into `.bin` files and a manifest, which is also returned.
+    """Encode a corpus into shards, which are `.bin` files of ids, and write their manifest.
 
-    Called again after it was stopped, it goes on from there.
+    If a run is stopped, call this again with the same arguments. It keeps what was finished, and
+    the result is byte for byte that of an uninterrupted run.
+
+    Special tokens in a plain-text file become their ids. In a record, or in a document in memory,
+    they are encoded as ordinary text.
 
     Args:
-        corpus, max_workers, client, progress: as for `tokkit.bpe.train`.
-        tok: a `Tokenizer`, or what `Tokenizer.load` takes.
-        folder: a folder or an fsspec URL.
-        format: `"raw"` (nanoGPT), `"llmc"` or `"megatron"`.
-        shard_tokens: the most tokens that a shard may have.
-        end_token: the special token that follows each document, or None.
-        validation: the share of the documents that goes to the `val` shards.
-        seed: chooses those documents.
+        corpus: a path, a folder, a glob, a list of those, an iterator of documents or a `Corpus`.
+        tok: a `Tokenizer`, or a path or name for `Tokenizer.load`.
+        folder: the folder or fsspec URL to write into. It is made if it doesn't exist.
+        format: `"raw"` for only the ids, as nanoGPT reads them, `"llmc"` for llm.c, or `"megatron"`
+            for Megatron-LM.
+        shard_tokens: the most tokens that a shard may hold. Most shards hold fewer.
+        end_token: the special token to write after each document, or None for none. It also
+            separates the documents of a plain-text file, unless the corpus has a `separator`.
+        validation: the fraction of the documents to hold out. They go, whole, to the `val` shards.
+        seed: chooses the documents that are held out.
+        max_workers: as in `tokkit.bpe.train`. The shards don't depend on it.
+        client: a `dask.distributed.Client`, whose workers then read, encode and write. They must
+            all be able to reach the corpus and `folder`.
+        progress: as in `tokkit.bpe.train`.
+
+    Returns:
+        The content of `manifest.json`. It has the options, the `dtype` of the ids, the `tokens` and
+            `documents` in each split, and the name, counts and SHA-256 of each of the `shards`.
+
+    Raises:
+        DataError: if the input is bad, or if the folder holds shards that were made from another
+            tokenizer, other inputs or other options.
+        ValueError: if `end_token` is not one of the tokenizer's special tokens.
+
+    Example:
+        >>> tok = tokkit.bpe.train(iter(["a b"]), 257, special_tokens=["<|endoftext|>"])
+        >>> manifest = tokkit.data.write_shards(iter(["One.", "Two."]), tok, "shards")
+        >>> manifest["tokens"]
+        {'train': 10, 'val': 0}
+        >>> [shard["file"] for shard in manifest["shards"]]
+        ['train-00000000-000000.bin']
     """
     tokenizer, source, target = as_tokenizer(tok), as_corpus(corpus), Folder.at(folder)
     if check_integer("shard_tokens", shard_tokens, 1) > MAX_SHARD_TOKENS:
@@ -107,14 +134,14 @@ def write_shards(
     if not manifest.tokens["train"] or (validation and not manifest.tokens["val"]):
         warn(
             f"a split is empty (documents: {manifest.documents}). A plain-text file is one "
-            "document, unless Corpus(separator=...) or --separator says where to cut it"
+            "document, unless Corpus(separator=...) or --separator says where its documents end"
         )
     described: dict[str, Any] = msgspec.to_builtins(manifest)
     return described
 
 
 def _without_output(corpus: Corpus, target: Folder) -> Corpus:
-    """The shards may lie inside the corpus's own folder."""
+    """Leave the shards and the manifest out of the corpus, whose folder they may be inside."""
     ours = set()
     for file in files_of(corpus):
         folder, name = os.path.split(file.location)
@@ -124,10 +151,12 @@ def _without_output(corpus: Corpus, target: Folder) -> Corpus:
 
 
 def _end_token_id(tokenizer: Tokenizer, end_token: str | None) -> int | None:
-    known = tokenizer.special_tokens  # other added tokens would match inside a record too
+    # Only a special token will do. Any other added token would also match inside a record.
+    known = tokenizer.special_tokens
     if end_token is not None and end_token not in known:
         raise ValueError(
             f"the end token {end_token!r} is not among the tokenizer's special tokens "
-            f"{list(known)[:8]}: name one of them with end_token= or --end-token, or use none"
+            f"{list(known)[:8]}: name one of them with end_token= or --end-token, or write no end "
+            "token with end_token=None or --end-token none"
         )
     return None if end_token is None else known[end_token]

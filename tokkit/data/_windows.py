@@ -1,4 +1,4 @@
-"""Cuts a text into overlapping windows of tokens."""
+"""Divides a text into overlapping windows of tokens."""
 
 import numpy as np
 
@@ -10,10 +10,24 @@ from tokkit._tokenizer import Tokenizer, as_tokenizer
 
 
 class TextSplitter:
-    """Windows of `chunk_size` tokens, each repeating the last `chunk_overlap` of the one before.
+    """Encodes a text, and divides its tokens into overlapping windows.
 
-    The last window may be shorter, but never lies inside the one before. `tokenizer` is a
-    `Tokenizer`, or what `Tokenizer.load` takes. `special` is as for `Tokenizer.encode`.
+    The last window may be shorter than the others, but is never entirely contained in the window
+    before it.
+
+    Args:
+        chunk_size: the number of tokens in a window.
+        chunk_overlap: how many tokens a window repeats from the window before it. It must be less
+            than `chunk_size`.
+        tokenizer: a `Tokenizer`, or a path or name for `Tokenizer.load`. The default is downloaded
+            from the Hugging Face Hub.
+        special: what a special token in the text becomes, as in `Tokenizer.encode`.
+
+    Example:
+        >>> tok = tokkit.bpe.train(iter(["a b"]), 256)  # one token for each byte
+        >>> splitter = tokkit.data.TextSplitter(chunk_size=4, chunk_overlap=1, tokenizer=tok)
+        >>> splitter.split_strings("abcdefgh")
+        ['abcd', 'defg', 'gh']
     """
 
     def __init__(
@@ -36,10 +50,27 @@ class TextSplitter:
 
     @property
     def tokenizer(self) -> Tokenizer:
+        """The `Tokenizer` that encodes the text, already loaded if you gave a path or a name.
+
+        Example:
+            >>> tokkit.bpe.train(iter(["a b"]), 256).save("tokenizer.json")
+            >>> tokkit.data.TextSplitter(tokenizer="tokenizer.json").tokenizer.vocab_size
+            256
+        """
         return self._tokenizer
 
     def split_text(self, text: str) -> list[Ids]:
-        """The windows, as int32 arrays of ids."""
+        """Encode a text, and return its windows as int32 arrays of ids.
+
+        Args:
+            text: one document. An empty one has no windows.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["a b"]), 256)  # one token for each byte
+            >>> windows = tokkit.data.TextSplitter(3, 1, tok).split_text("abcde")
+            >>> [window.tolist() for window in windows]
+            [[97, 98, 99], [99, 100, 101]]
+        """
         if isinstance(text, str) and len(text) >= SHORT_TEXT:
             ids, _ = self._tokenizer.encode_batch([text], special=self._special, max_workers=1)
         else:
@@ -47,7 +78,19 @@ class TextSplitter:
         return [ids[start : start + self._size].copy() for start in self._starts(len(ids))]
 
     def split_strings(self, text: str) -> list[str]:
-        """The windows, as slices of `text`. A character that an edge would cut goes after it."""
+        """Return the windows of a text as slices of that text.
+
+        A slice holds whole characters. If the edge of a window falls inside a character, that
+        character counts as coming after the edge. A window that is then empty is left out.
+
+        Args:
+            text: one document.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["a b"]), 256)  # one token for each byte
+            >>> tokkit.data.TextSplitter(4, 0, tok).split_strings("cafés")  # é takes two tokens
+            ['caf', 'és']
+        """
         edges = [start for start, _ in self._tokenizer.spans(text, special=self._special)]
         count = len(edges)
         edges.append(len(text))
@@ -58,5 +101,6 @@ class TextSplitter:
         return list(filter(None, windows))
 
     def _starts(self, count: int) -> range:
+        """Where the windows of `count` tokens start. Each must have a token that is new in it."""
         stop = max(count - self._overlap, min(count, 1))
         return range(0, stop, self._size - self._overlap)
