@@ -68,8 +68,8 @@ def test_any_bytes_round_trip(tok, data):
 def test_encoding_equals_brute_force(tok, text):
     scores = {tok.vocab[token]: score for token, score in tok.scores.items()}
     wanted = []
-    for piece, is_special in reference.cut_out(text, [END]):
-        for word in [] if is_special else reference.split(piece, "code"):
+    for fragment, is_special in reference.cut_out(text, [END]):
+        for word in [] if is_special else reference.split(fragment, "code"):
             wanted += reference.best_segmentation(word, scores)
         wanted += [END.encode()] * is_special
     assert [tok.vocab[token] for token in tok.encode(text)] == wanted

@@ -162,8 +162,8 @@ def test_the_best_substrings_equal_brute_force(counts, size, max_length, allow):
 def test_long_words_are_cut_between_characters_and_keep_their_counts(monkeypatch):
     monkeypatch.setattr(_passes, "LONGEST_WORD", 5)
     words = Passes(words_of({"a😀😀😀".encode(): 2, b"b": 3, b"c" * 6: 4}), Resources(1)).words
-    pieces = [bytes(words.data[a:b]).decode() for a, b in pairwise(words.offsets)]
-    assert pieces == ["a😀", "😀", "😀", "b", "ccccc", "c"]
+    shorter = [bytes(words.data[a:b]).decode() for a, b in pairwise(words.offsets)]
+    assert shorter == ["a😀", "😀", "😀", "b", "ccccc", "c"]
     assert words.counts.tolist() == [2, 2, 2, 3, 4, 4]
 
 

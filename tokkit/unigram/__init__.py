@@ -1,7 +1,25 @@
-"""Training byte-level Unigram tokenizers: `train`, or its stages one at a time.
+"""Train byte-level Unigram tokenizers, with `train` or one stage at a time.
 
-Each stage numbers the tokens anew: the 256 bytes, the others by falling score, the special tokens.
+A Unigram tokenizer gives each token a score, which is its log probability. It encodes a word as the
+tokens whose scores have the greatest sum.
+
+`train` runs the stages `generate` and `prune`. `merge` and `filter` grow and shrink a trained
+tokenizer, and `mine` finds strings to suggest as tokens. Each stage gives the tokens new ids: first
+the 256 bytes, then the other tokens from the highest score to the lowest, and last the special
+tokens.
+
+Example:
+    >>> corpus = tokkit.Corpus.from_texts(["low lower lowest slow slower"] * 10)
+    >>> seed = tokkit.unigram.generate(corpus, 280)
+    >>> tokkit.unigram.prune(seed, corpus, 260).vocab_size
+    260
 """
+
+# A stage counts the corpus's words once, and then makes passes over them (`_passes.py`) to improve
+# a `Vocabulary` (`_vocabulary.py`), which becomes a `Tokenizer` at the end. `_seeding.py` makes the
+# first vocabulary, `_pruning.py` shrinks one, `_merging.py` grows one, and `_training.py` joins the
+# first two. `_mining.py` alone reads the text itself. `_shapes.py`, `_sizes.py` and
+# `_user_tokens.py` check the arguments.
 
 from tokkit.unigram._merging import merge
 from tokkit.unigram._mining import mine

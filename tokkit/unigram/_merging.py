@@ -18,9 +18,10 @@ from tokkit.unigram._shapes import TokenRules
 from tokkit.unigram._sizes import finished, ordinary_size
 from tokkit.unigram._vocabulary import Vocabulary, scores_from, take_apart
 
-# Pairs overlap, so they are counted afresh each time the vocabulary has grown by this share.
+# Pairs overlap, so they are counted afresh each time the vocabulary has grown by this fraction.
 _GROWTH = 0.1
-_SHARDS = 64
+# Pairs are sorted in this many ranges of keys. That keeps each call short, so Ctrl-C is seen soon.
+_KEY_RANGES = 64
 
 
 def merge(
@@ -35,9 +36,31 @@ def merge(
     max_memory: int | str | None = None,
     progress: ProgressOption = None,
 ) -> Tokenizer:
-    """Grow a tokenizer to `vocab_size`, by joining the tokens that most often stand side by side.
+    """Grow a Unigram tokenizer by joining the tokens that most often stand side by side in a word.
 
-    A new token must pass `allow` and `max_token_length`, as in `generate`, and lie within a word.
+    The scores are fitted again as the vocabulary grows. The tokens get new ids.
+
+    Args:
+        tok: the Unigram tokenizer to start from. It is not changed.
+        corpus: as in `tokkit.unigram.generate`.
+        vocab_size: the number of tokens to reach, including the 256 bytes and the special tokens.
+            If the pairs run out first, tokkit warns.
+        allow: regexes and named shapes, one of which each new token must match in full. None allows
+            any token.
+        max_token_length: the most bytes that a new token may have, up to 255.
+        max_workers: as in `tokkit.bpe.train`.
+        client: as in `tokkit.bpe.train`.
+        max_memory: as in `tokkit.bpe.train`.
+        progress: as in `tokkit.bpe.train`.
+
+    Raises:
+        ValueError: if `tok` is not Unigram, or already has more than `vocab_size` tokens.
+
+    Example:
+        >>> corpus = tokkit.Corpus.from_texts(["low lower lowest slow slower"] * 10)
+        >>> small = tokkit.unigram.train(corpus, 258)
+        >>> tokkit.unigram.merge(small, corpus, 260).vocab_size
+        260
     """
     vocabulary, pipeline = take_apart(tok)
     rules = TokenRules.of(allow, max_token_length)
@@ -45,7 +68,7 @@ def merge(
     if size < len(vocabulary):
         raise ValueError(
             f"the tokenizer already has {len(vocabulary) + len(pipeline.added_tokens):,} tokens, "
-            f"more than vocab_size={vocab_size:,}: prune and filter make one smaller"
+            f"more than vocab_size={vocab_size:,}: to make it smaller, use prune or filter"
         )
     resources = Resources(max_workers, client, max_memory, progress)
     passes = Passes.over(corpus, pipeline, resources, vocab_size)
@@ -53,7 +76,7 @@ def merge(
 
 
 def grow_to(vocabulary: Vocabulary, passes: Passes, size: int, rules: TokenRules) -> Vocabulary:
-    """It ends up smaller than `size` if no admitted pair is left."""
+    """Add tokens until there are `size`, or until no pair is left that the rules admit."""
     with passes.meter("merging", "tokens", size - len(vocabulary)) as meter:
         while len(vocabulary) < size:
             wanted = min(size - len(vocabulary), int(len(vocabulary) * _GROWTH))
@@ -72,7 +95,7 @@ def grow_to(vocabulary: Vocabulary, passes: Passes, size: int, rules: TokenRules
 def _best_pairs(
     vocabulary: Vocabulary, passes: Passes, wanted: int, rules: TokenRules, meter: Meter
 ) -> dict[bytes, float]:
-    """The commonest pairs that make new tokens, each with its log frequency."""
+    """Up to `wanted` new tokens from the commonest pairs, each scored by its log frequency."""
     pairs, counts, total = count_pairs(vocabulary, passes, meter)
     tokens, known = vocabulary.tokens, set(vocabulary.tokens)
     joined: dict[bytes, float] = {}
@@ -89,27 +112,31 @@ def _best_pairs(
 def count_pairs(
     vocabulary: Vocabulary, passes: Passes, meter: Meter
 ) -> tuple[Indices, Indices, int]:
-    """Each distinct `left * len(vocabulary) + right` in order, its count, and all tokens'."""
+    """Count the pairs of adjacent tokens within words.
+
+    Return the distinct pairs in order, each as the key `left * len(vocabulary) + right`, then their
+    counts, and then the number of tokens in the whole text.
+    """
     segmenter = UnigramSegmenter(vocabulary.trie, vocabulary.scores)
-    # Sorting the pairs in shards keeps each call short, for Ctrl-C.
-    bounds = np.arange(1, _SHARDS) * len(vocabulary) ** 2 // _SHARDS
+    bounds = np.arange(1, _KEY_RANGES) * len(vocabulary) ** 2 // _KEY_RANGES
 
     def count_batch(batch: Words) -> tuple[list[Indices], int]:
         ids, ends = segmenter.segment_all(batch.data, batch.offsets)
         weights = np.repeat(batch.counts, np.diff(ends))
         rows = np.stack([ids[:-1] * np.int64(len(vocabulary)) + ids[1:], weights[1:]])
+        # The last token of one word and the first token of the next are not a pair.
         rows = _summed(np.delete(rows, ends[1:-1] - 1, axis=1))
         return np.split(rows, rows[0].searchsorted(bounds), axis=1), int(weights.sum())
 
     counted = list(passes.map(count_batch, passes.words, meter))
-    shards = zip(*(shards for shards, _ in counted), strict=True)
-    sums = [_summed(np.hstack(shard)) for shard in shards]
+    by_range = zip(*(ranges for ranges, _ in counted), strict=True)
+    sums = [_summed(np.hstack(of_all_batches)) for of_all_batches in by_range]
     pairs, counts = np.hstack([np.zeros((2, 0), np.int64), *sums])
     return pairs, counts, sum(tokens for _, tokens in counted)
 
 
 def _summed(rows: Indices) -> Indices:
-    """A row of keys and one of counts, with each key once and in order."""
+    """Given a row of keys and a row of counts, sort by key and add up the counts of equal keys."""
     keys, counts = rows.take(rows[0].argsort(), axis=1)
     firsts = np.flatnonzero(np.diff(keys, prepend=-1))
     return np.stack([keys[firsts], np.add.reduceat(counts, firsts)])

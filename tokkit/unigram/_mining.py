@@ -1,4 +1,4 @@
-"""`mine`: the commonest matches of a regex in a corpus."""
+"""`mine`: finds the commonest matches of a regex in a corpus."""
 
 import heapq
 from collections import Counter
@@ -19,7 +19,8 @@ from tokkit._runtime.progress import ProgressOption
 from tokkit._runtime.resources import Resources
 from tokkit.unigram._shapes import TokenRules, compile_shape
 
-_BYTES_PER_MATCH = 160  # a bytes object, and its share of a dict that is being doubled
+# A distinct match takes this much memory: a bytes object, and its entry in a dict that is growing.
+_BYTES_PER_MATCH = 160
 
 
 def mine(
@@ -35,11 +36,33 @@ def mine(
     max_memory: int | str | None = None,
     progress: ProgressOption = None,
 ) -> list[str]:
-    """The `count` commonest matches of a regex or a named shape, for `suggested` or `required`.
+    """Find the commonest matches of a regex in a corpus, to use as `suggested` or `required`.
 
-    They come commonest first. Each occurs at least `min_frequency` times, and has at most
-    `max_token_length` bytes. No match spans a special token or the end of a document. The other
-    arguments are those of `generate`.
+    A match may span words, but never a special token or the end of a document.
+
+    Args:
+        corpus: a path, a folder, a glob, a list of those, an iterator of documents or a `Corpus`.
+            It can't be `WordCounts`, because this needs the text itself.
+        regex: a regex, or the name of a shape. `tokkit unigram shapes` lists the names.
+        count: the most matches to return.
+        min_frequency: how often a match must occur, at least.
+        max_token_length: the most bytes that a match may have, up to 255. Longer ones are ignored.
+        special_tokens: strings that are removed from the text before it is searched.
+        normalize: as in `tokkit.unigram.generate`.
+        max_workers: as in `tokkit.bpe.train`.
+        max_memory: a memory budget, in bytes or as a string such as `"4GB"`.
+        progress: as in `tokkit.bpe.train`.
+
+    Returns:
+        The distinct matches, the commonest first.
+
+    Raises:
+        MemoryError: if the distinct matches don't fit in the memory budget.
+
+    Example:
+        >>> code = tokkit.Corpus.from_texts(["a += 1; b += 2; c += 3; a == b; b == c; a != c"])
+        >>> tokkit.unigram.mine(code, " [+=!]= ", max_workers=1)
+        [' += ', ' == ']
     """
     if isinstance(corpus, WordCounts):
         raise TypeError("mine needs the text, not WordCounts, since a match may span words")
@@ -51,7 +74,7 @@ def mine(
     source = as_corpus(corpus)
     schedule = scheduling.for_mining(source, splitter.cutter, resources)
     budget, workers = resources.budget, schedule.workers.count
-    # With several workers, half of the memory is for their matches, and those on their way here.
+    # With several workers, half of the memory is kept for matches that have not arrived here yet.
     room = budget.room(Cost(0, 0, 0)) // (2 if workers > 1 else 1)
 
     matches: Counter[bytes] = Counter()

@@ -20,15 +20,18 @@ from tokkit._runtime.workers import Lender
 
 Result = TypeVar("Result")
 
-# A longer word is trained on in pieces, which bounds a lattice's memory and the wait for Ctrl-C.
+# Training treats a longer word as several words. That bounds the memory of a lattice, and the wait
+# for Ctrl-C.
 LONGEST_WORD = 1 << 14
-BATCH_BYTES = 1 << 17
-MAX_DISTINCT_BYTES = 2**31 - 2
-MAX_TEXT_BYTES = 1 << 50
-_LOWEST_SCORE = -170.0  # the lattice takes probabilities down to 2**-256
+BATCH_BYTES = 1 << 17  # A thread takes about this many bytes of words at once.
+MAX_DISTINCT_BYTES = 2**31 - 2  # The substring finder keeps positions as int32.
+MAX_TEXT_BYTES = 1 << 50  # Below this, counts are exact as floats and their sums fit in int64.
+_LOWEST_SCORE = -170.0  # The lattice takes probabilities down to 2**-256, which is about e**-177.
 
 
 class Passes:
+    """The distinct words of a corpus with their counts, and the threads that work through them."""
+
     def __init__(self, words: Words, resources: Resources) -> None:
         if (np.diff(words.offsets) * words.counts.astype(np.float64)).sum() > MAX_TEXT_BYTES:
             raise OverflowError("the counts are too large: the text would have over 2**50 bytes")
@@ -44,7 +47,7 @@ class Passes:
         resources: Resources,
         most_tokens: int,
     ) -> "Passes":
-        """`most_tokens` is about the largest that the vocabulary will be at any time."""
+        """Count a corpus's words. `most_tokens` is about the largest the vocabulary will get."""
         cost = Cost(per_byte=16, per_word=40, fixed=800 * most_tokens)
         resources.budget.check_vocabulary(cost)
         words = words_to_train_on(corpus, pipeline, resources)
@@ -66,7 +69,12 @@ class Passes:
     def expected_counts(
         self, trie: Trie, scores: Scores, meter: Meter, dropout: float = 0, seed: int = 0
     ) -> Scores:
-        """The E step. No token can occur more often than there are bytes, so no sum overflows."""
+        """The E step: how often each token is expected to occur, given the scores.
+
+        The counts are multiplied by `scale` and summed as integers, so the order of the additions
+        can't matter. No token occurs more often than there are bytes, so each sum stays under
+        2**61.
+        """
         scale = 2.0 ** (61 - max(self.text_bytes.bit_length(), 20))
         lattice = Lattice(trie, probabilities(scores), scale, dropout, seed)
         sums = Lender(lambda: np.zeros(len(scores), np.int64))
@@ -81,22 +89,25 @@ class Passes:
 
 
 def probabilities(scores: Scores) -> Scores:
-    """A file's scores may be any numbers. Ours need no change beyond rounding."""
+    """Turn scores into probabilities that add up to 1, none of them too small for the lattice.
+
+    The scores of a loaded tokenizer may be any numbers. tokkit's own change only by rounding.
+    """
     weights = np.exp(scores - scores.max())
-    shares: Scores = np.maximum(weights / weights.sum(), np.exp(_LOWEST_SCORE))
-    return shares
+    normalized: Scores = np.maximum(weights / weights.sum(), np.exp(_LOWEST_SCORE))
+    return normalized
 
 
 def _without_long_words(words: Words) -> Words:
-    """Cut each long word, between two characters."""
-    cuts = []
+    """Divide each word of over `LONGEST_WORD` bytes into words that each keep its count."""
+    splits = []
     for word in np.flatnonzero(np.diff(words.offsets) > LONGEST_WORD).tolist():
         start, end = words.offsets[word : word + 2].tolist()
-        cuts.append(np.arange(start + LONGEST_WORD, end, LONGEST_WORD))
-    if not cuts:
+        splits.append(np.arange(start + LONGEST_WORD, end, LONGEST_WORD))
+    if not splits:
         return words
-    places = np.concatenate(cuts)
-    for _ in range(3):
+    places = np.concatenate(splits)
+    for _ in range(3):  # Step back over UTF-8 continuation bytes, to the start of a character.
         places -= words.data[places] & 0xC0 == 0x80
     after = words.offsets.searchsorted(places)
     offsets = np.insert(words.offsets, after, places)

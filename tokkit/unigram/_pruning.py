@@ -34,16 +34,35 @@ def prune(
     max_memory: int | str | None = None,
     progress: ProgressOption = None,
 ) -> Tokenizer:
-    """Shrink a tokenizer in rounds: fit the scores, then remove the tokens that save the least.
+    """Shrink a Unigram tokenizer by removing the tokens that would be missed least.
 
-    With the tokenizer's own `vocab_size`, this only fits the scores.
+    Each round fits the scores to the corpus by expectation-maximization (EM), and then removes some
+    tokens. Bytes, special tokens and required tokens always stay. The tokens get new ids.
 
     Args:
-        shrink_factor: the share of the tokens that each round leaves.
-        em_iterations: the EM steps in each round, and after the last.
-        dropout: the chance that EM overlooks an occurrence of a token of several bytes. It suits
-            the scores to sampling with `Tokenizer.encode(dropout=)`.
-        seed: for `dropout`.
+        tok: the Unigram tokenizer to start from. It is not changed.
+        corpus: as in `tokkit.unigram.generate`.
+        vocab_size: the number of tokens to keep, including the 256 bytes and the special tokens.
+            With the tokenizer's present size, this only fits the scores.
+        shrink_factor: the fraction of the tokens that each round keeps.
+        em_iterations: the number of EM steps in each round, and after the last round.
+        dropout: the probability that EM ignores an occurrence of a token of several bytes. This
+            fits the scores to sampling with `Tokenizer.encode(dropout=...)`.
+        seed: chooses the occurrences that `dropout` ignores.
+        max_workers: as in `tokkit.bpe.train`.
+        client: as in `tokkit.bpe.train`.
+        max_memory: as in `tokkit.bpe.train`.
+        progress: as in `tokkit.bpe.train`.
+
+    Raises:
+        ValueError: if `tok` is not Unigram, or has fewer than `vocab_size` tokens.
+        DataError: if the corpus has no text.
+
+    Example:
+        >>> corpus = tokkit.Corpus.from_texts(["low lower lowest slow slower"] * 10)
+        >>> seed = tokkit.unigram.generate(corpus, 280)
+        >>> tokkit.unigram.prune(seed, corpus, 260).vocab_size
+        260
     """
     vocabulary, pipeline = take_apart(tok)
     rules = PruneRules(shrink_factor, em_iterations, dropout, seed)
@@ -51,16 +70,33 @@ def prune(
     resources = Resources(max_workers, client, max_memory, progress)
     passes = Passes.over(corpus, pipeline, resources, tok.vocab_size)
     if not passes.text_bytes:
-        raise DataError("the corpus has no text, so nothing tells which tokens to keep")
+        raise DataError("the corpus has no text, and prune needs some to choose the tokens to keep")
     return prune_to(vocabulary, passes, size, rules).to_tokenizer(pipeline)
 
 
 def filter(
     tok: Tokenizer, vocab_size: int | None = None, *, min_score: float | None = None
 ) -> Tokenizer:
-    """Drop the tokens of lowest score, down to `vocab_size`. The other scores stay as they are.
+    """Drop the tokens of a Unigram tokenizer that score lowest, without reading a corpus.
 
-    With `min_score`, only tokens that score less are dropped. Bytes and required tokens never are.
+    Bytes, special tokens and required tokens always stay. The remaining tokens keep their scores,
+    rounded to multiples of 1/256, but get new ids. Give `vocab_size`, `min_score` or both.
+
+    Args:
+        tok: the Unigram tokenizer to start from. It is not changed.
+        vocab_size: the number of tokens at which to stop dropping, including the 256 bytes and the
+            special tokens.
+        min_score: the lowest log probability that is sure to be kept, such as -14. With it, only
+            tokens that score less are dropped.
+
+    Raises:
+        ValueError: if `tok` is not Unigram, or has fewer than `vocab_size` tokens.
+
+    Example:
+        >>> corpus = tokkit.Corpus.from_texts(["low lower lowest slow slower"] * 10)
+        >>> tok = tokkit.unigram.train(corpus, 260)
+        >>> tokkit.unigram.filter(tok, 258).vocab_size
+        258
     """
     vocabulary, pipeline = take_apart(tok)
     if vocab_size is None and min_score is None:
@@ -92,10 +128,10 @@ def prune_to(vocabulary: Vocabulary, passes: Passes, size: int, rules: PruneRule
     sizes = [len(vocabulary)]
     while sizes[-1] > size:
         sizes.append(max(int(sizes[-1] * rules.shrink_factor), size))
-    scores = vocabulary.scores  # those in `vocabulary` stay as they were at the start
+    scores = vocabulary.scores  # `vocabulary.scores` keeps the starting scores until the end.
     draws = np.random.SeedSequence(rules.seed)
     with passes.meter("pruning", "EM steps", len(sizes) * rules.em_iterations) as meter:
-        for next_size in [*sizes[1:], None]:
+        for next_size in [*sizes[1:], None]:  # The last round only fits the scores.
             for step in draws.spawn(rules.em_iterations):
                 seed = int(step.generate_state(1, np.uint64)[0])
                 counts = passes.expected_counts(vocabulary.trie, scores, meter, rules.dropout, seed)
@@ -103,28 +139,31 @@ def prune_to(vocabulary: Vocabulary, passes: Passes, size: int, rules: PruneRule
                 meter.add(1)
             if next_size is not None:
                 merits = losses(vocabulary, scores, counts, passes, meter)
-                merits += _promise(vocabulary.scores, counts.sum(), next_size / size - 1)
+                merits += _starting_credit(vocabulary.scores, counts.sum(), next_size / size - 1)
                 stays = vocabulary.best(next_size, merits)
                 vocabulary, scores = vocabulary.only(stays), scores[stays]
     return replace(vocabulary, scores=scores)
 
 
-def _promise(first_scores: Scores, total: float, surplus: float) -> Scores:
-    """Credit for the count that a token had at the start, which fades with the surplus of tokens.
+def _starting_credit(first_scores: Scores, total: float, surplus: float) -> Scores:
+    """Extra merit for each token, in proportion to its probability before pruning began.
 
-    While there is room for most words whole, EM gives their common parts no count. Those parts must
-    not go before the rare words do, or nothing would be left to stand in for them.
+    While the vocabulary has room for most words whole, EM gives no count to the substrings that
+    they have in common. Those must not be removed before the rare words are, or nothing would be
+    left to write the rare words with. `surplus` is the fraction by which the vocabulary will still
+    be too large after this round, so the credit fades to zero.
     """
-    promise: Scores = 2 * surplus * total * probabilities(first_scores)
-    return promise
+    credit: Scores = 2 * surplus * total * probabilities(first_scores)
+    return credit
 
 
 def losses(
     vocabulary: Vocabulary, scores: Scores, counts: Scores, passes: Passes, meter: Meter
 ) -> Scores:
-    """How many more tokens the corpus would take without each token, if its best parts stood in.
+    """For each token, how many more tokens the corpus would take without it.
 
-    This compresses a little better than the loss of likelihood, which SentencePiece uses.
+    Each occurrence is assumed to be replaced by the best other way to write the token. This measure
+    compresses a little better than the loss of likelihood, which SentencePiece uses.
     """
     segmenter = UnigramSegmenter(vocabulary.trie, scores)
 

@@ -1,4 +1,8 @@
-"""`generate`: a seed vocabulary of the substrings that cover the most text."""
+"""`generate`: makes a first vocabulary from the substrings that cover the most text.
+
+A substring's *worth* is usually its count times its length. `_kernels/substring_finder.pyx` defines
+it exactly.
+"""
 
 import threading
 from collections.abc import Iterable
@@ -21,7 +25,7 @@ from tokkit.unigram._sizes import finished, ordinary_size
 from tokkit.unigram._user_tokens import Tokens, user_tokens
 from tokkit.unigram._vocabulary import Vocabulary, scores_from
 
-_FIRST_BYTES = [*range(0x80), *range(0xC2, 0xF5)]  # those that can start a character
+_FIRST_BYTES = [*range(0x80), *range(0xC2, 0xF5)]  # the bytes that can start a UTF-8 character
 
 
 def generate(
@@ -40,26 +44,34 @@ def generate(
     max_memory: int | str | None = None,
     progress: ProgressOption = None,
 ) -> Tokenizer:
-    """A seed tokenizer, made of the substrings that cover the most text.
+    """Make a Unigram tokenizer from the substrings that cover the most text, ready for `prune`.
 
     Args:
-        corpus: a path, a folder, a glob, a list of those, an iterator of documents, a `Corpus`,
-            or `WordCounts`.
-        vocab_size: the number of tokens, with the 256 bytes and the special tokens. If substrings
-            run out first, there is a warning.
-        special_tokens: strings that are cut out of the text and get the last ids.
-        pattern: what splits the text into words: a name, a regex, or None for no split.
-        allow: regexes and named shapes, one of which each learned token must match in full.
-            `tokkit unigram shapes` lists the names. None allows any token.
-        required: tokens that no stage removes.
-        suggested: tokens to start with, which pruning may remove. Neither kind has to pass
+        corpus: a path, a folder, a glob, a list of those, an iterator of documents, a `Corpus`, or
+            `WordCounts`.
+        vocab_size: the number of tokens, including the 256 bytes and the special tokens. If the
+            substrings run out first, tokkit warns.
+        special_tokens: strings that are never split or learned from. They get the last ids.
+        pattern: what splits the text into words: a pattern's name, a regex, or None for no split.
+        allow: regexes and named shapes, one of which each learned token must match in full. `tokkit
+            unigram shapes` lists the names. None allows any token.
+        required: tokens that no stage removes, as strings or bytes. They don't have to satisfy
+            `allow` or `max_token_length`.
+        suggested: tokens to start with, which pruning may remove. They too don't have to satisfy
             `allow` or `max_token_length`.
         max_token_length: the most bytes that a learned token may have, up to 255.
-        normalize: changes to the text, in order: `"crlf"` (to LF), `"nfc"`, `"nfd"`, `"nfkc"`,
-            `"nfkd"`. The tokenizer remembers them.
-        max_workers: how many cores to use. None means all.
-        client, max_memory: as for `tokkit.bpe.train`.
-        progress: True shows progress on stderr; a function is called with a `Progress`.
+        normalize: changes to make to the text, in order: `"crlf"` (to LF), `"nfc"`, `"nfd"`,
+            `"nfkc"` or `"nfkd"`. The tokenizer also makes them when it encodes.
+        max_workers: as in `tokkit.bpe.train`.
+        client: as in `tokkit.bpe.train`.
+        max_memory: as in `tokkit.bpe.train`.
+        progress: as in `tokkit.bpe.train`.
+
+    Example:
+        >>> corpus = tokkit.Corpus.from_texts(["low lower lowest slow slower"] * 10)
+        >>> seed = tokkit.unigram.generate(corpus, 258, required=["est"])
+        >>> seed.vocab[256], seed.vocab[257]
+        (b'low', b'est')
     """
     pipeline = training_pipeline(pattern, special_tokens, normalize)
     rules = TokenRules.of(allow, max_token_length)
@@ -77,10 +89,10 @@ def generate(
 def seed_vocabulary(
     passes: Passes, size: int, rules: TokenRules, required: set[bytes], suggested: set[bytes]
 ) -> Vocabulary:
-    """The bytes, the tokens given, and the best substrings: `size` in all, if there are enough."""
+    """The bytes, the user's tokens and the best substrings, up to `size` tokens in all."""
     found = best_substrings(passes, size, rules)
     byte_counts = _byte_counts(passes)
-    # A token that was given but not found starts as the equal of the best, and EM then judges it.
+    # A user's token that was not found starts with the greatest worth, and EM then corrects that.
     worths = dict.fromkeys(required | suggested, max(found.values(), default=1))
     worths |= dict(zip(BYTES.symbols, byte_counts.tolist(), strict=True))
     for token, worth in found.items():
@@ -91,18 +103,19 @@ def seed_vocabulary(
 
 
 def best_substrings(passes: Passes, size: int, rules: TokenRules) -> dict[bytes, int]:
-    """The `size` admitted substrings of greatest worth (see the kernel), the best first."""
+    """The `size` substrings of greatest worth that the rules admit, with the best first."""
     text, data = Text(*passes.words), passes.words.data.data
-    leaders = _Leaders(size)
+    best_so_far = _BestSoFar(size)
     with passes.meter("finding substrings", "first bytes", len(_FIRST_BYTES)) as meter:
 
         def search(byte: int) -> None:
-            # The longer substring that encloses another might not be of an allowed shape.
+            # A substring is worth less if a longer one always encloses it. That doesn't hold with
+            # `allow`, because the longer one might not have an allowed shape.
             finder = SubstringFinder(text, byte, rules.max_length, rules.shapes is None)
             while not finder.finished:
-                rows = finder.step(leaders.floor).tolist()
+                rows = finder.step(best_so_far.floor).tolist()
                 found = [(worth, bytes(data[at : at + length])) for worth, at, length in rows]
-                leaders.add(
+                best_so_far.add(
                     [row for row in found if rules.admit(row[1])] if rules.shapes else found
                 )
                 meter.add()
@@ -110,12 +123,14 @@ def best_substrings(passes: Passes, size: int, rules: TokenRules) -> dict[bytes,
 
         for _ in passes.workers.map(search, _FIRST_BYTES, ordered=False, while_waiting=meter.add):
             pass
-        return leaders.best()
+        return best_so_far.best()
 
 
-class _Leaders:
-    """The best substrings so far. The floor only ever shuts out those that could not be among the
-    best at the end, so the timing of the threads changes nothing.
+class _BestSoFar:
+    """The `size` best substrings that any thread has found so far.
+
+    `floor` is the least worth that can still be among them. It shuts out only substrings that could
+    not be among the best at the end, so the timing of the threads changes nothing.
     """
 
     def __init__(self, size: int) -> None:
@@ -131,11 +146,12 @@ class _Leaders:
                 if worth >= self.floor:
                     self._by_worth.setdefault(worth, []).append(token)
                     self._count += 1
+            # Drop the lowest worths for as long as `size` substrings remain without them.
             for worth in sorted(self._by_worth) if self._count > self._size else ():
                 tied = self._by_worth[worth]
                 if self._count - len(tied) < self._size:
                     self.floor = worth
-                    if self._count > 2 * self._size:
+                    if self._count > 2 * self._size:  # Of many ties, keep the first in byte order.
                         tied.sort()
                         del tied[self._size - self._count :]
                         self._count = self._size
@@ -152,6 +168,6 @@ class _Leaders:
 def _byte_counts(passes: Passes) -> Indices:
     counts = np.zeros(256, np.int64)
     for data, offsets, weights in passes.words.batches(BATCH_BYTES):
-        # Exact, since no sum reaches 2**53.
+        # bincount sums floats, but that is exact here, because no sum reaches 2**53.
         counts += np.bincount(data, np.repeat(weights, np.diff(offsets)), 256).astype(np.int64)
     return counts

@@ -29,7 +29,7 @@ def _with_and_without_space(name: str, pattern: str, example: str) -> dict[str, 
     }
 
 
-_SIGN = r"[\p{P}\p{S}]"
+_PUNCTUATION = r"[\p{P}\p{S}]"  # Symbols such as = count as punctuation.
 _C = (
     "auto break case char const continue default do double else enum extern float for goto if "
     "inline int long register return short signed sizeof static struct switch typedef union "
@@ -55,9 +55,9 @@ SHAPES = {
     "newline-indent": Shape(r"(?:\r?\n)+(?: *|\t*)", ("\n    ", "\n\n\t")),
     "whitespace": Shape(r"\s+", (" \n\t",)),
     "operator": Shape(r" ?[-+*/%=<>!&|^~?:.@]{1,3} ?", (" += ", "->")),
-    "punctuation": Shape(f" ?{_SIGN}+ ?", ("();", ", ")),
-    "punctuation-newline": Shape(rf" ?{_SIGN}+(?:\r?\n)+[ \t]*", (");\n\t", " {\n")),
-    "punctuation-word": Shape(rf" ?{_SIGN}{{1,2}}\p{{L}}+", (".name", "->next")),
+    "punctuation": Shape(f" ?{_PUNCTUATION}+ ?", ("();", ", ")),
+    "punctuation-newline": Shape(rf" ?{_PUNCTUATION}+(?:\r?\n)+[ \t]*", (");\n\t", " {\n")),
+    "punctuation-word": Shape(rf" ?{_PUNCTUATION}{{1,2}}\p{{L}}+", (".name", "->next")),
     "c-keyword": _keywords(_C),
     "cpp-keyword": _keywords(
         f"{_C} bool catch class constexpr delete explicit false friend namespace new noexcept "
@@ -97,7 +97,7 @@ class TokenRules:
     """What a learned token must be: whole characters, not too long, and of an allowed shape."""
 
     max_length: int
-    shapes: tuple[regex.Pattern[str], ...] | None  # None allows any
+    shapes: tuple[regex.Pattern[str], ...] | None  # None allows any shape.
 
     @classmethod
     def of(cls, allow: str | Iterable[str] | None, max_token_length: int) -> "TokenRules":
@@ -109,7 +109,8 @@ class TokenRules:
         entries = [allow] if isinstance(allow, str) else list(allow)
         if not entries:
             raise ValueError("allow is empty: name a shape, or allow any token with allow=None")
-        # Users' regexes stay apart, since flags and group numbers would leak between them.
+        # The named shapes are joined into one regex. The user's regexes stay apart, because flags
+        # and group numbers would leak from one to another.
         shapes = [compile_shape(entry) for entry in entries]
         own = [shape for entry, shape in zip(entries, shapes, strict=True) if entry not in SHAPES]
         named = [SHAPES[entry].pattern for entry in entries if entry in SHAPES]
@@ -134,8 +135,8 @@ def compile_shape(shape: str) -> regex.Pattern[str]:
         raise ValueError(f"give the shapes of {shape!r} one by one, not with commas between them")
     if re.fullmatch(r"[\w-]*", shape):
         raise ValueError(
-            f"no shape is named {shape!r}: `tokkit unigram shapes` lists them; for that very "
-            f"text, write the regex '(?:{shape})'"
+            f"no shape is named {shape!r}: `tokkit unigram shapes` lists them. To match exactly "
+            f"this text, write the regex '(?:{shape})'"
         )
     try:
         return regex.compile(shape)

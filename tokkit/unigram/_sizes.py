@@ -1,4 +1,4 @@
-"""A `vocab_size` counts the special tokens, and the size of a `Vocabulary` doesn't."""
+"""Checks the user's `vocab_size`, which counts the special tokens although `Vocabulary` doesn't."""
 
 from tokkit._model import TextPipeline
 from tokkit._model.validation import check_vocab_size
@@ -10,7 +10,11 @@ from tokkit.unigram._vocabulary import Vocabulary
 def ordinary_size(
     vocab_size: int, pipeline: TextPipeline, given: int, kind: str = "required"
 ) -> int:
-    """The size without the special tokens, which must leave room for `given` longer tokens."""
+    """`vocab_size` without the special tokens.
+
+    It must have room for the 256 bytes and for the user's `given` tokens of several bytes. `kind`
+    is what the error calls those tokens.
+    """
     specials = len(pipeline.added_tokens)
     size = check_vocab_size(vocab_size, specials)
     if size < 256 + specials + given:
@@ -22,16 +26,18 @@ def ordinary_size(
 
 
 def smaller_size(vocab_size: int, vocabulary: Vocabulary, pipeline: TextPipeline) -> int:
+    """Like `ordinary_size`, for a stage that can only remove tokens from `vocabulary`."""
     size = ordinary_size(vocab_size, pipeline, int(vocabulary.fixed.sum()) - 256)
     if size > len(vocabulary):
         raise ValueError(
             f"the tokenizer has only {len(vocabulary) + len(pipeline.added_tokens):,} tokens, "
-            f"fewer than vocab_size={vocab_size:,}: merge makes one larger"
+            f"fewer than vocab_size={vocab_size:,}: to make it larger, use merge"
         )
     return size
 
 
 def finished(vocabulary: Vocabulary, pipeline: TextPipeline, size: int, source: str) -> Tokenizer:
+    """Make the tokenizer, and warn if it is too small. `source` names what ran out, as "pair"."""
     if len(vocabulary) < size:
         specials = len(pipeline.added_tokens)
         warn(

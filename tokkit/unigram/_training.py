@@ -1,4 +1,4 @@
-"""Trains a Unigram tokenizer from nothing: the stages `generate` and `prune` in one."""
+"""`train`: runs the stages `generate` and `prune` on one count of the corpus."""
 
 from collections.abc import Iterable
 
@@ -16,7 +16,7 @@ from tokkit.unigram._shapes import TokenRules
 from tokkit.unigram._sizes import finished, ordinary_size
 from tokkit.unigram._user_tokens import Tokens, user_tokens
 
-# Tokens to start from, for each that is wanted. More of them take longer and compress no better.
+# Training starts with this many times the tokens wanted. More take longer and compress no better.
 _SEED_FACTOR = 5
 
 
@@ -40,9 +40,38 @@ def train(
     max_memory: int | str | None = None,
     progress: ProgressOption = None,
 ) -> Tokenizer:
-    """Train a tokenizer: `generate` five times too many tokens, and `prune` them to `vocab_size`.
+    """Train a byte-level Unigram tokenizer, with defaults that suit source code.
 
-    The arguments are those of `generate` and `prune`. The corpus is read once.
+    This runs `generate` for five times as many tokens as you want, and then `prune`. It reads the
+    corpus only once. The result doesn't depend on the number of workers or the order of the files.
+
+    Args:
+        corpus: a path, a folder, a glob, a list of those, an iterator of documents, a `Corpus`, or
+            `WordCounts`.
+        vocab_size: the number of tokens, including the 256 bytes and the special tokens. If the
+            corpus has too few substrings, tokkit warns.
+        special_tokens: strings that are never split or learned from. They get the last ids.
+        pattern: what splits the text into words: a pattern's name, a regex, or None for no split.
+        allow: regexes and named shapes, one of which each learned token must match in full. `tokkit
+            unigram shapes` lists the names. None allows any token.
+        required: tokens that are always kept, as in `tokkit.unigram.generate`.
+        suggested: tokens to start with, which pruning may remove.
+        max_token_length: the most bytes that a learned token may have, up to 255.
+        shrink_factor: the fraction of the tokens that each round of pruning keeps.
+        em_iterations: as in `tokkit.unigram.prune`.
+        dropout: as in `tokkit.unigram.prune`.
+        seed: as in `tokkit.unigram.prune`. It matters only with `dropout`.
+        normalize: as in `tokkit.unigram.generate`.
+        max_workers: as in `tokkit.bpe.train`.
+        client: as in `tokkit.bpe.train`.
+        max_memory: as in `tokkit.bpe.train`.
+        progress: as in `tokkit.bpe.train`.
+
+    Example:
+        >>> corpus = tokkit.Corpus.from_texts(["low lower lowest slow slower"] * 10)
+        >>> tok = tokkit.unigram.train(corpus, 260)
+        >>> [tok.vocab[id] for id in tok.encode("slower")]
+        [b's', b'low', b'e', b'r']
     """
     pipeline = training_pipeline(pattern, special_tokens, normalize)
     token_rules = TokenRules.of(allow, max_token_length)

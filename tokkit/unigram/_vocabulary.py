@@ -1,4 +1,4 @@
-"""A Unigram vocabulary while it is trained, and its way from and to a `Tokenizer`."""
+"""A Unigram vocabulary while it is being trained, and its conversion from and to a `Tokenizer`."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -21,12 +21,15 @@ PSEUDO_COUNT = 1 / 64
 
 @dataclass(frozen=True)
 class Vocabulary:
-    tokens: list[bytes]  # in byte order, which settles all ties; the 256 bytes are among them
+    """The tokens other than the special ones, each with a score and a flag at the same index."""
+
+    tokens: list[bytes]  # They include the 256 bytes, and are sorted, which settles all ties.
     scores: Scores
     required: NDArray[np.bool_]
 
     @classmethod
     def of(cls, scores: Mapping[bytes, float], required: Collection[bytes]) -> "Vocabulary":
+        """A byte that `scores` lacks is added, with the lowest score that any token has."""
         scores = dict.fromkeys(BYTES.symbols, min(scores.values(), default=0.0)) | dict(scores)
         tokens = sorted(scores)
         flags = np.array([token in required for token in tokens])
@@ -45,12 +48,15 @@ class Vocabulary:
 
     @property
     def fixed(self) -> NDArray[np.bool_]:
-        """The tokens that no stage removes."""
+        """Flags for the tokens that no stage removes: the bytes and the required tokens."""
         fixed: NDArray[np.bool_] = self.required | (self.lengths == 1)
         return fixed
 
     def best(self, size: int, merits: Scores) -> NDArray[np.bool_]:
-        """Flags for the fixed tokens, and for as many of the greatest merit as make `size`."""
+        """Flags for the `size` tokens to keep: the fixed ones, and then those of greatest merit.
+
+        Of two tokens with equal merit, the shorter is kept.
+        """
         stays = np.zeros(len(self), np.bool_)
         stays[np.lexsort((self.lengths, -merits, ~self.fixed))[:size]] = True
         return stays
@@ -60,7 +66,7 @@ class Vocabulary:
         return Vocabulary(tokens, self.scores[stays], self.required[stays])
 
     def to_tokenizer(self, pipeline: TextPipeline) -> Tokenizer:
-        """The ids are the bytes, the other tokens by falling score, and the special tokens."""
+        """Number the bytes first, then the others by falling score, and the special tokens last."""
         scores = rounded(self.scores)
         order = np.argsort(np.where(self.lengths == 1, -np.inf, -scores), kind="stable")
         vocab = dict(enumerate(self.tokens[index] for index in order.tolist()))
@@ -79,7 +85,7 @@ def take_apart(tokenizer: Tokenizer) -> tuple[Vocabulary, TextPipeline]:
     model = tokenizer._model
     if not isinstance(model.algorithm, Unigram):
         raise ValueError(
-            "the tokenizer is BPE, not Unigram: start with unigram's generate or train"
+            "the tokenizer is BPE, not Unigram: make one with unigram.train or unigram.generate"
         )
     if model.template.holds_ids:
         warn("the tokenizer's post_processor is left out, since the ids change")
@@ -89,7 +95,7 @@ def take_apart(tokenizer: Tokenizer) -> tuple[Vocabulary, TextPipeline]:
 
 
 def scores_from(counts: Scores) -> Scores:
-    """The M step: each token's log share of the counts."""
+    """The M step: a token's score is the logarithm of its fraction of all the counts."""
     smoothed = counts + PSEUDO_COUNT
     scores: Scores = np.log(smoothed / smoothed.sum())
     return scores
