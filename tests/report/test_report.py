@@ -344,8 +344,8 @@ def test_a_notebook_keeps_its_own_styles(hostile):
 def test_the_sample_shows_tokens_and_keeps_characters_whole():
     tokenizer = Tokenizer(BYTES | {256: b"ab"}, [(b"a", b"b")])
     page = Page(evaluate({"t": tokenizer}, from_texts(c=["ab"]), sample="ab中\n\t").to_html())
-    pieces = [(e["title"], e["text"]) for e in page.elements if e["tag"] == "span" and "title" in e]
-    assert pieces == [("256", "ab"), ("228, 184, 173", "中3"), ("10", "↵\n"), ("9", "\\t")]
+    spans = [(e["title"], e["text"]) for e in page.elements if e["tag"] == "span" and "title" in e]
+    assert spans == [("256", "ab"), ("228, 184, 173", "中3"), ("10", "↵\n"), ("9", "\\t")]
     assert "6 tokens" in page.values("text", tag="small")
 
 

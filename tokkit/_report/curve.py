@@ -9,13 +9,14 @@ import numpy as np
 from tokkit._model import BPE, Model
 from tokkit._runtime.arrays import Indices
 
-_POINTS = 48
+_POINTS = 48  # A curve has at most this many points, evenly spread on a log scale.
 
 
 def tokens_by_size(model: Model, size: int, counts: Indices) -> list[tuple[int, int]]:
-    """`(vocabulary size, tokens)`, rising to the model's own `size`. `counts` is by id.
+    """Points of (vocabulary size, tokens in the text), rising to the model's own `size`.
 
-    That last point is the only one if the model has no merges that can be undone.
+    `counts` says how often each id occurs in the text. If the model has no merges that can be
+    undone, the point for its own size is the only one.
     """
     merges = model.merges if _merges_in_order(model) else []
     marks = set(

@@ -9,7 +9,7 @@ from tokkit._pretokenize.cuts import Cutter
 
 @dataclass(frozen=True)
 class CommonCutter(Cutter):
-    """Cuts only where each of `cutters` would."""
+    """Finds only the places that are cuts for every one of `cutters`."""
 
     cutters: tuple[Cutter, ...] = ()
 
@@ -18,7 +18,7 @@ class CommonCutter(Cutter):
         return max(cutter.margin for cutter in self._with_separator)
 
     def find(self, data: bytes | bytearray, start: int, stop: int, offset: int = 0) -> int | None:
-        # Each moves the place on to its own next cut, until a whole round leaves it alone.
+        # The cutters take turns to move `start` to their own next cut, until they all agree.
         turns, agreeing = cycle(self._with_separator), 0
         while agreeing < len(self.cutters):
             cut = next(turns).find(data, start, stop, offset)

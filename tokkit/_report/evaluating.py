@@ -28,16 +28,31 @@ def evaluate(
     max_workers: int | None = None,
     progress: ProgressOption = None,
 ) -> Report:
-    """Encode each corpus with each tokenizer, and compare them.
+    """Encode each corpus with each tokenizer, and return a `Report` that compares them.
+
+    Measure on text that the tokenizers were not trained on. The "words" of a report are separated
+    by whitespace, and each Han or kana character is one too. They are not the words of any pattern,
+    so their number is the same for every tokenizer.
 
     Args:
-        tokenizers: by name, each a `Tokenizer` or what `Tokenizer.load` takes.
-        corpora: by name, each as for `tokkit.bpe.train`. Each is read once.
-        sample: the text that the page shows in tokens. None takes the first lines of each corpus,
-            and `""` keeps the corpora's text off the page.
-        special: whether a special token in the text becomes its id (`"match"`) or stays `"text"`.
+        tokenizers: a dict from the name to show to a `Tokenizer`, or to a path or name for
+            `Tokenizer.load`.
+        corpora: a dict from the name to show to a corpus: a path, a folder, a glob, a list of
+            those, an iterator of documents or a `Corpus`. Each is read only once.
+        sample: the text that the HTML page shows divided into tokens. None takes the first lines of
+            each corpus, and `""` keeps the corpora's text off the page.
+        special: what a special token in the text becomes. With `"match"` it becomes its id, and
+            with `"text"` it stays ordinary text.
         max_workers: how many threads to use. None means one for each core.
-        progress: True for a bar, or a function that takes a `Progress`.
+        progress: as in `tokkit.bpe.train`.
+
+    Example:
+        >>> small, large = (tokkit.bpe.train(iter(["low lower"]), size) for size in (256, 258))
+        >>> report = tokkit.evaluate({"small": small, "large": large}, {"test": iter(["lowlow"])})
+        >>> for name, figures in report.to_dict()["tokenizers"].items():
+        ...     print(name, figures["overall"]["bytes_per_token"])
+        small 1.0
+        large 3.0
     """
     _check_named("tokenizers", tokenizers, '{"ours": tokenizer, "gpt2": "gpt2"}')
     _check_named("corpora", corpora, '{"code": "src/"}')

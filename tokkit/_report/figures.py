@@ -1,4 +1,4 @@
-"""From tallies to the report's figures. A ratio that would divide by zero is None."""
+"""Computes the report's figures from the tallies. A ratio that would divide by zero is None."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -13,21 +13,21 @@ from tokkit._report.tallies import CorpusTally
 from tokkit._runtime.arrays import Indices
 
 RENYI_ALPHA = 2.5  # as in Zouhar et al. 2023, "Tokenization and the Noiseless Channel"
-_RANKS = 96
+_RANKS = 96  # the most points in a plot of count against rank
 
 
 @dataclass(frozen=True)
 class Extent:
-    """Of a corpus. These fields, and those of `Score`, are keys of the JSON."""
+    """The size of a corpus. The names of these fields are keys of the JSON."""
 
     documents: int
     bytes: int
-    words: int
+    words: int  # whitespace-separated words (`words.py`), and not those of a pattern
 
 
 @dataclass(frozen=True)
 class Score:
-    """Of one tokenizer, on one corpus or on all together."""
+    """One tokenizer's figures on one corpus or on all. The fields' names are keys of the JSON."""
 
     tokens: int
     bytes_per_token: float | None
@@ -42,6 +42,8 @@ class Score:
 
 @dataclass(frozen=True)
 class Gap:
+    """The corpora with the most and the fewest bytes per token, and the ratio between the two."""
+
     ratio: float
     best: str
     worst: str
@@ -49,7 +51,7 @@ class Gap:
 
 @dataclass(frozen=True)
 class Result:
-    """All that was found about one tokenizer. The dicts of scores and the like go by corpus."""
+    """All that was found about one tokenizer. The dicts with string keys are by corpus name."""
 
     name: str
     vocab: dict[int, bytes]
@@ -73,7 +75,7 @@ def extent_of(tallies: Collection[CorpusTally]) -> Extent:
 
 
 def result_of(candidate: Candidate, index: int, tallies: Mapping[str, CorpusTally]) -> Result:
-    """`index` is the candidate's place in each tally."""
+    """Compute one candidate's figures. `index` is its place in each `CorpusTally.tokens`."""
     own = {name: tally.tokens[index] for name, tally in tallies.items()}
     ids = np.fromiter(candidate.vocab, np.int64)
     counts = np.sum([tally.counts[ids] for tally in own.values()], axis=0)
@@ -121,7 +123,7 @@ def _ratio(top: float, bottom: float) -> float | None:
 
 
 def _renyi_efficiency(counts: Indices) -> float | None:
-    """The Rényi entropy, as a share of what it would be if all tokens were equally common."""
+    """The Rényi entropy, as a fraction of what it would be if all tokens were equally common."""
     if not counts.any():
         return None
     power_sum = float(np.sum((counts / counts.sum()) ** RENYI_ALPHA))
@@ -129,15 +131,15 @@ def _renyi_efficiency(counts: Indices) -> float | None:
 
 
 def _gap(scores: Mapping[str, Score]) -> Gap | None:
-    served = {name: s.bytes_per_token for name, s in scores.items() if s.bytes_per_token}
-    if len(served) < 2:
+    by_corpus = {name: s.bytes_per_token for name, s in scores.items() if s.bytes_per_token}
+    if len(by_corpus) < 2:
         return None
-    worst, *_, best = sorted(served, key=served.__getitem__)
-    return Gap(served[best] / served[worst], best, worst)
+    worst, *_, best = sorted(by_corpus, key=by_corpus.__getitem__)
+    return Gap(by_corpus[best] / by_corpus[worst], best, worst)
 
 
 def _count_by_rank(counts: Indices) -> list[tuple[int, int]]:
-    """At ranks that are evenly spread on a log scale. Rank 1 is the commonest token."""
+    """(rank, count) at ranks evenly spread on a log scale. Rank 1 is the commonest token."""
     falling = np.sort(counts[counts > 0])[::-1]
     if not len(falling):
         return []

@@ -6,7 +6,7 @@ from typing import Any
 from tokkit._report.figures import RENYI_ALPHA, Extent, Result
 from tokkit._report.samples import Sample
 
-# Rises when a key goes away or changes its meaning, but not for a new key.
+# Raise this when a key of the JSON goes away or changes its meaning, but not for a new key.
 VERSION = 1
 
 

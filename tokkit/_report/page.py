@@ -6,23 +6,24 @@ from itertools import islice
 from tokkit._report.figures import RENYI_ALPHA, Result
 from tokkit._report.findings import Findings
 from tokkit._report.plots import Axis, Points, plot
-from tokkit._report.samples import Piece, Sample
+from tokkit._report.samples import Sample, TokenGroup
 from tokkit._report.style import PAGE_CSS, REPORT_CSS, escaped, stroke
 from tokkit._report.tables import Table, counted, notes, tables
 from tokkit._runtime.escaping import show_token
 
-_UNUSED_SHOWN = 100
-_LONGEST_PLOTTED = 20
+_UNUSED_SHOWN = 100  # how many never-used tokens are listed for each tokenizer
+_LONGEST_PLOTTED = 20  # In the plot of lengths, a longer token counts as having this many bytes.
 _MEANINGS = {
     "bytes/token": "Bytes of UTF-8 text for each token. More means shorter sequences.",
-    "tokens/word": "A word is a Han or kana character, or any other run between whitespace.",
+    "tokens/word": "A word here is a Han or kana character, or any other run between whitespace. "
+    "It is not a word of the tokenizer's pattern.",
     "Rényi": f"How evenly the vocabulary is used, from 0 to 1: the Rényi entropy (α = "
     f"{RENYI_ALPHA}) of the tokens, over the logarithm of the vocabulary's size.",
     "failures": "Documents that come back changed from encoding and decoding.",
     "MB/s": "Encoding speed on one core.",
-    "used": "The share of the vocabulary that occurs at least once.",
+    "used": "The fraction of the vocabulary that occurs at least once.",
     "never used": "Tokens that occur in none of the corpora.",
-    "gap": "Bytes a token on the best served corpus, over those on the worst.",
+    "gap": "The highest bytes/token among the corpora, divided by the lowest.",
 }
 
 
@@ -44,7 +45,10 @@ def as_page(findings: Findings) -> str:
 
 
 def as_fragment(findings: Findings) -> str:
-    """For a notebook, whose MathJax must leave the dollar signs in tokens alone."""
+    """The report as one element, for the page or a notebook.
+
+    Its `ignore` classes stop a notebook's MathJax from reading a `$` in a token as mathematics.
+    """
     labels = [_label(index, result.name) for index, result in enumerate(findings.results)]
     summary, *by_corpus = tables(findings)
     parts = [
@@ -55,7 +59,7 @@ def as_fragment(findings: Findings) -> str:
         f"<p><small>{'<br>'.join(map(escaped, notes(findings)))}</small></p>",
         *_plots(findings, labels),
         *_samples(findings.samples, labels),
-        "<h2>Each corpus</h2>" * bool(by_corpus),
+        "<h2>Each corpus</h2>" if by_corpus else "",
         *(_table(table, labels) for table in by_corpus),
         *_never_used(findings.results, labels),
         "<h2>What the columns mean</h2><dl>",
@@ -66,6 +70,7 @@ def as_fragment(findings: Findings) -> str:
 
 
 def _label(index: int, name: str) -> str:
+    """A tokenizer's name, after a short line in its colour."""
     key = f'<svg viewBox="0 0 20 10" aria-hidden="true"><path d="M0 5H20" {stroke(index)}/></svg>'
     return f'<span class="tk-name">{key}{escaped(name)}</span>'
 
@@ -95,14 +100,14 @@ def _plots(findings: Findings, labels: list[str]) -> Iterator[str]:
             ]
             for result in results
         }
-        svg = plot(lines, Axis("vocabulary size", log=True), Axis("bytes a token"), dot_at_end=True)
+        svg = plot(lines, Axis("vocabulary size", log=True), Axis("bytes/token"), dot_at_end=True)
         yield f"<div><h3>Compression <small>{escaped(corpus)}</small></h3>{svg}</div>"
     by_rank = {result.name: result.count_by_rank for result in results}
     svg = plot(by_rank, Axis("rank", log=True), Axis("occurrences", log=True))
     yield f"<div><h3>Token frequency</h3>{svg}</div>"
-    by_length = {result.name: _length_shares(result.count_by_length) for result in results}
+    by_length = {result.name: _length_percentages(result.count_by_length) for result in results}
     bytes_axis = Axis(f"length in bytes ({_LONGEST_PLOTTED} stands for longer too)")
-    svg = plot(by_length, bytes_axis, Axis("share of the text's tokens", unit="%"))
+    svg = plot(by_length, bytes_axis, Axis("fraction of the text's tokens", unit="%"))
     yield f"<div><h3>Token length</h3>{svg}</div></div>"
     yield (
         "<p><small>In a compression plot, a dot is a tokenizer as it is. A line shows it with "
@@ -110,7 +115,7 @@ def _plots(findings: Findings, labels: list[str]) -> Iterator[str]:
     )
 
 
-def _length_shares(count_by_length: Sequence[tuple[int, int]]) -> Points:
+def _length_percentages(count_by_length: Sequence[tuple[int, int]]) -> Points:
     counts = dict.fromkeys(range(1, _LONGEST_PLOTTED + 1), 0)
     for length, count in count_by_length:
         counts[min(length, _LONGEST_PLOTTED)] += count
@@ -126,20 +131,21 @@ def _samples(samples: Sequence[Sample], labels: list[str]) -> Iterator[str]:
             "them. Point at a token for its id.</small></p>"
         )
     for sample in samples:
-        yield f"<h3>{escaped(sample.title)}</h3>" * bool(sample.title) + '<div class="tk-grid">'
-        for label, pieces in zip(labels, sample.pieces.values(), strict=True):
-            size = counted(sum(len(piece.ids) for piece in pieces), "token")
-            text = "".join(map(_piece, pieces))
+        heading = f"<h3>{escaped(sample.title)}</h3>" if sample.title else ""
+        yield f'{heading}<div class="tk-grid">'
+        for label, groups in zip(labels, sample.groups.values(), strict=True):
+            size = counted(sum(len(group.ids) for group in groups), "token")
+            text = "".join(map(_token_group, groups))
             yield f'<div>{label}<small>{size}</small><div class="tk-text">{text}</div></div>'
         yield "</div>"
 
 
-def _piece(piece: Piece) -> str:
-    ids = ", ".join("no token" if token is None else str(token) for token in piece.ids)
-    text = "↵\n".join(map(escaped, piece.text.split("\n")))
-    if len(piece.ids) > 1:
-        text += f"<sup>{len(piece.ids)}</sup>"
-    lost = ' class="tk-lost"' * (None in piece.ids)
+def _token_group(group: TokenGroup) -> str:
+    ids = ", ".join("no token" if token is None else str(token) for token in group.ids)
+    text = "↵\n".join(map(escaped, group.text.split("\n")))
+    if len(group.ids) > 1:
+        text += f"<sup>{len(group.ids)}</sup>"
+    lost = ' class="tk-lost"' if None in group.ids else ""
     return f'<span title="{ids}"{lost}>{text}</span>'
 
 

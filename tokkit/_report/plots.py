@@ -8,20 +8,20 @@ from typing import NamedTuple
 from tokkit._report.style import colour, escaped, stroke
 
 _WIDTH, _HEIGHT = 360, 240
-_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 348, 8, 202
-_MAX_STEPS = 6
+_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 348, 8, 202  # the edges of the area inside the axes
+_MAX_STEPS = 6  # the most intervals between the ticks of a linear axis
 
 Points = Sequence[tuple[float, float]]
 
 
 class Axis(NamedTuple):
     title: str
-    log: bool = False  # a linear axis starts at 0
+    log: bool = False  # If not, the axis is linear and starts at 0.
     unit: str = ""
 
 
 def plot(lines: Mapping[str, Points], x: Axis, y: Axis, dot_at_end: bool = False) -> str:
-    """A line for each tokenizer, coloured by its place in `lines`."""
+    """An SVG plot with a line for each tokenizer, coloured by its place in `lines`."""
     points = [point for line in lines.values() for point in line]
     if not points:
         return "<p><small>No text.</small></p>"
@@ -60,18 +60,18 @@ class _Scale:
             ticks = _even_ticks(max(values))
             return cls(ticks, 0, ticks[-1], log, start, end)
         low, high = math.log10(min(values)), math.log10(max(values))
-        if high - low < 1:  # a whole decade always holds a tick
+        if high - low < 1:  # Widen the range to a factor of ten, so that it holds a tick.
             low, high = (low + high - 1) / 2, (low + high + 1) / 2
         powers = range(math.ceil(low), math.floor(high) + 1)
         return cls([10.0**power for power in powers], low, high, log, start, end)
 
     def place(self, value: float) -> float:
-        share = ((math.log10(value) if self.log else value) - self.low) / (self.high - self.low)
-        return round(self.start + share * (self.end - self.start), 1)
+        fraction = ((math.log10(value) if self.log else value) - self.low) / (self.high - self.low)
+        return round(self.start + fraction * (self.end - self.start), 1)
 
 
 def _even_ticks(highest: float) -> list[float]:
-    """From 0 to at least `highest`, in round steps."""
+    """Ticks from 0 to at least `highest`, in steps of a round size."""
     power = 10.0 ** math.floor(math.log10(highest / _MAX_STEPS))
     step = next(n * power for n in (1, 2, 5, 10, 20) if n * power * _MAX_STEPS >= highest)
     return [index * step for index in range(math.ceil(highest / step) + 1)]

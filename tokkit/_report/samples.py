@@ -1,4 +1,4 @@
-"""A short text as each tokenizer cuts it."""
+"""Encodes a short text with each tokenizer, for the page to show in colours."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ from tokkit._report.candidate import Candidate
 _CHARACTERS, _LINES = 300, 6
 
 
-class Piece(NamedTuple):
-    """A token, or the tokens that share a character."""
+class TokenGroup(NamedTuple):
+    """The fewest consecutive tokens that make whole characters. Usually that is one token."""
 
     text: str
     ids: list[int | None]  # None for a byte that has no token
@@ -19,7 +19,7 @@ class Piece(NamedTuple):
 @dataclass(frozen=True)
 class Sample:
     title: str
-    pieces: dict[str, list[Piece]]  # by tokenizer
+    groups: dict[str, list[TokenGroup]]  # by the tokenizer's name
 
 
 def excerpt(head: bytes) -> str:
@@ -29,19 +29,21 @@ def excerpt(head: bytes) -> str:
 
 
 def sample_of(title: str, text: str, candidates: Sequence[Candidate]) -> Sample:
-    return Sample(title, {candidate.name: _pieces(candidate, text) for candidate in candidates})
+    return Sample(
+        title, {candidate.name: _token_groups(candidate, text) for candidate in candidates}
+    )
 
 
-def _pieces(candidate: Candidate, text: str) -> list[Piece]:
+def _token_groups(candidate: Candidate, text: str) -> list[TokenGroup]:
     groups: list[list[int]] = []
-    spellings = candidate.vocab | candidate.stand_ins
+    token_bytes = candidate.vocab | candidate.stand_ins
     for token in candidate.encoding.encode(text):
-        if spellings[token][0] & 0xC0 != 0x80:  # it starts a character
+        if token_bytes[token][0] & 0xC0 != 0x80:  # The token starts a UTF-8 character.
             groups.append([])
         groups[-1].append(token)
     return [
-        Piece(
-            b"".join(spellings[token] for token in group).decode(),
+        TokenGroup(
+            b"".join(token_bytes[token] for token in group).decode(),
             [token if token in candidate.vocab else None for token in group],
         )
         for group in groups

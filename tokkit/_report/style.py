@@ -1,4 +1,4 @@
-"""The page's looks, and the one way in which a user's text gets into it."""
+"""The page's colours and CSS, and `escaped`, through which all of a user's text must pass."""
 
 import html
 
@@ -58,7 +58,7 @@ body { max-width: 1120px; margin: 28px auto; padding: 0 20px; color: #1f2328; ba
 
 
 def escaped(text: str) -> str:
-    """Safe as an element's content, and in a quoted attribute."""
+    """Make text safe to use as an element's content, or in a quoted attribute."""
     return html.escape(printable(text))
 
 
@@ -67,6 +67,6 @@ def colour(index: int) -> str:
 
 
 def stroke(index: int) -> str:
-    """The SVG attributes of a tokenizer's line. When the colours run out, dashes begin."""
+    """The SVG attributes of a tokenizer's line. When the colours run out, lines become dashed."""
     dashes = _DASHES[index // len(_COLOURS) % len(_DASHES)]
     return f'fill="none" stroke="{colour(index)}" stroke-width="2" stroke-dasharray="{dashes}"'

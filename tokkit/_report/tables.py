@@ -55,7 +55,7 @@ def notes(findings: Findings) -> Iterator[str]:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def _failure_note(result: Result, corpus: str) -> str:
@@ -83,13 +83,19 @@ def _score_columns(scores: Sequence[Score]) -> dict[str, list[Cell]]:
 
 
 def _column(values: Sequence[float | None], form: str, best: int = 0) -> list[Cell]:
-    """`best` is 1 if more is better, and -1 if less is. Where all are equal, none is marked."""
+    """Format a column, and mark its best values, unless all are equal.
+
+    `best` is 1 if more is better, -1 if less is better, and 0 to mark nothing.
+    """
     merits = {best * value for value in values if value is not None}
     top = max(merits) if len(merits) > 1 else None
-    return [
-        Cell("-") if value is None else Cell(form.format(value), "best" * (best * value == top))
-        for value in values
-    ]
+
+    def cell(value: float | None) -> Cell:
+        if value is None:
+            return Cell("-")
+        return Cell(form.format(value), "best" if best * value == top else "")
+
+    return [cell(value) for value in values]
 
 
 def _describe(extents: Sequence[Extent]) -> str:

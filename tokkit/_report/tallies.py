@@ -1,4 +1,4 @@
-"""The one pass over a corpus: adds up, block by block, all that the figures need."""
+"""Makes the one pass over a corpus, and adds up all that the figures need, block by block."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,12 +18,12 @@ from tokkit._runtime.arrays import Indices
 from tokkit._runtime.escaping import printable
 from tokkit._runtime.resources import Resources
 
-_HEAD_BYTES = 4096
+_HEAD_BYTES = 4096  # This much of the start of a corpus is kept, to take the default sample from.
 
 
 @dataclass
 class TokenTally:
-    """Of one tokenizer on one corpus."""
+    """The running totals of one tokenizer on one corpus."""
 
     counts: Indices  # by id
     seconds: float = 0.0
@@ -36,18 +36,19 @@ class TokenTally:
         self.seconds += trial.seconds
         for index, character in trial.failures:
             document = first_document + index
-            self.failures += document != self._last_failed  # it may fail in many blocks
+            if document != self._last_failed:  # A long document may fail in several blocks.
+                self.failures += 1
             self._last_failed = document
             self.first_failure = self.first_failure or Failure(document, character)
 
 
 @dataclass
 class CorpusTally:
-    tokens: list[TokenTally]  # for each candidate
+    tokens: list[TokenTally]  # one for each candidate
     documents: int = 0
     size: int = 0  # in bytes
-    words: WordTally = field(default_factory=WordTally)
-    head: bytes = b""  # its beginning, with a newline for each document's end
+    words: WordTally = field(default_factory=WordTally)  # whitespace-separated, not a pattern's
+    head: bytes = b""  # the start of the corpus, with a newline for each document's end
 
     def add(self, block: "_Measured") -> None:
         for tally, trial in zip(self.tokens, block.trials, strict=True):
@@ -72,6 +73,8 @@ def tally_corpus(
 
 
 class _Measured(NamedTuple):
+    """What one block adds to a `CorpusTally`."""
+
     trials: list[Trial]
     documents: int
     size: int

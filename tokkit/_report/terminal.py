@@ -29,6 +29,6 @@ def _aligned(texts: list[str], left: bool) -> list[str]:
 
 
 def _width(text: str) -> int:
-    """In a terminal's columns: two for a Chinese character, and none for an accent."""
+    """The width of text in a terminal: two for a Chinese character, none for an accent."""
     spacing = (char for char in text if unicodedata.category(char) not in ("Mn", "Me"))
     return sum(1 + (unicodedata.east_asian_width(char) in ("W", "F")) for char in spacing)

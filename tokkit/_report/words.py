@@ -1,6 +1,7 @@
-"""Counts words as a word processor does, whatever the tokenizers' patterns say.
+"""Counts whitespace-separated words, as a word processor does.
 
-Each Han or kana character is a word, and so is each other run of characters between whitespace.
+These are not the words of a pattern, which "word" means everywhere else in tokkit. Here each Han or
+kana character is a word, and so is each other run of characters between whitespace.
 """
 
 import functools
@@ -12,13 +13,14 @@ import regex
 from tokkit._pretokenize.blocks import DOCUMENT_END
 from tokkit._runtime.arrays import Bytes, as_array
 
+# A character is whitespace, or belongs to a run that makes one word, or is a word by itself.
 _SPACE, _IN_RUN, _ALONE = range(3)
 _KINDS = {r"\s+": _SPACE, r"[\p{Han}\p{Hiragana}\p{Katakana}]+": _ALONE}
 
 
 class WordTally(NamedTuple):
     total: int = 0
-    # A run that a cut goes through is counted on both sides, and these two tell when.
+    # A run that spans two blocks is counted in both. These flags let `followed_by` correct that.
     starts_in_run: bool = False
     ends_in_run: bool = False
 
@@ -28,7 +30,7 @@ class WordTally(NamedTuple):
 
 
 def tally_words(text: bytearray) -> WordTally:
-    """`text` is not empty, and its only gaps are the ends of documents."""
+    """Count the words of a block that is not empty, and whose only gaps are ends of documents."""
     text = text.replace(bytes([DOCUMENT_END]), b" ")
     if text.isascii():
         kinds = _kinds().take(as_array(text))
@@ -42,7 +44,7 @@ def tally_words(text: bytearray) -> WordTally:
 
 @functools.cache
 def _kinds() -> Bytes:
-    """By code point."""
+    """The kind of each character, indexed by its code point."""
     codes = np.arange(0x110000, dtype="<u4")
     characters = codes.tobytes().decode("utf-32-le", "surrogatepass")
     kinds = np.full(len(codes), _IN_RUN, np.uint8)
