@@ -8,23 +8,23 @@ from tokkit._runtime.arrays import Indices, as_array
 
 
 def spans(encoding: Encoding, vocab: dict[int, bytes], text: str) -> list[tuple[int, int]]:
-    places = np.arange(len(text), dtype=np.int64)
-    own_spans = np.stack([places, places + 1], axis=1)
+    edges = np.arange(len(text) + 1, dtype=np.int64)
+    own_spans = edges[:-1], edges[1:]
     found: list[tuple[int, int]] = []
     for fragment in encoding.splitter.fragments(without_surrogates(text), own_spans):
-        ids, origins = encoding.encode_fragment(fragment), fragment.origins
-        assert origins is not None
+        assert fragment.origins is not None
+        ids, (starts, ends) = encoding.encode_fragment(fragment), fragment.origins
         if fragment.token_id is not None:
-            found.append((origins.item(0, 0), origins.item(-1, 1)))
+            found.append((starts.item(0), ends.item(-1)))
         else:
             first, last = _first_and_last_characters(fragment.text, [len(vocab[id]) for id in ids])
-            found += zip(origins[first, 0].tolist(), origins[last, 1].tolist(), strict=True)
+            found += zip(starts[first].tolist(), ends[last].tolist(), strict=True)
     return found
 
 
 def _first_and_last_characters(text: str, token_bytes: list[int]) -> tuple[Indices, Indices]:
     """Given the length in bytes of each token of `text`, the characters that each one touches."""
-    character_of_byte = np.cumsum((as_array(text.encode()) & 0xC0) != 0x80, dtype=np.int64) - 1
+    character_of_byte = ((as_array(text.encode()) & 0xC0) != 0x80).cumsum() - 1
     lengths = np.array(token_bytes, np.int64)
     ends = lengths.cumsum()
     return character_of_byte[ends - lengths], character_of_byte[ends - 1]

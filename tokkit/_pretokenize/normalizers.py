@@ -103,7 +103,7 @@ class Normalize:
             return [fragment]
         if origins is not None:
             starts, ends = self._align(text, normal)
-            origins = np.stack([origins[starts, 0], origins[ends - 1, 1]], axis=1)
+            origins = origins[0][starts], origins[1][ends - 1]
         return [Fragment(normal, None, origins)]
 
     def on_block(self, data: bytearray, token_ids: Indices) -> tuple[bytearray, Indices]:

@@ -19,7 +19,7 @@ from tokkit._model.validation import check_special_tokens
 from tokkit._pretokenize.added_tokens import CutOutTokens
 from tokkit._pretokenize.bits import Bits
 from tokkit._pretokenize.cuts import Cutter
-from tokkit._pretokenize.fragments import Fragment
+from tokkit._pretokenize.fragments import Fragment, Origins
 from tokkit._pretokenize.normalizers import Normalize, check_normalizers
 from tokkit._pretokenize.patterns import pattern_for, resolve_pattern
 from tokkit._runtime import limits
@@ -94,7 +94,7 @@ class Splitter:
             data, token_ids = step.on_block(data, token_ids)
         return SplitBlock(data, self.pattern.word_starts(data), token_ids)
 
-    def fragments(self, text: str, origins: Indices | None = None) -> list[Fragment]:
+    def fragments(self, text: str, origins: Origins | None = None) -> list[Fragment]:
         """Run the steps on a string. `pattern.words` then splits each fragment that is no token."""
         fragments = [Fragment(text, None, origins)]
         for step in self.steps:
