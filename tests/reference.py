@@ -21,6 +21,18 @@ PATTERNS = {
     r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*"
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
     r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+    "kimi": r"(?V1-f)[\p{Han}]+"
+    r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]*"
+    r"[\p{Ll}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+    r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]+"
+    r"[\p{Ll}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+    "deepseek3": (
+        r"\p{N}{1,3}",
+        "[一-龥぀-ゟ゠-ヿ]+",
+        r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+"""
+        r"| ?[\p{P}\p{S}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+    ),
     "code": r"[^\p{L}\p{M}\p{N}]+[\p{L}\p{M}\p{N}]*|[\p{L}\p{M}\p{N}]+",
 }
 
@@ -47,9 +59,13 @@ def normalized(text, normalize):
 
 
 def split(text, pattern):
-    """Every match, and every stretch that the pattern skips, as bytes."""
+    """Every match, and every stretch that the pattern skips, as bytes. A tuple is a chain."""
+    pattern = PATTERNS.get(pattern, pattern)
+    if pattern and isinstance(pattern, tuple):
+        earlier = [word.decode("utf-8", "surrogateescape") for word in split(text, pattern[:-1])]
+        return [word for each in earlier for word in split(each, pattern[-1])]
     words, done = [], 0
-    for match in regex.finditer(PATTERNS.get(pattern, pattern), text) if pattern else ():
+    for match in regex.finditer(pattern, text) if pattern else ():
         words += [text[done : match.start()], match.group()]
         done = match.end()
     return [word.encode("utf-8", "surrogateescape") for word in [*words, text[done:]] if word]

@@ -30,6 +30,8 @@ ATOMS = [
 NAMED_PATTERNS = ["gpt2", "cl100k", "llama3", "qwen2", "o200k", "code"]
 # Matches everything; has groups; skips text; matches nothing but empty strings.
 CUSTOM_PATTERNS = [r"\S+|\s+", r"(a)(b)?|(\s)+", r"\p{L}{1,3}", r"(?=[ s])"]
+NEEDS_REGEX = r"(?<=a)s|\S+|\s+"  # the automata can't look behind
+CUSTOM_PATTERNS += [NEEDS_REGEX, (r"\p{N}{1,2}", r" ?\w+"), "kimi", "deepseek3"]
 
 
 def texts(atoms=ATOMS, max_size=40):

@@ -1,6 +1,7 @@
 """What an earlier tokkit stored must keep its meaning. `stored` may grow, but never change."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -107,6 +108,46 @@ def test_an_unfinished_run_is_resumed(tmp_path):
     assert contents(folder) == contents(STORED / "shards-v1")
 
 
+@pytest.mark.parametrize(
+    ("name", "pattern", "normalize"),
+    [("cuts-gpt2-v1", "gpt2", ["nfd"]), ("cuts-custom-v1", r"\w+|\W", [])],
+)
+def test_a_job_of_version_1_keeps_its_own_cuts(name, pattern, normalize, tmp_path):
+    source = tmp_path / "long.txt"
+    source.write_bytes(("it's a\n  list: [1,22]; 한 글 x'y " * 2).encode())
+    os.utime(source, ns=(10**18, 10**18))
+    tok = Tokenizer(BYTES, [], pattern=pattern, normalize=normalize)
+    job = {"corpus": source, "tok": tok, "end_token": None, "shard_tokens": 14}
+    folder = shutil.copytree(STORED / name, tmp_path / "old")
+    for shard in folder.glob("*.bin"):
+        shard.unlink()
+    old = write_shards(folder=folder, **job)
+    assert contents(folder) == contents(STORED / name)
+    new = write_shards(folder=tmp_path / "new", **job)
+    assert (new["version"], new["tokens"]) == (2, old["tokens"])
+    assert new["shards"] != old["shards"]
+
+
+def test_a_job_of_version_2_keeps_its_cuts_too(tmp_path):
+    source = tmp_path / "long.txt"
+    source.write_bytes(("it's a\n  list: [1,22]; 한 글 x'y " * 2).encode())
+    os.utime(source, ns=(10**18, 10**18))
+    tok = Tokenizer(BYTES, [], normalize=["nfd"])
+    folder = shutil.copytree(STORED / "cuts-gpt2-v2", tmp_path / "old")
+    for shard in folder.glob("*.bin"):
+        shard.unlink()
+    write_shards(source, tok, folder, end_token=None, shard_tokens=14)
+    assert contents(folder) == contents(STORED / "cuts-gpt2-v2")
+
+
+@pytest.mark.parametrize("name", ["ampersands-v1.json", "ampersands-pairs-v1.json"])
+def test_ampersands_in_a_stored_pattern_stay_plain_characters(name, tmp_path):
+    Tokenizer.load(STORED / name).save(tmp_path / "again.json")
+    for tok in Tokenizer.load(STORED / name), Tokenizer.load(tmp_path / "again.json"):
+        assert (tok.pattern, tok.encode("a&b a&")) == ("[a&&b]+", [257, 32, 256])
+    assert WordCounts.load(STORED / "ampersands-v1.counts").pattern == "[a&&b]+"
+
+
 def test_loader_state():
     state = json.loads((STORED / "loader-state-v1.json").read_bytes())
     loader = ShardLoader(STORED / "shards-v1", 2, 3)
@@ -131,7 +172,7 @@ def test_loader_state():
 def test_a_later_version_is_refused(name, load, tmp_path):
     path = shutil.copytree(STORED, tmp_path / "stored") / name
     data = path.read_bytes()
-    later = data.replace(b'"version": 1', b'"version": 2').replace(b'"version":1', b'"version":2')
+    later = data.replace(b'"version": 1', b'"version": 3').replace(b'"version":1', b'"version":3')
     path.write_bytes(data.replace(b"{", b'{"version": 2,', 1) if "pairs" in name else later)
     with pytest.raises(DataError, match="a later tokkit"):
         load(path)

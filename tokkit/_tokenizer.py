@@ -13,8 +13,9 @@ from tokkit._encoding.streams import encode_stream
 from tokkit._kernels.decoder import Decoder
 from tokkit._model import Model, TextPipeline, Unigram
 from tokkit._model.building import SpecialTokens, bpe_from_dicts
+from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.normalizers import check_normalizers
-from tokkit._pretokenize.patterns import GPT2_PATTERN, pattern_name, resolve_pattern
+from tokkit._pretokenize.patterns import GPT2_PATTERN, PatternLike, pattern_name, resolve_pattern
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import check_choice
@@ -51,7 +52,7 @@ class Tokenizer:
         vocab: Mapping[int, bytes],
         merges: Iterable[tuple[bytes, bytes]],
         special_tokens: SpecialTokens = None,
-        pattern: str | None = GPT2_PATTERN,
+        pattern: PatternLike = GPT2_PATTERN,
         *,
         normalize: Iterable[str] = (),
     ) -> None:
@@ -66,7 +67,7 @@ class Tokenizer:
 
     @classmethod
     def load(
-        cls, source: StrPath, *, pattern: str | None = "auto", special_tokens: SpecialTokens = None
+        cls, source: StrPath, *, pattern: PatternLike = "auto", special_tokens: SpecialTokens = None
     ) -> Self:
         """Load a tokenizer from a file, a folder or the Hugging Face Hub.
 
@@ -344,7 +345,7 @@ class Tokenizer:
         return {token.text: token.id for token in self._model.added_tokens if not token.special}
 
     @property
-    def pattern(self) -> str | None:
+    def pattern(self) -> PatternText:
         """The regex that splits text into words, or None if the text is not split.
 
         For a named pattern, this is the regex and not the name.

@@ -136,19 +136,6 @@ def test_published_spellings_take_the_fast_path(name):
     assert resolve_pattern(reference.PATTERNS[name]) == NAMED[name].text
 
 
-@pytest.mark.parametrize("pattern", FAST)
-def test_cutting_at_any_word_end_changes_no_word(pattern):
-    rng, tried = random.Random(5), 0
-    for _ in range(4000):
-        text = random_text(rng, 10)
-        for match in pattern_for(resolve_pattern(pattern)).word_end.finditer(text):
-            halves = text[: match.end()], text[match.end() :]
-            words = [word for half in halves for word in reference.split(half, pattern)]
-            assert words == reference.split(text, pattern), halves
-            tried += 1
-    assert tried > 1000
-
-
 @given(
     st.text("abé", max_size=60),
     st.lists(st.text("abé", min_size=1, max_size=4), min_size=1, max_size=5, unique=True),

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
 
+from tokkit._pretokenize.cuts import Cutter
 from tokkit._runtime import limits
 from tokkit._runtime.errors import DataError
 
@@ -55,10 +56,12 @@ class Chunker:
         self, start: int = 0, stop: int | None = None, size: int | None = None
     ) -> Iterator[Chunk]:
         """The chunks from the first cut at or after `start`, to the first at or after `stop`."""
-        begin = self.cut_from(start, stop) if start else 0
-        while stop is None or begin < stop:
-            target = begin + (size or limits.BLOCK_SIZE)
-            end = self.cut_from(target if stop is None else min(target, stop), None)
+        size = size or limits.BLOCK_SIZE
+        begin, is_shared = self._skip_to_cut(start, stop) if start else 0, True
+        # A cut that was found from the start of a chunk is unknown to whoever reads on from `stop`.
+        while stop is None or begin < stop or not is_shared:
+            target = begin + size if stop is None else max(min(begin + size, stop), begin + 1)
+            end, is_shared = self._end_of_chunk(begin, target, size)
             if end == begin:
                 return
             is_last = self._at_end and end == self._offset + len(self._buffer)
@@ -71,10 +74,10 @@ class Chunker:
             yield Chunk(data, begin, is_last)
             begin = end
 
-    def cut_from(self, target: int, give_up: int | None) -> int:
+    def cut_from(self, target: int, give_up: int | None) -> int | None:
         """The first cut at or after `target`, or the end of the file if there is none.
 
-        If the search reaches `give_up`, it may stop and return a place that is not a cut.
+        If the search reaches `give_up`, it may stop and return None.
         """
         margin, ahead = self._cuts.margin, min(_FIRST_LOOK_AHEAD, limits.BLOCK_SIZE)
         while give_up is None or target < give_up:
@@ -88,13 +91,55 @@ class Chunker:
                 raise self._too_long_without_a_cut(limit)
             target = self._offset + stop
             ahead = min(2 * ahead, _MOST_BLOCKS_AHEAD * limits.BLOCK_SIZE)
-        return target
+            if give_up is not None:
+                ahead = min(ahead, give_up - target)
+        return None
+
+    def _skip_to_cut(self, start: int, stop: int | None) -> int:
+        """The first cut at or after `start`, or `stop` if that comes first. It keeps no text."""
+        while stop is None or start < stop:
+            give_up = start + limits.BLOCK_SIZE
+            if cut := self.cut_from(start, give_up if stop is None else min(give_up, stop)):
+                return cut
+            start = give_up
+            unneeded = min(max(start - self._cuts.margin - self._offset, 0), len(self._buffer))
+            del self._buffer[:unneeded]
+            self._offset += unneeded
+        return stop
+
+    def _end_of_chunk(self, begin: int, target: int, size: int) -> tuple[int, bool]:
+        """Where the chunk from `begin` ends, and whether any reader would find that cut."""
+        give_up = target + size
+        if (end := self.cut_from(target, give_up)) is not None:
+            return end, True
+        if isinstance(self._cuts, Cutter) and self._cuts.can_cut_from_start:
+            # A long run of text has no cut. The chunk ends where that run starts...
+            if (end := self._last_cut(begin + 1, target)) is not None:
+                return end, True
+            # ...and the run itself is divided by reading it from its start.
+            run = self._buffer[begin - self._offset : give_up - self._offset]
+            if length := self._cuts.last_from_start(run):
+                return begin + length, False
+        end = self.cut_from(give_up, None)
+        assert end is not None
+        return end, True
+
+    def _last_cut(self, start: int, stop: int) -> int | None:
+        """The last cut in `range(start, stop)`, which is in the buffer. It halves the range."""
+        last, start, stop = None, start - self._offset, stop - self._offset
+        while start < stop:
+            middle = (start + stop) // 2
+            if (cut := self._cuts.find(self._buffer, middle, stop, self._offset)) is None:
+                stop = middle
+            else:
+                last, start = self._offset + cut, cut + 1
+        return last
 
     def _too_long_without_a_cut(self, limit: float) -> DataError:
         message = (
             f"{self._path} has over {limit:,} bytes in one piece, from byte offset {self._offset} "
-            "on. tokkit can't divide a record or a word, nor a document if you use a custom "
-            "pattern or clean=. Put a separator between the documents, and name it with "
+            "on. tokkit can't divide a record or a word, nor a document if you use clean= or a "
+            "pattern that allows no cuts. Put a separator between the documents, and name it with "
             "Corpus(separator=...) or --separator"
         )
         if limit < limits.MAX_BLOCK_SIZE:

@@ -96,7 +96,7 @@ class FileRange(Part):
             stream.seek(offset := max(place - cuts.margin, 0))
             chunker = Chunker(stream.read, cuts, self.file.path, offset)
             found = chunker.cut_from(place, place + self.reach)
-        return max(found, place) if found < place + self.reach else place
+        return max(found, place) if found is not None and found < place + self.reach else place
 
     def subparts(self) -> Iterator[Part]:
         cuts, skip = self.layout.cuts, self.layout.options.skip_first

@@ -5,7 +5,7 @@ Nothing here can change a result. It affects only time and memory.
 Workers are threads unless there is a reason for processes. Threads start at once and share memory,
 and numpy and the kernels release the GIL. There are three reasons for processes:
 
-- The job runs a custom regex, which holds the GIL.
+- The job runs the `regex` package, which holds the GIL. Few patterns need that.
 - The job is large and the machine has many cores (`_with_many_cores`).
 - The user gave a Dask cluster.
 """
@@ -47,7 +47,7 @@ class TaskSizes(NamedTuple):
 
 # A thread adds to a table that outlives its task, so small tasks are cheap.
 _ON_THREADS = TaskSizes(1 / 8, 8)
-# A process that runs a custom regex is slow, and progress shows only when a task ends.
+# A process that runs `regex` is slow, and progress shows only when a task ends.
 _ON_REGEX_PROCESSES = TaskSizes(1 / 8, 1)
 # An independent process sends a table of words back for each task. A long task repeats more of
 # its words, so less is sent in all.
@@ -61,7 +61,7 @@ class Schedule(NamedTuple):
 
 def for_counting(corpus: Corpus, splitter: Splitter, resources: Resources) -> Schedule:
     """Tasks can be long, because a table of words is small beside the text that it came from."""
-    workers, cutter = resources.workers(holds_the_gil=splitter.pattern.is_custom), splitter.cutter
+    workers, cutter = resources.workers(holds_the_gil=splitter.holds_the_gil), splitter.cutter
     # To keep within max_memory, the tables must be watched as they grow, which needs threads.
     if not resources.budget.was_given:
         workers = _with_many_cores(corpus, workers)
@@ -104,7 +104,7 @@ def for_sharding(
     corpus: Corpus, splitter: Splitter, resources: Resources, unit_bytes: int
 ) -> Workers:
     """Only the workers are free to choose here: the units are part of the stored format."""
-    workers = resources.workers(holds_the_gil=splitter.pattern.is_custom)
+    workers = resources.workers(holds_the_gil=splitter.holds_the_gil)
     # A process takes a whole unit, so it takes many units to keep more cores busy than threads do.
     return _with_many_cores(corpus, workers, least_bytes=TASKS_PER_WORKER * unit_bytes)
 

@@ -8,6 +8,7 @@ from tokkit._counts.counters import WordCounter
 from tokkit._counts.word_counts import WordCounts
 from tokkit._counts.words import Words
 from tokkit._model import TextPipeline
+from tokkit._pretokenize.patterns import PatternLike
 from tokkit._pretokenize.splitter import Splitter, training_pipeline
 from tokkit._runtime.errors import warn
 from tokkit._runtime.progress import ProgressOption
@@ -18,7 +19,7 @@ from tokkit._runtime.workers import Client
 def count_words(
     corpus: CorpusLike,
     *,
-    pattern: str | None = "gpt2",
+    pattern: PatternLike = "gpt2",
     special_tokens: Iterable[str] | None = (),
     normalize: Iterable[str] = (),
     max_workers: int | None = None,

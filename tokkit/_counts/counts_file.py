@@ -7,6 +7,7 @@ bytes, so the same counts always make the same file.
 
 import os
 import zlib
+from dataclasses import replace
 from typing import Annotated
 
 import msgspec
@@ -15,6 +16,8 @@ import numpy as np
 from tokkit._counts.words import Words
 from tokkit._model import AddedToken, TextPipeline
 from tokkit._model.guards import Accepted, unaccepted
+from tokkit._model.pipeline import PatternText
+from tokkit._pretokenize.patterns import resolve_pattern
 from tokkit._pretokenize.splitter import training_pipeline
 from tokkit._runtime import versioned_json
 from tokkit._runtime.atomic_files import StrPath, atomic_write
@@ -31,7 +34,7 @@ _STORED: Accepted = {
 
 class Header(msgspec.Struct):
     version: int
-    pattern: str | None
+    pattern: PatternText
     normalize: tuple[str, ...]
     special_tokens: tuple[str, ...]
     words: Annotated[int, msgspec.Meta(ge=0)] = 0
@@ -83,7 +86,8 @@ def read(path: StrPath) -> tuple[Words, TextPipeline]:
     if not in_order or counts.min(initial=1) < 1:
         raise damaged
     try:
-        pipeline = training_pipeline(header.pattern, header.special_tokens, header.normalize)
+        pipeline = training_pipeline(None, header.special_tokens, header.normalize)
+        pipeline = replace(pipeline, pattern=resolve_pattern(header.pattern, stored=True))
     except ValueError as error:
         raise DataError(f"can't load {name}: {error}") from None
     return Words(data, offsets, counts), pipeline

@@ -11,6 +11,7 @@ import numpy as np
 
 from tokkit._counts.words import Words, summed
 from tokkit._model import TextPipeline
+from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.patterns import pattern_name
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import warn
@@ -90,7 +91,7 @@ class WordCounts(Mapping[bytes, int]):
         counts_file.write(path, self._words, self._pipeline)
 
     @property
-    def pattern(self) -> str | None:
+    def pattern(self) -> PatternText:
         """The regex that split the text into words, or None if the text was not split.
 
         Example:

@@ -17,7 +17,7 @@ from tokkit._formats import gpt2, huggingface, pairs, tiktoken, tokengeex
 from tokkit._model import Model
 from tokkit._model.building import SpecialTokens, with_special_tokens
 from tokkit._model.validation import check_special_tokens, validated
-from tokkit._pretokenize.patterns import resolve_pattern
+from tokkit._pretokenize.patterns import PatternLike, resolve_pattern
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import DataError
 
@@ -34,7 +34,7 @@ _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 _SUFFIXES = (".json", ".tiktoken", ".txt", ".model", ".bpe")
 
 
-def load(source: StrPath, pattern: str | None, special_tokens: SpecialTokens) -> Model:
+def load(source: StrPath, pattern: PatternLike, special_tokens: SpecialTokens) -> Model:
     replacement = None if pattern == "auto" else resolve_pattern(pattern)
     if special_tokens is not None and not isinstance(special_tokens, Mapping):
         special_tokens = check_special_tokens(special_tokens)

@@ -9,6 +9,7 @@ from tokkit._formats.common import Rendered, to_json
 from tokkit._formats.guard import BASICS
 from tokkit._model import BPE, AddedToken, Merge, Model, TextPipeline
 from tokkit._model.guards import Accepted
+from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.normalizers import check_normalizers
 from tokkit._pretokenize.patterns import resolve_pattern
 
@@ -24,7 +25,7 @@ ACCEPTED: Accepted = {
 class _Document(msgspec.Struct, omit_defaults=True):
     merges: dict[str, int]
     vocab: dict[int, str]
-    pattern: str | None = None
+    pattern: PatternText = None
     special_tokens: dict[str, int] = {}
     normalize: tuple[str, ...] = ()
     version: int = VERSION
@@ -68,7 +69,8 @@ def parse(content: dict[str, Any]) -> Model:
         token = special.text.encode()
         if special.id in in_no_merge and token in ordinary and vocab.get(special.id) == token:
             del vocab[special.id]
-    pattern, normalizers = resolve_pattern(document.pattern), check_normalizers(document.normalize)
+    pattern = resolve_pattern(document.pattern, stored=True)
+    normalizers = check_normalizers(document.normalize)
     return Model(vocab, BPE(merges), TextPipeline(pattern, added, normalizers))
 
 

@@ -5,7 +5,7 @@ from typing import Self
 
 from tokkit._model.algorithms import BPE, Algorithm, Merge
 from tokkit._model.alphabet import BYTES, ByteAlphabet
-from tokkit._model.pipeline import AddedToken, TextPipeline
+from tokkit._model.pipeline import AddedToken, PatternText, TextPipeline
 from tokkit._model.template import Template
 
 
@@ -36,7 +36,7 @@ class Model:
         tokens = self.vocab | {token.id: token.text.encode() for token in self.added_tokens}
         return {id: tokens[id] for id in sorted(tokens)}
 
-    def with_pattern(self, pattern: str | None) -> Self:
+    def with_pattern(self, pattern: PatternText) -> Self:
         return replace(self, pipeline=replace(self.pipeline, pattern=pattern))
 
     def with_added_tokens(self, tokens: tuple[AddedToken, ...]) -> Self:

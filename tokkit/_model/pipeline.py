@@ -5,6 +5,9 @@
 
 from dataclasses import dataclass
 
+# A regex; or a chain of regexes, each of which splits the words of the one before; or None.
+PatternText = str | tuple[str, ...] | None
+
 
 @dataclass(frozen=True)
 class AddedToken:
@@ -20,6 +23,6 @@ class AddedToken:
 
 @dataclass(frozen=True)
 class TextPipeline:
-    pattern: str | None  # the regex that splits text into words; None splits nothing
+    pattern: PatternText  # what splits text into words; None splits nothing
     added_tokens: tuple[AddedToken, ...] = ()
     normalizers: tuple[str, ...] = ()  # their names, in the order that they are applied

@@ -18,12 +18,16 @@ _ELEMENT = re.compile(
 )
 
 
-def check_regex(pattern: str) -> None:
+def check_size(pattern: str) -> None:
     if _unrolled_size(pattern) > MAX_UNROLLED:
         raise ValueError(
             f"the pattern {pattern[:60]!r} is over {MAX_UNROLLED:,} characters with its repeats "
             "written out: use smaller counts, and nest fewer repeats"
         )
+
+
+def check_regex(pattern: str) -> None:
+    check_size(pattern)
     try:
         regex.compile(pattern)
     except (regex.error, RecursionError, OverflowError) as error:

@@ -3,14 +3,16 @@
 A cut is after a separator, after an added token, or where the pattern says that a word ends
 whatever follows. Whether a place is a cut depends only on the bytes near it. So workers that start
 to read anywhere in a file agree on the cuts without talking to each other.
+
+A few texts, such as a million digits, have no such cut. A reader that comes to one from its start
+can still divide it, with `last_from_start`.
 """
 
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-
-import regex
+from typing import Protocol
 
 from tokkit._pretokenize.literals import Literals
 from tokkit._pretokenize.normalizers import Normalize
@@ -21,6 +23,23 @@ NO_LITERALS = Literals(())
 _FIRST_WINDOW, _LARGEST_WINDOW = 64, 1 << 16
 
 
+class WordEnds(Protocol):
+    """The cuts between words. It takes care of the normalizers, but not of the added tokens."""
+
+    @property
+    def exist(self) -> bool: ...
+
+    @property
+    def exist_from_start(self) -> bool:
+        """Whether `last_from_start` can ever find a cut."""
+
+    def places(self, text: str, start: int, stop: int) -> Iterator[int]:
+        """The cuts in `range(start, stop)`, in order."""
+
+    def last_from_start(self, text: str) -> int | None:
+        """A cut near the end of `text`, which starts at a cut and is followed by unknown text."""
+
+
 @dataclass(frozen=True)
 class Cutter:
     """The fields are in the order that a reader and a `Splitter` apply them to the text."""
@@ -29,7 +48,7 @@ class Cutter:
     tokens: Literals = NO_LITERALS
     normalize: Normalize | None = None
     normalized_tokens: Literals = NO_LITERALS
-    word_end: regex.Pattern[str] | None = None  # see `Pattern.word_end`
+    word_ends: WordEnds | None = None
     tokens_take_whitespace: bool = False  # some token takes in the whitespace after it
     longest: int | None = None  # the most bytes without a cut, if memory allows fewer than usual
 
@@ -44,7 +63,8 @@ class Cutter:
 
         `data` must reach `margin` bytes past both ends of the range, unless the text ends sooner.
         """
-        if not (self.separator.texts or self.tokens.texts or self.word_end):
+        has_literals = self.separator.texts or self.tokens.texts
+        if start >= stop or not (has_literals or (self.word_ends and self.word_ends.exist)):
             return None
         window = _FIRST_WINDOW
         start = _character_start(data, start)
@@ -59,6 +79,26 @@ class Cutter:
                 return cut if cut < stop else None
             start, window = end, min(window * 2, _LARGEST_WINDOW)
         return None
+
+    @property
+    def can_cut_from_start(self) -> bool:
+        return self.word_ends is not None and self.word_ends.exist_from_start
+
+    def last_from_start(self, data: bytes | bytearray) -> int | None:
+        """A cut near the end of `data`, which starts at a cut and has no other that `find` sees."""
+        if self.word_ends is None:
+            return None
+        # The margin is left out, because a token or a character may be under way there.
+        whole, end = _decode(data), _character_start(data, max(len(data) - self.margin, 0))
+        literals = self.separator, self.tokens, self.normalized_tokens
+        if any(next(each.occurrences(whole), None) for each in literals):
+            return None
+        try:
+            text = data[:end].decode()
+        except UnicodeDecodeError:
+            return None
+        place = self.word_ends.last_from_start(text)
+        return place and len(text[:place].encode())
 
     def _find_in_text(self, text: str, start: int, stop: int) -> int | None:
         # Literals may overlap, and then it depends on earlier text which of them match. But from a
@@ -81,28 +121,19 @@ class Cutter:
         _mark_insides(inside, normalized_tokens, self.tokens_take_whitespace)
         word_ends = (
             place
-            for place in self._word_ends(text, start, stop)
-            if not inside[place] and self._survives_normalizing(text, place)
+            for place in (self.word_ends.places(text, start, stop) if self.word_ends else ())
+            if not inside[place] and not self._makes_a_token_across(text, place)
         )
         cuts = heapq.merge(sorted(end for end in ends if start <= end < stop), word_ends)
         return next(cuts, None)
 
-    def _word_ends(self, text: str, start: int, stop: int) -> Iterator[int]:
-        if self.word_end:
-            for match in self.word_end.finditer(text, max(start - 1, 0), stop):
-                yield match.end()
-
-    def _survives_normalizing(self, text: str, place: int) -> bool:
-        """Normalizing must not change the two characters, nor make a token across the place."""
-        if self.normalize is None:
-            return True
-        pair = text[place - 1 : place + 1]
-        if self.normalize.on_text(pair) != pair:
+    def _makes_a_token_across(self, text: str, place: int) -> bool:
+        if self.normalize is None or not self.normalized_tokens.texts:
             return False
         reach = self.margin // 4  # in characters, each of which has at most four bytes
         left = self.normalize.on_text(text[max(place - reach, 0) : place])
         right = self.normalize.on_text(text[place : place + reach])
-        return not any(
+        return any(
             begin < len(left) < end + self.tokens_take_whitespace
             for begin, end in self.normalized_tokens.occurrences(left + right)
         )

@@ -16,13 +16,15 @@ _GRAPHEME = regex.compile(r"\X")
 
 
 class Normalizer(Protocol):
-    """Two other pieces of code rely on a normalizer to be local:
-
-    - `cuts.py` allows a cut between two characters if normalizing leaves that pair as it is.
-    - `_align` finds offsets by normalizing one grapheme at a time.
-
-    A normalizer that looks further, or that adds text of its own, must extend both.
+    """Offsets are found by normalizing one grapheme at a time (`_align`). A normalizer that looks
+    further than that, or that adds text of its own, must extend it.
     """
+
+    def can_divide(self, before: str, after: str) -> bool:
+        """Whether any text can be normalized in two halves that meet at these characters.
+
+        This must hold whichever other normalizers have been applied first.
+        """
 
     @property
     def triggers(self) -> list[str]:
@@ -43,6 +45,9 @@ class Replace:
     def triggers(self) -> list[str]:
         return [self.old]
 
+    def can_divide(self, before: str, after: str) -> bool:
+        return before not in self.old[:-1]
+
     def on_text(self, text: str) -> str:
         return text.replace(self.old, self.new)
 
@@ -57,6 +62,10 @@ class UnicodeForm:
     @property
     def triggers(self) -> list[str]:
         return []
+
+    def can_divide(self, before: str, after: str) -> bool:
+        first = unicodedata.normalize("NFKD", after)[0]
+        return not unicodedata.combining(first) and not regex.match(r"\p{NFC_QC=Maybe}", first)
 
     def on_text(self, text: str) -> str:
         return unicodedata.normalize(self.form, text)
@@ -95,6 +104,9 @@ class Normalize:
         for normalizer in self._normalizers:
             text = normalizer.on_text(text)
         return text
+
+    def can_divide(self, before: str, after: str) -> bool:
+        return all(each.can_divide(before, after) for each in self._normalizers)
 
     def on_fragment(self, fragment: Fragment) -> list[Fragment]:
         text, _, origins = fragment

@@ -2,62 +2,99 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import regex
 
+from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize import by_regex
 from tokkit._pretokenize.bits import Bits
 from tokkit._pretokenize.classes import Classes
 from tokkit._pretokenize.lines import line_splitter
 
+if TYPE_CHECKING:
+    from tokkit._pretokenize.automata.automata import Automata
+
 
 @dataclass(frozen=True)
 class Pattern:
-    """Any regex, which the `regex` module runs. With None for its text, it splits nothing."""
+    """A regex, or a chain of them. With None for its text, it splits nothing.
 
-    text: str | None
+    Automata split its blocks if they can. `regex` does otherwise, and it splits short strings.
+    """
+
+    text: PatternText
     name: str | None = None  # what a user may write in place of the text
-    # Text can be cut after each match of this regex, and its two halves give the same words.
-    word_end: regex.Pattern[str] | None = None
 
     @property
     def is_custom(self) -> bool:
-        """A user's own regex is slow, holds the GIL, and may not match all of the text."""
-        return self.text is not None
+        """A user's own regex may not match all of the text, and may differ in other engines."""
+        return self.text is not None and self.name is None
+
+    @property
+    def regexes(self) -> tuple[str, ...]:
+        return (self.text,) if isinstance(self.text, str) else self.text or ()
+
+    @cached_property
+    def first(self) -> "Pattern":
+        """The first pattern of a chain. Any other pattern is its own first."""
+        return Pattern(self.text[0]) if isinstance(self.text, tuple) else self
+
+    @property
+    def automata(self) -> "Automata | None":
+        return None if isinstance(self._compiled, str) else self._compiled
+
+    @property
+    def why_slow(self) -> str | None:
+        """What the pattern has that the automata can't do, if anything."""
+        return self._compiled if isinstance(self._compiled, str) else None
 
     def word_starts(self, block: bytearray) -> Bits:
-        return by_regex.word_starts(self._regex, block)
+        if self.automata is not None:
+            return self.automata.word_starts(block)
+        return by_regex.word_starts(self._regexes, block)
 
     def words(self, text: str) -> list[str]:
         """The words of a short string, which together are all of it."""
-        return by_regex.words(self._regex, text)
+        return by_regex.words(self._regexes, text)
 
     @cached_property
     def ascii_words(self) -> Callable[[str], list[str]]:
         """A function like `words` for ASCII text, with the least cost per call."""
-        return partial(by_regex.words, self._regex)
+        return partial(by_regex.words, self._regexes)
 
     @cached_property
     def line_starts(self) -> Callable[[bytes], bytes] | None:
         """A still faster way for ASCII text without apostrophes (`lines.py`), if there is one."""
         return None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """What has been compiled is large, so another process compiles it again."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     @cached_property
-    def _regex(self) -> regex.Pattern[str] | None:
-        return None if self.text is None else regex.compile(self.text)
+    def _regexes(self) -> list[regex.Pattern[str]]:
+        return [by_regex.compiled(text) for text in self.regexes]
+
+    @cached_property
+    def _compiled(self) -> "Automata | str | None":
+        # This is imported on first use, to keep `import tokkit` quick.
+        from tokkit._pretokenize.automata.automata import compile_automata
+
+        return compile_automata(self.regexes, self.is_custom) if self.regexes else None
 
 
 @dataclass(frozen=True, kw_only=True)
 class BuiltinPattern(Pattern):
-    """A pattern that numpy splits. It matches all of any text.
+    """A pattern with hand-written masks, which are faster still. It matches all of any text.
 
     Its `text` means the same to `regex`, to tokenizers (Oniguruma) and to tiktoken (fancy-regex).
     """
 
     text: str
-    masks: Callable[[Classes], Bits | None]  # the word starts; None leaves the block to `regex`
+    masks: Callable[[Classes], Bits | None]  # the word starts; None leaves it to the automata
     on_ascii: str  # the same pattern for ASCII text, in a form that the standard `re` runs fast
     other_spellings: tuple[str, ...] = ()  # published regexes that give the same words
     # Whether a character and its two neighbours decide if a word starts there, apostrophes aside.
@@ -66,6 +103,10 @@ class BuiltinPattern(Pattern):
     @property
     def is_custom(self) -> bool:
         return False
+
+    @property
+    def why_slow(self) -> None:
+        return None
 
     def word_starts(self, block: bytearray) -> Bits:
         starts = self.masks(Classes(block))

@@ -1,34 +1,26 @@
 """The built-in patterns, and how a `pattern=` argument is understood.
 
-To add a pattern, write its masks in `masks.py` and list it in `BUILTIN`.
+To name a pattern, add it to `NAMED`. One that has masks in `masks.py` goes in `BUILTIN`.
 """
 
 import re
+from collections.abc import Sequence
 from functools import partial
 
-import regex
-
+from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize import masks
-from tokkit._pretokenize.custom_patterns import check_regex
+from tokkit._pretokenize.custom_patterns import check_regex, check_size
+from tokkit._pretokenize.intersections import without_intersections
 from tokkit._pretokenize.pattern import BuiltinPattern, Pattern
 
-GPT2_PATTERN = r"""'(?:[sdmt]|ll|ve|re)| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"""
+MAX_CHAIN = 16
 
-# Where text can be cut under GPT-2's pattern and those that grew out of it. The end of a line is
-# no such place, because the way that whitespace is split depends on what follows it.
-# (*SKIP) moves past a whole run at once, so text that has no cut is still searched quickly.
-_WORD_END = regex.compile(
-    r"\p{L}++(*SKIP)(?=[^\p{M}'])"  # after letters, unless a mark or a contraction follows
-    r"|\p{N}++(*SKIP)(?=\P{N})"  # after digits
-    r"|[^\s\p{L}\p{N}]++(*SKIP)(?= )"  # between punctuation and a space
-    r"|\s++(*SKIP)(*FAIL)"  # never after whitespace
-)
+GPT2_PATTERN = r"""'(?:[sdmt]|ll|ve|re)| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"""
 
 GPT2 = BuiltinPattern(
     name="gpt2",
     text=GPT2_PATTERN,
     masks=masks.gpt2,
-    word_end=_WORD_END,
     on_ascii=r" ?+[a-zA-Z]++|'(?:[sdmt]|ll|ve|re)| ?+[^\sa-zA-Z0-9]++| ?+[0-9]++|\s+(?!\S)|\s",
     other_spellings=(
         r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
@@ -42,7 +34,6 @@ GPT2 = BuiltinPattern(
 GPT2_LONE_DIGITS = BuiltinPattern(
     text=r"'(?:[sdmt]|ll|ve|re)| ?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+|\s+(?![^\s\p{N}])|\s+",
     masks=partial(masks.gpt2, lone_digits=True),
-    word_end=_WORD_END,
     on_ascii=r" ?+[a-zA-Z]++|'(?:[sdmt]|ll|ve|re)| ?+[^\sa-zA-Z0-9]++|[0-9]|\s+(?![^\s0-9])|\s",
     is_local=True,
 )
@@ -54,7 +45,6 @@ LLAMA3 = BuiltinPattern(
     text=_CONTRACTION
     + r"|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
     masks=masks.cl100k,
-    word_end=_WORD_END,
     on_ascii=r" ?+[a-zA-Z]++|'(?i:[sdmt]|ll|ve|re)|[^\r\na-zA-Z0-9][a-zA-Z]++|[0-9]{1,3}"
     r"| ?+[^\sa-zA-Z0-9]++[\r\n]*+|\s*[\r\n]|\s+(?!\S)|\s",
     other_spellings=(
@@ -68,7 +58,6 @@ QWEN2 = BuiltinPattern(
     name="qwen2",
     text=LLAMA3.text.replace("{1,3}", ""),
     masks=partial(masks.cl100k, digits=1),
-    word_end=_WORD_END,
     on_ascii=LLAMA3.on_ascii.replace("{1,3}", ""),
 )
 
@@ -81,7 +70,6 @@ CL100K = BuiltinPattern(
     name="cl100k",
     text=_CL100K,
     masks=partial(masks.cl100k, whole_at_end=True),
-    word_end=_WORD_END,
     on_ascii=LLAMA3.on_ascii.replace(r"|\s*[\r\n]", r"|\s++\Z|\s*[\r\n]"),
     other_spellings=(_CL100K.replace("{1,3}", "{1,3}+"),),
 )
@@ -95,7 +83,6 @@ O200K = BuiltinPattern(
     text=f"{_PREFIX}{_UPPER}*{_LOWER}+{_CONTRACTION}?|{_PREFIX}{_UPPER}+{_LOWER}*{_CONTRACTION}?"
     r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+",
     masks=masks.o200k,
-    word_end=_WORD_END,
     on_ascii=r"[^\r\na-zA-Z0-9]?+(?:[a-z]++|[A-Z]++[a-z]*+)(?:'(?i:[sdmt]|ll|ve|re))?+|[0-9]{1,3}"
     r"| ?+[^\sa-zA-Z0-9]++[\r\n/]*+|\s*[\r\n]|\s+(?!\S)|\s",
 )
@@ -105,8 +92,6 @@ CODE = BuiltinPattern(
     name="code",
     text=r"[^\p{L}\p{M}\p{N}]+[\p{L}\p{M}\p{N}]*|[\p{L}\p{M}\p{N}]+",
     masks=masks.code,
-    # There is no cut after a mark, because normalizing may fold it into punctuation before it.
-    word_end=regex.compile(r"[\p{L}\p{N}]++(*SKIP)(?=\P{M})"),
     on_ascii=r"[^a-zA-Z0-9]++[a-zA-Z0-9]*+|[a-zA-Z0-9]++",
     is_local=True,
 )
@@ -117,37 +102,81 @@ _PHRASE = r"\s*\S+(?: \S+){0,3}|\s+"
 SUPERWORD = BuiltinPattern(
     text=_PHRASE,
     masks=masks.superword,
-    word_end=regex.compile(r"\S(?=[^\S ])"),  # before any whitespace other than a space
     on_ascii=_PHRASE,
 )
 
+# Like o200k's, except that a run of Han characters is a word, and that no slash follows a newline.
+KIMI = Pattern(
+    name="kimi",
+    text=without_intersections(
+        r"[\p{Han}]+|"
+        + O200K.text.replace(r"\p{M}]", r"\p{M}&&[^\p{Han}]]").replace(r"[\r\n/]", r"[\r\n]")
+    ),
+)
+
+# First groups of digits, then runs of Chinese and Japanese, and then all the rest.
+DEEPSEEK3 = Pattern(
+    name="deepseek3",
+    text=(
+        r"\p{N}{1,3}",
+        "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+",
+        r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+"""
+        r"| ?[\p{P}\p{S}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+    ),
+)
+
 BUILTIN = [GPT2, CL100K, LLAMA3, QWEN2, O200K, CODE, GPT2_LONE_DIGITS, SUPERWORD]
-NAMED = {pattern.name: pattern for pattern in BUILTIN if pattern.name}
-_BY_SPELLING = {text: each for each in BUILTIN for text in (each.text, *each.other_spellings)}
+NAMED = {pattern.name: pattern for pattern in (*BUILTIN, KIMI, DEEPSEEK3) if pattern.name}
+_BY_SPELLING: dict[PatternText, Pattern] = {
+    **{pattern.text: pattern for pattern in (*BUILTIN, *NAMED.values())},
+    **{text: pattern for pattern in BUILTIN for text in pattern.other_spellings},
+}
+
+PatternLike = str | Sequence[str] | None  # what a `pattern=` argument may be
 
 
-def pattern_for(text: str | None) -> Pattern:
-    """The object for a regex: a built-in pattern if the regex is one of its spellings."""
-    return _BY_SPELLING.get(text or "") or Pattern(text)
+def pattern_for(text: PatternText) -> Pattern:
+    """The object for a regex or a chain: a built-in pattern if this is one of its spellings."""
+    return _BY_SPELLING.get(text) or Pattern(text)
 
 
-def resolve_pattern(pattern: str | None) -> str | None:
-    """Check a `pattern=` argument, and return its regex in the spelling that models store."""
+def resolve_pattern(pattern: PatternLike, *, stored: bool = False) -> PatternText:
+    """Check a `pattern=` argument, and return its regex in the spelling that models hold.
+
+    That spelling is always read as `regex` reads it, with `&&` as two plain characters. So in a
+    pattern that was `stored` in one of tokkit's own files, `&&` is not rewritten.
+    """
     if pattern is None:
         return None
-    if not isinstance(pattern, str):
-        raise TypeError(f"pattern must be a name, a regex as a string, or None, not {pattern!r}")
-    found = NAMED.get(pattern) or pattern_for(pattern)
+    members = [pattern] if isinstance(pattern, str) else pattern
+    if not isinstance(members, list | tuple) or not all(isinstance(m, str) for m in members):
+        raise TypeError(
+            f"pattern must be a name, a regex string, a list of those, or None, not {pattern!r}"
+        )
+    chain = tuple(text for member in members for text in _resolve_one(member, stored).regexes)
+    if not 0 < len(chain) <= MAX_CHAIN:
+        raise ValueError(
+            f"a chain must have 1 to {MAX_CHAIN} patterns, not {len(chain):,}: to split nothing, "
+            "use pattern=None"
+        )
+    return chain if len(chain) > 1 else chain[0]
+
+
+def _resolve_one(pattern: str, stored: bool) -> Pattern:
+    if pattern in NAMED:
+        return NAMED[pattern]
+    if re.fullmatch(r"[\w-]*", pattern):
+        raise ValueError(
+            f"no pattern is named {pattern!r}: choose from {', '.join(NAMED)}, give a regex, "
+            "or split nothing with pattern=None (--pattern none)"
+        )
+    check_size(pattern)
+    found = pattern_for(pattern if stored else without_intersections(pattern))
     if found.is_custom:
-        if re.fullmatch(r"[\w-]*", pattern):
-            raise ValueError(
-                f"no pattern is named {pattern!r}: choose from {', '.join(NAMED)}, give a regex, "
-                "or split nothing with pattern=None (--pattern none)"
-            )
-        check_regex(pattern)
-    return found.text
+        check_regex(*found.regexes)
+    return found
 
 
-def pattern_name(text: str | None) -> str | None:
-    """The shortest `pattern=` argument for a regex: its name if it has one, or else itself."""
+def pattern_name(text: PatternText) -> PatternText:
+    """The shortest `pattern=` argument for a pattern: its name if it has one, or else its text."""
     return pattern_for(text).name or text

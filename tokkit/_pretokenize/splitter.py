@@ -8,8 +8,10 @@ step can work on text in two forms, and must treat both alike:
   and for offsets.
 """
 
+import logging
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -21,9 +23,14 @@ from tokkit._pretokenize.bits import Bits
 from tokkit._pretokenize.cuts import Cutter
 from tokkit._pretokenize.fragments import Fragment, Origins
 from tokkit._pretokenize.normalizers import Normalize, check_normalizers
-from tokkit._pretokenize.patterns import pattern_for, resolve_pattern
+from tokkit._pretokenize.patterns import PatternLike, pattern_for, resolve_pattern
+from tokkit._pretokenize.word_ends import PatternWordEnds
 from tokkit._runtime import limits
 from tokkit._runtime.arrays import Indices
+from tokkit._runtime.escaping import printable
+from tokkit._runtime.workers import is_main_process
+
+logger = logging.getLogger("tokkit")
 
 
 class Step(Protocol):
@@ -65,20 +72,35 @@ class Splitter:
         if normalized_tokens.triggers:
             self.steps.append(normalized_tokens)
 
+        if_any = normalize if pipeline.normalizers else None
+        strips = any(token.lstrip or token.rstrip for token in tokens)
         self.cutter = Cutter(
             tokens=raw_tokens.literals,
-            normalize=normalize if pipeline.normalizers else None,
+            normalize=if_any,
             normalized_tokens=normalized_tokens.literals,
+            word_ends=PatternWordEnds(self.pattern, if_any, strips),
             tokens_take_whitespace=any(token.rstrip for token in tokens),
-            word_end=self.pattern.word_end,
         )
 
     def __reduce__(self) -> tuple[type["Splitter"], tuple[TextPipeline]]:
         """A worker process is sent only the pipeline, and builds its own tables."""
         return Splitter, (self.pipeline,)
 
+    @cached_property
+    def holds_the_gil(self) -> bool:
+        """Whether `regex` has to split the blocks. If so, the user is told why, once."""
+        reason = self.pattern.why_slow
+        if reason is not None and is_main_process():
+            logger.warning(
+                "the pattern has %s, so the `regex` package splits the text, and that is about "
+                "20 times slower",
+                printable(reason),
+            )
+        return reason is not None
+
     def split_block(self, data: bytearray) -> Iterator[SplitBlock]:
         """Split a block, which is overwritten. One too large for the cache is cut up first."""
+        _ = self.holds_the_gil  # for its warning
         start, size = 0, limits.BLOCK_SIZE
         while len(data) - start > 2 * size:
             cut = self.cutter.find(data, start + size, len(data))
@@ -105,7 +127,7 @@ class Splitter:
 
 
 def training_pipeline(
-    pattern: str | None, special_tokens: Iterable[str] | None, normalize: Iterable[str]
+    pattern: PatternLike, special_tokens: Iterable[str] | None, normalize: Iterable[str]
 ) -> TextPipeline:
     """The pipeline for a trainer's arguments. The trainer numbers the special tokens afterwards."""
     if isinstance(special_tokens, Mapping):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.patterns import pattern_name
 from tokkit._report.candidate import Candidate, Failure
 from tokkit._report.curve import tokens_by_size
@@ -55,7 +56,7 @@ class Result:
 
     name: str
     vocab: dict[int, bytes]
-    pattern: str | None
+    pattern: PatternText
     scores: dict[str, Score]
     first_failures: dict[str, Failure]
     tokens_by_size: dict[str, list[tuple[int, int]]]

@@ -170,6 +170,13 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
+def is_main_process() -> bool:
+    """A worker process should not repeat a message that its parent has given."""
+    import multiprocessing
+
+    return multiprocessing.current_process().name == "MainProcess"
+
+
 def _may_start_processes() -> bool:
     """A daemon process, such as a worker of a `multiprocessing.Pool`, may not have children."""
     import multiprocessing

@@ -11,7 +11,7 @@ from tokkit._counts.counting import words_to_train_on
 from tokkit._counts.word_counts import WordCounts
 from tokkit._model import BPE, BYTES, Model, TextPipeline
 from tokkit._model.validation import check_vocab_size
-from tokkit._pretokenize.patterns import GPT2_PATTERN, SUPERWORD
+from tokkit._pretokenize.patterns import GPT2_PATTERN, SUPERWORD, PatternLike
 from tokkit._pretokenize.splitter import training_pipeline
 from tokkit._runtime.errors import check_choice, check_integer
 from tokkit._runtime.progress import ProgressOption
@@ -29,7 +29,7 @@ def train(
     vocab_size: int,
     *,
     special_tokens: Iterable[str] | None = (),
-    pattern: str | None = "gpt2",
+    pattern: PatternLike = "gpt2",
     max_workers: int | None = None,
     specials_at: str = "after_bytes",
     ties: str = "greatest",
@@ -178,7 +178,7 @@ def train_bpe(
     input_path: CorpusLike | WordCounts,
     vocab_size: int,
     special_tokens: Iterable[str] | None = None,
-    pattern: str | None = GPT2_PATTERN,
+    pattern: PatternLike = GPT2_PATTERN,
     max_workers: int | None = None,
     **options: Any,
 ) -> tuple[dict[int, bytes], list[tuple[bytes, bytes]]]:

@@ -20,6 +20,16 @@ _UNIT = re.compile(r"\.unit-(\d{8})\.json")
 _PARTIAL = re.compile(rf"\.({SHARD_NAME.pattern}|{_UNIT.pattern}|{_JOB}|{MANIFEST})\.\w+\.partial")
 
 
+def version_to_use(folder: Folder) -> int:
+    """A job goes on under the rules of the version that began it."""
+    names = folder.sizes()
+    if MANIFEST in names:
+        return _manifest.read(folder, MANIFEST, Job).version
+    if _JOB in names and any(map(_UNIT.fullmatch, names)):
+        return _manifest.read(folder, _JOB, Job).version
+    return _manifest.VERSION
+
+
 def begin(folder: Folder, job: Job, can_repair: bool) -> tuple[dict[int, Unit], Manifest | None]:
     """Start or resume a job. Return its intact units, and its manifest if it had finished before.
 

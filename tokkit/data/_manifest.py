@@ -15,7 +15,8 @@ from tokkit.data._folder import Folder
 from tokkit.data._layouts import FORMATS
 
 MANIFEST = "manifest.json"
-VERSION = 1
+# Version 2 has the same files as version 1, but its units can end at more places (`_version1.py`).
+VERSION = 2
 SPLITS = ("train", "val")
 SHARD_NAME = re.compile(r"(train|val)-\d{8}-\d{6}\.(bin|idx)")
 

@@ -103,7 +103,6 @@ def write_shards(
     resources = Resources(max_workers, client, progress=progress)
     splitter, unit_bytes = tokenizer._encoding("match").splitter, _units.unit_bytes(shard_tokens)
     workers = scheduling.for_sharding(source, splitter, resources, unit_bytes)
-    units = _units.units(source, tokenizer, end_token, shard_tokens)
     job = Job(
         version=VERSION,
         format=format,
@@ -121,6 +120,8 @@ def write_shards(
     with resources.meter("writing shards", "bytes", stored_size(source), workers.count) as meter:
         try:
             with target.held() as held:
+                job.version = _journal.version_to_use(held)
+                units = _units.units(source, tokenizer, end_token, shard_tokens, job.version)
                 finished, manifest = _journal.begin(held, job, can_repair=trusted)
                 run = Run(job, tokenizer, held, workers, meter)
                 results = run.all_units(units, finished, trusted)

@@ -13,6 +13,7 @@ from tokkit._corpus.corpus import CorpusLike
 from tokkit._counts.word_counts import WordCounts
 from tokkit._kernels.substring_finder import SubstringFinder, Text
 from tokkit._model import BYTES
+from tokkit._pretokenize.patterns import PatternLike
 from tokkit._pretokenize.splitter import training_pipeline
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.progress import ProgressOption
@@ -33,7 +34,7 @@ def generate(
     vocab_size: int,
     *,
     special_tokens: Iterable[str] | None = (),
-    pattern: str | None = "code",
+    pattern: PatternLike = "code",
     allow: str | Iterable[str] | None = None,
     required: Tokens = (),
     suggested: Tokens = (),

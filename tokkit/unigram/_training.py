@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from tokkit._corpus.corpus import CorpusLike
 from tokkit._counts.word_counts import WordCounts
+from tokkit._pretokenize.patterns import PatternLike
 from tokkit._pretokenize.splitter import training_pipeline
 from tokkit._runtime.progress import ProgressOption
 from tokkit._runtime.resources import Resources
@@ -25,7 +26,7 @@ def train(
     vocab_size: int,
     *,
     special_tokens: Iterable[str] | None = (),
-    pattern: str | None = "code",
+    pattern: PatternLike = "code",
     allow: str | Iterable[str] | None = None,
     required: Tokens = (),
     suggested: Tokens = (),

@@ -6,6 +6,8 @@ import regex
 
 from tokkit._formats.guard import normalizer_entry
 from tokkit._formats.huggingface.oniguruma import from_oniguruma, to_oniguruma
+from tokkit._model.pipeline import PatternText
+from tokkit._pretokenize.intersections import without_intersections
 from tokkit._pretokenize.pattern import BuiltinPattern
 from tokkit._pretokenize.patterns import (
     GPT2_LONE_DIGITS,
@@ -50,19 +52,27 @@ def parse_normalizer(normalizer: Json | None) -> tuple[str, ...]:
     return tuple(names)
 
 
-def render_pre_tokenizer(pattern: str | None) -> Json:
+def render_pre_tokenizer(pattern: PatternText) -> Json:
     if pattern is None or pattern == GPT2_PATTERN:
         return byte_level(use_regex=pattern is not None)
     if pattern == GPT2_LONE_DIGITS.text:
         steps = [{"type": "Digits", "individual_digits": True}, byte_level(use_regex=True)]
     else:
-        expression = {"Regex": to_oniguruma(pattern) if pattern_for(pattern).is_custom else pattern}
-        split = {"type": "Split", "pattern": expression, "behavior": "Isolated", "invert": False}
-        steps = [split, byte_level(use_regex=False)]
+        known = pattern_for(pattern)
+        texts = (_for_oniguruma(text) if known.is_custom else text for text in known.regexes)
+        steps = [*map(_split_step, texts), byte_level(use_regex=False)]
     return {"type": "Sequence", "pretokenizers": steps}
 
 
-def parse_pre_tokenizer(pre_tokenizer: Json | None, model_is_byte_level: bool) -> str | None:
+def _for_oniguruma(text: str) -> str:
+    return to_oniguruma(text) if pattern_for(text).is_custom else text
+
+
+def _split_step(text: str) -> Json:
+    return {"type": "Split", "pattern": {"Regex": text}, "behavior": "Isolated", "invert": False}
+
+
+def parse_pre_tokenizer(pre_tokenizer: Json | None, model_is_byte_level: bool) -> PatternText:
     steps = _steps(pre_tokenizer, "pretokenizers")
     kinds = [step.get("type") for step in steps]
     if others := [kind for kind in kinds if kind not in ("ByteLevel", "Digits", "Split")]:
@@ -86,9 +96,7 @@ def parse_pre_tokenizer(pre_tokenizer: Json | None, model_is_byte_level: bool) -
         raise unsupported("a model without exactly one ByteLevel step")
     if patterns == [r"\p{N}", GPT2_PATTERN]:
         return GPT2_LONE_DIGITS.text
-    if len(patterns) > 1:
-        raise unsupported(f"a sequence of splits ({kinds})")
-    return resolve_pattern(patterns[0]) if patterns else None
+    return resolve_pattern(patterns, stored=True) if patterns else None
 
 
 def _split_pattern(step: Json) -> str:
@@ -102,7 +110,7 @@ def _split_pattern(step: Json) -> str:
     # One of cl100k's spellings has `{1,3}+`, which means something else to Oniguruma.
     if isinstance(known := pattern_for(text), BuiltinPattern) and "{1,3}+" not in text:
         return known.text
-    text = from_oniguruma(text)
+    text = from_oniguruma(without_intersections(text))
     return f"(?:{text})" if regex.fullmatch(r"[\w-]*", text) else text  # so that it is not a name
 
 

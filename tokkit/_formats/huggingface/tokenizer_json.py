@@ -13,6 +13,7 @@ from tokkit._formats.huggingface.config import CONFIG_NAME, render_config
 from tokkit._formats.huggingface.pipeline import Json, unsupported
 from tokkit._model import BPE, AddedToken, Model, Template, TextPipeline, Unigram
 from tokkit._model.guards import Accepted
+from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.patterns import pattern_for, resolve_pattern
 
 logger = logging.getLogger("tokkit")
@@ -103,10 +104,10 @@ def _guess_type(section: Json) -> str:
     return "Unigram" if isinstance(section.get("vocab"), list) else "WordPiece"
 
 
-def _parse_pattern(document: Json, ours: Json) -> str | None:
+def _parse_pattern(document: Json, ours: Json) -> PatternText:
     written = document.get("pre_tokenizer")
     if "pattern" in ours:
-        pattern = resolve_pattern(ours["pattern"])
+        pattern = resolve_pattern(ours["pattern"], stored=True)
         if pipeline.render_pre_tokenizer(pattern) == written:  # if not, the file has been edited
             return pattern
     return pipeline.parse_pre_tokenizer(written, bool(document["model"].get("byte_level")))

@@ -15,6 +15,7 @@ The files, in the order that a pattern goes through them:
 - `alphabet.py` groups the characters that it can't tell apart.
 - `nfa.py` turns it into a graph of choices.
 - `machines.py` builds the two automata from the graph, and finds where they allow cuts.
+- `tables.py` rewrites them to read two bytes of a block at each step.
 - `lanes.py` runs a table of states over many parts of a block at once.
 - `automata.py` puts these together, for one pattern or for a chain.
 """

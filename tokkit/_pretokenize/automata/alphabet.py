@@ -4,7 +4,7 @@ For `\p{L}+|\s|a`, the classes are `a`, the other letters, whitespace, and every
 itself says which characters each set holds, so its Unicode data and case folding always apply.
 
 Asking it about a million code points for each set would be slow. So the code points are first
-divided into ranges, within which no set can change its answer, and one of each range is asked about.
+divided into ranges, within which no set can change its answer, and it is asked about one of each.
 """
 
 import functools
@@ -69,10 +69,14 @@ class Alphabet:
         self.symbol_of_byte[FIRST_GAP_BYTE:] = self.gap
         self.symbol_of_byte[FILLER] = self.skip
 
+    def classes_of(self, text: str) -> Bytes:
+        return self.class_of.take(np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4"))
+
     def write_classes(self, text: Bytes) -> None:
         """Change a block so that `symbol_of_byte` applies to it. It must end in two gap bytes."""
-        signed = text.view(np.int8)  # numpy compares signed bytes faster
-        places = positions(pack((signed + np.int8(-0x40)) < FIRST_GAP_BYTE - _FIRST_LEAD - 128))
+        # Addition wraps around, so this moves the first bytes of characters to the lowest values.
+        moved = text.view(np.int8) + np.int8(0x80 - _FIRST_LEAD)
+        places = positions(pack(moved < MAX_CLASSES - 128))
         if len(places):
             text[places] = self.class_of.take(Leads(text, places).code_points()) + _FIRST_LEAD
 

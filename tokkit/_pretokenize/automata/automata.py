@@ -1,36 +1,60 @@
 """`Automata`: splits a block by one pattern, or by a chain of patterns."""
 
+import functools
 from collections.abc import Sequence
+from functools import cached_property
 from math import isqrt
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tokkit._pretokenize.automata import lanes, machines, syntax, tables
+from tokkit._pretokenize.automata import lanes, machines, syntax
 from tokkit._pretokenize.automata.alphabet import Alphabet
 from tokkit._pretokenize.automata.machines import AT_START
 from tokkit._pretokenize.automata.nfa import Nfa
-from tokkit._pretokenize.automata.tables import MARKS
-from tokkit._pretokenize.bits import Bits
+from tokkit._pretokenize.automata.syntax import Unsupported
+from tokkit._pretokenize.automata.tables import MARKS, Tables, build_tables
+from tokkit._pretokenize.bits import Bits, positions
 from tokkit._pretokenize.blocks import DOCUMENT_END, FILLER
-from tokkit._runtime.arrays import Bytes, as_array
+from tokkit._runtime.arrays import as_array
 
 MAX_STEPS = 64  # in a lane; a multiple of 4
+_LONGEST_LOOK_AHEAD = 256  # characters that `last_cut_from_start` allows for
+_TRIES = 4
+
+
+@functools.lru_cache(maxsize=16)
+def compile_automata(patterns: tuple[str, ...], with_tables: bool) -> "Automata | str":
+    """The automata, or else what the patterns have that they can't do.
+
+    Without `with_tables` the tables are built on first use, so they must be known to fit.
+    """
+    try:
+        automata = Automata(patterns)
+        _ = with_tables and automata.tables
+    except Unsupported as reason:
+        return str(reason)
+    return automata
 
 
 class Automata:
     """In a chain, each pattern splits the words of the one before. Threads may share this."""
 
     def __init__(self, patterns: Sequence[str]) -> None:
-        """Raises `Unsupported` if a pattern needs more than the automata can do."""
+        """This and `tables` raise `Unsupported` for a pattern that the automata can't run."""
         nfas = [Nfa(syntax.parse(pattern)) for pattern in patterns]
         self.alphabet = Alphabet(read.characters for nfa in nfas for read in nfa.reads.values())
         self.machines = [machines.build(nfa, self.alphabet) for nfa in nfas]
-        self._tables = tables.build(self.machines, self.alphabet)
+
+    @cached_property
+    def tables(self) -> Tables:
+        """They are needed only to split, and not to find cuts."""
+        return build_tables(self.machines, self.alphabet)
 
     def word_starts(self, block: bytes | bytearray) -> Bits:
         symbols = self._symbols_in_lanes(block)
-        marks: Bytes | None = None
-        for backward, forward, at_end in self._tables.stages:
+        marks: lanes.Grid | None = None
+        for backward, forward, at_end in self.tables.stages:
             inputs = symbols if marks is None else symbols + marks
             results = lanes.run(backward, inputs[::-1, ::-1], at_end)[::-1, ::-1]
             marks = lanes.run(forward, results, MARKS * AT_START).astype(np.uint8) & MARKS - 1
@@ -39,10 +63,50 @@ class Automata:
         packed = marks[0::4] | marks[1::4] * 4 | marks[2::4] * 16 | marks[3::4] * 64
         return np.ascontiguousarray(packed.T).ravel().view(np.uint64)
 
+    def are_cuts(self, text: str) -> NDArray[np.bool_]:
+        """For each two neighbouring characters, whether any text can be cut between them."""
+        classes = self.alphabet.classes_of(text)
+        return self._cuts[classes[:-1], classes[1:]]
+
+    def last_cut_from_start(self, text: str) -> int | None:
+        r"""A cut near the end of `text`, which starts a word and is followed by unknown text.
+
+        Some text has no cut that its neighbours alone show. Under `\d{1,3}`, where a run of digits
+        can be cut depends on where the run started. This needs a single pattern, and not a chain.
+        """
+        [(backward, _, _)] = self.machines
+        # Going back from the end, find where it no longer matters what follows the text.
+        states, certain = np.arange(len(backward)), len(text)
+        for class_ in self.alphabet.classes_of(text[-_LONGEST_LOOK_AHEAD:])[::-1]:
+            states, certain = np.unique(backward[states, class_]), certain - 1
+            if len(states) == 1:
+                break
+        else:
+            return None
+        data = text.encode()
+        starts = positions(self.word_starts(data))
+        starts = starts[starts <= len(text[:certain].encode())]
+        for count in range(len(starts) - 1, max(len(starts) - 1 - _TRIES, 0), -1):
+            # The words before the cut must stay the same when the text ends there.
+            alone = positions(self.word_starts(data[: starts[count]]))
+            if np.array_equal(alone, starts[: count + 1]):
+                return len(data[: starts[count]].decode())
+        return None
+
+    @cached_property
+    def _cuts(self) -> NDArray[np.bool_]:
+        """In a chain, one pattern must start a word at a cut, and those before it must not mind."""
+        cuts = np.zeros((self.alphabet.classes,) * 2, np.bool_)
+        for each in reversed(self.machines):
+            harmless, at_word_start = each.cuts()
+            cuts = at_word_start | (harmless & cuts)
+        return cuts
+
     def _symbols_in_lanes(self, block: bytes | bytearray) -> lanes.Grid:
         # Each step costs a call to numpy, so a short block gets short lanes.
         steps = min(MAX_STEPS, 4 * (isqrt(len(block)) // 64 + 1))
-        count = ((len(block) + 2) // (2 * steps) // 8 + 1) * 8  # so that the bits fill whole uint64s
+        # The number of lanes is a multiple of 8, so that their bits fill whole uint64s.
+        count = ((len(block) + 2) // (2 * steps) // 8 + 1) * 8
         text = np.empty(2 * steps * count, np.uint8)
         text[: len(block)], text[len(block) :] = as_array(block), FILLER
         text[len(block)] = DOCUMENT_END
@@ -50,8 +114,8 @@ class Automata:
 
         # Turning the lanes on their side is much faster eight bytes at a time.
         eights = np.ascontiguousarray(text.view(np.uint64).reshape(count, -1).T)
-        symbols = np.empty((steps // 4, 4, count), self._tables.symbols.dtype)
+        symbols = np.empty((steps // 4, 4, count), self.tables.symbols.dtype)
         for row, four_steps in zip(eights, symbols, strict=True):
             pairs = row.view(np.uint16).reshape(count, 4).T
-            self._tables.symbols.take(pairs, out=four_steps, mode="clip")
+            self.tables.symbols.take(pairs, out=four_steps, mode="clip")
         return symbols.reshape(steps, count)

@@ -57,6 +57,8 @@ _ANCHORS = {
     "$": LookAhead(Sequence((Repeat(Characters(r"\n"), 0, 1), _END)), negated=False),
 }
 _REPEATS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
+# With case ignored, what `regex` takes such a property to match depends on what stands beside it.
+_LONE_PROPERTY = re.compile(r"(\[\^?)?(\\[pP](\{[^}]*\}|[A-Z])|\[:\^?[a-z]+:\])\]?")
 
 _ELEMENT = re.compile(
     r"""
@@ -107,6 +109,8 @@ def _parse_ways(stack: list[re.Match[str]], flags: frozenset[str], depth: int) -
     ways: list[list[Tree]] = [[]]
     while stack and (element := stack.pop())[0] != ")":
         if element["characters"]:
+            if "i" in flags and _LONE_PROPERTY.fullmatch(element[0]):
+                raise Unsupported(f"`{element[0]}` with case ignored")
             letters = "".join(sorted(flags - {"u"}))  # Unicode matching is always on
             ways[-1].append(Characters(f"(?{letters}:{element[0]})"))
         elif element["repeat"]:

@@ -37,7 +37,7 @@ class Tables(NamedTuple):
     stages: list[Stage]
 
 
-def build(chain: list[Machines], alphabet: Alphabet) -> Tables:
+def build_tables(chain: list[Machines], alphabet: Alphabet) -> Tables:
     marks = MARKS if len(chain) > 1 else 1
     _check_size(max(len(each.backward) for each in chain) * alphabet.symbols**2 * marks)
     steps = [_two_byte_steps(each, alphabet, marks) for each in chain]
@@ -97,7 +97,8 @@ def _one_byte_back(machines: Machines, alphabet: Alphabet) -> tuple[Indices, Ind
     Both are by [backward state, symbol, whether an earlier pattern starts a word here].
     """
     states = len(machines.backward)
-    back = np.full((states, alphabet.symbols, 2), AT_END)  # an earlier start ends the text before it
+    # A gap, and a word start of an earlier pattern, both end the text before them.
+    back = np.full((states, alphabet.symbols, 2), AT_END)
     back[:, : alphabet.classes, 0] = machines.backward
     back[:, alphabet.skip, 0] = range(states)
     action = np.empty_like(back)

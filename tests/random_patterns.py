@@ -18,7 +18,9 @@ def random_pattern(rng):
 
 def _ways(rng, depth, most):
     count = rng.randint(1, most)
-    return "|".join("".join(_item(rng, depth) for _ in range(rng.randint(1, 3))) for _ in range(count))
+    return "|".join(
+        "".join(_item(rng, depth) for _ in range(rng.randint(1, 3))) for _ in range(count)
+    )
 
 
 def _item(rng, depth):

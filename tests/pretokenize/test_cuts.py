@@ -1,0 +1,102 @@
+"""Text is divided only where that changes no word, and text without obvious cuts is divided too."""
+
+import io
+import random
+from itertools import pairwise
+
+import pytest
+import reference
+from samples import ATOMS, BYTES, END, random_text
+
+import tokkit
+from tokkit import Corpus, Tokenizer
+from tokkit._corpus.chunks import Chunker
+from tokkit._encoding import streams
+from tokkit._model import AddedToken, TextPipeline
+from tokkit._pretokenize.patterns import resolve_pattern
+from tokkit._pretokenize.splitter import Splitter, training_pipeline
+from tokkit._runtime import limits
+
+PATTERNS = ["gpt2", "o200k", "code", "deepseek3", r"[a-z]+|[=<]|\s", r"(?s:.)"]
+NORMALIZERS = [(), ("nfc",), ("nfd",), ("nfkc", "crlf"), ("crlf", "crlf"), ("nfkd", "nfc")]
+
+
+def words(splitter, text):
+    return [
+        word
+        for fragment in splitter.fragments(text)
+        for word in (
+            splitter.pattern.words(fragment.text)
+            if fragment.token_id is None
+            else [fragment.token_id]
+        )
+    ]
+
+
+@pytest.mark.parametrize("normalizers", NORMALIZERS, ids="+".join)
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_no_cut_changes_a_word_or_a_token(pattern, normalizers):
+    rng, tried = random.Random(0), 0
+    for _ in range(60):
+        flags = [{name: rng.random() < 0.2 for name in ("lstrip", "rstrip", "normalized")}] * 2
+        texts = rng.sample(["<a>", "a0", "é!", "!!"], rng.choice([0, 1, 2]))
+        tokens = tuple(AddedToken(text, id, **flags[id]) for id, text in enumerate(texts))
+        splitter = Splitter(TextPipeline(resolve_pattern(pattern), tokens, normalizers))
+        atoms = [*ATOMS, *"=e\u11a8\u0f73\uff9e\u09c7\u09be", *texts * 12]
+        text = "".join(random_text(rng, 6, atoms) for _ in range(4))
+        data, cut, whole = text.encode(), 0, words(splitter, text)
+        while cut := splitter.cutter.find(data, cut + 1, len(data)):
+            left, right = data[:cut].decode(), data[cut:].decode()
+            assert words(splitter, left) + words(splitter, right) == whole, (left, right, tokens)
+            tried += 1
+    assert tried > 60
+
+
+WITHOUT_SPACES = [
+    ("gpt2", "'s", ()),
+    ("o200k", "'s", ()),
+    ("cl100k", "1234567", ()),
+    ("cl100k", "１2", ("nfc",)),
+    ("deepseek3", "1", ()),
+    (r"\w{1,5}", "é", ()),
+    ("gpt2", "한국어 ", ("nfd",)),
+    ("gpt2", "\u1112\u1161\u11ab ", ("nfc",)),
+    (r"\S+|\s+", "one document ", ()),
+]
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+@pytest.mark.parametrize(("pattern", "unit", "normalize"), WITHOUT_SPACES)
+def test_a_long_run_is_never_held_whole(
+    pattern, unit, normalize, workers, block_size, monkeypatch, tmp_path
+):
+    block_size(500)
+    monkeypatch.setattr(limits, "MAX_BLOCK_SIZE", 5000)
+    monkeypatch.setattr(streams, "_READ_AHEAD", 300)
+    text = f"it starts{END} a{unit * (40_000 // len(unit.encode()))} and ends"
+    (tmp_path / "a.txt").write_bytes(text.encode())
+    options = {"pattern": pattern, "normalize": normalize, "special_tokens": [END]}
+    expected = reference.count_words([text], pattern, [END], normalize)
+    for corpus in tmp_path / "a.txt", Corpus.from_texts([text]):
+        assert dict(tokkit.count_words(corpus, max_workers=workers, **options)) == expected
+    tok = Tokenizer(BYTES, [], [END], pattern, normalize=normalize)
+    assert list(tok.encode_iterable([text])) == tok.encode(text)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_neighbouring_ranges_cover_runs_without_cuts_once(seed, block_size):
+    block_size(40)
+    rng = random.Random(seed)
+    runs = (rng.choice(["1", "'s", " a", " ", END]) * rng.choice([1, 7, 300]) for _ in range(8))
+    text = "".join(runs)
+    data, cutter = text.encode(), Splitter(training_pipeline("o200k", [END], ())).cutter
+    edges = [0, *sorted(rng.sample(range(1, len(data)), 4)), None]
+    chunks = []
+    for start, stop in pairwise(edges):
+        offset = max(start - cutter.margin, 0)
+        chunker = Chunker(io.BytesIO(data[offset:]).read, cutter, "text", offset)
+        chunks += [chunk.data.decode() for chunk in chunker.chunks(start, stop)]
+    assert "".join(chunks) == text
+    assert reference.count_words(chunks, "o200k", [END]) == reference.count_words(
+        [text], "o200k", [END]
+    )
