@@ -1,4 +1,4 @@
-"""tokkit's speed with each named pattern, against its own with GPT-2's."""
+"""tokkit's speed with other patterns, against its own with GPT-2's."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -8,12 +8,18 @@ from bench.table import print_table
 from bench.texts import END, megabytes, title
 from bench.trials import CORES, Figures, Trial, medians, timed
 
-PATTERNS = ("gpt2", "cl100k", "o200k")
+NAMES = ("gpt2", "cl100k", "o200k", "nanochat", "qwen35", "tekken", "kimi", "deepseek3")
+# Each of these is a named pattern with one count changed, so that tokkit doesn't know it.
+VARIANTS = {"nanochat, changed": ("nanochat", "{1,2}"), "o200k, changed": ("o200k", "{1,3}")}
+PATTERNS = (*NAMES, *VARIANTS)
 
 
 def train(path: str, size: int, pattern: str, folder: str) -> Figures:
     import tokkit
 
+    if pattern in VARIANTS:
+        name, count = VARIANTS[pattern]
+        pattern = str(tokkit.Tokenizer({}, [], pattern=name).pattern).replace(count, "{1,4}")
     seconds, tokenizer = timed(
         lambda: tokkit.bpe.train(path, size, special_tokens=[END], pattern=pattern)
     )

@@ -141,7 +141,7 @@ def test_encoders_give_as_many_ids_as_tokkit(text, tokenizer):
 
 def test_patterns_and_startup(text, tokenizer):
     rows = table("patterns", text, "--vocab-size", 400, "--repeats", 1)
-    assert len(rows) == 6
+    assert len(rows) == 20
     assert rows["encoding, gpt2"][0].endswith("(1.00)")
     assert len(table("startup", "--tokenizer", tokenizer, "--repeats", 1)) == 4
 

@@ -13,6 +13,7 @@ from samples import (
     CUSTOM_PATTERNS,
     END,
     NAMED_PATTERNS,
+    NEEDS_REGEX,
     corpus_sample,
     data_folder,
     python_sources,
@@ -60,7 +61,7 @@ def test_many_words_of_many_counts(seed):
     assert tokkit.train_bpe(iter(documents), 256 + wanted, pattern=None, **rules)[1] == expected
 
 
-@pytest.mark.parametrize("pattern", [*NAMED_PATTERNS, CUSTOM_PATTERNS[1], None])
+@pytest.mark.parametrize("pattern", [*NAMED_PATTERNS, CUSTOM_PATTERNS[1], NEEDS_REGEX, None])
 @pytest.mark.parametrize("seed", range(12))
 def test_counts_do_not_depend_on_blocks_or_workers(pattern, seed, block_size, tmp_path):
     rng = random.Random(f"{pattern}{seed}")
@@ -78,7 +79,7 @@ def test_counts_do_not_depend_on_blocks_or_workers(pattern, seed, block_size, tm
     options = {"pattern": pattern, "special_tokens": specials, "normalize": normalize}
     for size, workers in [(8, 1), (29, 3), (1000, 2)]:
         block_size(size)
-        if pattern in CUSTOM_PATTERNS and seed:
+        if pattern == NEEDS_REGEX and seed:
             workers = 1  # processes are slow to start
         for corpus in Corpus(path, separator=separator), iter(documents):
             assert dict(tokkit.count_words(corpus, max_workers=workers, **options)) == expected

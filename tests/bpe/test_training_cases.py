@@ -15,7 +15,7 @@ import pytest
 import reference
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import END, python_sources
+from samples import END, NEEDS_REGEX, python_sources
 
 import tokkit
 from tokkit import Corpus, DataError, bpe
@@ -137,7 +137,7 @@ def test_a_tiny_corpus_warns_with_the_size_reached(text, size, tmp_path):
     assert (len(vocab), caught[0].filename) == (size, __file__)
 
 
-@pytest.mark.parametrize("pattern", ["gpt2", r"\S+|\s+", None])
+@pytest.mark.parametrize("pattern", ["gpt2", r"\S+|\s+", NEEDS_REGEX, None])
 @pytest.mark.parametrize("bad", [b"\xff", b"\xe4\xb8", b"\x80", b"\xed\xa0\x80", b"\xc0\xaf"])
 def test_a_bad_byte_deep_in_a_file(path, block_size, pattern, bad):
     block_size(10_000)
@@ -161,7 +161,7 @@ def test_text_that_cannot_be_cut_is_refused_past_the_limit(path, block_size, mon
         tokkit.count_words(path, pattern=None)
 
 
-@pytest.mark.parametrize("pattern", ["gpt2", r"\S+|\s+"])
+@pytest.mark.parametrize("pattern", ["gpt2", r"\S+|\s+", NEEDS_REGEX])
 def test_an_iterators_exception_reaches_the_caller(pattern, block_size):
     def documents():
         assert threading.current_thread() is threading.main_thread()
@@ -184,7 +184,7 @@ def test_scripts_without_a_main_guard_with_forks_and_lambdas(path, tmp_path):
 
         def train(_=None):
             corpus = tokkit.Corpus("corpus.txt", separator="{END}", clean=lambda text: text.upper())
-            return [tokkit.train_bpe(corpus, 300, None, p, 2)[1] for p in ("gpt2", r"\S+|\s+")]
+            return [tokkit.train_bpe(corpus, 300, None, p, 2)[1] for p in ("gpt2", r"\S+(?<!z)|.")]
 
         first = train()
         assert not any(left.islower() for left, _ in first[1])
@@ -206,7 +206,7 @@ def test_a_notebook(path, tmp_path):
             "import tokkit\n"
             "tokkit._runtime.limits.BLOCK_SIZE = 10_000\n"
             f"corpus = tokkit.Corpus('corpus.txt', separator='{END}', clean=lambda text: text)\n"
-            r"tokkit.bpe.train(corpus, 300, pattern=r'\S+|\s+', max_workers=2, progress=True)",
+            r"tokkit.bpe.train(corpus, 300, pattern=r'\S+(?<!z)|.', max_workers=2, progress=True)",
             output_hook=lambda message: shown.append(str(message["content"])),
             timeout=120,
         )
@@ -220,7 +220,7 @@ def test_a_notebook(path, tmp_path):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 @pytest.mark.parametrize(
-    ("phase", "pattern"), [("counting", "gpt2"), ("counting", r"\S+|\s+"), ("merging", "none")]
+    ("phase", "pattern"), [("counting", "gpt2"), ("counting", NEEDS_REGEX), ("merging", "none")]
 )
 def test_ctrl_c_stops_the_job_and_keeps_the_old_output(phase, pattern, tmp_path):
     text = bytes(random.Random(0).choices(b"abcdefgh    ", k=1_000_000))
@@ -254,7 +254,7 @@ def test_the_library_is_quiet_unless_asked(path, capfd, caplog):
     assert phases == ["counting words", "counting words", "merging", "merging"]
 
 
-@pytest.mark.parametrize("pattern", ["gpt2", r"\S+|\s+"])
+@pytest.mark.parametrize("pattern", ["gpt2", r"\S+|\s+", NEEDS_REGEX])
 def test_progress_callback(path, block_size, monkeypatch, pattern):
     block_size(5000)
     monkeypatch.setattr("tokkit._runtime.progress._SECONDS_BETWEEN_REPORTS", 0)

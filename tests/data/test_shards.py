@@ -17,7 +17,7 @@ import pytest
 import shard_readers
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import BYTES, END, python_sources, random_text
+from samples import BYTES, END, NEEDS_REGEX, python_sources, random_text
 from shard_readers import contents
 
 from tokkit import Corpus, DataError, Tokenizer, bpe
@@ -81,7 +81,7 @@ def test_shards_hold_every_document_in_order(format, source, shard_tokens, monke
             assert flat(map(shard_readers.megatron, sorted(Path("out").glob("*.bin")))) == EXPECTED
 
 
-@pytest.mark.parametrize("pattern", ["gpt2", r"\S+|\s+"])
+@pytest.mark.parametrize("pattern", ["gpt2", r"\S+|\s+", NEEDS_REGEX])
 @pytest.mark.parametrize("source", ["a.txt", "a.jsonl"])
 def test_the_bytes_do_not_depend_on_workers_or_blocks(source, pattern, block_size):
     tok = Tokenizer(TOK.vocab, TOK.merges, TOK.special_tokens, pattern)

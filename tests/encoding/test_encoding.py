@@ -76,7 +76,7 @@ def test_every_way_in_equals_the_naive_encoder(
 
 
 @pytest.mark.parametrize("normalize", [(), ("crlf", "nfc")])
-@pytest.mark.parametrize("pattern", [*NAMED_PATTERNS, CUSTOM_PATTERNS[1], None])
+@pytest.mark.parametrize("pattern", [*NAMED_PATTERNS, CUSTOM_PATTERNS[1], "deepseek3", None])
 def test_any_chunking_of_encode_iterable(pattern, normalize, monkeypatch):
     tok, rng = trained(pattern, normalize), random.Random(1)
     for _ in range(60):

@@ -97,6 +97,5 @@ def test_neighbouring_ranges_cover_runs_without_cuts_once(seed, block_size):
         chunker = Chunker(io.BytesIO(data[offset:]).read, cutter, "text", offset)
         chunks += [chunk.data.decode() for chunk in chunker.chunks(start, stop)]
     assert "".join(chunks) == text
-    assert reference.count_words(chunks, "o200k", [END]) == reference.count_words(
-        [text], "o200k", [END]
-    )
+    whole = reference.count_words([text], "o200k", [END])
+    assert reference.count_words(chunks, "o200k", [END]) == whole

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from samples import END, python_sources
+from samples import END, NEEDS_REGEX, python_sources
 from shard_readers import contents
 
 from tokkit import Corpus, DataError, Tokenizer, bpe, count_words, unigram
@@ -48,7 +48,7 @@ def files(tmp_path, monkeypatch):
     Path("in/c.jsonl.gz").write_bytes(gzip.compress(lines, 1))
 
 
-@pytest.mark.parametrize("pattern", ["gpt2", r"\S+|\s+"])
+@pytest.mark.parametrize("pattern", ["gpt2", r"\S+|\s+", NEEDS_REGEX])
 def test_counts_are_those_of_a_local_run(client, pattern):
     options, seen = {"pattern": pattern, "special_tokens": [END]}, []
     count_words("in", max_workers=1, **options).save("local.counts")

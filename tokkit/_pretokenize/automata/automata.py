@@ -54,9 +54,12 @@ class Automata:
     def word_starts(self, block: bytes | bytearray) -> Bits:
         symbols = self._symbols_in_lanes(block)
         marks: lanes.Grid | None = None
-        for backward, forward, at_end in self.tables.stages:
+        for backward, forward, at_end, width in self.tables.stages:
             inputs = symbols if marks is None else symbols + marks
-            results = lanes.run(backward, inputs[::-1, ::-1], at_end)[::-1, ::-1]
+            if backward is None:
+                results = inputs * width
+            else:
+                results = lanes.run(backward, inputs[::-1, ::-1], at_end)[::-1, ::-1]
             marks = lanes.run(forward, results, MARKS * AT_START).astype(np.uint8) & MARKS - 1
         assert marks is not None
         # Four steps have the bits for eight bytes. Then the lanes go back to following each other.
@@ -114,8 +117,8 @@ class Automata:
 
         # Turning the lanes on their side is much faster eight bytes at a time.
         eights = np.ascontiguousarray(text.view(np.uint64).reshape(count, -1).T)
-        symbols = np.empty((steps // 4, 4, count), self.tables.symbols.dtype)
-        for row, four_steps in zip(eights, symbols, strict=True):
-            pairs = row.view(np.uint16).reshape(count, 4).T
-            self.tables.symbols.take(pairs, out=four_steps, mode="clip")
-        return symbols.reshape(steps, count)
+        pairs = eights.view(np.uint16)
+        symbols = np.empty((steps, count), self.tables.symbols.dtype)
+        for step, row in enumerate(symbols):
+            self.tables.symbols.take(pairs[step // 4, step % 4 :: 4], out=row, mode="clip")
+        return symbols

@@ -6,7 +6,7 @@ A look-up costs numpy the same whatever it does, so reading two bytes at once ha
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from tokkit._pretokenize.automata.alphabet import Alphabet
 from tokkit._pretokenize.automata.machines import AT_END, AT_START, Machines, number_rows
@@ -15,6 +15,7 @@ from tokkit._runtime.arrays import Indices
 
 MAX_TABLE_SIZE = 1 << 23
 MARKS = 4  # A step's two bytes can each start a word or not. The first byte has the low bit.
+_MOST_JOINED = 64  # forward states of patterns that are joined into one stage
 
 
 class Stage(NamedTuple):
@@ -25,16 +26,30 @@ class Stage(NamedTuple):
     the word starts that it has just found.
     """
 
-    backward: NDArray[Any]  # [the result after the two bytes + their symbol]
-    forward: NDArray[Any]  # [their backward result + the forward state before them]
+    # By [the result after the two bytes + their symbol]. It is None if the pattern never has to
+    # look ahead. `forward` then has a row of `width` entries for each symbol.
+    backward: NDArray[Any] | None
+    forward: NDArray[Any]  # by [the two bytes' backward result + the forward state before them]
     at_end: int  # the backward result to start from
+    width: int
 
 
 class Tables(NamedTuple):
-    # By two bytes, read as a little-endian number. A later pattern of a chain adds the word starts
-    # of the pattern before it to these symbols.
+    # By two bytes, read as a little-endian number. A later stage adds the word starts of the stage
+    # before it to these symbols.
     symbols: NDArray[Any]
     stages: list[Stage]
+
+
+class _Steps(NamedTuple):
+    results: Indices  # by [two symbols, earlier word starts, backward state]
+    states: Indices  # the backward state of each result
+    forward: Indices  # by [result, forward state], and with values as `Stage` stores them
+
+    def without_looking_ahead(self) -> Indices | None:
+        """`forward` by [two symbols, earlier word starts, forward state], if that is enough."""
+        effects = number_rows(self.forward)[self.results]
+        return self.forward[self.results[..., 0]] if (effects == effects[..., :1]).all() else None
 
 
 def build_tables(chain: list[Machines], alphabet: Alphabet) -> Tables:
@@ -45,27 +60,58 @@ def build_tables(chain: list[Machines], alphabet: Alphabet) -> Tables:
     # Most pairs of bytes act like some other pair. Joining those keeps the tables small.
     by_pair = np.hstack([each.results.reshape(alphabet.symbols**2, -1) for each in steps])
     kept, symbol_of_pair = _distinct_rows(by_pair)
-    width = max(len(kept) * marks, *(MARKS * each.forward.shape[1] for each in steps))
-    size = _check_size(width * max(len(each.states) for each in steps))
-    dtype = np.uint16 if size <= 1 << 16 else np.uint32
+    stages = _stages([each._replace(results=each.results[kept]) for each in steps])
 
-    def padded(table: Indices) -> NDArray[Any]:
-        return np.pad(table.astype(dtype), [(0, 0), (0, width - table.shape[1])]).ravel()
-
-    stages = []
-    for results, states, forward in steps:
-        by_state = results[kept].reshape(len(kept) * marks, -1).T * width
-        at_end = int(np.flatnonzero(states == AT_END)[0]) * width
-        stages.append(Stage(padded(by_state[states]), padded(forward.repeat(MARKS, 1)), at_end))
+    # numpy adds fastest when all the arrays have one type, and a small one.
+    dtype = np.uint16 if max(len(each.forward) for each in stages) <= 1 << 16 else np.uint32
     of_byte = alphabet.symbol_of_byte.astype(np.int64)
     symbols = symbol_of_pair[of_byte * alphabet.symbols + of_byte[:, None]] * marks
-    return Tables(symbols.ravel().astype(dtype), stages)
+    return Tables(symbols.ravel().astype(dtype), [_as_type(each, dtype) for each in stages])
 
 
-class _Steps(NamedTuple):
-    results: Indices  # [two symbols, earlier word starts, backward state]
-    states: Indices  # the backward state of each result
-    forward: Indices  # [result, forward state], as `Stage` stores it
+def _as_type(stage: Stage, dtype: DTypeLike) -> Stage:
+    backward = None if stage.backward is None else stage.backward.astype(dtype)
+    return stage._replace(backward=backward, forward=stage.forward.astype(dtype))
+
+
+def _stages(chain: list[_Steps]) -> list[Stage]:
+    """Patterns that follow each other and never look ahead are joined, to save passes."""
+    stages: list[_Steps | Indices] = []
+    for steps in chain:
+        forward, last = steps.without_looking_ahead(), stages[-1] if stages else None
+        if forward is None:
+            stages.append(steps)
+        elif isinstance(last, np.ndarray) and last.shape[2] * forward.shape[2] <= _MOST_JOINED:
+            stages[-1] = _one_after_the_other(last, forward)
+        else:
+            stages.append(forward)
+    return [_two_passes(each) if isinstance(each, _Steps) else _one_pass(each) for each in stages]
+
+
+def _one_after_the_other(first: Indices, second: Indices) -> Indices:
+    """One forward automaton for two. Its state is a pair of theirs."""
+    symbols = np.arange(len(first))[:, None, None]
+    of_second = second[symbols, first % MARKS]  # by [symbol, marks, first's state, second's state]
+    both = first[..., None] // MARKS * second.shape[2] * MARKS + of_second
+    return np.asarray(both.reshape(*first.shape[:2], -1))
+
+
+def _one_pass(forward: Indices) -> Stage:
+    _check_size(forward.size * MARKS)
+    return Stage(None, forward.repeat(MARKS, axis=2).ravel(), 0, MARKS * forward.shape[2])
+
+
+def _two_passes(steps: _Steps) -> Stage:
+    by_state = steps.results.reshape(-1, steps.results.shape[2]).T
+    width = max(by_state.shape[1], MARKS * steps.forward.shape[1])
+    _check_size(width * len(steps.states))
+
+    def padded(table: Indices) -> Indices:
+        return np.pad(table, [(0, 0), (0, width - table.shape[1])]).ravel()
+
+    at_end = int(np.flatnonzero(steps.states == AT_END)[0]) * width
+    backward, forward = (by_state * width)[steps.states], steps.forward.repeat(MARKS, axis=1)
+    return Stage(padded(backward), padded(forward), at_end, width)
 
 
 def _two_byte_steps(machines: Machines, alphabet: Alphabet, marks: int) -> _Steps:
