@@ -15,6 +15,7 @@ from pathlib import Path
 
 import tokkit
 from tokkit._cli import make_parser, reading
+from tokkit._encoding.decoding import StreamDecoder
 from tokkit.data._batches import Batches, Stats
 
 PAGE = Path(__file__).with_name("api.md")
@@ -32,7 +33,7 @@ TOPICS = [
     (
         "Encoding, loading and saving",
         "[Encoding](encoding.md), [Formats](formats.md)",
-        "tokkit.Tokenizer",
+        "tokkit.Tokenizer decoder",
     ),
     (
         "Reading corpora",
@@ -59,8 +60,9 @@ TOPICS = [
     ("Comparing tokenizers", "[Reports](report.md)", "tokkit.evaluate tokkit.Report"),
     ("Showing progress", "[Progress](training.md#progress)", "tokkit.Progress"),
 ]
-# The result of `batch_sampler` is public, but its classes have no public names.
-UNNAMED_CLASSES = {"batches": Batches, "batches.stats": Stats}
+# The results of `batch_sampler` and `Tokenizer.decoder` are public, but their classes have no
+# public names.
+UNNAMED_CLASSES = {"batches": Batches, "batches.stats": Stats, "decoder": StreamDecoder}
 # Users call the constructors of these classes. Objects of the other classes come from tokkit.
 CONSTRUCTED = (tokkit.Corpus, tokkit.Tokenizer, tokkit.data.ShardLoader, tokkit.data.TextSplitter)
 
@@ -121,7 +123,8 @@ class Docstring:
 
 
 def resolve(path: str) -> object:
-    return UNNAMED_CLASSES.get(path) or reduce(getattr, path.split(".")[1:], tokkit)
+    first, *rest = path.split(".")
+    return UNNAMED_CLASSES.get(path) or reduce(getattr, rest, UNNAMED_CLASSES.get(first, tokkit))
 
 
 def with_members(path: str) -> list[str]:

@@ -67,6 +67,7 @@ def api(folder):
     batches = data.batch_sampler(corpus, splitter)
     yield from members(type(batches), "batches", batches)
     yield from members(type(batches.stats), "batches.stats", batches.stats)
+    yield from members(type(tok.decoder()), "decoder", tok.decoder())
     yield from flags(make_parser())
 
 

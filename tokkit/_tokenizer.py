@@ -1,15 +1,19 @@
 """`Tokenizer`: the public class that encodes, decodes, loads and saves a model."""
 
-import codecs
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, Self, SupportsIndex
 
 from tokkit._encoding.batches import encode_batch
-from tokkit._encoding.encoding import SPECIAL_MODES, Encoders, Encoding
+from tokkit._encoding.counting import count
+from tokkit._encoding.decoding import StreamDecoder, decode_batch, decode_stream, decoder_for
+from tokkit._encoding.encoding import Encoders, Encoding
+from tokkit._encoding.names import Names
 from tokkit._encoding.spans import spans
+from tokkit._encoding.specials import Encodings, Special
 from tokkit._encoding.streams import encode_stream
+from tokkit._encoding.truncation import Truncation
 from tokkit._kernels.decoder import Decoder
 from tokkit._model import Model, TextPipeline, Unigram
 from tokkit._model.building import SpecialTokens, bpe_from_dicts
@@ -17,7 +21,7 @@ from tokkit._pretokenize.normalizers import check_normalizers
 from tokkit._pretokenize.patterns import GPT2_PATTERN, pattern_name, resolve_pattern
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.atomic_files import StrPath
-from tokkit._runtime.errors import check_choice
+from tokkit._runtime.errors import check_integer
 from tokkit._runtime.resources import Resources
 
 
@@ -119,7 +123,7 @@ class Tokenizer:
         self,
         text: str | bytes,
         *,
-        special: str = "match",
+        special: Special = "match",
         dropout: float = 0.0,
         seed: int | None = None,
     ) -> list[int]:
@@ -131,6 +135,7 @@ class Tokenizer:
             text: a string, or bytes.
             special: what a special token in the text becomes: its id (`"match"`), ordinary text
                 (`"text"`), or an error (`"raise"`). Use `"text"` for input that you don't trust.
+                With a set of special tokens, those become their ids and the others stay text.
             dropout: above 0, you get a random segmentation. Each merge (BPE), or each token of
                 several bytes (Unigram), is skipped with this probability.
             seed: chooses the random segmentation. With None, every call draws a new one.
@@ -145,6 +150,8 @@ class Tokenizer:
             [256, 115, 258]
             >>> tok.encode("<s>slow", special="text")
             [60, 115, 62, 115, 258]
+            >>> tok.encode("<s>slow", special={"<s>"})
+            [256, 115, 258]
         """
         if dropout:
             return self._encoding(special).sample(text, dropout, seed)
@@ -153,7 +160,7 @@ class Tokenizer:
         return self._encoding(special).encode(text)
 
     def encode_batch(
-        self, texts: Iterable[str], *, special: str = "match", max_workers: int | None = None
+        self, texts: Iterable[str], *, special: Special = "match", max_workers: int | None = None
     ) -> tuple[Ids, Indices]:
         """Encode many texts at once, on several threads.
 
@@ -177,7 +184,7 @@ class Tokenizer:
         return encode_batch(self._encoding(special), texts, Resources(max_workers))
 
     def encode_iterable(
-        self, chunks: Iterable[str | bytes], *, special: str = "match"
+        self, chunks: Iterable[str | bytes], *, special: Special = "match"
     ) -> Iterator[int]:
         """Encode one text that arrives a little at a time, such as the lines of an open file.
 
@@ -198,7 +205,7 @@ class Tokenizer:
         """
         return encode_stream(self._encoding(special), chunks)
 
-    def spans(self, text: str, *, special: str = "match") -> list[tuple[int, int]]:
+    def spans(self, text: str, *, special: Special = "match") -> list[tuple[int, int]]:
         """Find where each token of a text starts and ends.
 
         Args:
@@ -219,29 +226,80 @@ class Tokenizer:
             raise TypeError(f"text must be str, not {type(text).__name__}")
         return spans(self._encoding(special), self._model.vocab, text)
 
-    def decode(self, ids: Iterable[SupportsIndex]) -> str:
+    def count(self, text: str | bytes, *, special: Special = "match") -> int:
+        """Count the tokens of a text.
+
+        The result is `len(tok.encode(text))`, but a long text takes less time and memory.
+
+        Args:
+            text: a string, or bytes.
+            special: what a special token in the text becomes, as in `encode`.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 258)
+            >>> tok.count("slow")
+            2
+        """
+        return count(self._encoding(special), text)
+
+    def truncate(self, text: str, max_tokens: int, *, special: Special = "match") -> str:
+        """Shorten a text so that it encodes to at most `max_tokens` tokens.
+
+        The time depends on `max_tokens`, and not on the length of the text.
+
+        Args:
+            text: the string to shorten.
+            max_tokens: the most tokens that the result may have.
+            special: what a special token in the text becomes, as in `encode`. With `"raise"`, only
+                a special token in the result is an error.
+
+        Returns:
+            The text itself if it fits. Otherwise, a prefix of it that ends between characters, and
+            that is at most a few tokens short of `max_tokens`.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 258)
+            >>> tok.truncate("slower", 2), tok.truncate("slower", 10)
+            ('slow', 'slower')
+        """
+        if not isinstance(text, str):
+            raise TypeError(f"text must be str, not {type(text).__name__}")
+        limit = check_integer("max_tokens", max_tokens, 0)
+        encoding = self._encoding("match" if special == "raise" else special)
+        prefix = Truncation(self._model, encoding, self._decoder, text, limit).prefix()
+        if special == "raise":
+            self.count(prefix, special=special)
+        return prefix
+
+    def decode(self, ids: Iterable[SupportsIndex], skip_special_tokens: bool = False) -> str:
         """Turn ids back into text.
 
         Bytes that are not valid UTF-8 become U+FFFD. To get the exact bytes, use `decode_bytes`.
 
         Args:
             ids: integers, such as a list or a numpy array.
+            skip_special_tokens: whether to leave the special tokens out.
 
         Raises:
             ValueError: an id is not in the vocabulary.
 
         Example:
-            >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 258)
-            >>> tok.decode([115, 257])
+            >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 259, special_tokens=["<s>"])
+            >>> tok.decode([256, 115, 258])
+            '<s>slow'
+            >>> tok.decode([256, 115, 258], skip_special_tokens=True)
             'slow'
         """
-        return self._decoder.decode(ids).decode("utf-8", "replace")
+        return self._decoder.decode_text(ids, skip_special_tokens)
 
-    def decode_bytes(self, ids: Iterable[SupportsIndex]) -> bytes:
+    def decode_bytes(
+        self, ids: Iterable[SupportsIndex], skip_special_tokens: bool = False
+    ) -> bytes:
         r"""Turn ids back into their exact bytes, even if those are not valid UTF-8.
 
         Args:
             ids: integers, such as a list or a numpy array.
+            skip_special_tokens: whether to leave the special tokens out.
 
         Raises:
             ValueError: an id is not in the vocabulary.
@@ -251,13 +309,42 @@ class Tokenizer:
             >>> tok.decode_bytes([257, 255])
             b'low\xff'
         """
-        return self._decoder.decode(ids)
+        return self._decoder.decode(ids, skip_special_tokens)
 
-    def decode_stream(self, ids: Iterable[SupportsIndex]) -> Iterator[str]:
+    def decode_batch(
+        self,
+        ids: Iterable[Iterable[SupportsIndex]] | Iterable[SupportsIndex],
+        offsets: Iterable[SupportsIndex] | None = None,
+        skip_special_tokens: bool = False,
+    ) -> list[str]:
+        """Turn the ids of many texts back into a list of strings.
+
+        Args:
+            ids: a list of ids for each text, a 2-D array with a row for each text, or the pair that
+                `encode_batch` returns. With `offsets`, it is one flat list or array.
+            offsets: positions in `ids`. The ids of text i are `ids[offsets[i] : offsets[i + 1]]`.
+            skip_special_tokens: whether to leave the special tokens out.
+
+        Raises:
+            ValueError: an id is not in the vocabulary, or the offsets don't fit the ids.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 258)
+            >>> tok.decode_batch([[115, 257], [257]])
+            ['slow', 'low']
+            >>> tok.decode_batch(tok.encode_batch(["slow", "low"]))
+            ['slow', 'low']
+        """
+        return decode_batch(self._decoder, ids, offsets, skip_special_tokens)
+
+    def decode_stream(
+        self, ids: Iterable[SupportsIndex], skip_special_tokens: bool = False
+    ) -> Iterator[str]:
         """Decode ids as they arrive, for example while a model generates them.
 
         Args:
             ids: integers, which are read one at a time.
+            skip_special_tokens: whether to leave the special tokens out.
 
         Returns:
             An iterator of strings. It yields each character as soon as all its bytes have arrived.
@@ -267,8 +354,51 @@ class Tokenizer:
             >>> list(tok.decode_stream([257, 195, 169]))  # the last two are the bytes of "é"
             ['low', 'é']
         """
-        spellings = (self._decoder.decode((token,)) for token in ids)
-        return codecs.iterdecode(spellings, "utf-8", "replace")
+        return decode_stream(self.decoder(skip_special_tokens), iter(ids))
+
+    def decoder(self, skip_special_tokens: bool = False) -> StreamDecoder:
+        """Make a decoder that you hand one id at a time, for example in a loop that generates them.
+
+        Args:
+            skip_special_tokens: whether to leave the special tokens out.
+
+        Returns:
+            An object with the methods `push(id)` and `flush()`. Each returns the text that is now
+            certain.
+
+        Example:
+            >>> decoder = tokkit.bpe.train(iter(["low lower lowest"]), 258).decoder()
+            >>> decoder.push(257), decoder.push(195), decoder.push(169), decoder.flush()
+            ('low', '', 'é', '')
+        """
+        return StreamDecoder(self._decoder, skip_special_tokens)
+
+    def token_to_id(self, token: str) -> int | None:
+        """Return the id of a token, or None if there is no such token.
+
+        Args:
+            token: the token as a `tokenizer.json` writes it, such as `"Ġthe"` for ` the`. A special
+                or added token is written as its own text.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 259)
+            >>> tok.token_to_id("low"), tok.token_to_id("Ġ"), tok.token_to_id("high")
+            (257, 32, None)
+        """
+        return self._names.id_of(token)
+
+    def id_to_token(self, id: SupportsIndex) -> str | None:
+        """Return a token as a `tokenizer.json` writes it, or None if no token has this id.
+
+        Args:
+            id: an integer.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 258)
+            >>> tok.id_to_token(257), tok.id_to_token(32), tok.id_to_token(1000)
+            ('low', 'Ġ', None)
+        """
+        return self._names.name_of(id)
 
     @cached_property
     def vocab(self) -> dict[int, bytes]:
@@ -371,11 +501,8 @@ class Tokenizer:
     def __getstate__(self) -> dict[str, Any]:
         return {"_model": self._model}
 
-    def _encoding(self, special: str) -> Encoding:
-        if type(special) is not str or special not in self._encodings:
-            check_choice("special", special, SPECIAL_MODES)
-            self._encodings[special] = Encoding(self._model, self._encoders, special)
-        return self._encodings[special]
+    def _encoding(self, special: Special) -> Encoding:
+        return self._encodings.get(special)
 
     @cached_property
     def _encode_matching(self) -> Callable[[str | bytes], list[int]]:
@@ -383,8 +510,8 @@ class Tokenizer:
         return self._encoding("match").encode
 
     @cached_property
-    def _encodings(self) -> dict[str, Encoding]:
-        return {}
+    def _encodings(self) -> Encodings:
+        return Encodings(self._model, self._encoders)
 
     @cached_property
     def _encoders(self) -> Encoders:
@@ -392,7 +519,11 @@ class Tokenizer:
 
     @cached_property
     def _decoder(self) -> Decoder:
-        return Decoder(self._model.all_tokens())
+        return decoder_for(self._model)
+
+    @cached_property
+    def _names(self) -> Names:
+        return Names(self._model)
 
 
 def as_tokenizer(given: Tokenizer | StrPath) -> Tokenizer:

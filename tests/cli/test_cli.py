@@ -104,6 +104,21 @@ def test_encode_prints_a_line_for_each_document(cli, tok):
     assert cli("encode", "--separator", r"\n", stdin=b"{\n\n}{\n").out == b"123\n\n125 123\n"
 
 
+def test_encode_counts_each_documents_tokens(cli, text, tok, block_size):
+    block_size(5000)
+    assert cli("encode", "--count", "--separator", r"\n", stdin=b"{\n\n}{\n").out == b"1\n0\n2\n"
+    for special in "match", "text":
+        counts = cli("encode", "in.txt", "in.txt", "--count", "--on-special", special).out
+        assert counts.decode() == f"{len(tok.encode(text, special=special))}\n" * 2
+    assert cli("encode", "--count", "--text", "").out == b"0\n"
+    assert "not allowed with" in cli("encode", "--count", "--show", "--text", "a").err
+
+
+def test_decode_can_skip_special_tokens(cli, tok):
+    assert cli("decode", stdin=b"104 256 105").out == f"h{END}i".encode()
+    assert cli("decode", "--skip-special-tokens", stdin=b"104 256 105").out == b"hi"
+
+
 def test_tokens_are_shown_as_text(cli, tok):
     assert cli("encode", "--show", "--text", "\x1b[\n").out.decode() == "\\x1b│[│\\n│\n"
     coloured = cli("encode", "--show", "--color", "always", "--text", "\x1b[").out

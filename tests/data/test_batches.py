@@ -1,6 +1,7 @@
 """From LaTeX and documents to windows and batches."""
 
 import itertools
+import random
 import threading
 from collections import Counter
 
@@ -8,9 +9,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import BYTES, texts
+from samples import BYTES, random_text, texts
 
-from tokkit import Tokenizer
+from tokkit import Tokenizer, bpe
 from tokkit.data import TextSplitter, _batches, batch_sampler, clean_tex
 
 BY_BYTE = Tokenizer(BYTES, [])
@@ -62,6 +63,35 @@ def test_windows(length, size, overlap):
 def test_split_strings_cuts_no_character(text, size):
     assert "".join(TextSplitter(size, 0, BY_BYTE).split_strings(text)) == text
     assert all(window in text for window in TextSplitter(size + 2, 2, BY_BYTE).split_strings(text))
+
+
+@pytest.mark.parametrize("normalize", [(), ("crlf", "nfc"), ("nfkd",)])
+@pytest.mark.parametrize("pattern", ["gpt2", "o200k", None])
+def test_no_string_has_too_many_tokens_and_no_text_is_lost(pattern, normalize):
+    class Text(str):
+        """Its slices know where they start."""
+
+        def __getitem__(self, where):
+            part = Text(super().__getitem__(where))
+            part.start = getattr(where, "start", where)
+            return part
+
+    rng = random.Random(0)
+    documents = (random_text(rng, 30) for _ in range(400))
+    tok = bpe.train(documents, 600, pattern=pattern, normalize=normalize, special_tokens=["<|"])
+    for text in ["a" + "\u0301" * 300, *(random_text(rng, 60) for _ in range(100))]:
+        size = rng.randint(1, 20)
+        overlap, done = rng.choice([0, rng.randrange(size)]), 0
+        for string in TextSplitter(size, overlap, tok).split_strings(Text(text)):
+            assert len(tok.encode(string)) <= size or len(string) == 1
+            assert string.start <= done < string.start + len(string)
+            assert overlap or string.start == done
+            done = string.start + len(string)
+        assert done == len(text)
+
+
+def test_a_string_that_ends_sooner_keeps_its_overlap():
+    assert TextSplitter(5, 2, BY_BYTE).split_strings("aéééébc") == ["aéé", "éé", "ééb", "ébc"]
 
 
 def test_a_splitter_loads_its_tokenizer(tmp_path):

@@ -1,1 +1,1 @@
-"""From text to ids: single strings, batches, streams, and where each token came from."""
+"""From text to ids and back: single strings, batches, streams, and where each token came from."""

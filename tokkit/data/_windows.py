@@ -1,12 +1,18 @@
 """Divides a text into overlapping windows of tokens."""
 
+from bisect import bisect_left, bisect_right
+
 import numpy as np
 
-from tokkit._encoding.encoding import SHORT_TEXT, SPECIAL_MODES
+from tokkit._encoding.encoding import SHORT_TEXT
+from tokkit._encoding.specials import Special, check_special
+from tokkit._encoding.truncation import splits_surrogate_pair
 from tokkit._runtime.arrays import Ids
 from tokkit._runtime.atomic_files import StrPath
-from tokkit._runtime.errors import check_choice, check_integer
+from tokkit._runtime.errors import check_integer
 from tokkit._tokenizer import Tokenizer, as_tokenizer
+
+_CHARACTERS_PER_TOKEN = 8  # This is more than most texts have.
 
 
 class TextSplitter:
@@ -36,7 +42,7 @@ class TextSplitter:
         chunk_overlap: int = 64,
         tokenizer: Tokenizer | StrPath = "gpt2",
         *,
-        special: str = "match",
+        special: Special = "match",
     ) -> None:
         self._size = check_integer("chunk_size", chunk_size, 1)
         self._overlap = check_integer("chunk_overlap", chunk_overlap, 0)
@@ -44,9 +50,10 @@ class TextSplitter:
             raise ValueError(
                 f"chunk_overlap ({chunk_overlap}) must be less than chunk_size ({chunk_size})"
             )
-        check_choice("special", special, SPECIAL_MODES)
-        self._special = special
+        self._special = check_special(special)
         self._tokenizer = as_tokenizer(tokenizer)
+        if isinstance(self._special, frozenset):
+            self._tokenizer._encoding(self._special)  # A wrong token is an error now, not later.
 
     @property
     def tokenizer(self) -> Tokenizer:
@@ -80,8 +87,9 @@ class TextSplitter:
     def split_strings(self, text: str) -> list[str]:
         """Return the windows of a text as slices of that text.
 
-        A slice holds whole characters. If the edge of a window falls inside a character, that
-        character counts as coming after the edge. A window that is then empty is left out.
+        A slice holds whole characters, and encodes to at most `chunk_size` tokens, unless it is one
+        character that has more. A slice that would have too many ends sooner than the window of
+        `split_text` does, and the next one starts sooner, so no text is lost.
 
         Args:
             text: one document.
@@ -92,13 +100,34 @@ class TextSplitter:
             ['caf', 'és']
         """
         edges = [start for start, _ in self._tokenizer.spans(text, special=self._special)]
-        count = len(edges)
         edges.append(len(text))
-        windows = (
-            text[edges[start] : edges[min(start + self._size, count)]]
-            for start in self._starts(count)
-        )
-        return list(filter(None, windows))
+        strings = []
+        start = done = 0  # Each character before `done` is in some string already.
+        while done < len(text):
+            end = self._string_end(text, edges, start)
+            if end <= done and start < done:  # The overlap leaves no room for anything new.
+                start = min(edges[bisect_right(edges, start)], done)
+                continue
+            done = max(end, start + 1 + splits_surrogate_pair(text, start + 1))
+            strings.append(text[start:done])
+            repeated = edges[max(bisect_left(edges, done) - self._overlap, 0)]
+            start = min(max(repeated, start), done)
+        return strings
+
+    def _string_end(self, text: str, edges: list[int], start: int) -> int:
+        """Where the string from `start` on ends. `edges` are the starts of the text's tokens."""
+        first = bisect_left(edges, start)
+        end = edges[min(first + self._size, len(edges) - 1)]
+        if end == start or edges[first] > start:
+            # Many tokens can share their start, as in a letter with a long run of accents that is
+            # normalized. The edges are no help there, so take more than is likely to fit.
+            end = start + _CHARACTERS_PER_TOKEN * self._size
+            end -= splits_surrogate_pair(text, end)
+        # On its own, a slice may encode to more tokens than it has within the text.
+        string = text[start:end]
+        if self._tokenizer.count(string, special=self._special) > self._size:
+            string = self._tokenizer.truncate(string, self._size, special=self._special)
+        return start + len(string)
 
     def _starts(self, count: int) -> range:
         """Where the windows of `count` tokens start. Each must have a token that is new in it."""

@@ -4,6 +4,7 @@ import codecs
 import re
 from argparse import Namespace
 from collections.abc import Iterator
+from functools import partial
 
 from tokkit import DataError
 from tokkit._cli import options, reading
@@ -22,6 +23,9 @@ echo "72, 105, 33" | tokkit decode
 
 # Decode a file that `tokkit encode` wrote.
 tokkit decode ids.txt -t tokenizer.json -o decoded.txt
+
+# Leave out special tokens such as <|endoftext|>.
+tokkit decode ids.txt --skip-special-tokens
 """
 
 
@@ -30,6 +34,7 @@ def add_to(commands: options.Commands) -> None:
     add = parser.add_argument
     reading.add_inputs(parser, "a file of ids, with spaces or commas between them (default: stdin)")
     options.add_tokenizer(parser)
+    add("--skip-special-tokens", action="store_true", help="leave the special tokens out")
     add(
         "--encoding",
         default="utf-8",
@@ -42,11 +47,12 @@ def add_to(commands: options.Commands) -> None:
 
 def run(args: Namespace) -> None:
     tokenizer = options.tokenizer(args, args.tokenizer)
+    decode = partial(tokenizer.decode_bytes, skip_special_tokens=args.skip_special_tokens)
     files = [file for source in reading.inputs(args, "-") for file in find_files(source, "text")]
     reading.check_outputs(args, [file.location for file in files])
     with atomic_write(args.output) as output:
         for file in files:
-            decoded = map(tokenizer.decode_bytes, _read_ids(file, args.encoding))
+            decoded = map(decode, _read_ids(file, args.encoding))
             try:
                 output.writelines(_for_terminal(decoded) if output.isatty() else decoded)
             except DataError:

@@ -1,4 +1,4 @@
-"""`tokkit encode`: prints the ids of a text, or its tokens."""
+"""`tokkit encode`: prints the ids of a text, its tokens, or how many there are."""
 
 import os
 from argparse import Namespace
@@ -26,8 +26,9 @@ _EXAMPLES = r"""
 # See how tokenizer.json divides a text into tokens.
 tokkit encode --show --text "Hello, world!"
 
-# Write one line of ids for each line of a file.
+# Write one line of ids for each line of a file, and then count the tokens of the whole file.
 tokkit encode corpus.txt --separator "\n" -t tokenizer.json -o ids.txt
+tokkit encode corpus.txt --count
 
 # Encode text that you don't trust, so that it can't give a special token's id.
 echo "<|endoftext|>" | tokkit encode --on-special text
@@ -40,7 +41,15 @@ def add_to(commands: options.Commands) -> None:
     add = parser.add_argument
     options.add_tokenizer(parser)
     add("--text", help="a text to encode, in place of any INPUT (default: read the inputs)")
-    add("--show", action="store_true", help="print the tokens as text, instead of their ids")
+    add_instead = parser.add_mutually_exclusive_group().add_argument
+    add_instead(
+        "--show", action="store_true", help="print the tokens as text, instead of their ids"
+    )
+    add_instead(
+        "--count",
+        action="store_true",
+        help="print the number of tokens in each document, instead of their ids",
+    )
     add(
         "--color",
         choices=("auto", "always", "never"),
@@ -68,11 +77,17 @@ def run(args: Namespace) -> None:
     tokenizer = options.tokenizer(args, args.tokenizer)
     corpus = reading.corpus(args, "-") if args.text is None else Corpus.from_texts([args.text])
     encoding = tokenizer._encoding(args.on_special)
-    runs = _runs(encode_corpus(encoding, corpus, Resources(args.workers)))
+    blocks = encode_corpus(encoding, corpus, Resources(args.workers))
     with atomic_write(args.output) as output:
         automatic = output.isatty() and not os.environ.get("NO_COLOR")
         colour = automatic if args.color == "auto" else args.color == "always"
-        for text in _format_tokens(tokenizer, runs, colour) if args.show else _format_ids(runs):
+        if args.count:
+            texts = _format_counts(blocks)
+        elif args.show:
+            texts = _format_tokens(tokenizer, _runs(blocks), colour)
+        else:
+            texts = _format_ids(_runs(blocks))
+        for text in texts:
             output.write(text.encode())
 
 
@@ -80,6 +95,15 @@ def _runs(blocks: Iterable[tuple[Ids, Indices]]) -> Iterator[_Run]:
     for ids, document_ends in blocks:
         for index, run in enumerate(np.split(ids, document_ends)):
             yield run.tolist(), index < len(document_ends)
+
+
+def _format_counts(blocks: Iterable[tuple[Ids, Indices]]) -> Iterator[str]:
+    start = 0  # where the open document starts, which is negative if that was in an earlier block
+    for ids, document_ends in blocks:
+        for end in document_ends.tolist():
+            yield f"{end - start}\n"
+            start = end
+        start -= len(ids)
 
 
 def _format_ids(runs: Iterable[_Run]) -> Iterator[str]:

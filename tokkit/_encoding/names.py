@@ -1,0 +1,39 @@
+"""Looks tokens up by their names, which is how tokenizer files write them: `Ġthe` for ` the`."""
+
+from functools import cached_property
+from operator import index
+from typing import SupportsIndex
+
+from tokkit._model import Model
+
+
+class Names:
+    """An added token's name is its own text, and wins over an ordinary token of that name."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._added_ids = {token.text: token.id for token in model.added_tokens}
+        self._added_names = {token.id: token.text for token in model.added_tokens}
+
+    def id_of(self, name: str) -> int | None:
+        if not isinstance(name, str):
+            raise TypeError(f"token must be a string such as 'Ġthe', not {type(name).__name__}")
+        if name in self._added_ids:
+            return self._added_ids[name]
+        try:
+            return self._ids.get(self._model.alphabet.token_named(name))
+        except ValueError:  # no bytes have that name
+            return None
+
+    def name_of(self, id: SupportsIndex) -> str | None:
+        if not hasattr(id, "__index__"):
+            raise TypeError(f"id must be an integer, not {type(id).__name__}")
+        number = index(id)
+        if number in self._added_names:
+            return self._added_names[number]
+        token = self._model.vocab.get(number)
+        return None if token is None else self._model.alphabet.name_of(token)
+
+    @cached_property
+    def _ids(self) -> dict[bytes, int]:
+        return {token: id for id, token in self._model.vocab.items()}
