@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import shutil
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from samples import BYTES, END
 from shard_readers import contents
 
 from tokkit import GPT2_PATTERN, DataError, Tokenizer, WordCounts, unigram
+from tokkit._model import AddedToken, Model
 from tokkit.data import ShardLoader, write_shards
 
 STORED = Path(__file__).parent / "stored"
@@ -44,6 +46,17 @@ def test_unigram():
     ids = [274, 256, 278, 293, 277, 305, 58, 300, 32, 195, 169, 319]
     assert tok.encode(text) == theirs.encode(text).ids == ids
     assert unigram.filter(tok, 258).vocab[256] == b" -> "  # it was required
+
+
+@pytest.mark.parametrize("scores", [None, dict.fromkeys(BYTES, -1.0)])
+def test_a_tokenizer_that_was_pickled_with_a_flat_model(scores):
+    model, tok = Model.__new__(Model), Tokenizer.__new__(Tokenizer)
+    vars(model).update(vocab=BYTES, merges=[], pattern=None, added=(AddedToken(END, 256),))
+    vars(model).update(normalize=("crlf",), whole_words=False, post_processor=None)
+    vars(model).update(scores=scores, keep=frozenset())
+    tok._model = model
+    tok = pickle.loads(pickle.dumps(tok))
+    assert (tok.encode(f"a\r\n{END}"), tok.scores) == ([97, 10, 256], scores)
 
 
 def test_word_counts():

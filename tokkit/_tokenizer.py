@@ -17,6 +17,7 @@ from tokkit._encoding.truncation import Truncation
 from tokkit._kernels.decoder import Decoder
 from tokkit._model import Model, TextPipeline, Unigram
 from tokkit._model.building import SpecialTokens, bpe_from_dicts
+from tokkit._model.pickles import from_pickle
 from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.normalizers import check_normalizers
 from tokkit._pretokenize.patterns import GPT2_PATTERN, PatternLike, pattern_name, resolve_pattern
@@ -40,8 +41,8 @@ class Tokenizer:
         merges: pairs of tokens, as bytes, in the order in which they were learned.
         special_tokens: a list of strings, or a dict from string to id. In a list, a token that is
             already in `vocab` keeps its id, and any other gets the id after the largest.
-        pattern: the regex that splits text into words, the name of one, or None for no split. Give
-            the pattern that the vocabulary was trained with.
+        pattern: what splits the text into words, as in `tokkit.bpe.train`. Give the pattern
+            that the vocabulary was trained with.
         normalize: the names of the normalizers that the vocabulary was trained with.
 
     Example:
@@ -80,8 +81,8 @@ class Tokenizer:
 
         Args:
             source: the path of a file or a folder, or a name on the Hub such as `"gpt2"`.
-            pattern: a pattern to use in place of the file's: a regex, the name of one, or None for
-                no split. `"auto"` keeps the file's own.
+            pattern: a pattern to use in place of the file's, as in `tokkit.bpe.train`.
+                `"auto"` keeps the file's own.
             special_tokens: special tokens to add to the file's, as a list of strings or a dict from
                 string to id. Give `[]` to say that a tiktoken file has none.
 
@@ -189,8 +190,8 @@ class Tokenizer:
     ) -> Iterator[int]:
         """Encode one text that arrives a little at a time, such as the lines of an open file.
 
-        With a named pattern, about 32 KB of the text is held in memory at a time. With any other
-        pattern, a whole document is.
+        About 32 KB of the text is held in memory at a time. If the pattern allows no cuts, as with
+        `pattern=None`, a whole document is.
 
         Args:
             chunks: strings or bytes that make up the text. One may end in the middle of a word.
@@ -478,7 +479,7 @@ class Tokenizer:
     def pattern(self) -> PatternText:
         """The regex that splits text into words, or None if the text is not split.
 
-        For a named pattern, this is the regex and not the name.
+        For a named pattern, this is the regex and not the name. For a chain, it is a tuple.
 
         Example:
             >>> tokkit.bpe.train(iter(["low"]), 257, pattern="gpt2").pattern == tokkit.GPT2_PATTERN
@@ -501,6 +502,9 @@ class Tokenizer:
 
     def __getstate__(self) -> dict[str, Any]:
         return {"_model": self._model}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._model = from_pickle(state["_model"])
 
     def _encoding(self, special: Special) -> Encoding:
         return self._encodings.get(special)

@@ -2,6 +2,7 @@
 
 import json
 import random
+from pathlib import Path
 
 import pytest
 import reference
@@ -110,6 +111,16 @@ def test_a_file_from_elsewhere_may_have_an_intersection(tmp_path):
     theirs = tokenizers.Tokenizer.from_file(str(tmp_path / "t.json"))
     loaded = Tokenizer.load(tmp_path / "t.json")
     assert [loaded.encode(text) for text in TEXTS] == [e.ids for e in theirs.encode_batch(TEXTS)]
+
+
+def test_the_command_takes_a_chain(cli):
+    Path("a.txt").write_text("abc 12345")
+    chain = ["--pattern", CHAIN[0], "--then-split", CHAIN[1]]
+    assert cli("train", "a.txt", "--vocab-size", 260, *chain).code == 0
+    assert Tokenizer.load("tokenizer.json").pattern == CHAIN
+    assert cli("convert", "tokenizer.json", "-o", "b.json", *chain, "--then-split", ".").code == 0
+    assert Tokenizer.load("b.json").pattern == (*CHAIN, ".")
+    assert "needs --pattern" in cli("encode", "--text", "a", "--then-split", ".").err
 
 
 def test_a_chain_is_stored_or_refused(tmp_path):

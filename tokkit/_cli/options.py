@@ -16,12 +16,21 @@ from typing import Any, TypeAlias
 
 from tokkit import Corpus, Tokenizer, WordCounts
 from tokkit._formats import FORMATS
+from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.normalizers import NORMALIZERS
 from tokkit._pretokenize.patterns import NAMED
 from tokkit._runtime.errors import import_extra
 from tokkit.bpe._merging import TIES
 
 Commands: TypeAlias = "argparse._SubParsersAction[Any]"
+
+_THEN_SPLIT: dict[str, Any] = {
+    "action": "append",
+    "default": [],
+    "metavar": "PATTERN",
+    "help": "split the words of --pattern again with this one; repeat it for a longer chain "
+    "(default: no chain)",
+}
 
 
 def add_command(
@@ -63,9 +72,10 @@ def add_splitting(
         add(
             "--pattern",
             help=f"what splits the text into words: {', '.join(NAMED)}, "
-            "a regex, or none; o200k and code keep combining marks with their letters, "
-            f"which Hindi and Thai need (default: {default_pattern}{or_counts})",
+            "a regex, or none; with gpt2 a combining mark ends a word, so choose o200k for Hindi "
+            f"or Thai (default: {default_pattern}{or_counts})",
         )
+        add("--then-split", **_THEN_SPLIT)
     parser.set_defaults(default_pattern=default_pattern)
     add(
         "--normalize",
@@ -85,7 +95,7 @@ def splitting(args: Namespace, corpus: Corpus | WordCounts | None = None) -> dic
         pattern, specials, normalize = args.default_pattern, (), ()
     return {
         "special_tokens": special_tokens(args.special) or specials,
-        "pattern": pattern if args.pattern is None else _pattern(args.pattern),
+        "pattern": _chain(pattern if args.pattern is None else _pattern(args.pattern), args),
         "normalize": args.normalize or normalize,
     }
 
@@ -219,6 +229,7 @@ def add_loading(parser: ArgumentParser) -> None:
         "none; a tiktoken file needs this flag (default: auto, which keeps the tokenizer's "
         "own)",
     )
+    add("--then-split", **_THEN_SPLIT)
     add(
         "--special",
         nargs="*",
@@ -238,7 +249,10 @@ def tokenizer(args: Namespace, source: str) -> Tokenizer:
             specials = {match[1]: int(match[2]) for match in numbered if match}
         elif any(numbered):
             raise ValueError("only some --special tokens have an id: give an id to all, or to none")
-    return Tokenizer.load(source, pattern=_pattern(args.pattern), special_tokens=specials)
+    if args.then_split and args.pattern == "auto":
+        raise ValueError("--then-split needs --pattern, to say what the chain starts with")
+    pattern = _chain(_pattern(args.pattern), args)
+    return Tokenizer.load(source, pattern=pattern, special_tokens=specials)
 
 
 def special_tokens(tokens: list[str]) -> list[str]:
@@ -247,6 +261,12 @@ def special_tokens(tokens: list[str]) -> list[str]:
         if os.path.exists(token):
             raise ValueError(f"--special would take {token} as a token: put the inputs before it")
     return tokens
+
+
+def _chain(first: PatternText, args: Namespace) -> PatternText:
+    if not args.then_split:
+        return first
+    return (*([first] if isinstance(first, str) else first or ()), *args.then_split)
 
 
 def _pattern(text: str) -> str | None:

@@ -64,7 +64,8 @@ def add_corpus(parser: ArgumentParser, *fraction_aliases: str, more_help: str = 
         type=_unescape,
         metavar="TEXT",
         help=r"the string between the documents of a plain-text file; you can write \n, \r, \t "
-        r"and \\ in it (default: each file is one document)",
+        r"and \\ in it (default: each file is one document, but `tokkit shard` also ends a "
+        "document at its end token)",
     )
     add(
         "--skip-first",

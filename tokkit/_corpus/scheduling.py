@@ -24,6 +24,7 @@ from tokkit._corpus.texts import in_smaller_parts
 from tokkit._pretokenize.cuts import Cutter
 from tokkit._pretokenize.splitter import Splitter
 from tokkit._runtime import limits
+from tokkit._runtime.errors import warn
 from tokkit._runtime.memory import Budget
 from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Workers
@@ -56,12 +57,12 @@ _ON_INDEPENDENT_PROCESSES = TaskSizes(4, 64)
 
 class Schedule(NamedTuple):
     workers: Workers
-    tasks: Iterator[Part]  # in the order of the corpus
+    tasks: Iterator[Part]  # each is a `Group` of parts; they come in the order of the corpus
 
 
 def for_counting(corpus: Corpus, splitter: Splitter, resources: Resources) -> Schedule:
     """Tasks can be long, because a table of words is small beside the text that it came from."""
-    workers, cutter = resources.workers(holds_the_gil=splitter.holds_the_gil), splitter.cutter
+    workers, cutter = _workers(resources, holds_the_gil=splitter.holds_the_gil), splitter.cutter
     # To keep within max_memory, the tables must be watched as they grow, which needs threads.
     if not resources.budget.was_given:
         workers = _with_many_cores(corpus, workers)
@@ -95,7 +96,7 @@ def for_encoding(
 
 
 def for_mining(corpus: Corpus, cutter: Cutter, resources: Resources) -> Schedule:
-    workers = resources.workers(holds_the_gil=True)
+    workers = _workers(resources, holds_the_gil=True)
     workers, cutter = _within(resources.budget, workers, cutter, as_processes=True)
     return Schedule(workers, short_tasks(parts(corpus, cutter)))
 
@@ -104,7 +105,7 @@ def for_sharding(
     corpus: Corpus, splitter: Splitter, resources: Resources, unit_bytes: int
 ) -> Workers:
     """Only the workers are free to choose here: the units are part of the stored format."""
-    workers = resources.workers(holds_the_gil=splitter.holds_the_gil)
+    workers = _workers(resources, holds_the_gil=splitter.holds_the_gil)
     # A process takes a whole unit, so it takes many units to keep more cores busy than threads do.
     return _with_many_cores(corpus, workers, least_bytes=TASKS_PER_WORKER * unit_bytes)
 
@@ -112,6 +113,18 @@ def for_sharding(
 def short_tasks(whole_parts: Iterable[Part]) -> Iterator[Part]:
     """Tasks for work whose results are as large as its text, and must wait to be used in order."""
     return _tasks(whole_parts, _short_task_size())
+
+
+def _workers(resources: Resources, *, holds_the_gil: bool) -> Workers:
+    """The cluster if there is one. Otherwise threads, or processes if the work needs them."""
+    threads, client = resources.threads(), resources.client
+    if client is None:
+        return threads.as_processes() if holds_the_gil else threads
+    if not hasattr(client, "nthreads"):
+        raise TypeError(f"client must be a dask.distributed.Client, not {client!r}")
+    if not (count := sum(client.nthreads().values())):
+        warn("the cluster has no workers yet: waiting for some (start them with `dask worker`)")
+    return Workers(max(count, 1), processes=True, independent=True, client=client)
 
 
 def _short_task_size() -> int:

@@ -35,7 +35,7 @@ def count_words(
 
     Args:
         corpus: a file, a folder, a glob, a list of those, an iterator of documents, or a `Corpus`.
-        pattern: the regex that splits text into words, the name of one, or None for no split.
+        pattern: what splits the text into words, as in `tokkit.bpe.train`.
         special_tokens: strings that are taken out of the text, and are not counted.
         normalize: as in `tokkit.bpe.train`.
         max_workers: as in `tokkit.bpe.train`.

@@ -22,7 +22,7 @@ def validated(model: Model) -> Model:
     _check_added_whitespace(model)
     model = _without_added_tokens_in_vocab(model)
     if len(set(model.vocab.values())) < len(model.vocab):
-        raise ValueError("two ids have the same spelling")
+        raise ValueError("two ids have the same bytes")
     if isinstance(model.algorithm, Unigram):
         _check_scores(model.algorithm.scores)
     return model
@@ -83,7 +83,7 @@ def _check_added_ids(model: Model) -> None:
         if owner != token:
             raise ValueError(
                 f"the added token {added.text!r} can't have the id {added.id}, which is also that "
-                f"of the token {owner!r}: one id with two spellings is not supported"
+                f"of the token {owner!r}: one id for two different tokens is not supported"
             )
 
 

@@ -62,6 +62,7 @@ class Cutter:
         """The first cut in `range(start, stop)`.
 
         `data` must reach `margin` bytes past both ends of the range, unless the text ends sooner.
+        These cuts don't depend on where `data` lies in its file, so `offset` is not used.
         """
         has_literals = self.separator.texts or self.tokens.texts
         if start >= stop or not (has_literals or (self.word_ends and self.word_ends.exist)):

@@ -11,7 +11,7 @@ Origins = tuple[Indices, Indices]
 class Fragment(NamedTuple):
     text: str
     token_id: int | None = None  # set if the fragment is an added token
-    origins: Origins | None = None  # None unless offsets were asked for
+    origins: Origins | None = None  # None unless spans were asked for
 
     def slice(self, start: int, end: int, token_id: int | None = None) -> "Fragment":
         origins = self.origins and (self.origins[0][start:end], self.origins[1][start:end])

@@ -1,11 +1,11 @@
-"""The one way from text to words, for training, batches, single strings and offsets.
+"""The one way from text to words, for training, batches, single strings and spans.
 
 A `Splitter` runs a list of steps over the text, and then the pattern splits what is left. Each
 step can work on text in two forms, and must treat both alike:
 
 - A *block* (`blocks.py`) is for long text and for many documents. numpy works on all of it at once.
 - *Fragments* (`fragments.py`) are for one short string, where numpy would cost too much per call,
-  and for offsets.
+  and for spans.
 """
 
 import logging

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from tokkit._runtime.errors import check_integer, warn
+from tokkit._runtime.errors import check_integer
 from tokkit._runtime.memory import Budget
 from tokkit._runtime.progress import Meter, ProgressOption
 from tokkit._runtime.workers import MAX_WORKERS, Client, Workers, usable_cores
@@ -33,17 +33,6 @@ class Resources:
         """Workers that are threads of this process, even if there is a cluster."""
         count = usable_cores() if self.max_workers is None else self.max_workers
         return Workers(min(check_integer("max_workers", count, 1), MAX_WORKERS))
-
-    def workers(self, *, holds_the_gil: bool) -> Workers:
-        """The cluster if there is one. Otherwise threads, or processes if the work needs them."""
-        threads = self.threads()
-        if self.client is None:
-            return threads.as_processes() if holds_the_gil else threads
-        if not hasattr(self.client, "nthreads"):
-            raise TypeError(f"client must be a dask.distributed.Client, not {self.client!r}")
-        if not (count := sum(self.client.nthreads().values())):
-            warn("the cluster has no workers yet: waiting for some (start them with `dask worker`)")
-        return Workers(max(count, 1), processes=True, independent=True, client=self.client)
 
     def meter(self, phase: str, unit: str, total: int | None, workers: int = 1) -> Meter:
         return Meter(self.progress, phase, unit, total, workers)

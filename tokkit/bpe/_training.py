@@ -53,10 +53,11 @@ def train(
         vocab_size: the number of tokens in all, including the 256 bytes and the special tokens. If
             no pair is left to merge before that, training stops and warns.
         special_tokens: strings that are taken out of the text and get one id each.
-        pattern: what splits the text into words: `"gpt2"`, `"cl100k"`, `"llama3"`, `"qwen2"`,
-            `"o200k"`, `"code"`, a regex of your own (which is much slower), or None for no split.
-            Only `"o200k"` and `"code"` keep combining marks with their letters, which Hindi and
-            Thai need.
+        pattern: what splits the text into words: a name, a regex, or None for no split. A list of
+            names and regexes is a chain, in which each splits the words of the one before. The
+            names are `"gpt2"`, `"cl100k"`, `"llama3"`, `"qwen2"`, `"qwen35"`, `"nanochat"`,
+            `"o200k"`, `"tekken"`, `"kimi"`, `"deepseek3"` and `"code"`. With `"gpt2"`, a combining
+            mark ends a word, so choose `"o200k"` for Hindi or Thai.
         max_workers: how many threads or processes to use. None means one for each core.
         specials_at: which ids the special tokens get: `"after_bytes"` (from 256 on), `"first"` or
             `"last"`.
@@ -97,27 +98,29 @@ def train(
     rules = MergeRules(ties, min_frequency, max_token_length)
     resources = Resources(max_workers, client, max_memory, progress)
     check_choice("specials_at", specials_at, SPECIALS_AT)
-    specials = len(pipeline.added_tokens)
-    merges = check_vocab_size(vocab_size, specials) - 256 - specials
+    special_count = len(pipeline.added_tokens)
+    merge_count = check_vocab_size(vocab_size, special_count) - 256 - special_count
     first_ids = _FirstIds(
-        byte=specials if specials_at == "first" else 0,
-        merge=256 if specials_at == "last" else 256 + specials,
+        byte=special_count if specials_at == "first" else 0,
+        merge=256 if specials_at == "last" else 256 + special_count,
     )
 
     if superword_from is None:
-        model = _merge_within_words(corpus, pipeline, merges, first_ids, rules, resources)
+        model = _merge_within_words(corpus, pipeline, merge_count, first_ids, rules, resources)
     else:
-        within_words = check_integer("superword_from", superword_from, 256 + specials)
-        if within_words > vocab_size:
+        first_size = check_integer("superword_from", superword_from, 256 + special_count)
+        if first_size > vocab_size:
             raise ValueError(f"superword_from must be at most vocab_size ({vocab_size:,})")
         if isinstance(corpus, WordCounts):
             raise ValueError(
                 "superwords need the text: counts don't say which words are neighbours"
             )
-        within_words -= 256 + specials
+        first_merges = first_size - 256 - special_count
         corpus = rereadable(as_corpus(corpus))
-        model = _merge_within_words(corpus, pipeline, within_words, first_ids, rules, resources)
-        model = _merge_across_words(model, corpus, pipeline, merges, first_ids, rules, resources)
+        model = _merge_within_words(corpus, pipeline, first_merges, first_ids, rules, resources)
+        model = _merge_across_words(
+            model, corpus, pipeline, merge_count, first_ids, rules, resources
+        )
 
     first_special = {"first": 0, "after_bytes": 256, "last": len(model.vocab)}[specials_at]
     numbered = enumerate(pipeline.added_tokens, first_special)
@@ -136,7 +139,7 @@ class _FirstIds(NamedTuple):
 def _merge_within_words(
     corpus: CorpusLike | WordCounts,
     pipeline: TextPipeline,
-    merges: int,
+    merge_count: int,
     first_ids: _FirstIds,
     rules: MergeRules,
     resources: Resources,
@@ -150,14 +153,14 @@ def _merge_within_words(
 
     vocab = dict(enumerate(BYTES.symbols, first_ids.byte))
     untrained = Model(vocab, BPE([]), pipeline).with_added_tokens(())
-    return add_merges(untrained, get_words, merges, first_ids.merge, rules, resources)
+    return add_merges(untrained, get_words, merge_count, first_ids.merge, rules, resources)
 
 
 def _merge_across_words(
     model: Model,
     corpus: CorpusLike,
     pipeline: TextPipeline,
-    all_merges: int,
+    merge_count: int,
     first_ids: _FirstIds,
     rules: MergeRules,
     resources: Resources,
@@ -167,11 +170,13 @@ def _merge_across_words(
 
     def get_words() -> EncodedWords:
         return encode_words(
-            model, words_to_train_on(corpus, pipeline, resources), all_merges, resources
+            model, words_to_train_on(corpus, pipeline, resources), merge_count, resources
         )
 
     done = len(model.merges)
-    return add_merges(model, get_words, all_merges - done, first_ids.merge + done, rules, resources)
+    return add_merges(
+        model, get_words, merge_count - done, first_ids.merge + done, rules, resources
+    )
 
 
 def train_bpe(
@@ -190,7 +195,7 @@ def train_bpe(
         input_path: the corpus: a path, or anything else that `tokkit.bpe.train` takes.
         vocab_size: the number of tokens in all, including the 256 bytes and the special tokens.
         special_tokens: strings that are taken out of the text and get one id each.
-        pattern: the regex that splits text into words, the name of one, or None for no split.
+        pattern: what splits the text into words, as in `tokkit.bpe.train`.
         max_workers: how many threads or processes to use. None means one for each core.
         **options: any other keyword arguments of `tokkit.bpe.train`.
 

@@ -53,7 +53,7 @@ def generate(
         vocab_size: the number of tokens, including the 256 bytes and the special tokens. If the
             substrings run out first, tokkit warns.
         special_tokens: strings that are never split or learned from. They get the last ids.
-        pattern: what splits the text into words: a pattern's name, a regex, or None for no split.
+        pattern: what splits the text into words, as in `tokkit.bpe.train`.
         allow: regexes and named shapes, one of which each learned token must match in full. `tokkit
             unigram shapes` lists the names. None allows any token.
         required: tokens that no stage removes, as strings or bytes. They don't have to satisfy

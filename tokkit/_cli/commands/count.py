@@ -37,7 +37,7 @@ def run(args: Namespace) -> None:
     check_writable(args.output)
     counts = reading.corpus_or_counts(args)
     if isinstance(counts, WordCounts):
-        if args.pattern or args.special or args.normalize:
+        if args.pattern or args.then_split or args.special or args.normalize:
             raise ValueError(
                 "--pattern, --special and --normalize apply to text, not to counts: "
                 "leave them out, or count the text again"
