@@ -11,7 +11,7 @@ import numpy as np
 from tokkit._corpus.chunks import Chunk
 from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
-from tokkit._pretokenize.blocks import to_utf8
+from tokkit._pretokenize.surrogates import Utf8Stream
 from tokkit._runtime.arrays import as_array
 from tokkit._runtime.errors import DataError
 
@@ -31,6 +31,7 @@ class Stream:
     ) -> None:
         self._file, self._options, self._stored, self._raw = file, options, stored, raw
         self._decoder = None
+        self._utf8 = Utf8Stream()  # Decoding UTF-7 can give surrogates.
         if options.transcodes:
             self._decoder = codecs.getincrementaldecoder(options.encoding)(options.errors)
         self._raw_bytes = self._counted = 0
@@ -68,8 +69,8 @@ class Stream:
                 text = self._decoder.decode(data, final=not data)
             except UnicodeError as error:
                 raise undecodable(self._file, self._options, error, self._raw_bytes) from None
-            if text or not data:
-                return to_utf8(text)  # Decoding UTF-7 can give a lone surrogate.
+            if (utf8 := self._utf8.encode(text, final=not data)) or not data:
+                return utf8
 
 
 class _Readable(Protocol):

@@ -3,15 +3,13 @@
 import numpy as np
 
 from tokkit._encoding.encoding import Encoding
-from tokkit._pretokenize.blocks import without_surrogates
+from tokkit._pretokenize.surrogates import with_origins
 from tokkit._runtime.arrays import Indices, as_array
 
 
 def spans(encoding: Encoding, vocab: dict[int, bytes], text: str) -> list[tuple[int, int]]:
-    edges = np.arange(len(text) + 1, dtype=np.int64)
-    own_spans = edges[:-1], edges[1:]
     found: list[tuple[int, int]] = []
-    for fragment in encoding.splitter.fragments(without_surrogates(text), own_spans):
+    for fragment in encoding.splitter.fragments(*with_origins(text)):
         assert fragment.origins is not None
         ids, (starts, ends) = encoding.encode_fragment(fragment), fragment.origins
         if fragment.token_id is not None:

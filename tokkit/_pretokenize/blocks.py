@@ -14,6 +14,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tokkit._pretokenize.surrogates import to_utf8 as to_utf8
+from tokkit._pretokenize.surrogates import without_surrogates as without_surrogates
 from tokkit._runtime.arrays import Indices, as_array
 
 FIRST_GAP_BYTE = 0xF8
@@ -22,7 +24,6 @@ FILLER = 0xFE  # the other bytes of any gap
 DOCUMENT_END = 0xFF
 
 _GAPS = re.compile("([\udcf8-\udcff]+)")  # as the error handler "surrogateescape" decodes them
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass
@@ -55,18 +56,6 @@ class Block:
         """The documents as strings. The block must hold whole documents."""
         documents = self.data.replace(bytes([FILLER]), b"").split(bytes([DOCUMENT_END]))
         return [document.decode() for document in documents[:-1]]
-
-
-def without_surrogates(text: str) -> str:
-    return _SURROGATE.sub("\ufffd", text)
-
-
-def to_utf8(text: str) -> bytes:
-    """UTF-8, with U+FFFD for each lone surrogate."""
-    try:
-        return text.encode()
-    except UnicodeEncodeError:
-        return without_surrogates(text).encode()
 
 
 def text_and_gaps(data: bytes | bytearray) -> list[str]:
