@@ -1,18 +1,20 @@
 """The normalizers, which change the text before it is split, and the step that applies them."""
 
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Protocol
 
 import numpy as np
 import regex
 
 from tokkit._pretokenize.fragments import Fragment
+from tokkit._pretokenize.unicode_forms import Form, normalize_block, normalize_text
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.errors import check_choice
 
-_GRAPHEME = regex.compile(r"\X")
+# A flag is two regional indicators. To pair them up, `\X` counts back to the start of their run
+# each time, which is quadratic. So a flag that another indicator follows is matched without it.
+_GRAPHEME = regex.compile(r"[\U0001f1e6-\U0001f1ff]{2}(?=[\U0001f1e6-\U0001f1ff])|\X")
 
 
 class Normalizer(Protocol):
@@ -52,20 +54,17 @@ class Replace:
 
 @dataclass(frozen=True)
 class UnicodeForm:
-    form: Literal["NFC", "NFD", "NFKC", "NFKD"]
+    form: Form
 
     @property
     def triggers(self) -> list[str]:
         return []
 
     def on_text(self, text: str) -> str:
-        return unicodedata.normalize(self.form, text)
+        return normalize_text(self.form, text)
 
     def on_block(self, data: bytearray) -> bytearray:
-        # The gaps become surrogates, which combine with nothing, and then become gaps again.
-        text = data.decode("utf-8", "surrogateescape")
-        normal = self.on_text(text)
-        return data if normal is text else bytearray(normal, "utf-8", "surrogateescape")
+        return normalize_block(self.form, data)
 
 
 NORMALIZERS: dict[str, Normalizer] = {

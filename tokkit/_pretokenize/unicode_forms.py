@@ -1,0 +1,115 @@
+"""Gives exactly the results of `unicodedata.normalize`, in linear time, for strings and blocks.
+
+Every form decomposes the text, and then sorts each run of marks by combining class. `unicodedata`
+does that with an insertion sort, which is quadratic. So a long run is decomposed and sorted here
+first. The text stays equivalent, which means that its normal form stays the same. The rest of what
+`unicodedata` does, composing included, is linear.
+"""
+
+import unicodedata
+from functools import partial
+from typing import Literal
+
+import numpy as np
+import regex
+
+from tokkit._runtime.arrays import Bytes, Indices, as_array
+
+Form = Literal["NFC", "NFD", "NFKC", "NFKD"]
+
+# The marks that are sorted, and the five other characters that decompose into nothing but those.
+MARK = r"[\P{ccc=0}\u0f73\u0f75\u0f81\uff9e\uff9f]"
+
+# Only one character in `_STRIDE` is looked at, unless four of those in a row are marks.
+_STRIDE = 32
+_SAMPLED_RUN = regex.compile(MARK + "{4,}")
+_LONG_RUN = regex.compile(f"{MARK}{{{3 * _STRIDE},}}")
+_SHORT_TEXT = 256  # Sorting this many characters is quick, whatever they are.
+
+# If more than one byte in this many is beyond ASCII, picking those bytes out saves no time.
+_MOSTLY_ASCII = 8
+
+
+def normalize_text(form: Form, text: str) -> str:
+    if len(text) > _SHORT_TEXT and not text.isascii():
+        text = _with_long_runs_sorted(form, text)
+    return unicodedata.normalize(form, text)
+
+
+def normalize_block(form: Form, data: bytearray) -> bytearray:
+    """Normalize a block. If few of its bytes are beyond ASCII, only those are decoded.
+
+    No form changes an ASCII character, or joins it to what comes before it. So each run of other
+    characters can be normalized on its own, together with the one ASCII character before it.
+    """
+    if data.isascii():
+        return data
+    block = as_array(data)
+    is_beyond_ascii = block >= 0x80
+    if np.count_nonzero(is_beyond_ascii) * _MOSTLY_ASCII > len(block):
+        return _normalize_bytes(form, data)
+    starts, ends = _runs(block, np.flatnonzero(is_beyond_ascii))
+    old = _joined(block, starts, ends)
+    new = _normalize_bytes(form, old)
+    if new == old:
+        return data
+    result, view, done = bytearray(), memoryview(data), 0
+    old_runs, new_runs = bytes(old).split(b"\0"), bytes(new).split(b"\0")
+    for start, old_run, new_run in zip(starts.tolist(), old_runs, new_runs, strict=True):
+        if old_run != new_run:
+            result += view[done:start]
+            result += new_run
+            done = start + len(old_run)
+    result += view[done:]
+    return result
+
+
+def _normalize_bytes(form: Form, data: bytearray) -> bytearray:
+    # The gaps become surrogates, which combine with nothing, and then become gaps again.
+    text = data.decode("utf-8", "surrogateescape")
+    normal = normalize_text(form, text)
+    return data if normal is text else bytearray(normal, "utf-8", "surrogateescape")
+
+
+def _runs(block: Bytes, places: Indices) -> tuple[Indices, Indices]:
+    """The start and end of each run of `places`. It includes the byte before, unless that is 0."""
+    last = np.flatnonzero(np.diff(places) > 1)
+    starts, ends = places[np.append(0, last + 1)], places[np.append(last, -1)] + 1
+    return starts - ((starts > 0) & (block[starts - 1] != 0)), ends
+
+
+def _joined(block: Bytes, starts: Indices, ends: Indices) -> bytearray:
+    """The runs, with a zero byte between each two. No form makes or changes that byte."""
+    lengths = ends - starts + 1
+    offsets = lengths.cumsum()
+    joined = block.take(
+        np.repeat(ends + 1 - offsets, lengths) + np.arange(offsets[-1]), mode="clip"
+    )
+    joined[offsets - 1] = 0
+    return bytearray(joined[:-1].data)
+
+
+def _with_long_runs_sorted(form: Form, text: str) -> str:
+    sample = text[::_STRIDE]
+    if not _SAMPLED_RUN.search(sample):
+        return text
+    pieces: list[str] = []
+    done = 0
+    for match in _SAMPLED_RUN.finditer(sample):
+        # The samples on either side of the match are not marks, so no run reaches past them.
+        start, end = max(match.start() - 1, 0) * _STRIDE, match.end() * _STRIDE
+        pieces += text[done:start], _LONG_RUN.sub(partial(_sorted_run, form), text[start:end])
+        done = end
+    return "".join([*pieces, text[done:]])
+
+
+def _sorted_run(form: Form, run: regex.Match[str]) -> str:
+    """Decompose a run and sort its marks. No mark passes a character whose class is 0."""
+    text = run.group()
+    decompose: Form = "NFKD" if "K" in form else "NFD"
+    for character in set(text):
+        text = text.replace(character, unicodedata.normalize(decompose, character))
+    classes = as_array(bytes(map(unicodedata.combining, text)))
+    keys = classes if classes.all() else (classes == 0).cumsum() << 8 | classes
+    codes = np.frombuffer(text.encode("utf-32-le"), "<u4")
+    return codes[keys.argsort(kind="stable")].tobytes().decode("utf-32-le")
