@@ -62,7 +62,7 @@ def test_every_search_finds_the_leftmost_and_then_the_longest(seed, monkeypatch)
             rng.choice(prefixes) + "".join(rng.choices(alphabet, k=shortest + rng.randrange(7)))
             for _ in range(rng.choice([2, 20, 60, 150]))
         )
-        tokens = list(dict.fromkeys([*drawn, *rng.choice([[], [], ["<s>", "\n\n", "a b"]])]))
+        tokens = list(dict.fromkeys([*drawn, *rng.choice([[], [], ["<s>", "\n\n", "a b", "é"]])]))
         pieces = [*tokens, *(token[:-1] for token in tokens), *alphabet * 20]
         text = "".join(rng.choices(pieces, k=rng.choice([0, 3, 15, 80])))
         check(tokens, text, *sorted(rng.choices(range(len(text) + 1), k=2)))

@@ -69,13 +69,11 @@ class ManyHeads:
     @classmethod
     def of(cls, texts: Sequence[str]) -> "ManyHeads | None":
         """Return None if many strings are common in text, or have whitespace near their start."""
-        # A short string such as `<s>` would shorten every head, so it is left to a regex.
-        odd = {
-            text
-            for text in texts
-            if (len(text) <= _RARE_HEAD and text.isascii())
-            or (head := text[:_LONGEST_HEAD]).split() != [head]
-        }
+        odd = {text for text in texts if (head := text[:_LONGEST_HEAD]).split() != [head]}
+        # A few short strings such as `<s>` would shorten every head, so they are left to a regex.
+        # Many of them are fine as heads if they are not ASCII, like most Chinese words.
+        short = {text for text in texts if len(text) <= _RARE_HEAD}
+        odd |= short if len(odd | short) <= FEW_STRINGS else set(filter(str.isascii, short))
         rest = [text for text in texts if text not in odd]
         return cls(rest, sorted(odd)) if rest and len(odd) <= FEW_STRINGS else None
 
