@@ -24,17 +24,17 @@ FLAG = "🇫🇷"
 @pytest.mark.parametrize("form", FORMS)
 def test_runs_of_marks_of_any_length(form):
     rng = random.Random(0)
-    for _ in range(150):
+    for _ in range(60):
         text = "".join(
             "".join(rng.choices(OTHERS, k=rng.choice([0, 1, 1, 50])))
-            + "".join(rng.choices(rng.sample(MARKS, rng.randint(1, 5)), k=rng.randrange(300)))
+            + "".join(rng.choices(rng.sample(MARKS, rng.randint(1, 5)), k=rng.randrange(600)))
             for _ in range(rng.randint(1, 4))
         )
         assert unicode_forms.normalize_text(form, text) == unicodedata.normalize(form, text)
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("mostly_ascii", [0, 8])
+@pytest.mark.parametrize("mostly_ascii", [0, 24])
 def test_blocks_with_gaps(form, mostly_ascii, monkeypatch):
     monkeypatch.setattr(unicode_forms, "_MOSTLY_ASCII", mostly_ascii)
     rng, atoms = (
@@ -74,7 +74,7 @@ def test_unicodedata_is_never_left_a_long_run_to_sort(form, unit, monkeypatch):
     monkeypatch.setattr(unicodedata, "normalize", checked)
     step = Normalize([form.lower()])
     assert step.on_text(text) == expected
-    for padding in b"", b" " * 20_000:
+    for padding in b"", b" " * 80_000:
         block, _ = step.on_block(bytearray(text.encode() + padding), np.zeros(0, np.int64))
         assert block == expected.encode() + padding
 

@@ -21,13 +21,13 @@ Form = Literal["NFC", "NFD", "NFKC", "NFKD"]
 MARK = r"[\P{ccc=0}\u0f73\u0f75\u0f81\uff9e\uff9f]"
 
 # Only one character in `_STRIDE` is looked at, unless four of those in a row are marks.
-_STRIDE = 32
+_STRIDE = 64
 _SAMPLED_RUN = regex.compile(MARK + "{4,}")
 _LONG_RUN = regex.compile(f"{MARK}{{{3 * _STRIDE},}}")
 _SHORT_TEXT = 256  # Sorting this many characters is quick, whatever they are.
 
 # If more than one byte in this many is beyond ASCII, picking those bytes out saves no time.
-_MOSTLY_ASCII = 8
+_MOSTLY_ASCII = 24
 
 
 def normalize_text(form: Form, text: str) -> str:
