@@ -1,5 +1,6 @@
 """The normalizers, which change the text before it is split, and the step that applies them."""
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Protocol
