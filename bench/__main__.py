@@ -1,6 +1,7 @@
 """Runs tokkit beside its peers, and prints Markdown tables. See docs/benchmarks.md."""
 
 import argparse
+import os
 import sys
 import tempfile
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from typing import Any
 
 from bench import (
     agreement,
+    calls,
     encoders,
     encoding,
     patterns,
@@ -79,6 +81,11 @@ def main() -> None:
     add("--peers", nargs="+", choices=encoders.PEERS, help="default: all")
     slow = " and ".join(encoding.SLOW)
     add("--slow-mb", type=float, default=20, help=f"for {slow}; 0 is all (default: 20)")
+    add = add_job(calls, "corpora", "--repeats")
+    add("--peers", nargs="*", choices=calls.PEERS, default=calls.PEERS, help="beside tiktoken")
+    add("--gpt2", **_SHARED["--tokenizer"])
+    llama3 = Path(os.environ.get("TOKKIT_MODELS", "."), "llama3.tiktoken")
+    add("--llama3", type=Path, default=llama3, help="default: $TOKKIT_MODELS/llama3.tiktoken")
     add_job(patterns, "corpora", "--repeats", "--vocab-size")
     add_job(workers, "corpora", "--repeats", "--tokenizer")
     add_job(startup, "--repeats", "--tokenizer")

@@ -2,12 +2,14 @@
 
 import base64
 import json
+import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from bench import peers
+from bench.texts import END
 from bench.trials import CORES, Figures
 
 PEERS = ("gigatoken", peers.TOKENIZERS_1, "tokie", "tiktoken", "tokenizers")
@@ -17,6 +19,11 @@ class Encoder(NamedTuple):
     batch: Callable[[list[str]], Any]
     line: Callable[[str], object]
     count: Callable[[Any], int]  # the ids in a batch's result
+
+
+class Calls(NamedTuple):
+    encode: Callable[[str], list[int]]
+    decode: Callable[[list[int]], str]
 
 
 def export(source: str, folder: str) -> Figures:
@@ -61,6 +68,48 @@ def open_encoder(peer: str, folder: str) -> Encoder:
         tokenizer = tokenizer.compile()
         return Encoder(tokenizer.encode_batch, tokenizer.encode, _total_length)
     return Encoder(tokenizer.encode_batch_fast, tokenizer.encode, _total_length)
+
+
+def rank_file_loader(peer: str, path: str, pattern: str, pat_str: str) -> Callable[[], Calls]:
+    """Import the library, and return a function that loads the rank file with one special token.
+
+    For gigatoken, `path` may also be a tokenizer.json.
+    """
+    specials = {END: len(Path(path).read_bytes().splitlines())}
+    if peer == "tokkit":
+        from tokkit import Tokenizer
+
+        def load() -> Calls:
+            tokenizer = Tokenizer.load(path, pattern=pattern, special_tokens=specials)
+            return Calls(tokenizer.encode, tokenizer.decode)
+
+    elif peer == "tiktoken":
+        from tiktoken import Encoding
+        from tiktoken.load import load_tiktoken_bpe
+
+        os.environ["TIKTOKEN_CACHE_DIR"] = ""  # or it would also copy the file into its cache
+
+        def load() -> Calls:
+            ranks = load_tiktoken_bpe(path)
+            encoding = Encoding("", pat_str=pat_str, mergeable_ranks=ranks, special_tokens=specials)
+            return Calls(encoding.encode_ordinary, encoding.decode)
+
+    else:
+        kind = peers.load(peer).Tokenizer
+        import numpy  # noqa: F401  # gigatoken would import it in its first call
+
+        def load() -> Calls:
+            is_json = path.endswith(".json")
+            backend = (
+                kind(path) if is_json else kind.from_tiktoken(path, pattern, specials)
+            ).backend
+            to_array, to_bytes = backend.encode, backend.decode
+            return Calls(
+                lambda text: to_array(text).tolist(),
+                lambda ids: to_bytes(ids).decode("utf-8", "replace"),
+            )
+
+    return load
 
 
 def _total_length(rows: Any) -> int:

@@ -139,6 +139,18 @@ def test_encoders_give_as_many_ids_as_tokkit(text, tokenizer):
         assert line.endswith("µs")
 
 
+def test_calls_are_shares_of_tiktokens_time(text, tmp_path):
+    ranks = tmp_path / "llama3.tiktoken"
+    tokkit.bpe.train(text, 600, pattern="llama3").save(ranks, "tiktoken")
+    gpt2 = tmp_path / "gpt2.json"
+    tokkit.bpe.train(text, 600).save(gpt2)
+    rows = table("calls", text, "--gpt2", gpt2, "--llama3", ranks, "--repeats", 1, "--peers")
+    assert list(rows)[::2] == ["GPT-2, small: tokkit", "Llama 3, small: tokkit"]
+    for name, cells in rows.items():
+        form = r"\d+\.\d\d" if name.endswith("tokkit") else r"[\d,.]+ [µm]s"
+        assert [bool(re.fullmatch(form, cell)) for cell in cells] == [True] * 6
+
+
 def test_patterns_and_startup(text, tokenizer):
     rows = table("patterns", text, "--vocab-size", 400, "--repeats", 1)
     assert len(rows) == 6
