@@ -10,6 +10,8 @@ from bench.encoders import export
 from bench.table import print_table
 from bench.trials import ROOT, Figures, Trial, medians
 
+_IMPORT = "from tokkit import Tokenizer"
+
 
 def time_statement(setup: str, statement: str) -> Figures:
     """In a bare interpreter, since a trial's own imports would do some of the statement's work."""
@@ -22,12 +24,15 @@ def run(args: Namespace, folder: Path) -> None:
     Trial(export, args.tokenizer, folder).run()
     # As pip does on installing; a checkout may have no bytecode, and numpy has.
     compileall.compile_dir(ROOT / "tokkit", quiet=1)
-    load = f"tokkit.Tokenizer.load({str(folder / 'tokenizer.json')!r})"
+    load = f"Tokenizer.load({str(folder / 'tokenizer.json')!r})"
+    first_line = f"{load}.encode('Hello there')"
     statements = {
         "`import numpy`": ("pass", "import numpy"),
         "`import tokkit`, after numpy": ("import numpy", "import tokkit"),
-        f"loading {args.tokenizer} from a file": ("import tokkit", load),
-        "loading it and encoding a first line": ("import tokkit", f"{load}.encode('Hello there')"),
+        "importing `Tokenizer`, after numpy": ("import numpy", _IMPORT),
+        f"loading {args.tokenizer} from a file": (_IMPORT, load),
+        "loading it and encoding a first line": (_IMPORT, first_line),
+        "all of that, after numpy": ("import numpy", f"{_IMPORT}; {first_line}"),
     }
     trials = {name: Trial(time_statement, *both) for name, both in statements.items()}
     got = medians(trials, args.repeats)

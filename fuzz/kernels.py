@@ -14,6 +14,7 @@ from tokkit._counts.words import Words
 from tokkit._kernels.bpe_segmenter import BpeSegmenter
 from tokkit._kernels.decoder import Decoder
 from tokkit._kernels.encoder import Encoder, Sampler, Segmenter
+from tokkit._kernels.last_pairs import last_pairs
 from tokkit._kernels.lattice import Lattice
 from tokkit._kernels.substring_finder import SubstringFinder, Text
 from tokkit._kernels.trie import Trie
@@ -91,7 +92,7 @@ class Scene:
 
 def check(choices: Choices) -> None:
     choices = choices.padded()
-    play = choices.pick([counting, merging, bpe, unigram, lattice, substrings, decoding])
+    play = choices.pick([counting, merging, bpe, unigram, lattice, substrings, ranks, decoding])
     scene = Scene(choices)
     try:
         play(scene)
@@ -181,6 +182,12 @@ def substrings(scene: Scene) -> None:
     finder = scene.call(SubstringFinder, text, first, pick([8, 1, 255]), pick([False, True]))
     while not finder.finished:
         scene.call(finder.step, pick([1, 20, 5000]))
+
+
+def ranks(scene: Scene) -> None:
+    tokens = scene.texts() + scene.choices.pick([[], [b""], BYTES.symbols])
+    tokens += [token[:length] for token in tokens[:2] for length in range(2, len(token))]
+    scene.call(last_pairs, *scene.words(tokens)[:2])
 
 
 def decoding(scene: Scene) -> None:

@@ -15,6 +15,7 @@ import numpy as np
 import tokkit
 from tokkit._counts.words import Words
 from tokkit._kernels.decoder import Decoder
+from tokkit._kernels.last_pairs import last_pairs
 from tokkit._kernels.lattice import Lattice
 from tokkit._kernels.substring_finder import SubstringFinder, Text
 from tokkit._kernels.trie import Trie
@@ -90,6 +91,7 @@ def kernels_that_run_out_of_memory():
         merge,
         lambda: bpe.encode(text, dropout=0.1, seed=0),
         lambda: tokkit.Tokenizer(bpe.vocab, bpe.merges).encode("abcd" * 10),
+        lambda: last_pairs(*one[:2]).tolist(),
         lambda: Decoder({0: text}).decode([0] * 9),
         lambda: UnigramSegmenter(Trie([*BYTES.symbols, text]), shares).segment_all(*one[:2])[1][1],
         lambda: UnigramSegmenter(trie, shares).segment_all(*one[:2])[1][1],

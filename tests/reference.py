@@ -4,6 +4,7 @@ import math
 import unicodedata
 from collections import Counter, defaultdict
 from fractions import Fraction
+from heapq import heappop, heappush
 from itertools import accumulate, combinations, compress, pairwise, product
 
 import regex
@@ -212,3 +213,25 @@ def bpe_dropout_odds(tokens, merges, dropout):
         for path, chance in bpe_dropout_odds(joined, merges, dropout).items():
             odds[path] += dropout**passed_over * (1 - dropout) * chance
     return odds
+
+
+def last_pair(token, ids):
+    """The two tokens that tiktoken joins last, if it gets as far as the whole token."""
+    size = len(token)
+    # The part that starts at i ends at ends[i]; the part that ends at i starts at starts[i].
+    ends, starts = list(range(1, size + 1)), list(range(-1, size))
+    pairs = ((ids.get(token[at : at + 2]), at, at + 1, at + 2) for at in range(size - 1))
+    heap = sorted((rank, a, b, c) for rank, a, b, c in pairs if rank is not None)
+    while heap:
+        _, start, middle, end = heappop(heap)
+        if ends[start] != middle or ends[middle] != end:
+            continue
+        if end - start == size:
+            left, right = token[:middle], token[middle:]
+            return (ids[left], ids[right]) if left in ids and right in ids else None
+        ends[start], ends[middle], starts[end] = end, 0, start
+        if start and (rank := ids.get(token[starts[start] : end])) is not None:
+            heappush(heap, (rank, starts[start], start, end))
+        if end < size and (rank := ids.get(token[start : ends[end]])) is not None:
+            heappush(heap, (rank, start, end, ends[end]))
+    return None

@@ -132,6 +132,13 @@ def test_a_rank_file_of_long_tokens():
     assert "59 tokens" in outcome(Tokenizer.load, "t.tiktoken", pattern=None, special_tokens=[])
 
 
+def test_too_long_a_token_in_a_rank_file():
+    lines = (b"%s %d\n" % (base64.b64encode(b"a" * rank), rank) for rank in range(1, 4098))
+    Path("t.tiktoken").write_bytes(b"".join(lines))
+    said = outcome(Tokenizer.load, "t.tiktoken", pattern=None, special_tokens=[])
+    assert "the token 4097 is over 4,096 bytes long" in said
+
+
 @pytest.mark.parametrize(
     "pattern", ["[" + r"\x41" * 50, "[" * 100_000, r"\p{" * 100_000], ids=range(3)
 )

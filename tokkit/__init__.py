@@ -21,24 +21,43 @@ Example:
     True
 """
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from tokkit import bpe
-from tokkit._corpus.boundaries import find_chunk_boundaries
-from tokkit._corpus.corpus import Corpus
-from tokkit._counts.counting import count_words
-from tokkit._counts.word_counts import WordCounts
-from tokkit._pretokenize.patterns import GPT2_PATTERN
-from tokkit._runtime.errors import DataError
-from tokkit._runtime.progress import Progress
-from tokkit._tokenizer import Tokenizer
-from tokkit.bpe._training import train_bpe
+from tokkit._runtime import lazy as _lazy
 
 if TYPE_CHECKING:
-    from tokkit import data, unigram
+    from tokkit import bpe, data, unigram
+    from tokkit._corpus.boundaries import find_chunk_boundaries
+    from tokkit._corpus.corpus import Corpus
+    from tokkit._counts.counting import count_words
+    from tokkit._counts.word_counts import WordCounts
+    from tokkit._pretokenize.patterns import GPT2_PATTERN
     from tokkit._report.evaluating import evaluate
     from tokkit._report.report import Report
+    from tokkit._runtime.errors import DataError
+    from tokkit._runtime.progress import Progress
+    from tokkit._tokenizer import Tokenizer
+    from tokkit.bpe._training import train_bpe
+else:
+    __getattr__, __dir__ = _lazy.import_on_first_use(
+        __name__,
+        {
+            "Corpus": "._corpus.corpus",
+            "DataError": "._runtime.errors",
+            "GPT2_PATTERN": "._pretokenize.patterns",
+            "Progress": "._runtime.progress",
+            "Report": "._report.report",
+            "Tokenizer": "._tokenizer",
+            "WordCounts": "._counts.word_counts",
+            "bpe": ".bpe",
+            "count_words": "._counts.counting",
+            "data": ".data",
+            "evaluate": "._report.evaluating",
+            "find_chunk_boundaries": "._corpus.boundaries",
+            "train_bpe": ".bpe._training",
+            "unigram": ".unigram",
+        },
+    )
 
 __version__ = "0.1.0"
 __all__ = [
@@ -57,16 +76,3 @@ __all__ = [
     "train_bpe",
     "unigram",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    """Import the larger subpackages on first use, to keep `import tokkit` quick."""
-    if name in ("data", "unigram"):
-        return importlib.import_module(f"tokkit.{name}")
-    if name in ("evaluate", "Report"):
-        return getattr(importlib.import_module("tokkit._report.evaluating"), name)
-    raise AttributeError(f"module 'tokkit' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]

@@ -155,7 +155,7 @@ def test_patterns_and_startup(text, tokenizer):
     rows = table("patterns", text, "--vocab-size", 400, "--repeats", 1)
     assert len(rows) == 6
     assert rows["encoding, gpt2"][0].endswith("(1.00)")
-    assert len(table("startup", "--tokenizer", tokenizer, "--repeats", 1)) == 4
+    assert len(table("startup", "--tokenizer", tokenizer, "--repeats", 1)) == 6
 
 
 def test_sharding_with_and_without_records(text, tokenizer, tmp_path):

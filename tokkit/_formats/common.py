@@ -2,8 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import msgspec
-
 from tokkit._model import Merge, Model
 
 
@@ -54,4 +52,6 @@ def parse_merges(pairs: list[Any], ids: dict[str, int]) -> list[Merge]:
 
 
 def to_json(value: object) -> bytes:
+    import msgspec  # on first use, since rank files don't need it
+
     return msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n"

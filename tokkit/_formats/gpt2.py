@@ -12,18 +12,18 @@ from tokkit._formats.common import (
     parse_merges,
     to_json,
 )
+from tokkit._formats.file_names import GPT2_MERGES, GPT2_VOCAB
 from tokkit._formats.guard import BASICS
 from tokkit._model import BPE, BYTES, AddedToken, Merge, Model, TextPipeline
 from tokkit._model.guards import Accepted
 from tokkit._pretokenize.patterns import GPT2_PATTERN, pattern_name
 
-VOCAB_NAME, MERGES_NAME = "vocab.json", "merges.txt"
 ACCEPTED: Accepted = {**BASICS, BPE: ("merges",)}
 
 
 def render(model: Model) -> Rendered:
     merges = "#version: 0.2\n" + "".join(f"{left} {right}\n" for left, right in named_merges(model))
-    files = {VOCAB_NAME: to_json(ids_by_name(model)), MERGES_NAME: merges.encode()}
+    files = {GPT2_VOCAB: to_json(ids_by_name(model)), GPT2_MERGES: merges.encode()}
     options = []
     if model.pipeline.pattern != GPT2_PATTERN:
         options.append(f"pattern={pattern_name(model.pipeline.pattern)!r}")
@@ -60,6 +60,6 @@ def _check_complete(vocab: dict[int, bytes], merges: list[Merge]) -> None:
         middles = range(1, len(token)) if token not in reached and len(token) < 256 else ()
         if any(token[:at] in reached and token[at:] in reached for at in middles):
             raise ValueError(
-                f"{MERGES_NAME} has no merge for the token {id} ({token!r}): either it is "
+                f"{GPT2_MERGES} has no merge for the token {id} ({token!r}): either it is "
                 "cut off, or that token belongs in special_tokens"
             )

@@ -11,9 +11,8 @@ from contextlib import nullcontext
 from itertools import count
 from pathlib import Path
 
-import msgspec
-
-from tokkit._formats import gpt2, huggingface, pairs, tiktoken, tokengeex
+from tokkit._formats import tiktoken
+from tokkit._formats.file_names import GPT2_MERGES, GPT2_VOCAB, HUGGINGFACE, IN_FOLDER
 from tokkit._model import Model
 from tokkit._model.building import SpecialTokens, with_special_tokens
 from tokkit._model.validation import check_special_tokens, validated
@@ -23,13 +22,6 @@ from tokkit._runtime.errors import DataError
 
 MAX_FILE_BYTES = 1 << 28
 _STDIN = Path("-")
-_IN_FOLDER = (
-    huggingface.FILE_NAME,
-    gpt2.VOCAB_NAME,
-    tiktoken.FILE_NAME,
-    pairs.FILE_NAME,
-    tokengeex.FILE_NAME,
-)
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 _SUFFIXES = (".json", ".tiktoken", ".txt", ".model", ".bpe")
 
@@ -46,29 +38,26 @@ def load(source: StrPath, pattern: str | None, special_tokens: SpecialTokens) ->
         raise DataError(f"can't load {path}: it lacks the key {error}") from None
     except RecursionError:
         raise DataError(f"can't load {path}: its JSON is nested too deeply") from None
-    except (TypeError, AttributeError, msgspec.ValidationError) as error:
+    except (TypeError, AttributeError) as error:
         raise DataError(f"can't load {path}: a value has the wrong type ({error})") from None
-    except msgspec.DecodeError as error:
-        raise DataError(f"can't load {path}: it is cut off or damaged ({error})") from None
     except ValueError as error:
         raise DataError(f"can't load {path}: {error}") from None
     return model if pattern == "auto" else model.with_pattern(replacement)
 
 
 def _parse(path: Path, has_pattern: bool, special_tokens: SpecialTokens) -> Model:
-    if path.name in (gpt2.VOCAB_NAME, gpt2.MERGES_NAME):
-        vocab, merges = path.with_name(gpt2.VOCAB_NAME), path.with_name(gpt2.MERGES_NAME)
+    if path.name in (GPT2_VOCAB, GPT2_MERGES):
+        vocab, merges = path.with_name(GPT2_VOCAB), path.with_name(GPT2_MERGES)
         if vocab.exists() and merges.exists():
-            return gpt2.parse(_read(vocab), _read(merges), tuple(special_tokens or ()))
+            from tokkit._formats import json_files  # on first use, since rank files don't need it
+
+            return json_files.parse_gpt2(_read(vocab), _read(merges), tuple(special_tokens or ()))
     data = _read(path)
     if re.match(rb"\s*\{", data):
-        document = msgspec.json.decode(data)
-        if isinstance(document.get("model"), dict):
-            return huggingface.parse(document)
-        if isinstance(document.get("merges"), dict):
-            return pairs.parse(document)
-        if isinstance(document.get("vocab"), list):
-            return tokengeex.parse(document)
+        from tokkit._formats import json_files
+
+        if model := json_files.parse(data):
+            return model
     elif re.match(rb"\s*[\w+/=]+[ \t]+\d", data):
         if not has_pattern or special_tokens is None:
             raise ValueError(
@@ -79,7 +68,7 @@ def _parse(path: Path, has_pattern: bool, special_tokens: SpecialTokens) -> Mode
         return _with_unused_ids(tiktoken.parse(data), special_tokens)
     raise ValueError(
         "it is not a tokenizer in UTF-8: expected a tokenizer.json, a tiktoken rank file, pairs "
-        f"or TokenGeeX JSON, or {gpt2.VOCAB_NAME} with {gpt2.MERGES_NAME} beside it"
+        f"or TokenGeeX JSON, or {GPT2_VOCAB} with {GPT2_MERGES} beside it"
     )
 
 
@@ -103,10 +92,10 @@ def _read(path: Path) -> bytes:
 def _locate(source: StrPath) -> Path:
     path = Path(source).expanduser()
     if path.is_dir():
-        for name in _IN_FOLDER:
+        for name in IN_FOLDER:
             if (path / name).exists():
                 return path / name
-        reason = f"The folder holds none of {', '.join(_IN_FOLDER)}"
+        reason = f"The folder holds none of {', '.join(IN_FOLDER)}"
         raise FileNotFoundError(errno.ENOENT, reason, os.fspath(source))
     if path.exists() or path == _STDIN:
         return path
@@ -119,15 +108,15 @@ def _download(name: str) -> Path:
     """A cached copy is used without asking the Hub, so that a name keeps its ids."""
     import huggingface_hub as hub
 
-    cached = hub.try_to_load_from_cache(name, huggingface.FILE_NAME)
+    cached = hub.try_to_load_from_cache(name, HUGGINGFACE)
     if isinstance(cached, str):
         return Path(cached)
     try:
         try:
-            return Path(hub.hf_hub_download(name, huggingface.FILE_NAME))
+            return Path(hub.hf_hub_download(name, HUGGINGFACE))
         except hub.errors.EntryNotFoundError:
-            hub.hf_hub_download(name, gpt2.MERGES_NAME)
-            return Path(hub.hf_hub_download(name, gpt2.VOCAB_NAME))
+            hub.hf_hub_download(name, GPT2_MERGES)
+            return Path(hub.hf_hub_download(name, GPT2_VOCAB))
     except (OSError, ValueError, hub.errors.EntryNotFoundError) as error:
         cause = str(error).strip().partition("\n")[0]
         reason = f"No such file or folder, and the Hugging Face Hub gave no tokenizer ({cause})"

@@ -6,13 +6,13 @@ from typing import Any
 import msgspec
 
 from tokkit._formats.common import Rendered, to_json
+from tokkit._formats.file_names import PAIRS
 from tokkit._formats.guard import BASICS
 from tokkit._model import BPE, AddedToken, Merge, Model, TextPipeline
 from tokkit._model.guards import Accepted
 from tokkit._pretokenize.normalizers import check_normalizers
 from tokkit._pretokenize.patterns import resolve_pattern
 
-FILE_NAME = "pairs.json"
 VERSION = 1  # a file without a `version` key has this one
 ACCEPTED: Accepted = {
     **BASICS,
@@ -42,7 +42,7 @@ def render(model: Model) -> Rendered:
     document = _Document(
         merges, vocab, model.pipeline.pattern, specials, model.pipeline.normalizers
     )
-    return Rendered({FILE_NAME: to_json(document)})
+    return Rendered({PAIRS: to_json(document)})
 
 
 def parse(content: dict[str, Any]) -> Model:

@@ -12,6 +12,7 @@ import msgspec
 
 from tokkit._formats import gpt2, huggingface, pairs, tiktoken, tokengeex
 from tokkit._formats.common import Rendered
+from tokkit._formats.file_names import HUGGINGFACE
 from tokkit._formats.guard import check_accepted
 from tokkit._model import Model
 from tokkit._model.guards import Accepted
@@ -73,8 +74,8 @@ def _place(files: dict[str, bytes], model: Model, path: StrPath, format: str) ->
                 f'for {os.fspath(path)}, also say format="tiktoken" (--format tiktoken)'
             )
         return {target: next(iter(files.values()))}
-    if format != "huggingface" and (target / huggingface.FILE_NAME).exists():
-        logger.warning("%s also holds a %s, which `load` prefers", target, huggingface.FILE_NAME)
+    if format != "huggingface" and (target / HUGGINGFACE).exists():
+        logger.warning("%s also holds a %s, which `load` prefers", target, HUGGINGFACE)
     if format == "huggingface" and (config := target / huggingface.CONFIG_NAME).is_file():
         try:
             existing = config.read_bytes().removeprefix(codecs.BOM_UTF8)

@@ -6,16 +6,19 @@ token, because between the token's two ends the joins happen just as they would 
 So encoding each token on its own finds a list of merges that gives the same ids.
 """
 
-import base64
-from heapq import heappop, heappush
+from binascii import a2b_base64, b2a_base64
+
+import numpy as np
 
 from tokkit._formats.common import Rendered
+from tokkit._formats.file_names import TIKTOKEN
 from tokkit._formats.guard import BASICS
+from tokkit._kernels.last_pairs import last_pairs
 from tokkit._model import BPE, Model, TextPipeline
 from tokkit._model.guards import Accepted
+from tokkit._model.token_arrays import token_arrays
 from tokkit._pretokenize.patterns import pattern_for
 
-FILE_NAME = "tokenizer.tiktoken"
 MAX_TOKEN_BYTES = 4096
 ACCEPTED: Accepted = {**BASICS, BPE: ("merges", "ignore_merges")}
 
@@ -35,8 +38,8 @@ def render(model: Model) -> Rendered:
         raise ValueError(
             'tiktoken would use a token that these merges never make: use format="huggingface"'
         )
-    lines = (b"%s %d\n" % (base64.b64encode(token), id) for id, token in vocab.items())
-    return Rendered({FILE_NAME: b"".join(lines)}, _advice(model.pipeline))
+    lines = (b"%s %d\n" % (b2a_base64(token, newline=False), id) for id, token in vocab.items())
+    return Rendered({TIKTOKEN: b"".join(lines)}, _advice(model.pipeline))
 
 
 def _advice(pipeline: TextPipeline) -> str:
@@ -54,52 +57,33 @@ def _advice(pipeline: TextPipeline) -> str:
 def parse(data: bytes) -> Model:
     vocab: dict[int, bytes] = {}
     for number, line in enumerate(data.splitlines(), 1):
-        if not line.strip():
-            continue
         try:
             encoded, rank = line.split()
-            id, token = int(rank), base64.b64decode(encoded, validate=True)
+            id, token = int(rank), a2b_base64(encoded, strict_mode=True)
         except ValueError:
+            if not line.strip():
+                continue
             raise ValueError(f"line {number} is not `base64(token) rank`") from None
         if id in vocab:
             raise ValueError(f"line {number} repeats the rank {id}")
         vocab[id] = token
-    vocab = dict(sorted(vocab.items()))
+    if (ids := sorted(vocab)) != list(vocab):
+        vocab = {id: vocab[id] for id in ids}
     return Model(vocab, _implied_by_ranks(vocab), TextPipeline(None))
 
 
 def _implied_by_ranks(vocab: dict[int, bytes]) -> BPE:
-    """The BPE that gives the same ids as tiktoken does with this vocabulary."""
-    ids = {token: id for id, token in vocab.items()}
-    merges, ignore_merges = [], False
-    for id, token in vocab.items():
-        if len(token) > MAX_TOKEN_BYTES:
-            raise ValueError(f"the token {id} is over {MAX_TOKEN_BYTES:,} bytes long")
-        if len(token) > 1:
-            if pair := _last_pair(token, ids):
-                merges.append((*pair, id))
-            else:
-                ignore_merges = True  # tiktoken reaches this token only as a whole word
-    return BPE(merges, ignore_merges)
-
-
-def _last_pair(token: bytes, ids: dict[bytes, int]) -> tuple[int, int] | None:
-    """The two tokens that tiktoken joins last, if it gets as far as the whole token."""
-    size = len(token)
-    # The part that starts at i ends at ends[i]; the part that ends at i starts at starts[i].
-    ends, starts = list(range(1, size + 1)), list(range(-1, size))
-    pairs = ((ids.get(token[at : at + 2]), at, at + 1, at + 2) for at in range(size - 1))
-    heap = sorted((rank, a, b, c) for rank, a, b, c in pairs if rank is not None)
-    while heap:
-        _, start, middle, end = heappop(heap)
-        if ends[start] != middle or ends[middle] != end:
-            continue
-        if end - start == size:
-            left, right = token[:middle], token[middle:]
-            return (ids[left], ids[right]) if left in ids and right in ids else None
-        ends[start], ends[middle], starts[end] = end, 0, start
-        if start and (rank := ids.get(token[starts[start] : end])) is not None:
-            heappush(heap, (rank, starts[start], start, end))
-        if end < size and (rank := ids.get(token[start : ends[end]])) is not None:
-            heappush(heap, (rank, start, end, ends[end]))
-    return None
+    """The BPE that gives the same ids as tiktoken does. `vocab` is in the order of its ids."""
+    data, offsets = token_arrays(vocab.values())
+    lengths = np.diff(offsets)
+    ids = np.fromiter(
+        vocab, object, len(vocab)
+    )  # so that the merges share the vocabulary's integers
+    if len(too_long := ids[lengths > MAX_TOKEN_BYTES]):
+        raise ValueError(f"the token {too_long[0]} is over {MAX_TOKEN_BYTES:,} bytes long")
+    pairs = last_pairs(data, offsets)
+    is_made = pairs[:, 0] >= 0
+    lefts, rights = ids[pairs[is_made].T].tolist()
+    merges = list(zip(lefts, rights, ids[is_made].tolist(), strict=True))
+    # tiktoken reaches a token that no pair makes only as a whole word.
+    return BPE(merges, ignore_merges=bool((lengths[~is_made] > 1).any()))

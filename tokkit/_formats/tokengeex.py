@@ -9,12 +9,12 @@ from typing import Any
 import msgspec
 
 from tokkit._formats.common import Rendered, to_json
+from tokkit._formats.file_names import TOKENGEEX
 from tokkit._formats.guard import BASICS, normalizer_entry
 from tokkit._model import AddedToken, Model, TextPipeline, Unigram
 from tokkit._model.guards import Accepted
 from tokkit._pretokenize.patterns import pattern_name
 
-FILE_NAME = "tokengeex.json"
 VERSION = "2.0"
 ACCEPTED: Accepted = {
     **BASICS,
@@ -68,7 +68,7 @@ def render(model: Model) -> Rendered:
     document = _Document(
         version=VERSION, special_tokens=specials, processors=processors, vocab=vocab
     )
-    return Rendered({FILE_NAME: to_json(document)})
+    return Rendered({TOKENGEEX: to_json(document)})
 
 
 def parse(content: dict[str, Any]) -> Model:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from tokkit._model.algorithms import BPE
 from tokkit._model.model import Model
 from tokkit._model.pipeline import AddedToken, TextPipeline
-from tokkit._model.validation import check_special_tokens, validated
+from tokkit._model.validation import check_special_tokens, validated, with_valid_added_tokens
 
 SpecialTokens = Iterable[str] | Mapping[str, int] | None
 
@@ -32,9 +32,11 @@ def bpe_from_dicts(
 
 
 def with_special_tokens(model: Model, special_tokens: SpecialTokens) -> Model:
-    """The model with those of the special tokens that it lacks."""
+    """The model with those of the special tokens that it lacks. Only these are validated."""
     new = _new_special_tokens(special_tokens, model.vocab, model.added_tokens)
-    return validated(model.with_added_tokens(model.added_tokens + new)) if new else model
+    if not new:
+        return model
+    return with_valid_added_tokens(model.with_added_tokens(model.added_tokens + new))
 
 
 def _ids_by_token(vocab: dict[int, bytes], special_ids: set[int]) -> dict[bytes, int]:
@@ -60,8 +62,9 @@ def _new_special_tokens(
     texts = check_special_tokens(special_tokens)
     given = dict(special_tokens) if isinstance(special_tokens, Mapping) else {}
     already_added = {token.text: token.id for token in added}
-    chosen = _ids_in_vocab(texts, vocab) | already_added | given
-    next_id = max([-1, *vocab, *already_added.values(), *given.values()]) + 1
+    chosen = already_added | given
+    chosen |= _ids_in_vocab([text for text in texts if text not in chosen], vocab)
+    next_id = max([max(vocab, default=-1), -1, *already_added.values(), *given.values()]) + 1
     new = []
     for text in texts:
         if text not in chosen:

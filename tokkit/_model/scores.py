@@ -1,7 +1,5 @@
 """Unigram scores, as numbers that every tool reads and adds in the same way."""
 
-from decimal import Decimal
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,6 +21,8 @@ def as_read_by_rust(score: float) -> float:
     """
     if (score * _STEPS).is_integer() or abs(score) < 1e-200:
         return score
+    from decimal import Decimal  # on first use, since few models need it
+
     sign, digits, exponent = Decimal(repr(score)).as_tuple()
     magnitude = float("".join(map(str, digits))) / float(f"1e{-int(exponent)}")
     return -magnitude if sign else magnitude

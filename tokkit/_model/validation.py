@@ -15,17 +15,23 @@ _MAX_SCORE = 1e30  # so that no sum of scores overflows
 
 def validated(model: Model) -> Model:
     """The model in its standard form, or a ValueError if it contradicts itself."""
-    _check_id_range(model)
+    _check_id_range([*model.vocab, *(token.id for token in model.added_tokens)])
     _check_no_merge_is_empty(model)
-    check_special_tokens([token.text for token in model.added_tokens])
-    _check_added_ids(model)
-    _check_added_whitespace(model)
-    model = _without_added_tokens_in_vocab(model)
+    model = with_valid_added_tokens(model)
     if len(set(model.vocab.values())) < len(model.vocab):
         raise ValueError("two ids have the same spelling")
     if isinstance(model.algorithm, Unigram):
         _check_scores(model.algorithm.scores)
     return model
+
+
+def with_valid_added_tokens(model: Model) -> Model:
+    """Like `validated`, for a valid model whose added tokens have changed."""
+    _check_id_range([token.id for token in model.added_tokens])
+    check_special_tokens([token.text for token in model.added_tokens])
+    _check_added_ids(model)
+    _check_added_whitespace(model)
+    return _without_added_tokens_in_vocab(model)
 
 
 def check_special_tokens(tokens: Iterable[str] | None) -> tuple[str, ...]:
@@ -61,16 +67,17 @@ def check_vocab_size(vocab_size: int, specials: int) -> int:
     return size
 
 
-def _check_id_range(model: Model) -> None:
-    ids = [*model.vocab, *(token.id for token in model.added_tokens)]
+def _check_id_range(ids: list[int]) -> None:
     for id in min(ids, default=0), max(ids, default=0):
         if not 0 <= id < MAX_VOCAB_SIZE:
             raise ValueError(f"the id {id} is not between 0 and {MAX_VOCAB_SIZE - 1:,}")
 
 
 def _check_no_merge_is_empty(model: Model) -> None:
-    empty = next((id for id, token in model.vocab.items() if not token), None)
-    if empty is not None and empty in chain.from_iterable(model.merges):
+    if all(model.vocab.values()):
+        return
+    empty = next(id for id, token in model.vocab.items() if not token)
+    if empty in chain.from_iterable(model.merges):
         raise ValueError("a merge uses the empty token")
 
 

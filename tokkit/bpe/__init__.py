@@ -11,8 +11,23 @@ Example:
     [(b'o', b'w')]
 """
 
-from tokkit.bpe._extending import extend, old_ids
-from tokkit.bpe._shrinking import shrink
-from tokkit.bpe._training import train
+from typing import TYPE_CHECKING
+
+from tokkit._runtime import lazy as _lazy
+
+if TYPE_CHECKING:
+    from tokkit.bpe._extending import extend, old_ids
+    from tokkit.bpe._shrinking import shrink
+    from tokkit.bpe._training import train
+else:
+    __getattr__, __dir__ = _lazy.import_on_first_use(
+        __name__,
+        {
+            "extend": "._extending",
+            "old_ids": "._extending",
+            "shrink": "._shrinking",
+            "train": "._training",
+        },
+    )
 
 __all__ = ["extend", "old_ids", "shrink", "train"]

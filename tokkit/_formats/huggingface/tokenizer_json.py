@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from tokkit._formats.common import Rendered, to_json
+from tokkit._formats.file_names import HUGGINGFACE
 from tokkit._formats.guard import BASICS
 from tokkit._formats.huggingface import bpe, pipeline, unigram
 from tokkit._formats.huggingface.config import CONFIG_NAME, render_config
@@ -17,7 +18,6 @@ from tokkit._pretokenize.patterns import pattern_for, resolve_pattern
 
 logger = logging.getLogger("tokkit")
 
-FILE_NAME = "tokenizer.json"
 # tokkit keeps its own data under `model.tokkit`, the one place where tokenizers allows a new key.
 # This is the version of that data.
 VERSION = 1
@@ -58,7 +58,7 @@ def render(model: Model) -> Rendered:
         "decoder": pipeline.byte_level(use_regex=False),
         "model": _render_model(model),
     }
-    return Rendered({FILE_NAME: to_json(document), CONFIG_NAME: render_config(model)})
+    return Rendered({HUGGINGFACE: to_json(document), CONFIG_NAME: render_config(model)})
 
 
 def _render_model(model: Model) -> Json:
