@@ -4,6 +4,7 @@ Arbitrary arguments rarely get past the first check. So each scene makes good ca
 then one argument is spoilt.
 """
 
+from base64 import b64encode
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,7 @@ from tokkit._kernels.decoder import Decoder
 from tokkit._kernels.encoder import Encoder, Sampler, Segmenter
 from tokkit._kernels.last_pairs import last_pairs
 from tokkit._kernels.lattice import Lattice
+from tokkit._kernels.rank_lines import read_plain_lines
 from tokkit._kernels.substring_finder import SubstringFinder, Text
 from tokkit._kernels.trie import Trie
 from tokkit._kernels.unigram_segmenter import UnigramSegmenter
@@ -188,6 +190,8 @@ def ranks(scene: Scene) -> None:
     tokens = scene.texts() + scene.choices.pick([[], [b""], BYTES.symbols])
     tokens += [token[:length] for token in tokens[:2] for length in range(2, len(token))]
     scene.call(last_pairs, *scene.words(tokens)[:2])
+    lines = (b"%s %d\n" % (b64encode(token), rank) for rank, token in enumerate(tokens))
+    scene.call(read_plain_lines, b"".join(lines))
 
 
 def decoding(scene: Scene) -> None:

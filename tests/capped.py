@@ -17,6 +17,7 @@ from tokkit._counts.words import Words
 from tokkit._kernels.decoder import Decoder
 from tokkit._kernels.last_pairs import last_pairs
 from tokkit._kernels.lattice import Lattice
+from tokkit._kernels.rank_lines import read_plain_lines
 from tokkit._kernels.substring_finder import SubstringFinder, Text
 from tokkit._kernels.trie import Trie
 from tokkit._kernels.unigram_segmenter import UnigramSegmenter
@@ -73,6 +74,7 @@ def kernels_that_run_out_of_memory():
     many = Words(data, offsets, np.ones_like(offsets[1:]))
     one = Words(data, offsets[[0, -1]], many.counts[:1])
     text = data.tobytes()
+    rank_line = text + b" 0"
     trie, shares = Trie([*BYTES.symbols, b"ab"]), np.full(257, 1 / 257)
     bpe = tokkit.bpe.train(iter(["abcdbadc"]), 260)
 
@@ -92,6 +94,7 @@ def kernels_that_run_out_of_memory():
         lambda: bpe.encode(text, dropout=0.1, seed=0),
         lambda: tokkit.Tokenizer(bpe.vocab, bpe.merges).encode("abcd" * 10),
         lambda: last_pairs(*one[:2]).tolist(),
+        lambda: read_plain_lines(rank_line),
         lambda: Decoder({0: text}).decode([0] * 9),
         lambda: UnigramSegmenter(Trie([*BYTES.symbols, text]), shares).segment_all(*one[:2])[1][1],
         lambda: UnigramSegmenter(trie, shares).segment_all(*one[:2])[1][1],

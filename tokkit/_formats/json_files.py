@@ -7,11 +7,12 @@ import msgspec
 
 from tokkit._formats import gpt2, huggingface, pairs, tokengeex
 from tokkit._model import Model
+from tokkit._runtime.collector import collector_paused
 
 
 def parse(data: bytes) -> Model | None:
     """The model, or None if the JSON object is in none of the formats."""
-    with _as_builtin_errors():
+    with _as_builtin_errors(), collector_paused():
         document = msgspec.json.decode(data)
         if isinstance(document.get("model"), dict):
             return huggingface.parse(document)
@@ -23,7 +24,7 @@ def parse(data: bytes) -> Model | None:
 
 
 def parse_gpt2(vocab_json: bytes, merges_text: bytes, special_tokens: tuple[str, ...]) -> Model:
-    with _as_builtin_errors():
+    with _as_builtin_errors(), collector_paused():
         return gpt2.parse(vocab_json, merges_text, special_tokens)
 
 

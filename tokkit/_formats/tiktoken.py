@@ -14,10 +14,12 @@ from tokkit._formats.common import Rendered
 from tokkit._formats.file_names import TIKTOKEN
 from tokkit._formats.guard import BASICS
 from tokkit._kernels.last_pairs import last_pairs
+from tokkit._kernels.rank_lines import read_plain_lines
 from tokkit._model import BPE, Model, TextPipeline
 from tokkit._model.guards import Accepted
 from tokkit._model.token_arrays import token_arrays
 from tokkit._pretokenize.patterns import pattern_for
+from tokkit._runtime.collector import collector_paused
 
 MAX_TOKEN_BYTES = 4096
 ACCEPTED: Accepted = {**BASICS, BPE: ("merges", "ignore_merges")}
@@ -55,6 +57,11 @@ def _advice(pipeline: TextPipeline) -> str:
 
 
 def parse(data: bytes) -> Model:
+    vocab = read_plain_lines(data) or _read_any_lines(data)
+    return Model(vocab, _implied_by_ranks(vocab), TextPipeline(None))
+
+
+def _read_any_lines(data: bytes) -> dict[int, bytes]:
     vocab: dict[int, bytes] = {}
     for number, line in enumerate(data.splitlines(), 1):
         try:
@@ -67,9 +74,7 @@ def parse(data: bytes) -> Model:
         if id in vocab:
             raise ValueError(f"line {number} repeats the rank {id}")
         vocab[id] = token
-    if (ids := sorted(vocab)) != list(vocab):
-        vocab = {id: vocab[id] for id in ids}
-    return Model(vocab, _implied_by_ranks(vocab), TextPipeline(None))
+    return dict(sorted(vocab.items()))
 
 
 def _implied_by_ranks(vocab: dict[int, bytes]) -> BPE:
@@ -78,12 +83,13 @@ def _implied_by_ranks(vocab: dict[int, bytes]) -> BPE:
     lengths = np.diff(offsets)
     ids = np.fromiter(
         vocab, object, len(vocab)
-    )  # so that the merges share the vocabulary's integers
+    )  # the merges share these integer objects
     if len(too_long := ids[lengths > MAX_TOKEN_BYTES]):
         raise ValueError(f"the token {too_long[0]} is over {MAX_TOKEN_BYTES:,} bytes long")
     pairs = last_pairs(data, offsets)
     is_made = pairs[:, 0] >= 0
     lefts, rights = ids[pairs[is_made].T].tolist()
-    merges = list(zip(lefts, rights, ids[is_made].tolist(), strict=True))
+    with collector_paused():
+        merges = list(zip(lefts, rights, ids[is_made].tolist(), strict=True))
     # tiktoken reaches a token that no pair makes only as a whole word.
     return BPE(merges, ignore_merges=bool((lengths[~is_made] > 1).any()))

@@ -8,7 +8,7 @@ holds one data structure, as a struct and its functions, which are compiled into
   `pair_table` and `position_pool`), `pair_scan`, `pair_heap` and `neighbours`.
 - Encoding: `encoder` with its `word_cache`, `bpe_segmenter` with its `min_tree`,
   `unigram_segmenter` with its `trie`, and `decoder`.
-- Loading a rank file: `last_pairs`.
+- Loading a rank file: `rank_lines` and `last_pairs`.
 - Training Unigram: `substring_finder` and `lattice`.
 - Shared: `native`, `word_keys` and `dropout`.
 """

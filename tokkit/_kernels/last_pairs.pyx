@@ -18,8 +18,8 @@ from libc.stdlib cimport free
 from libc.string cimport memcmp, memset
 
 from tokkit._kernels.min_tree cimport MinTree, build_tree, least_key, refresh, tree_size
-from tokkit._kernels.native cimport new_zeros
-from tokkit._kernels.word_keys cimport Hasher, hash_key, make_key, seed_hasher
+from tokkit._kernels.native cimport free_table, new_table, new_zeros, prefetch
+from tokkit._kernels.word_keys cimport Hasher, Key, hash_key, is_long, make_key, seed_hasher
 
 
 cdef enum:
@@ -27,8 +27,8 @@ cdef enum:
 
 
 cdef struct Slot:
-    uint32_t tag  # the hash's upper half, which rules most other tokens out without their bytes
-    int32_t token  # NO_TOKEN if unused
+    Key key  # all zeros if the slot is unused
+    int32_t token
 
 
 # Finds a token by its bytes.
@@ -39,12 +39,20 @@ cdef struct Table:
     const int64_t* offsets
     Slot* slots
     uint64_t mask  # the number of slots, less one
+    int32_t[256] by_one_byte
     int32_t* by_two_bytes  # about half of all look-ups are for two bytes, and need no hash
 
 
 cdef struct Part:
+    int32_t token  # NO_TOKEN for a single byte that the file lacks
     int32_t end
     int32_t previous  # where the part before it starts
+
+
+# The bytes of two neighbouring parts, while they are being looked up.
+cdef struct Join:
+    Key key
+    int32_t start, end
 
 
 def last_pairs(data not None, offsets not None):
@@ -60,20 +68,20 @@ def last_pairs(data not None, offsets not None):
     cdef int32_t[:, ::1] pairs = result
     cdef Table table
     cdef Part* parts = NULL
-    cdef uint64_t* keys = NULL
-    table.slots, table.by_two_bytes = NULL, NULL
+    cdef uint64_t* joins = NULL
+    memset(&table, 0, sizeof(Table))
     try:
         fill_table(&table, text, edges)
         parts = <Part*>new_zeros(longest + 1, sizeof(Part))
-        keys = <uint64_t*>new_zeros(tree_size(longest), sizeof(uint64_t))
+        joins = <uint64_t*>new_zeros(tree_size(longest), sizeof(uint64_t))
         for i in range(count):
             PyErr_CheckSignals()
-            find_last_pair(&table, i, parts, keys, &pairs[i, 0])
+            find_last_pair(&table, i, parts, joins, &pairs[i, 0])
     finally:
-        free(table.slots)
+        free_table(table.slots, (table.mask + 1) * sizeof(Slot))
         free(table.by_two_bytes)
         free(parts)
-        free(keys)
+        free(joins)
     return result
 
 
@@ -94,92 +102,106 @@ cdef Py_ssize_t longest_token(const int64_t[::1] offsets, Py_ssize_t size) excep
 cdef int fill_table(Table* table, const uint8_t[::1] data, const int64_t[::1] offsets) except -1:
     cdef Py_ssize_t i, length, count = offsets.shape[0] - 1, capacity = 2
     cdef const uint8_t* token
-    cdef uint64_t hash
+    cdef Key key
     while capacity < 2 * count:
         capacity *= 2
     seed_hasher(&table.hasher, fresh_seed(), fresh_seed())
     table.data, table.data_end, table.offsets = &data[0], &data[0] + data.shape[0], &offsets[0]
-    table.slots, table.mask = <Slot*>new_zeros(capacity, sizeof(Slot)), capacity - 1
+    table.slots, table.mask = <Slot*>new_table(capacity * sizeof(Slot)), capacity - 1
     table.by_two_bytes = <int32_t*>new_zeros(1 << 16, sizeof(int32_t))
-    memset(table.slots, NO_TOKEN, capacity * sizeof(Slot))
+    memset(table.by_one_byte, NO_TOKEN, sizeof(table.by_one_byte))
     memset(table.by_two_bytes, NO_TOKEN, (1 << 16) * sizeof(int32_t))
     for i in range(count):
         token, length = table.data + offsets[i], offsets[i + 1] - offsets[i]
-        if length == 2:
+        if length == 1:
+            table.by_one_byte[token[0]] = i
+        elif length == 2:
             table.by_two_bytes[token[0] << 8 | token[1]] = i
         elif length:
-            hash = hash_of(table, token, length)
-            slot_of(table, token, length, hash)[0] = Slot(hash >> 32, i)
+            key = make_key(&table.hasher, token, length, table.data_end)
+            slot_of(table, key, token, length)[0] = Slot(key, i)
     return 0
 
 
-cdef inline uint64_t hash_of(const Table* table, const uint8_t* text, Py_ssize_t length) noexcept:
-    return hash_key(&table.hasher, make_key(&table.hasher, text, length, table.data_end))
-
-
 cdef inline Slot* slot_of(
-    const Table* table, const uint8_t* text, Py_ssize_t length, uint64_t hash
+    const Table* table, Key key, const uint8_t* text, Py_ssize_t length
 ) noexcept:
     """The slot of the token with these bytes, or else the unused slot where it would go."""
     cdef Slot* slot
     cdef const int64_t* edges
-    cdef uint64_t at = hash
+    cdef uint64_t at = hash_key(&table.hasher, key)
     while True:
         slot = &table.slots[at & table.mask]
-        if slot.token == NO_TOKEN:
-            return slot
-        if slot.tag == hash >> 32:
+        if slot.key.low == key.low and slot.key.high == key.high:
+            if not is_long(key):
+                return slot
             edges = table.offsets + slot.token
             if edges[1] - edges[0] == length and not memcmp(table.data + edges[0], text, length):
                 return slot
+        elif not slot.key.high:
+            return slot
         at += 1
 
 
-cdef inline int32_t find_token(const Table* table, const uint8_t* text, Py_ssize_t length) noexcept:
-    if length == 2:
-        return table.by_two_bytes[text[0] << 8 | text[1]]
-    return slot_of(table, text, length, hash_of(table, text, length)).token
-
-
-cdef inline uint64_t join_key(
-    const Table* table, const uint8_t* text, int32_t start, int32_t end
-) noexcept:
-    """Order the joins by rank, and then by place. UINT64_MAX is for bytes that are no token."""
-    cdef int32_t token = find_token(table, text + start, end - start)
+cdef inline uint64_t join_rank(int32_t token, int32_t start) noexcept:
+    """Order the joins by the token that they make, and then by place. UINT64_MAX is no join."""
     return UINT64_MAX if token == NO_TOKEN else <uint64_t>token << 32 | start
 
 
+cdef inline void start_join(
+    const Table* table, Join* join, const uint8_t* text, int32_t start, int32_t end
+) noexcept:
+    """Prefetch the slot for a join of three bytes or more."""
+    join.key = make_key(&table.hasher, text + start, end - start, table.data_end)
+    join.start, join.end = start, end
+    prefetch(&table.slots[hash_key(&table.hasher, join.key) & table.mask])
+
+
+cdef inline uint64_t finish_join(
+    const Table* table, const Join* join, const uint8_t* text
+) noexcept:
+    cdef const Slot* slot = slot_of(table, join.key, text + join.start, join.end - join.start)
+    return join_rank(slot.token if slot.key.high else NO_TOKEN, join.start)
+
+
 cdef void find_last_pair(
-    const Table* table, Py_ssize_t token, Part* parts, uint64_t* keys, int32_t* pair
+    const Table* table, Py_ssize_t token, Part* parts, uint64_t* joins, int32_t* pair
 ) noexcept:
     """Join the token's bytes until two parts are left, and store those in `pair`.
 
-    `parts[i]` is the part that starts at byte i, and `keys[i]` is for joining it with the next.
+    `parts[i]` is the part that starts at byte i, and `joins[i]` ranks its join with the next.
     """
     cdef const uint8_t* text = table.data + table.offsets[token]
     cdef int32_t size = table.offsets[token + 1] - table.offsets[token]
-    cdef int32_t start, middle, end, before, left, right
+    cdef int32_t start, middle, end, before, remaining
+    cdef Join left, right
     cdef MinTree tree
     if size < 2:
         return
     for start in range(size):
-        parts[start] = Part(start + 1, start - 1)
-        keys[start] = join_key(table, text, start, start + 2) if start < size - 1 else UINT64_MAX
-    build_tree(&tree, keys, size)
-    for _ in range(size - 2):
+        parts[start] = Part(table.by_one_byte[text[start]], start + 1, start - 1)
+    for start in range(size - 1):
+        joins[start] = join_rank(table.by_two_bytes[text[start] << 8 | text[start + 1]], start)
+    joins[size - 1] = UINT64_MAX
+    build_tree(&tree, joins, size)
+    for remaining in range(size - 1, 1, -1):
         if least_key(&tree) == UINT64_MAX:
             return
         start = <uint32_t>least_key(&tree)
         middle = parts[start].end
         end = parts[middle].end
+        parts[start].token, parts[start].end, parts[end].previous = joins[start] >> 32, end, start
+        if remaining == 2:
+            break
         before = parts[start].previous if start else start
-        parts[start].end, parts[end].previous = end, start
-        keys[middle] = UINT64_MAX
-        keys[start] = join_key(table, text, start, parts[end].end) if end < size else UINT64_MAX
         if start:
-            keys[before] = join_key(table, text, before, end)
+            start_join(table, &left, text, before, end)
+        if end < size:
+            start_join(table, &right, text, start, parts[end].end)
+        if start:
+            joins[before] = finish_join(table, &left, text)
+        joins[start] = finish_join(table, &right, text) if end < size else UINT64_MAX
+        joins[middle] = UINT64_MAX
         refresh(&tree, before, start, middle)
-    middle = parts[0].end
-    left, right = find_token(table, text, middle), find_token(table, text + middle, size - middle)
-    if left != NO_TOKEN and right != NO_TOKEN:
-        pair[0], pair[1] = left, right
+    if parts[0].token != NO_TOKEN and parts[parts[0].end].token != NO_TOKEN:
+        pair[0], pair[1] = parts[0].token, parts[parts[0].end].token
