@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tokkit._formats.huggingface.oniguruma import from_oniguruma, to_oniguruma
+from tokkit._formats.dialects.oniguruma import from_oniguruma, to_oniguruma
 
 WORD = r"\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\u200c\u200d"
 

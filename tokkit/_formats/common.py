@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from tokkit._model import Merge, Model
+from tokkit._model import BYTES, Merge, Model
 
 
 class Rendered(NamedTuple):
@@ -25,11 +25,19 @@ def ids_by_name(model: Model) -> dict[str, int]:
 
 
 def names_by_id(ids: dict[str, int]) -> dict[int, str]:
-    names = {id: name for name, id in ids.items()}
+    names = dict(zip(ids.values(), ids, strict=True))
     if len(names) < len(ids):
         name = next(name for name, id in ids.items() if names[id] != name)
         raise ValueError(f"{name!r} and {names[ids[name]]!r} both have the id {ids[name]}")
     return names
+
+
+def parse_vocab(ids: dict[str, int], only_added: set[int]) -> dict[int, bytes]:
+    """The bytes of each id, except for those of tokens that are only added ones."""
+    names = names_by_id(ids)
+    for id in only_added:
+        names.pop(id, None)
+    return dict(zip(names, BYTES.tokens_named(names.values()), strict=True))
 
 
 def named_merges(model: Model) -> list[tuple[str, str]]:

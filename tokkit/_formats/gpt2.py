@@ -8,8 +8,8 @@ from tokkit._formats.common import (
     Rendered,
     ids_by_name,
     named_merges,
-    names_by_id,
     parse_merges,
+    parse_vocab,
     to_json,
 )
 from tokkit._formats.file_names import GPT2_MERGES, GPT2_VOCAB
@@ -43,8 +43,7 @@ def parse(vocab_json: bytes, merges_text: bytes, special_tokens: tuple[str, ...]
     added = tuple(AddedToken(text, ids[text]) for text in special_tokens if text in ids)
     needed_by_words = set(chain.from_iterable(merges)) | set(map(ids.get, BYTES.symbol_names))
     only_added = {token.id for token in added} - needed_by_words
-    names = names_by_id(ids)
-    vocab = {id: BYTES.token_named(name) for id, name in names.items() if id not in only_added}
+    vocab = parse_vocab(ids, only_added)
     _check_complete(vocab, merges)
     return Model(vocab, BPE(merges), TextPipeline(GPT2_PATTERN, added))
 

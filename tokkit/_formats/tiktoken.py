@@ -46,14 +46,25 @@ def render(model: Model) -> Rendered:
 
 def _advice(pipeline: TextPipeline) -> str:
     specials = {token.text: token.id for token in pipeline.added_tokens}
-    pattern = r"[\s\S]+" if pipeline.pattern is None else pipeline.pattern
+    pattern = pat_str(pipeline.pattern)
     advice = (
         "a rank file holds no pattern and no special tokens: give tiktoken.Encoding "
         f"pat_str={pattern!r} and special_tokens={specials!r}"
     )
     if pattern_for(pipeline.pattern).is_custom:
         advice += ". tiktoken drops what a pattern skips, so this one must match all of your text"
+        if pattern != pipeline.pattern:
+            advice += f". That spelling is for tiktoken: give tokkit pattern={pipeline.pattern!r}"
     return advice
+
+
+def pat_str(pattern: str | None) -> str:
+    """The pattern as tiktoken must be given it."""
+    from tokkit._formats.dialects.fancy_regex import to_fancy_regex  # loading doesn't need it
+
+    if pattern is None:
+        return r"[\s\S]+"
+    return to_fancy_regex(pattern) if pattern_for(pattern).is_custom else pattern
 
 
 def parse(data: bytes) -> Model:
@@ -81,9 +92,7 @@ def _implied_by_ranks(vocab: dict[int, bytes]) -> BPE:
     """The BPE that gives the same ids as tiktoken does. `vocab` is in the order of its ids."""
     data, offsets = token_arrays(vocab.values())
     lengths = np.diff(offsets)
-    ids = np.fromiter(
-        vocab, object, len(vocab)
-    )  # the merges share these integer objects
+    ids = np.fromiter(vocab, object, len(vocab))  # the merges share these integer objects
     if len(too_long := ids[lengths > MAX_TOKEN_BYTES]):
         raise ValueError(f"the token {too_long[0]} is over {MAX_TOKEN_BYTES:,} bytes long")
     pairs = last_pairs(data, offsets)

@@ -176,6 +176,7 @@ cdef void find_last_pair(
     cdef int32_t start, middle, end, before, remaining
     cdef Join left, right
     cdef MinTree tree
+    left.key = right.key = Key(0, 0)  # or the compiler warns that they may be unset
     if size < 2:
         return
     for start in range(size):

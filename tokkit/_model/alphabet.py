@@ -1,8 +1,9 @@
 """The alphabet: the smallest tokens, from which all others are built."""
 
 import codecs
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from io import BytesIO
 from typing import ClassVar
 
 # JSON can't hold arbitrary bytes, so GPT-2 writes each byte as a printable character. A byte that
@@ -34,6 +35,14 @@ class ByteAlphabet:
     def name_of(self, token: bytes) -> str:
         """How a tokenizer file writes the token: `b" the"` is `"Ġthe"`."""
         return codecs.charmap_decode(token, "strict", _CHARACTER_OF_BYTE)[0]
+
+    def tokens_named(self, names: Collection[str]) -> list[bytes]:
+        """`token_named` for many names, in one pass. Each character of a name is one byte."""
+        try:
+            data = codecs.charmap_encode("".join(names), "strict", _BYTE_OF_CHARACTER)[0]
+        except UnicodeEncodeError:
+            return list(map(self.token_named, names))  # which says what name is wrong
+        return list(map(BytesIO(data).read, map(len, names)))
 
     def token_named(self, name: str) -> bytes:
         """The reverse of `name_of`."""

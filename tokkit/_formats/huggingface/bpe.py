@@ -4,7 +4,7 @@ from itertools import chain
 
 import msgspec
 
-from tokkit._formats.common import ids_by_name, named_merges, names_by_id, parse_merges
+from tokkit._formats.common import ids_by_name, named_merges, parse_merges, parse_vocab
 from tokkit._formats.huggingface.pipeline import Json, unsupported
 from tokkit._model import BPE, BYTES, Model, TextPipeline
 
@@ -33,6 +33,5 @@ def parse(section: Json, ids: dict[str, int], pipeline: TextPipeline) -> Model:
     only_added = {t.id for t in pipeline.added_tokens if t.text not in BYTES.symbol_names}
     if only_added:
         only_added.difference_update(chain.from_iterable(merges))
-    names = names_by_id(ids)
-    vocab = {id: BYTES.token_named(name) for id, name in names.items() if id not in only_added}
+    vocab = parse_vocab(ids, only_added)
     return Model(vocab, BPE(merges, bool(section.get("ignore_merges"))), pipeline)

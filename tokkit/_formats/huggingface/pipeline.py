@@ -1,11 +1,12 @@
 """The `normalizer` and `pre_tokenizer` of a tokenizer.json, to and from tokkit's text pipeline."""
 
+from collections.abc import Callable
 from typing import Any
 
 import regex
 
+from tokkit._formats.dialects.oniguruma import from_oniguruma, to_oniguruma
 from tokkit._formats.guard import normalizer_entry
-from tokkit._formats.huggingface.oniguruma import from_oniguruma, to_oniguruma
 from tokkit._pretokenize.pattern import BuiltinPattern
 from tokkit._pretokenize.patterns import (
     GPT2_LONE_DIGITS,
@@ -50,13 +51,13 @@ def parse_normalizer(normalizer: Json | None) -> tuple[str, ...]:
     return tuple(names)
 
 
-def render_pre_tokenizer(pattern: str | None) -> Json:
+def render_pre_tokenizer(pattern: str | None, spell: Callable[[str], str] = to_oniguruma) -> Json:
     if pattern is None or pattern == GPT2_PATTERN:
         return byte_level(use_regex=pattern is not None)
     if pattern == GPT2_LONE_DIGITS.text:
         steps = [{"type": "Digits", "individual_digits": True}, byte_level(use_regex=True)]
     else:
-        expression = {"Regex": to_oniguruma(pattern) if pattern_for(pattern).is_custom else pattern}
+        expression = {"Regex": spell(pattern) if pattern_for(pattern).is_custom else pattern}
         split = {"type": "Split", "pattern": expression, "behavior": "Isolated", "invert": False}
         steps = [split, byte_level(use_regex=False)]
     return {"type": "Sequence", "pretokenizers": steps}

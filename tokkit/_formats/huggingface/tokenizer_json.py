@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from tokkit._formats.common import Rendered, to_json
+from tokkit._formats.dialects.oniguruma import saved_spelling
 from tokkit._formats.file_names import HUGGINGFACE
 from tokkit._formats.guard import BASICS
 from tokkit._formats.huggingface import bpe, pipeline, unigram
@@ -107,7 +108,8 @@ def _parse_pattern(document: Json, ours: Json) -> str | None:
     written = document.get("pre_tokenizer")
     if "pattern" in ours:
         pattern = resolve_pattern(ours["pattern"])
-        if pipeline.render_pre_tokenizer(pattern) == written:  # if not, the file has been edited
+        # If these differ, the file has been edited.
+        if pipeline.render_pre_tokenizer(pattern, saved_spelling) == written:
             return pattern
     return pipeline.parse_pre_tokenizer(written, bool(document["model"].get("byte_level")))
 
