@@ -74,7 +74,7 @@ def kernels_that_run_out_of_memory():
     many = Words(data, offsets, np.ones_like(offsets[1:]))
     one = Words(data, offsets[[0, -1]], many.counts[:1])
     text = data.tobytes()
-    rank_line = text + b" 0"
+    rank_line = 10 * text + b" 0"
     trie, shares = Trie([*BYTES.symbols, b"ab"]), np.full(257, 1 / 257)
     bpe = tokkit.bpe.train(iter(["abcdbadc"]), 260)
 

@@ -103,6 +103,7 @@ cdef int fill_table(Table* table, const uint8_t[::1] data, const int64_t[::1] of
     cdef Py_ssize_t i, length, count = offsets.shape[0] - 1, capacity = 2
     cdef const uint8_t* token
     cdef Key key
+    cdef Slot* slot
     while capacity < 2 * count:
         capacity *= 2
     seed_hasher(&table.hasher, fresh_seed(), fresh_seed())
@@ -119,7 +120,8 @@ cdef int fill_table(Table* table, const uint8_t[::1] data, const int64_t[::1] of
             table.by_two_bytes[token[0] << 8 | token[1]] = i
         elif length:
             key = make_key(&table.hasher, token, length, table.data_end)
-            slot_of(table, key, token, length)[0] = Slot(key, i)
+            slot = slot_of(table, key, token, length)
+            slot.key, slot.token = key, i
     return 0
 
 
@@ -176,7 +178,8 @@ cdef void find_last_pair(
     cdef int32_t start, middle, end, before, remaining
     cdef Join left, right
     cdef MinTree tree
-    left.key = right.key = Key(0, 0)  # or the compiler warns that they may be unset
+    memset(&left, 0, sizeof(Join))  # or the compiler warns that these may be unset
+    right = left
     if size < 2:
         return
     for start in range(size):
