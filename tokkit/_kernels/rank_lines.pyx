@@ -2,6 +2,8 @@
 
 Such a line is a token in base64, one space, a rank, and a line end. The ranks rise from line to
 line. Any other file is left to Python, which is more lenient and can name a wrong line.
+
+For example, the line `aGk= 300` gives the rank 300 to the token `hi`.
 """
 
 from libc.stdint cimport int8_t, int64_t, uint8_t, uint32_t
