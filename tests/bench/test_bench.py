@@ -139,11 +139,23 @@ def test_encoders_give_as_many_ids_as_tokkit(text, tokenizer):
         assert line.endswith("µs")
 
 
+def test_calls_are_shares_of_tiktokens_time(text, tmp_path):
+    ranks = tmp_path / "llama3.tiktoken"
+    tokkit.bpe.train(text, 600, pattern="llama3").save(ranks, "tiktoken")
+    gpt2 = tmp_path / "gpt2.json"
+    tokkit.bpe.train(text, 600).save(gpt2)
+    rows = table("calls", text, "--gpt2", gpt2, "--llama3", ranks, "--repeats", 1, "--peers")
+    assert list(rows)[::2] == ["GPT-2, small: tokkit", "Llama 3, small: tokkit"]
+    for name, cells in rows.items():
+        form = r"\d+\.\d\d" if name.endswith("tokkit") else r"[\d,.]+ [µm]s"
+        assert [bool(re.fullmatch(form, cell)) for cell in cells] == [True] * 6
+
+
 def test_patterns_and_startup(text, tokenizer):
     rows = table("patterns", text, "--vocab-size", 400, "--repeats", 1)
     assert len(rows) == 20
     assert rows["encoding, gpt2"][0].endswith("(1.00)")
-    assert len(table("startup", "--tokenizer", tokenizer, "--repeats", 1)) == 4
+    assert len(table("startup", "--tokenizer", tokenizer, "--repeats", 1)) == 6
 
 
 def test_sharding_with_and_without_records(text, tokenizer, tmp_path):

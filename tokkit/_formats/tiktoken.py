@@ -6,16 +6,21 @@ token, because between the token's two ends the joins happen just as they would 
 So encoding each token on its own finds a list of merges that gives the same ids.
 """
 
-import base64
-from heapq import heappop, heappush
+from binascii import a2b_base64, b2a_base64
 
+import numpy as np
+
+from tokkit._formats.accepted import BASICS
 from tokkit._formats.common import Rendered
-from tokkit._formats.guard import BASICS
+from tokkit._formats.file_names import TIKTOKEN
+from tokkit._kernels.last_pairs import last_pairs
+from tokkit._kernels.rank_lines import read_plain_lines
 from tokkit._model import BPE, Model, TextPipeline
 from tokkit._model.guards import Accepted
+from tokkit._model.token_arrays import token_arrays
 from tokkit._pretokenize.patterns import pattern_for
+from tokkit._runtime.collector import collector_paused
 
-FILE_NAME = "tokenizer.tiktoken"
 MAX_TOKEN_BYTES = 4096
 ACCEPTED: Accepted = {**BASICS, BPE: ("merges", "ignore_merges")}
 
@@ -37,71 +42,65 @@ def render(model: Model) -> Rendered:
         raise ValueError(
             'tiktoken would use a token that these merges never make: use format="huggingface"'
         )
-    lines = (b"%s %d\n" % (base64.b64encode(token), id) for id, token in vocab.items())
-    return Rendered({FILE_NAME: b"".join(lines)}, _advice(model.pipeline))
+    lines = (b"%s %d\n" % (b2a_base64(token, newline=False), id) for id, token in vocab.items())
+    return Rendered({TIKTOKEN: b"".join(lines)}, _advice(model.pipeline))
 
 
 def _advice(pipeline: TextPipeline) -> str:
     specials = {token.text: token.id for token in pipeline.added_tokens}
-    pattern = r"[\s\S]+" if pipeline.pattern is None else pipeline.pattern
+    pattern = pat_str(pipeline.pattern)
     advice = (
         "a rank file holds no pattern and no special tokens: give tiktoken.Encoding "
         f"pat_str={pattern!r} and special_tokens={specials!r}"
     )
     if pattern_for(pipeline.pattern).is_custom:
         advice += ". tiktoken drops what a pattern skips, so this one must match all of your text"
+        if pattern != pipeline.pattern:
+            advice += f". That spelling is for tiktoken: give tokkit pattern={pipeline.pattern!r}"
     return advice
 
 
+def pat_str(pattern: str | None) -> str:
+    """The pattern as tiktoken must be given it."""
+    from tokkit._formats.dialects.fancy_regex import to_fancy_regex  # loading doesn't need it
+
+    if pattern is None:
+        return r"[\s\S]+"
+    return to_fancy_regex(pattern) if pattern_for(pattern).is_custom else pattern
+
+
 def parse(data: bytes) -> Model:
+    vocab = read_plain_lines(data) or _read_any_lines(data)
+    return Model(vocab, _implied_by_ranks(vocab), TextPipeline(None))
+
+
+def _read_any_lines(data: bytes) -> dict[int, bytes]:
     vocab: dict[int, bytes] = {}
     for number, line in enumerate(data.splitlines(), 1):
-        if not line.strip():
-            continue
         try:
             encoded, rank = line.split()
-            id, token = int(rank), base64.b64decode(encoded, validate=True)
+            id, token = int(rank), a2b_base64(encoded, strict_mode=True)
         except ValueError:
+            if not line.strip():
+                continue
             raise ValueError(f"line {number} is not `base64(token) rank`") from None
         if id in vocab:
             raise ValueError(f"line {number} repeats the rank {id}")
         vocab[id] = token
-    vocab = dict(sorted(vocab.items()))
-    return Model(vocab, _implied_by_ranks(vocab), TextPipeline(None))
+    return dict(sorted(vocab.items()))
 
 
 def _implied_by_ranks(vocab: dict[int, bytes]) -> BPE:
-    """The BPE that gives the same ids as tiktoken does with this vocabulary."""
-    ids = {token: id for id, token in vocab.items()}
-    merges, ignore_merges = [], False
-    for id, token in vocab.items():
-        if len(token) > MAX_TOKEN_BYTES:
-            raise ValueError(f"the token {id} is over {MAX_TOKEN_BYTES:,} bytes long")
-        if len(token) > 1:
-            if pair := _last_pair(token, ids):
-                merges.append((*pair, id))
-            else:
-                ignore_merges = True  # tiktoken reaches this token only as a whole word
-    return BPE(merges, ignore_merges)
-
-
-def _last_pair(token: bytes, ids: dict[bytes, int]) -> tuple[int, int] | None:
-    """The two tokens that tiktoken joins last, if it gets as far as the whole token."""
-    size = len(token)
-    # The part that starts at i ends at ends[i]; the part that ends at i starts at starts[i].
-    ends, starts = list(range(1, size + 1)), list(range(-1, size))
-    pairs = ((ids.get(token[at : at + 2]), at, at + 1, at + 2) for at in range(size - 1))
-    heap = sorted((rank, a, b, c) for rank, a, b, c in pairs if rank is not None)
-    while heap:
-        _, start, middle, end = heappop(heap)
-        if ends[start] != middle or ends[middle] != end:
-            continue
-        if end - start == size:
-            left, right = token[:middle], token[middle:]
-            return (ids[left], ids[right]) if left in ids and right in ids else None
-        ends[start], ends[middle], starts[end] = end, 0, start
-        if start and (rank := ids.get(token[starts[start] : end])) is not None:
-            heappush(heap, (rank, starts[start], start, end))
-        if end < size and (rank := ids.get(token[start : ends[end]])) is not None:
-            heappush(heap, (rank, start, end, ends[end]))
-    return None
+    """The BPE that gives the same ids as tiktoken does. `vocab` is in the order of its ids."""
+    data, offsets = token_arrays(vocab.values())
+    lengths = np.diff(offsets)
+    ids = np.fromiter(vocab, object, len(vocab))  # the merges share these integer objects
+    if len(too_long := ids[lengths > MAX_TOKEN_BYTES]):
+        raise ValueError(f"the token {too_long[0]} is over {MAX_TOKEN_BYTES:,} bytes long")
+    pairs = last_pairs(data, offsets)
+    is_made = pairs[:, 0] >= 0
+    lefts, rights = ids[pairs[is_made].T].tolist()
+    with collector_paused():
+        merges = list(zip(lefts, rights, ids[is_made].tolist(), strict=True))
+    # tiktoken reaches a token that no pair makes only as a whole word.
+    return BPE(merges, ignore_merges=bool((lengths[~is_made] > 1).any()))

@@ -1,11 +1,12 @@
 """The `normalizer` and `pre_tokenizer` of a tokenizer.json, to and from tokkit's text pipeline."""
 
+from collections.abc import Callable
 from typing import Any
 
 import regex
 
-from tokkit._formats.guard import normalizer_entry
-from tokkit._formats.huggingface.oniguruma import from_oniguruma, to_oniguruma
+from tokkit._formats.accepted import normalizer_entry
+from tokkit._formats.dialects.oniguruma import from_oniguruma, to_oniguruma
 from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.intersections import without_intersections
 from tokkit._pretokenize.pattern import BuiltinPattern
@@ -52,20 +53,19 @@ def parse_normalizer(normalizer: Json | None) -> tuple[str, ...]:
     return tuple(names)
 
 
-def render_pre_tokenizer(pattern: PatternText) -> Json:
+def render_pre_tokenizer(pattern: PatternText, spell: Callable[[str], str] = to_oniguruma) -> Json:
     if pattern is None or pattern == GPT2_PATTERN:
         return byte_level(use_regex=pattern is not None)
     if pattern == GPT2_LONE_DIGITS.text:
         steps = [{"type": "Digits", "individual_digits": True}, byte_level(use_regex=True)]
     else:
         known = pattern_for(pattern)
-        texts = (_for_oniguruma(text) if known.is_custom else text for text in known.regexes)
+        texts = (
+            spell(text) if known.is_custom and pattern_for(text).is_custom else text
+            for text in known.regexes
+        )
         steps = [*map(_split_step, texts), byte_level(use_regex=False)]
     return {"type": "Sequence", "pretokenizers": steps}
-
-
-def _for_oniguruma(text: str) -> str:
-    return to_oniguruma(text) if pattern_for(text).is_custom else text
 
 
 def _split_step(text: str) -> Json:

@@ -6,8 +6,10 @@ from typing import Any
 
 import msgspec
 
+from tokkit._formats.accepted import BASICS
 from tokkit._formats.common import Rendered, to_json
-from tokkit._formats.guard import BASICS
+from tokkit._formats.dialects.oniguruma import saved_spelling
+from tokkit._formats.file_names import HUGGINGFACE
 from tokkit._formats.huggingface import bpe, pipeline, unigram
 from tokkit._formats.huggingface.config import CONFIG_NAME, render_config
 from tokkit._formats.huggingface.pipeline import Json, unsupported
@@ -18,7 +20,6 @@ from tokkit._pretokenize.patterns import pattern_for, resolve_pattern
 
 logger = logging.getLogger("tokkit")
 
-FILE_NAME = "tokenizer.json"
 # tokkit keeps its own data under `model.tokkit`, the one place where tokenizers allows a new key.
 # This is the version of that data.
 VERSION = 1
@@ -59,7 +60,7 @@ def render(model: Model) -> Rendered:
         "decoder": pipeline.byte_level(use_regex=False),
         "model": _render_model(model),
     }
-    return Rendered({FILE_NAME: to_json(document), CONFIG_NAME: render_config(model)})
+    return Rendered({HUGGINGFACE: to_json(document), CONFIG_NAME: render_config(model)})
 
 
 def _render_model(model: Model) -> Json:
@@ -108,7 +109,8 @@ def _parse_pattern(document: Json, ours: Json) -> PatternText:
     written = document.get("pre_tokenizer")
     if "pattern" in ours:
         pattern = resolve_pattern(ours["pattern"], stored=True)
-        if pipeline.render_pre_tokenizer(pattern) == written:  # if not, the file has been edited
+        # If these differ, the file has been edited.
+        if pipeline.render_pre_tokenizer(pattern, saved_spelling) == written:
             return pattern
     return pipeline.parse_pre_tokenizer(written, bool(document["model"].get("byte_level")))
 
