@@ -1,19 +1,19 @@
-"""`Tokenizer`: the public class that encodes, decodes, loads and saves a model."""
+"""`Tokenizer`: the public class that encodes, decodes, loads and saves a model.
+
+A method imports what only it needs, so that a program that only encodes strings starts quickly.
+"""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, Self, SupportsIndex
 
-from tokkit._encoding.batches import encode_batch
 from tokkit._encoding.counting import count
 from tokkit._encoding.decoding import StreamDecoder, decode_batch, decode_stream, decoder_for
 from tokkit._encoding.encoding import Encoders, Encoding
 from tokkit._encoding.names import Names
 from tokkit._encoding.spans import spans
 from tokkit._encoding.specials import Encodings, Special
-from tokkit._encoding.streams import encode_stream
-from tokkit._encoding.truncation import Truncation
 from tokkit._kernels.decoder import Decoder
 from tokkit._model import Model, TextPipeline, Unigram
 from tokkit._model.building import SpecialTokens, bpe_from_dicts
@@ -24,7 +24,6 @@ from tokkit._pretokenize.patterns import GPT2_PATTERN, PatternLike, pattern_name
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import check_integer
-from tokkit._runtime.resources import Resources
 
 
 class Tokenizer:
@@ -183,6 +182,9 @@ class Tokenizer:
         """
         if isinstance(texts, str | bytes):
             raise TypeError("encode_batch takes many texts: put a single one in a list")
+        from tokkit._encoding.batches import encode_batch
+        from tokkit._runtime.resources import Resources
+
         return encode_batch(self._encoding(special), texts, Resources(max_workers))
 
     def encode_iterable(
@@ -205,6 +207,8 @@ class Tokenizer:
             >>> list(tok.encode_iterable(["sl", "ow"]))
             [115, 257]
         """
+        from tokkit._encoding.streams import encode_stream
+
         return encode_stream(self._encoding(special), chunks)
 
     def spans(self, text: str, *, special: Special = "match") -> list[tuple[int, int]]:
@@ -268,6 +272,8 @@ class Tokenizer:
             raise TypeError(f"text must be str, not {type(text).__name__}")
         limit = check_integer("max_tokens", max_tokens, 0)
         encoding = self._encoding("match" if special == "raise" else special)
+        from tokkit._encoding.truncation import Truncation
+
         prefix = Truncation(self._model, encoding, self._decoder, text, limit).prefix()
         if special == "raise":
             self.count(prefix, special=special)

@@ -12,9 +12,10 @@ from tokkit._counts.words import Words, summed
 from tokkit._kernels.word_table import WordTable
 from tokkit._pretokenize.splitter import Splitter
 from tokkit._runtime.allocator import keep_freed_memory
+from tokkit._runtime.lender import Lender
 from tokkit._runtime.memory import Budget
 from tokkit._runtime.progress import Meter
-from tokkit._runtime.workers import Client, Lender, Workers
+from tokkit._runtime.workers import Client, Workers
 
 _FAN_IN = 8  # how many tables one task on a cluster adds up
 _TREE_HEIGHT = 32  # more levels of such tasks than any corpus needs

@@ -14,8 +14,8 @@ from tokkit._pretokenize.splitter import Splitter
 from tokkit._runtime.allocator import keep_freed_memory
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.errors import check_fraction, check_integer
+from tokkit._runtime.lender import Lender
 from tokkit._runtime.randomness import fresh_seed
-from tokkit._runtime.workers import Lender
 
 SPECIAL_MODES = ("match", "text", "raise")
 SHORT_TEXT = 4096  # for fewer characters than this, a regex splits faster than numpy does

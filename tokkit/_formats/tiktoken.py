@@ -27,8 +27,6 @@ ACCEPTED: Accepted = {**BASICS, BPE: ("merges", "ignore_merges")}
 
 def render(model: Model) -> Rendered:
     assert isinstance(model.algorithm, BPE)
-    if isinstance(model.pipeline.pattern, tuple):
-        raise ValueError('tiktoken takes one pattern, and not a chain: use format="huggingface"')
     vocab = {id: token for id, token in sorted(model.vocab.items()) if token}
     theirs = _implied_by_ranks(vocab)
     # The model may have further merges, but their pairs can never come about.
@@ -47,6 +45,8 @@ def render(model: Model) -> Rendered:
 
 
 def _advice(pipeline: TextPipeline) -> str:
+    if isinstance(pipeline.pattern, tuple):
+        raise ValueError('tiktoken takes one pattern, and not a chain: use format="huggingface"')
     specials = {token.text: token.id for token in pipeline.added_tokens}
     pattern = pat_str(pipeline.pattern)
     advice = (

@@ -8,7 +8,6 @@ step can work on text in two forms, and must treat both alike:
   and for spans.
 """
 
-import logging
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -27,10 +26,8 @@ from tokkit._pretokenize.patterns import PatternLike, pattern_for, resolve_patte
 from tokkit._pretokenize.word_ends import PatternWordEnds
 from tokkit._runtime import limits
 from tokkit._runtime.arrays import Indices
+from tokkit._runtime.errors import log_from_main_process
 from tokkit._runtime.escaping import printable
-from tokkit._runtime.workers import is_main_process
-
-logger = logging.getLogger("tokkit")
 
 
 class Step(Protocol):
@@ -90,11 +87,10 @@ class Splitter:
     def holds_the_gil(self) -> bool:
         """Whether `regex` has to split the blocks. If so, the user is told why, once."""
         reason = self.pattern.why_slow
-        if reason is not None and is_main_process():
-            logger.warning(
-                "the pattern has %s, so the `regex` package splits the text, and that is about "
-                "20 times slower",
-                printable(reason),
+        if reason is not None:
+            log_from_main_process(
+                f"the pattern has {printable(reason)}, so the `regex` package splits the text, "
+                "and that is about 20 times slower"
             )
         return reason is not None
 

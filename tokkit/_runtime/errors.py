@@ -34,6 +34,15 @@ def warn(message: str) -> None:
     warnings.warn(message, stacklevel=level)
 
 
+def log_from_main_process(message: str) -> None:
+    """Log a warning, unless this is a worker process, whose parent has logged it already."""
+    import logging  # Both are slow to import, and most programs never get here.
+    import multiprocessing
+
+    if multiprocessing.current_process().name == "MainProcess":
+        logging.getLogger("tokkit").warning(message)
+
+
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")

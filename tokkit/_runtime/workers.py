@@ -10,13 +10,12 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from tokkit._runtime.allocator import keep_freed_memory
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
-Item = TypeVar("Item")
 
 MAX_WORKERS = 1024
 
@@ -137,44 +136,10 @@ class Workers:
                 threads.shutdown(wait=False, cancel_futures=True)
 
 
-class Lender(Generic[Item]):
-    """Lends each running task an object of its own, such as a word table or a cache.
-
-    An object is made only when none is idle, so there are never more objects than threads.
-    """
-
-    def __init__(self, make: Callable[[], Item]) -> None:
-        self._make = make
-        self._idle: list[Item] = []
-        self.made: list[Item] = []
-
-    @contextmanager
-    def borrowed(self) -> Iterator[Item]:
-        try:
-            item = self._idle.pop()
-        except IndexError:
-            self.made.append(item := self._make())
-        try:
-            yield item
-        finally:
-            self._idle.append(item)
-
-    def take_all(self) -> list[Item]:
-        items, self.made, self._idle = self.made, [], []
-        return items
-
-
 def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
-
-
-def is_main_process() -> bool:
-    """A worker process should not repeat a message that its parent has given."""
-    import multiprocessing
-
-    return multiprocessing.current_process().name == "MainProcess"
 
 
 def _may_start_processes() -> bool:

@@ -13,10 +13,10 @@ from tokkit._kernels.lattice import Lattice
 from tokkit._kernels.trie import Trie
 from tokkit._model import TextPipeline
 from tokkit._model.scores import Scores
+from tokkit._runtime.lender import Lender
 from tokkit._runtime.memory import Cost
 from tokkit._runtime.progress import Meter
 from tokkit._runtime.resources import Resources
-from tokkit._runtime.workers import Lender
 
 Result = TypeVar("Result")
 
