@@ -162,9 +162,9 @@ def _encode(scene: Scene, segmenter: Segmenter) -> None:
     text, starts = scene.block()
     scene.call(encoder.encode_text, text, starts, np.arange(len(text)), 300)
     scene.call(encoder.encode_words, [*scene.texts(), "é"])
-    gaps_to_spaces = bytes(range(0xF8)).ljust(256)
-    line = scene.text(scene.choices.pick([30, 4096])).translate(gaps_to_spaces)
-    scene.call(encoder.encode_line, line, (scene.rng.random(len(line)) < 0.3).tobytes())
+    string = scene.text(scene.choices.pick([30, 4096])).decode(errors="replace")
+    step = scene.choices.pick([1, 8])
+    scene.call(encoder.encode_string, string, scene.rng.bytes(len(string) * step // 8 + 1), step)
 
 
 def lattice(scene: Scene) -> None:

@@ -9,6 +9,7 @@ from tests.samples import ATOMS
 from tokkit import Tokenizer
 from tokkit._encoding import encoding
 from tokkit._model import BPE, AddedToken, Model, TextPipeline
+from tokkit._pretokenize import string_classes
 from tokkit._pretokenize.patterns import GPT2_LONE_DIGITS, NAMED, SUPERWORD, resolve_pattern
 from tokkit._runtime import limits
 
@@ -31,6 +32,8 @@ def check(choices: Choices) -> None:
     with (
         patch.object(limits, "BLOCK_SIZE", block_size),
         patch.object(encoding, "SHORT_TEXT", short_text),
+        patch.object(encoding, "LONG_TEXT", short_text * 16),
+        patch.object(string_classes, "PACK_FROM", choices.pick([0, string_classes.PACK_FROM])),
     ):
         counts = tokkit.count_words(
             tokkit.Corpus.from_texts(documents),

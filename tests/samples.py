@@ -28,6 +28,7 @@ ATOMS = [
     *["'s", "'ll", "'VE", "'re", "\r\n", "1234", "  "],
 ]
 NAMED_PATTERNS = ["gpt2", "cl100k", "llama3", "qwen2", "o200k", "code"]
+NAMED_PATTERNS += ["nanochat", "qwen35", "tekken"]
 # Matches everything; has groups; skips text; matches nothing but empty strings.
 CUSTOM_PATTERNS = [r"\S+|\s+", r"(a)(b)?|(\s)+", r"\p{L}{1,3}", r"(?=[ s])"]
 

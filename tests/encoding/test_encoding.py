@@ -28,6 +28,7 @@ from tqdm import tqdm
 import tokkit
 from tokkit import Tokenizer, bpe
 from tokkit._encoding import encoding, streams
+from tokkit._pretokenize.string_classes import PACK_FROM
 
 SPECIALS = ["<|e|>", "<|e|><|e|>", "a a"]
 WITH_SPECIALS = ATOMS + SPECIALS * 3
@@ -71,8 +72,31 @@ def test_every_way_in_equals_the_naive_encoder(
 
     block_size(16)
     monkeypatch.setattr(encoding, "SHORT_TEXT", 0)
+    monkeypatch.setattr(encoding, "LONG_TEXT", 0)
     assert [tok.encode(text, special=special) for text in documents] == expected
     assert unbatched(tok.encode_batch(iter(documents), special=special, max_workers=3)) == expected
+
+
+@pytest.mark.parametrize("length", [PACK_FROM, encoding.SHORT_TEXT, encoding.LONG_TEXT])
+@pytest.mark.parametrize("pattern", [*NAMED_PATTERNS, CUSTOM_PATTERNS[0]])
+def test_texts_around_each_length_where_the_method_changes(pattern, length):
+    tok, rng = trained(pattern), random.Random(length)
+    id_of = {token: n for n, token in tok.vocab.items()}
+    merged = functools.cache(lambda word: reference.apply_merges(word, tok.merges))
+    for atoms in ATOMS, [atom for atom in ATOMS if atom.isascii()]:
+        whole = "".join(rng.choices(atoms, k=200)) * (length // 200 + 1)
+        for text in whole[: length - 1], whole[:length], whole[: length + 1]:
+            tokens = [token for word in reference.split(text, pattern) for token in merged(word)]
+            assert tok.encode(text, special="text") == [id_of[token] for token in tokens]
+
+
+def test_a_text_that_the_masks_leave_to_regex():
+    tok, text = trained("o200k"), "!!" + "\u0301\n/!" * 40
+    assert tok.encode(text) == naive(tok, text)
+
+
+def test_a_subclass_of_str_is_a_text():
+    assert trained().encode(np.str_("it's é")) == trained().encode("it's é")
 
 
 @pytest.mark.parametrize("normalize", [(), ("crlf", "nfc")])
@@ -149,11 +173,13 @@ def test_a_million_of_one_character(pattern, character):
     tok = Tokenizer(vocab, [(run, run) for run in runs[:-1]], pattern=pattern)
     expected = [261] * 15_625
     if character == "1" and pattern not in ("gpt2", "code"):
-        expected = [49] * 10**6 if pattern == "qwen2" else [256, 49] * 333_333 + [49]
+        expected = [256] * 500_000 if pattern == "nanochat" else [256, 49] * 333_333 + [49]
+        if pattern in ("qwen2", "qwen35", "tekken"):
+            expected = [49] * 10**6
     assert tok.encode(character * 10**6) == expected
 
 
-@pytest.mark.parametrize("repeat", [1, 3000])
+@pytest.mark.parametrize("repeat", [1, 3000, 30_000])
 def test_a_lone_surrogate_is_a_replacement_character(repeat):
     tok, text = trained(), "a\ud800 b\udcff" * repeat
     expected = tok.encode("a\ufffd b\ufffd" * repeat)
@@ -186,7 +212,7 @@ def test_pickle_deepcopy_and_threads():
             assert list(threads.map(twin.encode, lines)) == expected
 
 
-@pytest.mark.parametrize("repeat", [1, 3000])
+@pytest.mark.parametrize("repeat", [1, 3000, 30_000])
 def test_special_raise(repeat):
     tok, plain = trained(), "plain " * repeat
     assert tok.encode(plain, special="raise") == tok.encode(plain)

@@ -1,14 +1,16 @@
 """The kernel that turns words into ids, and its cache."""
 
 import random
+from itertools import pairwise
 
 import numpy as np
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 
 from tokkit import Tokenizer
 from tokkit._kernels.bpe_segmenter import BpeSegmenter
-from tokkit._kernels.encoder import Encoder, Segmenter
+from tokkit._kernels.encoder import Encoder, Segmenter, list_of_ids
 from tokkit._model import BYTES
 from tokkit._pretokenize.bits import pack
 
@@ -40,9 +42,29 @@ def test_the_word_cache_gives_the_same_ids_after_it_is_emptied(length):
 
 
 @pytest.mark.parametrize("words", [1023, 1024, 1025, 2048, 4096])
-def test_a_line_of_several_batches(words):
-    text = bytes(random.Random(0).choices(b"abc", k=words))
-    assert bytes(byte_encoder().encode_line(text, b"\1" * words)) == text
+def test_a_string_of_several_batches(words):
+    text = "".join(random.Random(0).choices("abc", k=words))
+    assert bytes(byte_encoder().encode_string(text, b"\1" * (words + 1), 8)) == text.encode()
+
+
+@pytest.mark.parametrize("step", [1, 8])
+@pytest.mark.parametrize("alphabet", ["ab", "a" * 30 + "é中😀", "aé中😀"])
+def test_any_string_with_any_starts(alphabet, step):
+    """With each word as a token, the ids show where the kernel took words to start."""
+    rng = random.Random(step)
+    for length in range(200):
+        text = "".join(rng.choices(alphabet, k=length))
+        starts = rng.randbytes(length * step // 8 + 1)
+        edges = [at for at in range(1, length) if starts[at * step // 8] >> at * step % 8 & 1]
+        words = [text[a:b].encode() for a, b in pairwise([0, *edges, length]) if a < b]
+        tokens = list(dict.fromkeys([*BYTES.symbols, *words]))
+        encoder = Encoder(BpeSegmenter(*arrays(tokens), np.zeros((0, 3), np.int32), True))
+        assert [tokens[token] for token in encoder.encode_string(text, starts, step)] == words
+
+
+@given(st.lists(st.integers(-(2**31), 2**31 - 1) | st.integers(2**18 - 2, 2**18 + 2)))
+def test_any_ids_become_a_list(ids):
+    assert list_of_ids(np.array(ids, np.int32)) == ids
 
 
 def test_an_error_in_a_batch_leaves_the_cache_right():
@@ -55,8 +77,10 @@ def test_an_error_in_a_batch_leaves_the_cache_right():
 MISUSES = {
     "too few token ids": lambda: byte_encoder().encode_text(b"\xfd", np.ones(1, np.uint64), NO_IDS),
     "a word that is no string": lambda: byte_encoder().encode_words([1]),
-    "too few flags": lambda: byte_encoder().encode_line(b"ab", b"a"),
-    "a long line": lambda: byte_encoder().encode_line(bytes(5000), bytes(5000)),
+    "too few flags": lambda: byte_encoder().encode_string("ab", b"ab", 8),
+    "too few bits": lambda: byte_encoder().encode_string("a" * 8, b"a", 1),
+    "another step": lambda: byte_encoder().encode_string("ab", b"abc", -1),
+    "a surrogate": lambda: byte_encoder().encode_string("\ud800", b"ab", 8),
     "no segmenter": lambda: Encoder(None),
     "an abstract segmenter": lambda: Encoder(Segmenter()).encode_words(["a"]),
 }

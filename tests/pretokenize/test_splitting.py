@@ -1,7 +1,7 @@
-"""The numpy splitters, the ASCII patterns and the cuts, against `regex`."""
+"""The masks of blocks and of strings, and the cuts, against `regex`."""
 
 import random
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from samples import ATOMS, CUSTOM_PATTERNS, NAMED_PATTERNS, random_text
 
 from tokkit._model import TextPipeline
-from tokkit._pretokenize import bits, masks
+from tokkit._pretokenize import bits, masks, runs, string_classes
 from tokkit._pretokenize.blocks import FIRST_GAP_BYTE, Block
-from tokkit._pretokenize.classes import Classes
+from tokkit._pretokenize.classes import BlockClasses
 from tokkit._pretokenize.literals import Literals
 from tokkit._pretokenize.patterns import (
     BUILTIN,
@@ -25,6 +25,7 @@ from tokkit._pretokenize.patterns import (
     resolve_pattern,
 )
 from tokkit._pretokenize.splitter import Splitter
+from tokkit._pretokenize.string_classes import PACK_FROM, StringClasses
 
 FAST = [*NAMED_PATTERNS, pytest.param(GPT2_LONE_DIGITS.text, id="lone-digits")]
 FAST.append(pytest.param(SUPERWORD.text, id="superword"))
@@ -41,12 +42,26 @@ def block_words(documents, pattern):
     return [word for word in words if word and word[0] < FIRST_GAP_BYTE]
 
 
+def string_words(text, pattern):
+    classes = StringClasses(text)
+    starts = pattern_for(resolve_pattern(pattern)).masks(classes)
+    if starts is None:
+        return None
+    assert 0 <= starts < 2 << len(text) * classes.step
+    flags = f"{starts:b}"[:: -classes.step]
+    edges = [at for at, flag in enumerate(flags[: len(text)]) if at and flag == "1"]
+    return [text[a:b].encode() for a, b in pairwise([0, *edges, len(text)]) if a < b]
+
+
 def assert_splits_like_regex(documents, pattern):
     expected = [word for text in documents for word in reference.split(text, pattern)]
     if block_words(documents, pattern) != expected:
         for text in documents:  # name the document, if one fails alone
             assert block_words([text], pattern) == reference.split(text, pattern), ascii(text)
         pytest.fail(f"only together: {documents!a}")
+    if not pattern_for(resolve_pattern(pattern)).is_custom and pattern:
+        by_string = [string_words(text, pattern) for text in documents]
+        assert None in by_string or [word for words in by_string for word in words] == expected
 
 
 @pytest.mark.parametrize("atoms", [ATOMS, ASCII], ids=["unicode", "ascii"])
@@ -65,7 +80,7 @@ def test_blocks_that_are_mostly_ascii(pattern):
     for _ in range(250):
         documents = [random_text(rng, rng.choice([1, 3, 9, 40])) for _ in range(4)]
         documents.insert(rng.randrange(5), "x" * rng.randrange(12_000, 12_064))
-        assert type(Classes(Block.of(documents).data)._non_ascii).__name__ == "_FewNonAscii"
+        assert type(BlockClasses(Block.of(documents).data)._non_ascii).__name__ == "_FewNonAscii"
         assert_splits_like_regex(documents, pattern)
 
 
@@ -106,21 +121,33 @@ def test_phrases_of_many_chunks():
 
 def test_o200k_leaves_deep_chains_of_marks_and_tails_to_regex():
     text = "!!" + "\u0301\n/!" * 40
-    assert masks.o200k(Classes(text.encode())) is None
+    assert masks.o200k(BlockClasses(text.encode())) is None
+    assert masks.o200k(StringClasses(text)) is None
     assert_splits_like_regex([text], "o200k")
 
 
+@pytest.mark.parametrize("pack_from", [0, PACK_FROM], ids=["bits", "bytes"])
 @pytest.mark.parametrize("pattern", FAST)
-def test_short_ascii_text(pattern):
+def test_short_strings(pattern, pack_from, monkeypatch):
+    monkeypatch.setattr(string_classes, "PACK_FROM", pack_from)
     rng, builtin = random.Random(3), pattern_for(resolve_pattern(pattern))
-    for atoms in [ASCII, list(map(chr, range(128)))] * 3000:
+    for atoms in [ATOMS, ASCII, list(map(chr, range(128)))] * 3000:
         text = random_text(rng, 12, atoms)
         words = reference.split(text, pattern)
         assert list(map(str.encode, builtin.words(text))) == words
-        if builtin.line_starts and "'" not in text:
-            flags = builtin.line_starts(text.encode())
-            ends = [at for at in range(1, len(text)) if flags[at]] + [len(text)]
-            assert ends == list(accumulate(map(len, words)))
+        assert string_words(text, pattern) == words, ascii(text)
+
+
+@pytest.mark.parametrize("pattern", FAST)
+def test_text_of_only_a_few_atoms(pattern):
+    """Such text has the chains of contractions, marks and tails that other text rarely has."""
+    rng = random.Random(7)
+    for _ in range(300):
+        atoms = [
+            *rng.sample(ATOMS, 3),
+            *rng.sample(["'s", "'ll", "\u0301", "\n", "/", "A", " "], 2),
+        ]
+        assert_splits_like_regex([random_text(rng, 20, atoms) for _ in range(8)], pattern)
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS, ids=range(len(SPELLINGS)))
@@ -171,5 +198,28 @@ def test_spread_reaches_what_single_steps_reach(seed, backward):
     expected = seeds.copy()
     for at in range(638, -1, -1) if backward else range(1, 640):
         expected[at] |= path[at] and expected[at + 1 if backward else at - 1]
-    spread = bits.spread(bits.pack(seeds), bits.pack(path), backward=backward)
-    assert bits.positions(spread).tolist() == np.flatnonzero(expected).tolist()
+    assert_on_every_kind_of_mask(
+        runs.spread_back if backward else runs.spread, seeds, path, expected
+    )
+
+
+@given(st.integers(0, 2**32))
+def test_odd_ones_are_those_that_counting_finds(seed):
+    rng = np.random.default_rng(seed)
+    items, path = rng.random(640) < 0.3, rng.random(640) < 0.99
+    expected, count = items.copy(), 0
+    for at in range(640):
+        count = count * path[at] + int(items[at])
+        expected[at] &= count % 2 == 1
+    assert_on_every_kind_of_mask(runs.odd_ones, items, path, expected)
+
+
+def assert_on_every_kind_of_mask(function, first, second, expected):
+    found = function(bits.Mask(bits.pack(first)), bits.Mask(bits.pack(second)), 1)
+    assert bits.positions(found.bits).tolist() == np.flatnonzero(expected).tolist()
+    for step in 1, 8:
+        *integers, wanted = (
+            sum(1 << at * step for at in np.flatnonzero(flags).tolist())
+            for flags in (first, second, expected)
+        )
+        assert function(*integers, step) == wanted

@@ -5,12 +5,15 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from tokkit._encoding.segmenters import segmenter_for
-from tokkit._kernels.encoder import Encoder, Sampler
+from tokkit._kernels.encoder import Encoder, Sampler, list_of_ids
 from tokkit._model import Model
+from tokkit._pretokenize.added_tokens import CutOutTokens
 from tokkit._pretokenize.blocks import to_utf8, without_surrogates
 from tokkit._pretokenize.fragments import Fragment
 from tokkit._pretokenize.literals import Literals
+from tokkit._pretokenize.pattern import BuiltinPattern
 from tokkit._pretokenize.splitter import Splitter
+from tokkit._pretokenize.string_classes import StringClasses
 from tokkit._runtime.allocator import keep_freed_memory
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.errors import check_fraction, check_integer
@@ -18,7 +21,9 @@ from tokkit._runtime.randomness import fresh_seed
 from tokkit._runtime.workers import Lender
 
 SPECIAL_MODES = ("match", "text", "raise")
-SHORT_TEXT = 4096  # for fewer characters than this, a regex splits faster than numpy does
+# From this many characters on, a text is split as a block, which has a high cost per call.
+SHORT_TEXT = 4096  # where a regex would split the string, or a step would work on its fragments
+LONG_TEXT = 1 << 16  # where the string can go straight to a built-in pattern's masks
 
 
 class Encoders:
@@ -45,32 +50,57 @@ class Encoding:
     def encode(self) -> Callable[[str | bytes], list[int]]:
         """The function that encodes one text.
 
-        Most short texts are ASCII and hold nothing that a step of the splitter acts on. Those go
-        straight to the pattern. This is a closure because even looking up an attribute takes a
-        noticeable part of the few microseconds that such a text needs.
+        Most texts hold nothing that a step of the splitter acts on. Those go straight to the
+        pattern. This is a closure because even looking up an attribute takes a noticeable part of
+        the few microseconds that a short text needs.
         """
-        triggers = [text for step in self.splitter.steps for text in step.triggers]
+        steps = self.splitter.steps
+        triggers = [text for step in steps for text in step.triggers]
         has_trigger = Literals(triggers).pattern.search
         # `in` is far cheaper than a regex. If all triggers start alike, it rules most texts out.
-        firsts = {text[0] for text in triggers} or {"\x80"}  # which no ASCII text holds
+        firsts = {text[0] for text in triggers}
         first = firsts.pop() if len(firsts) == 1 else ""
-        pattern, encoder = self.splitter.pattern, self._encoders.for_strings
-        words, encode_words = pattern.ascii_words, encoder.encode_words
-        line_starts, encode_line = pattern.line_starts, encoder.encode_line
+        # Any other kind of step may change non-ASCII text that has no trigger.
+        any_script = all(isinstance(step, CutOutTokens) for step in steps)
+        has_masks = isinstance(self.splitter.pattern, BuiltinPattern)
+        encode_plain = self._encode_plain
 
         def encode(text: str | bytes) -> list[int]:
             if (
                 type(text) is str
-                and len(text) < SHORT_TEXT
-                and text.isascii()
-                and not (first in text and has_trigger(text))
+                and len(text) < (LONG_TEXT if has_masks else SHORT_TEXT)
+                and (any_script or text.isascii())
+                and not (triggers and first in text and has_trigger(text))
             ):
-                if line_starts and "'" not in text:
-                    return encode_line(line := text.encode(), line_starts(line))
-                return encode_words(words(text))
+                try:
+                    return encode_plain(text)
+                except UnicodeEncodeError:  # The text has a lone surrogate.
+                    pass
             return self._encode_any(text)
 
         return encode
+
+    @cached_property
+    def _encode_plain(self) -> Callable[[str], list[int]]:
+        """The function that splits and encodes a text on which the steps have nothing to do."""
+        pattern, encoder = self.splitter.pattern, self._encoders.for_strings
+
+        def by_words(text: str) -> list[int]:
+            return encoder.encode_words(pattern.words(text))
+
+        if not isinstance(pattern, BuiltinPattern):
+            return by_words
+        rule, encode_string = pattern.masks, encoder.encode_string
+
+        def by_masks(text: str) -> list[int]:
+            classes = StringClasses(text)
+            starts = rule(classes)
+            if starts is None:
+                return by_words(text)
+            step = classes.step
+            return encode_string(text, starts.to_bytes(len(text) * step // 8 + 1, "little"), step)
+
+        return by_masks
 
     def sample(self, text: str | bytes, dropout: float, seed: int | None) -> list[int]:
         seed = fresh_seed() if seed is None else check_integer("seed", seed, 0) % 2**64
@@ -95,6 +125,8 @@ class Encoding:
         if fragment.token_id is not None:
             self._check_allowed(fragment.token_id)
             return [fragment.token_id]
+        if not (escaped or sampler):
+            return self._encode_plain(fragment.text)
         words = self.splitter.pattern.words(fragment.text)
         raw = [word.encode("utf-8", "surrogateescape") for word in words] if escaped else words
         return (sampler or self._encoders.for_strings).encode_words(raw)
@@ -106,6 +138,8 @@ class Encoding:
                 text = data.decode()
             except UnicodeDecodeError:  # the pattern treats the bad bytes as punctuation
                 return self._encode_string(data.decode("utf-8", "surrogateescape"), True, sampler)
+            if not sampler:
+                return self.encode(text)
         if not isinstance(text, str):
             raise TypeError(f"text must be str or bytes, not {type(text).__name__}")
         if len(text) < SHORT_TEXT or sampler:
@@ -113,7 +147,7 @@ class Encoding:
         keep_freed_memory()
         ids: list[int] = []
         for block_ids, _ in self.encode_block(bytearray(to_utf8(text))):
-            ids += block_ids.tolist()
+            ids += list_of_ids(block_ids)
         return ids
 
     def _encode_string(self, text: str, escaped: bool, sampler: Sampler | None) -> list[int]:

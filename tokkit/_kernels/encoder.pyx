@@ -16,19 +16,21 @@ cimport cython
 from cpython.bytes cimport PyBytes_AsStringAndSize
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyObject
+from cpython.ref cimport Py_XINCREF
+from cpython.unicode cimport PyUnicode_AsUTF8String, PyUnicode_GetLength
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.stdlib cimport free
+from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
 from tokkit._kernels.dropout cimport Dropout, scramble
-from tokkit._kernels.native cimport likely, prefetch, reserve
+from tokkit._kernels.native cimport checked, likely, prefetch, reserve
 from tokkit._kernels.word_cache cimport (
     MAX_LENGTH, Entry, WordCache, candidate, entry_at, find, free_cache, home, make_recent,
     make_room, remember, start_cache,
 )
 from tokkit._kernels.word_keys cimport (
     BATCH, BATCH_ROOM, DOCUMENT_END, FIRST_GAP_BYTE, MAX_SHORT, Key, WordBatch, hash_key, make_key,
-    next_batch, recent_slot, seed_hasher, short_key, start_batches,
+    next_batch, recent_slot, rewind_batch, seed_hasher, short_key, start_batches,
 )
 
 
@@ -41,7 +43,7 @@ cdef extern from "Python.h":
 
 cdef enum:
     SLACK = 8  # this many ids are copied at once, even if a word has fewer
-    LONGEST_LINE = 4096
+    SHARED_INTS = 1 << 18  # the ids below this are in `shared_ints`
 
 
 # A word that is not among the recent ones.
@@ -60,12 +62,47 @@ cdef struct Gaps:
     int32_t end_id
 
 
+# The Python int of each id that has been returned. Making and freeing a new one for each token
+# would take longer than finding the token. The GIL guards this table.
+cdef PyObject* shared_ints[SHARED_INTS]
+
+
 cdef list as_list(const int32_t* ids, Py_ssize_t size):
     cdef object items = PyList_New(size)
+    cdef PyObject* item
     cdef Py_ssize_t i
+    cdef int32_t token
     for i in range(size):
-        PyList_SetItem(items, i, new_int(ids[i]))
+        token = ids[i]
+        if likely(0 <= token < SHARED_INTS):
+            if not likely(shared_ints[token] != NULL):
+                shared_ints[token] = new_int(token)
+            item = shared_ints[token]
+            Py_XINCREF(item)
+        else:
+            item = new_int(token)
+        PyList_SetItem(items, i, item)
     return items
+
+
+def list_of_ids(const int32_t[::1] ids not None):
+    """The same as `ids.tolist()`, but faster."""
+    return as_list(&ids[0], ids.shape[0])
+
+
+cdef void starts_by_byte(
+    const uint8_t* text, Py_ssize_t size, const uint8_t* flags, Py_ssize_t step, uint64_t* starts
+) noexcept nogil:
+    """Copy bit `i * step` of `flags` to the bit of `starts` for character i's first byte."""
+    cdef Py_ssize_t base, i, at = 0
+    cdef uint64_t bits, is_first
+    for base in range(0, size, 64):
+        bits = 0
+        for i in range(min(size - base, 64)):
+            is_first = text[base + i] & 0xC0 != 0x80
+            bits |= (flags[at >> 3] >> (at & 7) & is_first) << i
+            at += step * is_first
+        starts[base >> 6] = bits
 
 
 cdef inline Word word_at(
@@ -208,25 +245,27 @@ cdef class Encoder:
         finally:
             free(ids)
 
-    def encode_line(self, bytes text not None, bytes starts not None):
-        """Return the ids of a short text without gaps. `starts[i]` is not 0 where a word starts."""
-        cdef const uint8_t* data = text
-        cdef const uint8_t* flags = starts
-        cdef Py_ssize_t length = len(text), size = 0, count = 0, at
-        cdef int32_t[LONGEST_LINE + SLACK] ids
+    def encode_string(self, str text not None, bytes starts not None, Py_ssize_t step):
+        """Return the ids of a string, as a list. Threads may share an encoder for this too.
+
+        Bit `i * step` of `starts` is set if a word starts at character i. A step is 1 or 8.
+        """
+        if step != 1 and step != 8 or len(starts) <= PyUnicode_GetLength(text) * step // 8:
+            raise ValueError("starts must have a step of 1 or 8 bits for each character and the end")
+        cdef bytes data = PyUnicode_AsUTF8String(text)
+        cdef Py_ssize_t length = len(data), elements = length // 64 + 1, size = 0
+        cdef uint64_t* bits = <uint64_t*>checked(malloc(8 * elements + 4 * (length + SLACK)))
+        cdef int32_t* ids = <int32_t*>(bits + elements)
         cdef Gaps none = Gaps(NULL, NULL, -1)
         cdef WordBatch batch
-        if not length <= min(len(starts), <Py_ssize_t>LONGEST_LINE):
-            raise ValueError("the line is too long, or starts is shorter than the line")
-        batch.size, batch.edges[0], self.ends_size = length, 0, 0
-        for at in range(1, length + 1):
-            batch.edges[count + 1] = at
-            count += (at == length) | (flags[at] != 0)
-            if count == BATCH or at == length:
-                batch.count, count = count, 0
+        try:
+            starts_by_byte(data, length, starts, step, bits)
+            rewind_batch(&batch, length, bits)
+            while next_batch(&batch):
                 size = self.encode_batch(data, &batch, &none, ids, size)
-                batch.edges[0] = at
-        return as_list(ids, size)
+            return as_list(ids, size)
+        finally:
+            free(bits)
 
     cdef inline Py_ssize_t encode_word(self, Word word) except -1 nogil:
         cdef WordCache* cache = &self.cache

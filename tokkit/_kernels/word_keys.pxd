@@ -123,12 +123,19 @@ cdef inline int start_batches(
     WordBatch* batch, Py_ssize_t size, const uint64_t[::1] starts
 ) except -1:
     check_starts(size, starts)
-    batch.starts = &starts[0]
+    rewind_batch(batch, size, &starts[0])
+    return 0
+
+
+cdef inline void rewind_batch(
+    WordBatch* batch, Py_ssize_t size, const uint64_t* starts
+) noexcept nogil:
+    """The same as `start_batches`, for a caller who knows that `starts` is long enough."""
+    batch.starts = starts
     batch.size = size
     batch.next_element = 0
     batch.count = 0
     batch.edges[0] = 0
-    return 0
 
 
 cdef inline bint next_batch(WordBatch* batch) noexcept nogil:

@@ -51,23 +51,40 @@ def before(bits: Bits, distance: int = 1) -> Bits:
     return moved
 
 
-def spread(seeds: Bits, path: Bits, *, backward: bool = False, stride: int = 1) -> Bits:
-    """Extend each seed in steps of `stride` bytes, for as long as the steps land on `path`.
+class Mask:
+    """A mask with the operators of a Python integer, so that one rule can run on either.
 
-        seeds   .1......1..
-        path    ..111.11.1.
-        result  .1111...11.
-
-    The stride doubles in each round, so a run of n bytes takes log(n) rounds.
+    `<<` is `after` and `>>` is `before`. No operator changes a mask in place.
     """
-    move = before if backward else after
-    while True:
-        reached = move(seeds, stride) & path & ~seeds
-        if not reached.any():
-            return seeds
-        seeds = seeds | reached
-        path = path & move(path, stride)  # A double step needs both its halves to land on the path.
-        stride *= 2
+
+    __slots__ = ("bits",)
+
+    def __init__(self, bits: Bits) -> None:
+        self.bits = bits
+
+    def __and__(self, other: "Mask") -> "Mask":
+        return Mask(self.bits & other.bits)
+
+    def __or__(self, other: "Mask") -> "Mask":
+        return Mask(self.bits | other.bits)
+
+    def __xor__(self, other: "Mask") -> "Mask":
+        return Mask(self.bits ^ other.bits)
+
+    def __invert__(self) -> "Mask":
+        return Mask(~self.bits)
+
+    def __lshift__(self, distance: int) -> "Mask":
+        return Mask(after(self.bits, distance))
+
+    def __rshift__(self, distance: int) -> "Mask":
+        return Mask(before(self.bits, distance))
+
+    def __bool__(self) -> bool:
+        return bool(self.bits.view(np.uint8).max(initial=0))  # This is faster than `any`.
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Mask) and bool((self.bits == other.bits).all())
 
 
 def positions(bits: Bits) -> Indices:
@@ -79,8 +96,8 @@ def positions(bits: Bits) -> Indices:
     return (occupied.take(found >> 6) << 6) | (found & 63) if is_sparse else found
 
 
-# The next three functions add and subtract bits, because numpy's `add.at` and `subtract.at` are
-# fast and its `bitwise_or.at` is not. So no position may occur twice in `places`.
+# The next two functions add bits, because numpy's `add.at` is fast and its `bitwise_or.at` is not.
+# So no position may occur twice in `places`.
 
 
 def from_positions(places: Indices, like: Bits) -> Bits:
@@ -93,11 +110,6 @@ def from_positions(places: Indices, like: Bits) -> Bits:
 def include(bits: Bits, places: Indices) -> None:
     """Set the bits at `places`, in place."""
     np.add.at(bits, places >> 6, _bit_of(places) & ~bits.take(places >> 6))
-
-
-def remove(bits: Bits, places: Indices) -> None:
-    """Clear the bits at `places`, in place."""
-    np.subtract.at(bits, places >> 6, _bit_of(places) & bits.take(places >> 6))
 
 
 def _bit_of(places: Indices) -> Bits:

@@ -11,25 +11,19 @@ from abc import ABC, abstractmethod
 import numpy as np
 from numpy.typing import NDArray
 
-from tokkit._pretokenize.bits import (
-    Bits,
-    after,
-    before,
-    from_positions,
-    include,
-    pack,
-    positions,
-    spread,
-)
+from tokkit._pretokenize import contractions
+from tokkit._pretokenize.bits import Bits, Mask, after, from_positions, include, pack, positions
 from tokkit._pretokenize.blocks import FILLER
+from tokkit._pretokenize.masks import Rule
+from tokkit._pretokenize.runs import group_starts, spread, spread_back
 from tokkit._pretokenize.stand_ins import CASELESS, MARK, Leads
-from tokkit._runtime.arrays import Bytes, as_array
+from tokkit._runtime.arrays import Bytes, Indices, as_array
 
 _LOWERCASE_BIT = 0x20  # Setting it turns an ASCII capital into its lowercase letter.
 
 
-class Classes:
-    """The classes of a block's bytes. All the bytes of a character have its class.
+class BlockClasses:
+    """The classes of a block's bytes. `masks.Classes` says what each member means.
 
         text            a  é     1  !      (the two bytes of é are C3 A9)
         letter          1  1  1  .  .
@@ -39,53 +33,94 @@ class Classes:
     The masks run on past the block as a gap, so that its end looks like the end of any document.
     """
 
+    step = 1
+
     def __init__(self, data: bytes | bytearray) -> None:
-        self.text = as_array(data)
-        self._scanner = _Scanner(self.text)
-        self._non_ascii = _read_non_ascii(self.text, self._scanner)
-        self.is_ascii = self._non_ascii.is_only_gaps
-        self.continuation = self._non_ascii.continuation  # a character's bytes after its first
-        self.gap, self.gap_start = self._gaps_and_their_starts()
+        self._text = as_array(data)
+        self._scanner = _Scanner(self._text)
+        self._non_ascii = _read_non_ascii(self._text, self._scanner)
+        self._is_ascii = self._non_ascii.is_only_gaps
+        # These are a character's bytes after its first.
+        self._continuation = Mask(self._non_ascii.continuation)
+        past_the_end = np.arange(len(self._text), 64 * len(self._continuation.bits))
+        self._gap = self._mask_of(np.append(self._non_ascii.gap_places, past_the_end))
 
-        self.space = self.equal(ord(" "))
-        self.whitespace: Bits = self.space | self.between(ord("\t"), ord("\r"))
-        self.digit = self.between(ord("0"), ord("9"))
-        self.letter = self.between(ord("a"), ord("z"), any_case=True)
-        self.solid: Bits = ~(self.whitespace | self.gap)  # what `\S` matches
+        self.space = self._equal(" ")
+        self.whitespace = self.space | self._between("\t", "\r")
+        self.digit = self._between("0", "9")
+        self.letter = self._between("a", "z", any_case=True)
+        self.solid = ~(self.whitespace | self._gap)
 
-    def _gaps_and_their_starts(self) -> tuple[Bits, Bits]:
-        gaps, like = self._non_ascii.gap_places, self.continuation
-        past_the_end = np.arange(len(self.text), 64 * len(like))
-        return (
-            from_positions(np.append(gaps, past_the_end), like),
-            from_positions(gaps[self.text.take(gaps) != FILLER], like),
-        )
+    def word_starts(self, rule: Rule) -> Bits | None:
+        """Run a rule. Each gap gets a start at its first byte, and so does the text after it."""
+        starts = rule(self)
+        if starts is None:
+            return None
+        gaps = self._non_ascii.gap_places
+        bits = starts.bits & ~self._gap.bits
+        include(bits, gaps[self._text.take(gaps) != FILLER])
+        after_gaps = gaps[gaps + 1 < len(self._text)] + 1
+        include(bits, after_gaps[self._text.take(after_gaps) != FILLER])
+        return bits
 
-    def equal(self, byte: int) -> Bits:
-        """The bytes that equal `byte`. If it is a stand-in, non-ASCII characters may match too."""
-        return self._scanner.equal(byte)
+    def newlines(self) -> Mask:
+        return self._equal("\n") | self._equal("\r")
 
-    def between(self, low: int, high: int, *, any_case: bool = False) -> Bits:
+    def slashes(self) -> Mask:
+        return self._equal("/")
+
+    def marks(self) -> Mask:
+        return self._with_stand_in(MARK)
+
+    def uppercase(self) -> Mask:
+        return self._between("A", "Z")
+
+    def lowercase(self) -> Mask:
+        return self._between("a", "z") ^ self._with_stand_in(CASELESS)
+
+    def contractions(self, allowed: Mask, any_case: bool) -> tuple[Mask, Mask]:
+        apostrophes = positions((self._equal("'") & allowed).bits)
+        starts, ends = contractions.in_block(self._text, apostrophes, any_case)
+        return self._mask_of(starts), self._mask_of(ends)
+
+    def groups(self, runs: Mask, size: int) -> Mask:
+        if size == 1:
+            return runs & ~self._continuation
+        starts = group_starts(runs, size, 1)
+        if self._is_ascii or not (non_ascii := runs & self._continuation):
+            return starts
+        # Steps of `size` bytes are wrong in a run that has a non-ASCII character, such as `12٣4`.
+        # In those runs, the characters are counted one by one.
+        runs = spread_back(spread(non_ascii, runs, 1), runs, 1)
+        characters = positions((runs & ~self._continuation).bits)
+        continues = np.isin(characters, positions((runs & runs << 1).bits))
+        index = np.arange(len(characters))
+        place_in_run = index - np.maximum.accumulate(np.where(continues, 0, index))
+        return (starts & ~runs) | self._mask_of(characters[place_in_run % size == 0])
+
+    def whole(self, first_places: Mask) -> Mask:
+        return Mask(self._non_ascii.whole(first_places.bits))
+
+    def first_of(self, last_places: Mask) -> Mask:
+        if self._is_ascii or not last_places & self._continuation:
+            return last_places
+        return spread_back(last_places, self._continuation >> 1, 1) & ~self._continuation
+
+    def _equal(self, char: str) -> Mask:
+        """The bytes that equal `char`, which must not be a stand-in."""
+        return Mask(self._scanner.equal(ord(char)))
+
+    def _between(self, low: str, high: str, *, any_case: bool = False) -> Mask:
         """The characters that lie from `low` to `high` inclusive, or whose stand-ins do."""
-        return self._non_ascii.between(low, high, any_case)
+        return Mask(self._non_ascii.between(ord(low), ord(high), any_case))
 
-    def marks(self) -> Bits:
-        """Combining marks, such as the accent U+0301."""
-        return np.zeros_like(self.gap) if self.is_ascii else self._non_ascii.with_stand_in(MARK)
+    def _with_stand_in(self, stand_in: int) -> Mask:
+        if self._is_ascii:
+            return Mask(np.zeros_like(self._gap.bits))
+        return Mask(self._non_ascii.with_stand_in(stand_in))
 
-    def caseless(self) -> Bits:
-        """Letters without case, such as 中. They also count as `between` a and z."""
-        return np.zeros_like(self.gap) if self.is_ascii else self._non_ascii.with_stand_in(CASELESS)
-
-    def whole(self, first_bytes: Bits) -> Bits:
-        """All the bytes of the characters that start at `first_bytes`."""
-        return self._non_ascii.whole(first_bytes)
-
-    def first_of(self, last_bytes: Bits) -> Bits:
-        """The first bytes of the characters that end at `last_bytes`."""
-        if self.is_ascii or not (last_bytes & self.continuation).any():
-            return last_bytes
-        return spread(last_bytes, before(self.continuation), backward=True) & ~self.continuation
+    def _mask_of(self, places: Indices) -> Mask:
+        return Mask(from_positions(places, self._continuation.bits))
 
 
 class _Scanner:

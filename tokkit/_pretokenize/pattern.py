@@ -1,16 +1,15 @@
 """`Pattern`: all that the package knows about one pattern. `patterns.py` has the built-in ones."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import regex
 
 from tokkit._pretokenize import by_regex
 from tokkit._pretokenize.bits import Bits
-from tokkit._pretokenize.classes import Classes
-from tokkit._pretokenize.lines import line_splitter
+from tokkit._pretokenize.classes import BlockClasses
+from tokkit._pretokenize.masks import Rule
 
 
 @dataclass(frozen=True)
@@ -35,16 +34,6 @@ class Pattern:
         return by_regex.words(self._regex, text)
 
     @cached_property
-    def ascii_words(self) -> Callable[[str], list[str]]:
-        """A function like `words` for ASCII text, with the least cost per call."""
-        return partial(by_regex.words, self._regex)
-
-    @cached_property
-    def line_starts(self) -> Callable[[bytes], bytes] | None:
-        """A still faster way for ASCII text without apostrophes (`lines.py`), if there is one."""
-        return None
-
-    @cached_property
     def _regex(self) -> regex.Pattern[str] | None:
         return None if self.text is None else regex.compile(self.text)
 
@@ -57,31 +46,20 @@ class BuiltinPattern(Pattern):
     """
 
     text: str
-    masks: Callable[[Classes], Bits | None]  # the word starts; None leaves the block to `regex`
-    on_ascii: str  # the same pattern for ASCII text, in a form that the standard `re` runs fast
+    masks: Rule  # computes the word starts, for blocks and for strings
     other_spellings: tuple[str, ...] = ()  # published regexes that give the same words
-    # Whether a character and its two neighbours decide if a word starts there, apostrophes aside.
-    is_local: bool = False
 
     @property
     def is_custom(self) -> bool:
         return False
 
     def word_starts(self, block: bytearray) -> Bits:
-        starts = self.masks(Classes(block))
+        starts = BlockClasses(block).word_starts(self.masks)
         return super().word_starts(block) if starts is None else starts
 
     def words(self, text: str) -> list[str]:
-        return self.ascii_words(text) if text.isascii() else self._any_words(text)
+        return self._find_all(text)
 
     @cached_property
-    def ascii_words(self) -> Callable[[str], list[str]]:
-        return re.compile(self.on_ascii, re.ASCII).findall
-
-    @cached_property
-    def line_starts(self) -> Callable[[bytes], bytes] | None:
-        return line_splitter(re.compile(self.on_ascii, re.ASCII)) if self.is_local else None
-
-    @cached_property
-    def _any_words(self) -> Callable[[str], list[str]]:
+    def _find_all(self) -> Callable[[str], list[str]]:
         return regex.compile(self.text).findall

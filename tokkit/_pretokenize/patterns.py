@@ -29,12 +29,10 @@ GPT2 = BuiltinPattern(
     text=GPT2_PATTERN,
     masks=masks.gpt2,
     word_end=_WORD_END,
-    on_ascii=r" ?+[a-zA-Z]++|'(?:[sdmt]|ll|ve|re)| ?+[^\sa-zA-Z0-9]++| ?+[0-9]++|\s+(?!\S)|\s",
     other_spellings=(
         r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
         r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s",
     ),
-    is_local=True,
 )
 
 # SmolLM and StarCoder first cut out each digit, and then apply GPT-2's pattern to the rest. This
@@ -43,8 +41,6 @@ GPT2_LONE_DIGITS = BuiltinPattern(
     text=r"'(?:[sdmt]|ll|ve|re)| ?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+|\s+(?![^\s\p{N}])|\s+",
     masks=partial(masks.gpt2, lone_digits=True),
     word_end=_WORD_END,
-    on_ascii=r" ?+[a-zA-Z]++|'(?:[sdmt]|ll|ve|re)| ?+[^\sa-zA-Z0-9]++|[0-9]|\s+(?![^\s0-9])|\s",
-    is_local=True,
 )
 
 _CONTRACTION = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
@@ -55,8 +51,6 @@ LLAMA3 = BuiltinPattern(
     + r"|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
     masks=masks.cl100k,
     word_end=_WORD_END,
-    on_ascii=r" ?+[a-zA-Z]++|'(?i:[sdmt]|ll|ve|re)|[^\r\na-zA-Z0-9][a-zA-Z]++|[0-9]{1,3}"
-    r"| ?+[^\sa-zA-Z0-9]++[\r\n]*+|\s*[\r\n]|\s+(?!\S)|\s",
     other_spellings=(
         r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}+|\p{N}{1,3}"
         r"| ?[^\s\p{L}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+",
@@ -69,7 +63,24 @@ QWEN2 = BuiltinPattern(
     text=LLAMA3.text.replace("{1,3}", ""),
     masks=partial(masks.cl100k, digits=1),
     word_end=_WORD_END,
-    on_ascii=LLAMA3.on_ascii.replace("{1,3}", ""),
+)
+
+# Like Qwen 2's, except that combining marks count as letters.
+QWEN35 = BuiltinPattern(
+    name="qwen35",
+    text=_CONTRACTION + r"|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}"
+    r"| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
+    masks=partial(masks.cl100k, digits=1, marks_are_letters=True),
+    word_end=_WORD_END,
+)
+
+# Like Llama 3's, except that digits come in twos.
+NANOCHAT = BuiltinPattern(
+    name="nanochat",
+    text=LLAMA3.text.replace("{1,3}", "{1,2}"),
+    masks=partial(masks.cl100k, digits=2),
+    word_end=_WORD_END,
+    other_spellings=tuple(text.replace("{1,3}", "{1,2}") for text in LLAMA3.other_spellings),
 )
 
 # Like Llama 3's, except that whitespace at the end of the text is one word.
@@ -82,7 +93,6 @@ CL100K = BuiltinPattern(
     text=_CL100K,
     masks=partial(masks.cl100k, whole_at_end=True),
     word_end=_WORD_END,
-    on_ascii=LLAMA3.on_ascii.replace(r"|\s*[\r\n]", r"|\s++\Z|\s*[\r\n]"),
     other_spellings=(_CL100K.replace("{1,3}", "{1,3}+"),),
 )
 
@@ -96,8 +106,14 @@ O200K = BuiltinPattern(
     r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+",
     masks=masks.o200k,
     word_end=_WORD_END,
-    on_ascii=r"[^\r\na-zA-Z0-9]?+(?:[a-z]++|[A-Z]++[a-z]*+)(?:'(?i:[sdmt]|ll|ve|re))?+|[0-9]{1,3}"
-    r"| ?+[^\sa-zA-Z0-9]++[\r\n/]*+|\s*[\r\n]|\s+(?!\S)|\s",
+)
+
+# Mistral's pattern is like o200k, except that it has no contractions and each digit is a word.
+TEKKEN = BuiltinPattern(
+    name="tekken",
+    text=O200K.text.replace(f"{_CONTRACTION}?", "").replace("{1,3}", ""),
+    masks=partial(masks.o200k, digits=1, contractions=False),
+    word_end=_WORD_END,
 )
 
 # A word is a run of letters and digits, with all the punctuation and whitespace before it.
@@ -107,8 +123,6 @@ CODE = BuiltinPattern(
     masks=masks.code,
     # There is no cut after a mark, because normalizing may fold it into punctuation before it.
     word_end=regex.compile(r"[\p{L}\p{N}]++(*SKIP)(?=\P{M})"),
-    on_ascii=r"[^a-zA-Z0-9]++[a-zA-Z0-9]*+|[a-zA-Z0-9]++",
-    is_local=True,
 )
 
 # For the second stage of superword training. A word is up to four runs of text with single spaces
@@ -118,10 +132,10 @@ SUPERWORD = BuiltinPattern(
     text=_PHRASE,
     masks=masks.superword,
     word_end=regex.compile(r"\S(?=[^\S ])"),  # before any whitespace other than a space
-    on_ascii=_PHRASE,
 )
 
-BUILTIN = [GPT2, CL100K, LLAMA3, QWEN2, O200K, CODE, GPT2_LONE_DIGITS, SUPERWORD]
+BUILTIN = [GPT2, CL100K, LLAMA3, NANOCHAT, QWEN2, QWEN35, O200K, TEKKEN, CODE]
+BUILTIN += [GPT2_LONE_DIGITS, SUPERWORD]  # These have no names.
 NAMED = {pattern.name: pattern for pattern in BUILTIN if pattern.name}
 _BY_SPELLING = {text: each for each in BUILTIN for text in (each.text, *each.other_spellings)}
 

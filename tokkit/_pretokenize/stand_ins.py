@@ -4,6 +4,7 @@
 that finds the ASCII members of a class then finds all the others through their stand-ins.
 """
 
+from codecs import utf_32_le_encode
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,16 @@ _STAND_IN_BY_CLASS = {
 # filled when a text first needs it, and holds zeros until then.
 _table = np.zeros(0x110000, np.uint8)
 _PAGE_SIZE = 256
+# An ASCII character stands for itself, unless the table gives its value another meaning.
+_ASCII = bytes(range(128)).translate(bytes.maketrans(bytes([0, CASELESS, MARK]), b"!z!"))
+_UTF32 = np.dtype("<u4")
+
+
+def stand_ins_of(text: str) -> bytes:
+    """Return a stand-in for each character of a string."""
+    code_points = np.frombuffer(utf_32_le_encode(text, "surrogatepass")[0], _UTF32)
+    stand_ins = _table.take(code_points).tobytes()
+    return _look_up(code_points).tobytes() if 0 in stand_ins else stand_ins
 
 
 class Leads:
@@ -93,4 +104,6 @@ def _fill_pages(pages: Indices) -> None:
     for pattern, stand_in in _STAND_IN_BY_CLASS.items():
         for run in regex.finditer(pattern + "+", characters):
             stand_ins[run.start() : run.end()] = stand_in
+    if pages[0] == 0:
+        stand_ins[: len(_ASCII)] = list(_ASCII)
     _table[code_points] = stand_ins  # Other threads read the table, so it gets only final values.
