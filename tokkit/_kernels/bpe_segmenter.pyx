@@ -25,7 +25,7 @@ from tokkit._kernels.native cimport (
     GOLDEN_RATIO, free_table, likely, mix, neither_zero, new_table, prefetch, reserve,
 )
 from tokkit._kernels.pair_table cimport pair_key
-from tokkit._kernels.word_keys cimport Hasher, Key, hash_key, make_key, seed_hasher
+from tokkit._kernels.word_keys cimport Hasher, Key, hash_key, is_long, make_key, seed_hasher
 
 
 cdef enum:
@@ -34,6 +34,7 @@ cdef enum:
     LANE_BYTES = LANE_SIZE - 2  # the longest part that fits in a lane
     NO_RANK = (1 << 26) - 1  # above every rank, but small enough for a lane's 32-bit keys
     NO_TOKEN = -1
+    SEAM_BITS = 20  # `seam_filter` has 2**SEAM_BITS bits
 
 
 cdef struct Merge:
@@ -44,6 +45,12 @@ cdef struct Merge:
 cdef struct Slot:
     uint64_t pair  # 0 if unused
     Merge merge
+
+
+# A slot of the table of whole words. It holds the key, so most look-ups read nothing else.
+cdef struct WholeWord:
+    Key key  # all zeros if unused
+    int32_t token
 
 
 # A pair whose slot has been prefetched, and the index of its left token.
@@ -84,7 +91,10 @@ cdef class BpeSegmenter(Segmenter):
     cdef const uint8_t[::1] data
     cdef const int64_t[::1] offsets
     cdef int32_t[256] byte_ids
-    cdef uint8_t[65536] joinable  # whether any merge joins its tokens between these two bytes
+    # A merge's *seam* is the last two bytes of its left token and the first two of its right. A
+    # token of one byte gives only that byte, so seams come in four shapes (see `seam_bit`).
+    cdef uint8_t[65536] seam_shapes  # by the two middle bytes: a bit for each shape that occurs
+    cdef uint8_t[1 << SEAM_BITS - 3] seam_filter  # each seam sets the bit that its hash picks
     cdef Merge[65536] byte_merges  # the merge of each pair of single bytes
     cdef Slot* slots  # a hash table of the merges; slots[-1] is always unused
     cdef Lane empty_lane
@@ -92,7 +102,8 @@ cdef class BpeSegmenter(Segmenter):
     # This has four bits for each slot, and each merge sets the bit that its hash picks. Most pairs
     # don't merge, and the filter is small enough to say so from the processor's cache.
     cdef uint8_t[::1] merge_filter
-    cdef int32_t[::1] ids_by_bytes  # a hash table of ids; empty without whole_words
+    cdef WholeWord* whole_words  # a hash table of the tokens, or NULL
+    cdef Py_ssize_t whole_capacity
 
     def __cinit__(self, data not None, offsets not None, merges not None, bint whole_words):
         # The arrays are copied, so that nobody can change them after they are checked.
@@ -108,16 +119,26 @@ cdef class BpeSegmenter(Segmenter):
             raise ValueError("each merge must be three ids of tokens")
         seed_hasher(&self.hasher, fresh_seed(), fresh_seed())
         self.index_merges(merges)
-        self.ids_by_bytes = np.full(table_size(len(lengths)) if whole_words else 0, -1, np.int32)
-        cdef Py_ssize_t i, length
-        for i in range(self.offsets.shape[0] - 1 if whole_words else 0):
-            length = self.offsets[i + 1] - self.offsets[i]
-            if length:
-                self.whole_word_slot(&self.data[self.offsets[i]], length)[0] = i
+        if whole_words:
+            self.index_tokens()
 
     def __dealloc__(self):
         if self.slots != NULL:
             free_table(self.slots - 1, (self.capacity + 1) * sizeof(Slot))
+        free_table(self.whole_words, self.whole_capacity * sizeof(WholeWord))
+
+    cdef int index_tokens(self) except -1:
+        cdef Py_ssize_t i, length
+        cdef const uint8_t* token
+        cdef Key key
+        self.whole_capacity = table_size(self.offsets.shape[0] - 1)
+        self.whole_words = <WholeWord*>new_table(self.whole_capacity * sizeof(WholeWord))
+        for i in range(self.offsets.shape[0] - 1):
+            token, length = &self.data[self.offsets[i]], self.offsets[i + 1] - self.offsets[i]
+            if length:
+                key = make_key(&self.hasher, token, length, token + length)
+                self.find_whole_word(key, token, length)[0] = WholeWord(key, i)
+        return 0
 
     cdef int index_merges(self, const int32_t[:, ::1] merges) except -1:
         cdef Py_ssize_t i
@@ -136,9 +157,7 @@ cdef class BpeSegmenter(Segmenter):
             )
             pair = self.hash(pair)
             self.merge_filter[pair >> 3] |= 1 << (pair & 7)
-            self.joinable[
-                self.data[self.offsets[left + 1] - 1] << 8 | self.data[self.offsets[right]]
-            ] = True
+            self.add_seam(left, right)
         for i in range(256):
             self.byte_ids[i] = NO_TOKEN
         for i in range(self.offsets.shape[0] - 1):
@@ -152,6 +171,16 @@ cdef class BpeSegmenter(Segmenter):
             self.empty_lane.next[i], self.empty_lane.previous[i] = i + 1, i - 1
         return 0
 
+    cdef void add_seam(self, int32_t left, int32_t right) noexcept:
+        cdef const uint8_t* end = &self.data[self.offsets[left + 1] - 1] + 1
+        cdef const uint8_t* start = &self.data[self.offsets[right]]
+        cdef bint long_left = self.offsets[left + 1] - self.offsets[left] > 1
+        cdef bint long_right = self.offsets[right + 1] - self.offsets[right] > 1
+        cdef int shape = long_left + 2 * long_right
+        cdef uint64_t bit = seam_bit(end, start, shape)
+        self.seam_shapes[end[-1] << 8 | start[0]] |= 1 << shape
+        self.seam_filter[bit >> 3] |= 1 << (bit & 7)
+
     cdef Py_ssize_t segment(
         self, const uint8_t* word, Py_ssize_t length, int32_t* ids, Scratch* scratch
     ) except -1 nogil:
@@ -164,12 +193,11 @@ cdef class BpeSegmenter(Segmenter):
         cdef Py_ssize_t i, start, end, busy = 0
         cdef bint sampling = scratch.dropout.probability != 0
         cdef Word* word
+        for i in range((count + LANES - 1) // LANES):
+            start, end = i * LANES, min((i + 1) * LANES, count)
+            self.keep_whole_words(words + start, end - start, &scratch.dropout)
         for i in range(count):
             word = &words[i]
-            word.count = 0
-            if self.ids_by_bytes.shape[0] and not should_drop(&scratch.dropout):
-                word.ids[0] = self.whole_word_slot(word.text, word.length)[0]
-                word.count = word.ids[0] != NO_TOKEN
             start = 0
             while start < word.length and not word.count:
                 # Dropout needs the whole word, since each join gives all other pairs a new chance.
@@ -189,22 +217,56 @@ cdef class BpeSegmenter(Segmenter):
                 compact_ids(&words[i])
         return 0
 
+    cdef inline void keep_whole_words(
+        self, Word* words, Py_ssize_t count, Dropout* dropout
+    ) noexcept nogil:
+        """Of up to LANES words, give one id to each that stays whole, and none to the others."""
+        cdef Key[LANES] keys
+        cdef const WholeWord* slot
+        cdef Py_ssize_t i
+        cdef Word* word
+        for i in range(count):
+            word = &words[i]
+            word.count = 0
+            if self.whole_words != NULL:
+                keys[i] = make_key(&self.hasher, word.text, word.length, word.text + word.length)
+                slot = self.whole_words + self.whole_word_home(keys[i])
+                prefetch(slot)
+                prefetch(slot + 2)
+        for i in range(count if self.whole_words != NULL else 0):
+            word = &words[i]
+            if not should_drop(dropout):
+                slot = self.find_whole_word(keys[i], word.text, word.length)
+                word.ids[0], word.count = slot.token, slot.key.high != 0
+
     cdef inline Py_ssize_t part_end(self, const Word* word, Py_ssize_t start) noexcept nogil:
         """Find the end of the longest part that fits in a lane, or else of the shortest part.
 
-        A word can be cut between two bytes that no merge joins, because no token will span them.
+        A word can be cut where no merge has its seam, because no token will span that place.
         """
-        cdef const uint8_t* text = word.text
         cdef Py_ssize_t end = start + LANE_BYTES
         if likely(end >= word.length):
             return word.length
-        while end > start and self.joinable[text[end - 1] << 8 | text[end]]:
+        while end > start and self.may_join(word, end):
             end -= 1
         if end == start:
             end += LANE_BYTES
-            while end < word.length and self.joinable[text[end - 1] << 8 | text[end]]:
+            while end < word.length and self.may_join(word, end):
                 end += 1
         return end
+
+    cdef inline bint may_join(self, const Word* word, Py_ssize_t at) noexcept nogil:
+        """Whether some merge may have its seam just before the byte `at`, inside the word."""
+        cdef const uint8_t* place = word.text + at
+        cdef int shape, shapes = self.seam_shapes[place[-1] << 8 | place[0]]
+        cdef int without_room = (at < 2) + 2 * (at + 2 > word.length)
+        cdef uint64_t bit
+        for shape in range(4):
+            if shapes >> shape & 1 and not shape & without_room:
+                bit = seam_bit(place, place, shape)
+                if self.seam_filter[bit >> 3] >> (bit & 7) & 1:
+                    return True
+        return False
 
     cdef inline int32_t id_of_byte(self, uint8_t byte) except -1 nogil:
         if not likely(self.byte_ids[byte] != NO_TOKEN):
@@ -325,19 +387,36 @@ cdef class BpeSegmenter(Segmenter):
     cdef inline Merge merge_of(self, uint64_t pair) noexcept nogil:
         return self.probe(self.start_lookup(pair, 0).slot, pair).merge
 
-    cdef int32_t* whole_word_slot(self, const uint8_t* word, Py_ssize_t length) noexcept nogil:
-        cdef uint64_t mask = self.ids_by_bytes.shape[0] - 1
-        cdef Key key = make_key(&self.hasher, word, length, word + length)
-        cdef uint64_t at = hash_key(&self.hasher, key) & mask
-        cdef int32_t token
+    cdef inline Py_ssize_t whole_word_home(self, Key key) noexcept nogil:
+        return hash_key(&self.hasher, key) & (self.whole_capacity - 1)
+
+    cdef inline WholeWord* find_whole_word(
+        self, Key key, const uint8_t* word, Py_ssize_t length
+    ) noexcept nogil:
+        """Return the word's slot, or else an unused one."""
+        cdef Py_ssize_t at = self.whole_word_home(key)
+        cdef WholeWord* slot
         while True:
-            token = self.ids_by_bytes[at]
-            if token < 0 or (
-                self.offsets[token + 1] - self.offsets[token] == length
-                and memcmp(&self.data[self.offsets[token]], word, length) == 0
+            slot = self.whole_words + at
+            if slot.key.high == 0:
+                return slot
+            if slot.key.low == key.low and slot.key.high == key.high and (
+                not is_long(key)
+                or self.offsets[slot.token + 1] - self.offsets[slot.token] == length
+                and memcmp(&self.data[self.offsets[slot.token]], word, length) == 0
             ):
-                return &self.ids_by_bytes[at]
-            at = (at + 1) & mask
+                return slot
+            at = (at + 1) & (self.whole_capacity - 1)
+
+
+cdef inline uint64_t seam_bit(const uint8_t* end, const uint8_t* start, int shape) noexcept nogil:
+    """Hash the seam between the bytes before `end` and those from `start` on.
+
+    Bit 0 of `shape` is set if the seam has two bytes on the left, and bit 1 if on the right.
+    """
+    cdef uint64_t left = end[-1] << 8 | (end[-2] if shape & 1 else 0)
+    cdef uint64_t right = start[0] << 8 | (start[1] if shape & 2 else 0)
+    return (left << 18 | right << 2 | shape) * GOLDEN_RATIO >> 64 - SEAM_BITS
 
 
 cdef Py_ssize_t table_size(Py_ssize_t entries) noexcept:

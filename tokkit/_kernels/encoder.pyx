@@ -43,6 +43,7 @@ cdef extern from "Python.h":
 
 cdef enum:
     SLACK = 8  # this many ids are copied at once, even if a word has fewer
+    INTS_AT_ONCE = 64  # how many of the shared ints are prefetched together
     SHARED_INTS = 1 << 18  # the ids below this are in `shared_ints`
 
 
@@ -73,6 +74,9 @@ cdef list as_list(const int32_t* ids, Py_ssize_t size):
     cdef Py_ssize_t i
     cdef int32_t token
     for i in range(size):
+        if i % INTS_AT_ONCE == 0:
+            for token in ids[i:min(i + INTS_AT_ONCE, size)]:
+                prefetch(shared_ints[token & SHARED_INTS - 1])
         token = ids[i]
         if likely(0 <= token < SHARED_INTS):
             if not likely(shared_ints[token] != NULL):
