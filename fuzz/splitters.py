@@ -9,8 +9,8 @@ from tests.samples import ATOMS
 from tokkit import Tokenizer
 from tokkit._encoding import encoding
 from tokkit._model import BPE, AddedToken, Model, TextPipeline
-from tokkit._pretokenize import string_classes
 from tokkit._pretokenize.patterns import GPT2_LONE_DIGITS, NAMED, SUPERWORD, resolve_pattern
+from tokkit._pretokenize.string_classes import LONG_STRING
 from tokkit._runtime import limits
 
 ASCII = [atom for atom in ATOMS if atom.isascii()]
@@ -33,7 +33,8 @@ def check(choices: Choices) -> None:
         patch.object(limits, "BLOCK_SIZE", block_size),
         patch.object(encoding, "SHORT_TEXT", short_text),
         patch.object(encoding, "LONG_TEXT", short_text * 16),
-        patch.object(string_classes, "PACK_FROM", choices.pick([0, string_classes.PACK_FROM])),
+        patch.object(encoding, "LONG_STRING", choices.pick([0, LONG_STRING])),
+        patch.object(encoding, "TINY_TEXT", 0),
     ):
         counts = tokkit.count_words(
             tokkit.Corpus.from_texts(documents),

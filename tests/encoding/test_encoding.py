@@ -28,7 +28,7 @@ from tqdm import tqdm
 import tokkit
 from tokkit import Tokenizer, bpe
 from tokkit._encoding import encoding, streams
-from tokkit._pretokenize.string_classes import PACK_FROM
+from tokkit._pretokenize.string_classes import LONG_STRING
 
 SPECIALS = ["<|e|>", "<|e|><|e|>", "a a"]
 WITH_SPECIALS = ATOMS + SPECIALS * 3
@@ -70,6 +70,11 @@ def test_every_way_in_equals_the_naive_encoder(
     assert [tok.encode(text.encode(), special=special) for text in documents] == expected
     assert unbatched(tok.encode_batch(documents, special=special)) == expected
 
+    monkeypatch.setattr(encoding, "TINY_TEXT", 0)
+    for long_string in LONG_STRING, 0:
+        monkeypatch.setattr(encoding, "LONG_STRING", long_string)
+        assert [tok.encode(text, special=special) for text in documents] == expected
+
     block_size(16)
     monkeypatch.setattr(encoding, "SHORT_TEXT", 0)
     monkeypatch.setattr(encoding, "LONG_TEXT", 0)
@@ -77,7 +82,9 @@ def test_every_way_in_equals_the_naive_encoder(
     assert unbatched(tok.encode_batch(iter(documents), special=special, max_workers=3)) == expected
 
 
-@pytest.mark.parametrize("length", [PACK_FROM, encoding.SHORT_TEXT, encoding.LONG_TEXT])
+@pytest.mark.parametrize(
+    "length", [encoding.TINY_TEXT, LONG_STRING, encoding.SHORT_TEXT, encoding.LONG_TEXT]
+)
 @pytest.mark.parametrize("pattern", [*NAMED_PATTERNS, CUSTOM_PATTERNS[0]])
 def test_texts_around_each_length_where_the_method_changes(pattern, length):
     tok, rng = trained(pattern), random.Random(length)

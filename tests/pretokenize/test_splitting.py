@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 from samples import ATOMS, CUSTOM_PATTERNS, NAMED_PATTERNS, random_text
 
 from tokkit._model import TextPipeline
-from tokkit._pretokenize import bits, masks, runs, string_classes
+from tokkit._pretokenize import bits, masks, runs
 from tokkit._pretokenize.blocks import FIRST_GAP_BYTE, Block
 from tokkit._pretokenize.classes import BlockClasses
 from tokkit._pretokenize.literals import Literals
+from tokkit._pretokenize.pattern import BuiltinPattern
 from tokkit._pretokenize.patterns import (
     BUILTIN,
     GPT2_LONE_DIGITS,
@@ -25,7 +26,7 @@ from tokkit._pretokenize.patterns import (
     resolve_pattern,
 )
 from tokkit._pretokenize.splitter import Splitter
-from tokkit._pretokenize.string_classes import PACK_FROM, StringClasses
+from tokkit._pretokenize.string_classes import LONG_STRING, LongString, ShortString
 
 FAST = [*NAMED_PATTERNS, pytest.param(GPT2_LONE_DIGITS.text, id="lone-digits")]
 FAST.append(pytest.param(SUPERWORD.text, id="superword"))
@@ -42,8 +43,8 @@ def block_words(documents, pattern):
     return [word for word in words if word and word[0] < FIRST_GAP_BYTE]
 
 
-def string_words(text, pattern):
-    classes = StringClasses(text)
+def string_words(text, pattern, layout=None):
+    classes = (layout or (ShortString if len(text) < LONG_STRING else LongString))(text)
     starts = pattern_for(resolve_pattern(pattern)).masks(classes)
     if starts is None:
         return None
@@ -54,14 +55,15 @@ def string_words(text, pattern):
 
 
 def assert_splits_like_regex(documents, pattern):
-    expected = [word for text in documents for word in reference.split(text, pattern)]
+    by_document = [reference.split(text, pattern) for text in documents]
+    expected = [word for words in by_document for word in words]
     if block_words(documents, pattern) != expected:
         for text in documents:  # name the document, if one fails alone
             assert block_words([text], pattern) == reference.split(text, pattern), ascii(text)
         pytest.fail(f"only together: {documents!a}")
-    if not pattern_for(resolve_pattern(pattern)).is_custom and pattern:
-        by_string = [string_words(text, pattern) for text in documents]
-        assert None in by_string or [word for words in by_string for word in words] == expected
+    if isinstance(pattern_for(resolve_pattern(pattern)), BuiltinPattern):
+        for text, words in zip(documents, by_document, strict=True):
+            assert string_words(text, pattern) in (words, None), ascii(text)
 
 
 @pytest.mark.parametrize("atoms", [ATOMS, ASCII], ids=["unicode", "ascii"])
@@ -122,20 +124,19 @@ def test_phrases_of_many_chunks():
 def test_o200k_leaves_deep_chains_of_marks_and_tails_to_regex():
     text = "!!" + "\u0301\n/!" * 40
     assert masks.o200k(BlockClasses(text.encode())) is None
-    assert masks.o200k(StringClasses(text)) is None
+    assert masks.o200k(ShortString(text)) is None
     assert_splits_like_regex([text], "o200k")
 
 
-@pytest.mark.parametrize("pack_from", [0, PACK_FROM], ids=["bits", "bytes"])
+@pytest.mark.parametrize("layout", [ShortString, LongString])
 @pytest.mark.parametrize("pattern", FAST)
-def test_short_strings(pattern, pack_from, monkeypatch):
-    monkeypatch.setattr(string_classes, "PACK_FROM", pack_from)
+def test_short_strings(pattern, layout):
     rng, builtin = random.Random(3), pattern_for(resolve_pattern(pattern))
     for atoms in [ATOMS, ASCII, list(map(chr, range(128)))] * 3000:
         text = random_text(rng, 12, atoms)
         words = reference.split(text, pattern)
         assert list(map(str.encode, builtin.words(text))) == words
-        assert string_words(text, pattern) == words, ascii(text)
+        assert string_words(text, pattern, layout) == words, ascii(text)
 
 
 @pytest.mark.parametrize("pattern", FAST)

@@ -13,7 +13,7 @@ from tokkit._pretokenize.fragments import Fragment
 from tokkit._pretokenize.literals import Literals
 from tokkit._pretokenize.pattern import BuiltinPattern
 from tokkit._pretokenize.splitter import Splitter
-from tokkit._pretokenize.string_classes import StringClasses
+from tokkit._pretokenize.string_classes import LONG_STRING, LongString, ShortString
 from tokkit._runtime.allocator import keep_freed_memory
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.errors import check_fraction, check_integer
@@ -21,6 +21,7 @@ from tokkit._runtime.randomness import fresh_seed
 from tokkit._runtime.workers import Lender
 
 SPECIAL_MODES = ("match", "text", "raise")
+TINY_TEXT = 20  # For fewer characters than this, a regex splits faster than masks do.
 # From this many characters on, a text is split as a block, which has a high cost per call.
 SHORT_TEXT = 4096  # where a regex would split the string, or a step would work on its fragments
 LONG_TEXT = 1 << 16  # where the string can go straight to a built-in pattern's masks
@@ -57,9 +58,9 @@ class Encoding:
         steps = self.splitter.steps
         triggers = [text for step in steps for text in step.triggers]
         has_trigger = Literals(triggers).pattern.search
-        # `in` is far cheaper than a regex. If all triggers start alike, it rules most texts out.
-        firsts = {text[0] for text in triggers}
-        first = firsts.pop() if len(firsts) == 1 else ""
+        # A search for one character is far cheaper than a regex. If all triggers start alike, as
+        # with `<|`, it rules most texts out.
+        first, second = (_shared_character(triggers, at) for at in (0, 1))
         # Any other kind of step may change non-ASCII text that has no trigger.
         any_script = all(isinstance(step, CutOutTokens) for step in steps)
         has_masks = isinstance(self.splitter.pattern, BuiltinPattern)
@@ -70,7 +71,7 @@ class Encoding:
                 type(text) is str
                 and len(text) < (LONG_TEXT if has_masks else SHORT_TEXT)
                 and (any_script or text.isascii())
-                and not (triggers and first in text and has_trigger(text))
+                and not (triggers and first in text and second in text and has_trigger(text))
             ):
                 try:
                     return encode_plain(text)
@@ -84,23 +85,21 @@ class Encoding:
     def _encode_plain(self) -> Callable[[str], list[int]]:
         """The function that splits and encodes a text on which the steps have nothing to do."""
         pattern, encoder = self.splitter.pattern, self._encoders.for_strings
-
-        def by_words(text: str) -> list[int]:
-            return encoder.encode_words(pattern.words(text))
-
+        words, encode_words = pattern.words, encoder.encode_words
         if not isinstance(pattern, BuiltinPattern):
-            return by_words
+            return lambda text: encode_words(words(text))
         rule, encode_string = pattern.masks, encoder.encode_string
 
-        def by_masks(text: str) -> list[int]:
-            classes = StringClasses(text)
-            starts = rule(classes)
-            if starts is None:
-                return by_words(text)
-            step = classes.step
-            return encode_string(text, starts.to_bytes(len(text) * step // 8 + 1, "little"), step)
+        def encode_plain(text: str) -> list[int]:
+            length = len(text)
+            if length >= TINY_TEXT:
+                classes = ShortString(text) if length < LONG_STRING else LongString(text)
+                if (starts := rule(classes)) is not None:
+                    flags = starts.to_bytes(length * classes.step // 8 + 1, "little")
+                    return encode_string(text, flags, classes.step)
+            return encode_words(words(text))
 
-        return by_masks
+        return encode_plain
 
     def sample(self, text: str | bytes, dropout: float, seed: int | None) -> list[int]:
         seed = fresh_seed() if seed is None else check_integer("seed", seed, 0) % 2**64
@@ -162,3 +161,9 @@ class Encoding:
                 f"the text holds the special token {self._forbidden[token_id]!r}: set "
                 'special= (--on-special) to "match" for its id, or to "text" to encode it as text'
             )
+
+
+def _shared_character(texts: list[str], at: int) -> str:
+    """The character that all the texts have at this index, or "" if there is none."""
+    found = {text[at : at + 1] for text in texts}
+    return found.pop() if len(found) == 1 else ""

@@ -131,13 +131,15 @@ cdef class BpeSegmenter(Segmenter):
         cdef Py_ssize_t i, length
         cdef const uint8_t* token
         cdef Key key
+        cdef WholeWord* slot
         self.whole_capacity = table_size(self.offsets.shape[0] - 1)
         self.whole_words = <WholeWord*>new_table(self.whole_capacity * sizeof(WholeWord))
         for i in range(self.offsets.shape[0] - 1):
             token, length = &self.data[self.offsets[i]], self.offsets[i + 1] - self.offsets[i]
             if length:
                 key = make_key(&self.hasher, token, length, token + length)
-                self.find_whole_word(key, token, length)[0] = WholeWord(key, i)
+                slot = self.find_whole_word(key, token, length)
+                slot.key, slot.token = key, i
         return 0
 
     cdef int index_merges(self, const int32_t[:, ::1] merges) except -1:
@@ -172,13 +174,13 @@ cdef class BpeSegmenter(Segmenter):
         return 0
 
     cdef void add_seam(self, int32_t left, int32_t right) noexcept:
-        cdef const uint8_t* end = &self.data[self.offsets[left + 1] - 1] + 1
-        cdef const uint8_t* start = &self.data[self.offsets[right]]
+        cdef const uint8_t* last = &self.data[self.offsets[left + 1] - 1]
+        cdef const uint8_t* first = &self.data[self.offsets[right]]
         cdef bint long_left = self.offsets[left + 1] - self.offsets[left] > 1
         cdef bint long_right = self.offsets[right + 1] - self.offsets[right] > 1
         cdef int shape = long_left + 2 * long_right
-        cdef uint64_t bit = seam_bit(end, start, shape)
-        self.seam_shapes[end[-1] << 8 | start[0]] |= 1 << shape
+        cdef uint64_t bit = seam_bit(last, first, shape)
+        self.seam_shapes[last[0] << 8 | first[0]] |= 1 << shape
         self.seam_filter[bit >> 3] |= 1 << (bit & 7)
 
     cdef Py_ssize_t segment(
@@ -257,13 +259,13 @@ cdef class BpeSegmenter(Segmenter):
 
     cdef inline bint may_join(self, const Word* word, Py_ssize_t at) noexcept nogil:
         """Whether some merge may have its seam just before the byte `at`, inside the word."""
-        cdef const uint8_t* place = word.text + at
-        cdef int shape, shapes = self.seam_shapes[place[-1] << 8 | place[0]]
+        cdef const uint8_t* last = word.text + at - 1
+        cdef int shape, shapes = self.seam_shapes[last[0] << 8 | last[1]]
         cdef int without_room = (at < 2) + 2 * (at + 2 > word.length)
         cdef uint64_t bit
         for shape in range(4):
             if shapes >> shape & 1 and not shape & without_room:
-                bit = seam_bit(place, place, shape)
+                bit = seam_bit(last, last + 1, shape)
                 if self.seam_filter[bit >> 3] >> (bit & 7) & 1:
                     return True
         return False
@@ -409,13 +411,13 @@ cdef class BpeSegmenter(Segmenter):
             at = (at + 1) & (self.whole_capacity - 1)
 
 
-cdef inline uint64_t seam_bit(const uint8_t* end, const uint8_t* start, int shape) noexcept nogil:
-    """Hash the seam between the bytes before `end` and those from `start` on.
+cdef inline uint64_t seam_bit(const uint8_t* last, const uint8_t* first, int shape) noexcept nogil:
+    """Hash the seam between the last byte of one token and the first of the next.
 
     Bit 0 of `shape` is set if the seam has two bytes on the left, and bit 1 if on the right.
     """
-    cdef uint64_t left = end[-1] << 8 | (end[-2] if shape & 1 else 0)
-    cdef uint64_t right = start[0] << 8 | (start[1] if shape & 2 else 0)
+    cdef uint64_t left = last[0] << 8 | ((last - 1)[0] if shape & 1 else 0)
+    cdef uint64_t right = first[0] << 8 | (first[1] if shape & 2 else 0)
     return (left << 18 | right << 2 | shape) * GOLDEN_RATIO >> 64 - SEAM_BITS
 
 

@@ -47,6 +47,10 @@ cdef enum:
     SHARED_INTS = 1 << 18  # the ids below this are in `shared_ints`
 
 
+cdef uint64_t EACH_BYTE = 0x0101010101010101  # the lowest bit of each byte
+cdef uint64_t GATHER = 0x0102040810204080  # multiplying by it moves those bits to the highest byte
+
+
 # A word that is not among the recent ones.
 cdef struct Miss:
     Key key
@@ -98,15 +102,35 @@ cdef void starts_by_byte(
     const uint8_t* text, Py_ssize_t size, const uint8_t* flags, Py_ssize_t step, uint64_t* starts
 ) noexcept nogil:
     """Copy bit `i * step` of `flags` to the bit of `starts` for character i's first byte."""
-    cdef Py_ssize_t base, i, at = 0
+    cdef uint8_t* result = <uint8_t*>starts
+    cdef Py_ssize_t group, i, at = 0
     cdef uint64_t bits, is_first
-    for base in range(0, size, 64):
-        bits = 0
-        for i in range(min(size - base, 64)):
-            is_first = text[base + i] & 0xC0 != 0x80
-            bits |= (flags[at >> 3] >> (at & 7) & is_first) << i
-            at += step * is_first
-        starts[base >> 6] = bits
+    for group in range(size // 8 + 1):
+        if 8 * group + 8 <= size and not read_8(text + 8 * group) & EACH_BYTE << 7:
+            bits = eight_flags(flags, at, step)  # Eight ASCII bytes are eight characters.
+            at += 8 * step
+        else:
+            bits = 0
+            for i in range(min(size - 8 * group, 8)):
+                is_first = text[8 * group + i] & 0xC0 != 0x80
+                bits |= (flags[at >> 3] >> (at & 7) & is_first) << i
+                at += step * is_first
+        result[group] = <uint8_t>bits
+
+
+cdef inline uint64_t eight_flags(
+    const uint8_t* flags, Py_ssize_t at, Py_ssize_t step
+) noexcept nogil:
+    """Gather eight bits, `step` apart and from bit `at` on, in the lowest byte of the result."""
+    if step == 1:
+        return (flags[at >> 3] | flags[(at >> 3) + 1] << 8) >> (at & 7)
+    return (read_8(flags + (at >> 3)) & EACH_BYTE) * GATHER >> 56
+
+
+cdef inline uint64_t read_8(const uint8_t* data) noexcept nogil:
+    cdef uint64_t number
+    memcpy(&number, data, 8)
+    return number
 
 
 cdef inline Word word_at(
@@ -263,6 +287,7 @@ cdef class Encoder:
         cdef Gaps none = Gaps(NULL, NULL, -1)
         cdef WordBatch batch
         try:
+            bits[elements - 1] = 0
             starts_by_byte(data, length, starts, step, bits)
             rewind_batch(&batch, length, bits)
             while next_batch(&batch):

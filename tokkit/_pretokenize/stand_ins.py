@@ -4,7 +4,6 @@
 that finds the ASCII members of a class then finds all the others through their stand-ins.
 """
 
-from codecs import utf_32_le_encode
 from typing import Any
 
 import numpy as np
@@ -32,16 +31,6 @@ _STAND_IN_BY_CLASS = {
 # filled when a text first needs it, and holds zeros until then.
 _table = np.zeros(0x110000, np.uint8)
 _PAGE_SIZE = 256
-# An ASCII character stands for itself, unless the table gives its value another meaning.
-_ASCII = bytes(range(128)).translate(bytes.maketrans(bytes([0, CASELESS, MARK]), b"!z!"))
-_UTF32 = np.dtype("<u4")
-
-
-def stand_ins_of(text: str) -> bytes:
-    """Return a stand-in for each character of a string."""
-    code_points = np.frombuffer(utf_32_le_encode(text, "surrogatepass")[0], _UTF32)
-    stand_ins = _table.take(code_points).tobytes()
-    return _look_up(code_points).tobytes() if 0 in stand_ins else stand_ins
 
 
 class Leads:
@@ -69,7 +58,7 @@ class Leads:
 
     def stand_ins(self) -> Bytes:
         """Return a stand-in for each lead. The text must have at least three bytes."""
-        stand_ins = _look_up(self._code_points())
+        stand_ins = look_up(self._code_points())
         stand_ins[self._gaps] = _OTHER
         return stand_ins
 
@@ -89,7 +78,8 @@ class Leads:
         return wide
 
 
-def _look_up(code_points: NDArray[Any]) -> Bytes:
+def look_up(code_points: NDArray[Any]) -> Bytes:
+    """Return the stand-in of each code point. For an ASCII one, the result means nothing."""
     stand_ins = _table.take(code_points)
     if stand_ins.all():
         return stand_ins
@@ -104,6 +94,4 @@ def _fill_pages(pages: Indices) -> None:
     for pattern, stand_in in _STAND_IN_BY_CLASS.items():
         for run in regex.finditer(pattern + "+", characters):
             stand_ins[run.start() : run.end()] = stand_in
-    if pages[0] == 0:
-        stand_ins[: len(_ASCII)] = list(_ASCII)
     _table[code_points] = stand_ins  # Other threads read the table, so it gets only final values.

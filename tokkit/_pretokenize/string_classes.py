@@ -3,9 +3,9 @@
 A call of numpy costs about a microsecond, and an operation on a small integer a twentieth of that.
 So for one string, the rules in masks.py run on integers, with a place for each character.
 
-A table first gives each character a byte, with a bit for each of its classes. A short string keeps
-that layout: its masks use the lowest bit of each byte, and a step is 8 bits. For a longer string it
-pays to have numpy pack the bits, one class after another, so that a step is 1 bit.
+A table first gives each character a byte, with a bit for each of its classes. `ShortString` keeps
+that layout, and its masks use the lowest bit of each byte. For a `LongString` it pays to have numpy
+pack the bits, so that each operation has an eighth of the work.
 
     text            a        b        1
     classes         1......1 1......1 .1......      The lowest bit is on the left.
@@ -13,25 +13,27 @@ pays to have numpy pack the bits, one class after another, so that a step is 1 b
     letter, long    11.
 """
 
+from codecs import utf_32_le_encode
 from itertools import accumulate
 
 import numpy as np
 
+from tokkit._pretokenize import stand_ins
 from tokkit._pretokenize.contractions import IN_ANY_CASE, IN_LOWERCASE
 from tokkit._pretokenize.runs import group_starts
-from tokkit._pretokenize.stand_ins import CASELESS, MARK, stand_ins_of
 
-PACK_FROM = 400  # characters
+LONG_STRING = 400  # From this many characters on, packing the bits is worth its cost.
 
 # The number of each class's bit. There are nine classes for eight bits, so two share one.
 _LETTER, _DIGIT, _WHITESPACE, _SPACE, _NEWLINE, _MARK, _UPPERCASE, _LOWERCASE_OR_SLASH = range(8)
 _EACH_BIT = (1 << np.arange(8)).astype(np.uint8)[:, None]
 # For each length of a short string, the mask of all its places.
-_EVERYWHERE = list(accumulate(range(PACK_FROM), lambda mask, _: mask << 8 | 1, initial=0))
+_EVERYWHERE = list(accumulate(range(LONG_STRING), lambda mask, _: mask << 8 | 1, initial=0))
+_UTF32 = np.dtype("<u4")
 _from_bytes = int.from_bytes
 
 
-def _classes_of(char: bytes) -> int:
+def _classes_of_ascii(char: bytes) -> int:
     is_in = {
         _LETTER: char.isalpha(),
         _DIGIT: char.isdigit(),
@@ -44,61 +46,65 @@ def _classes_of(char: bytes) -> int:
     return sum(member << bit for bit, member in is_in.items())
 
 
-_BY_ASCII = bytes(_classes_of(bytes([byte])) for byte in range(128)).ljust(256)
-_BY_STAND_IN = bytes(
-    {CASELESS: 1 << _LETTER, MARK: 1 << _MARK}.get(byte, classes)
-    for byte, classes in enumerate(_BY_ASCII)
-)
+_BY_ASCII = bytes(_classes_of_ascii(bytes([byte])) for byte in range(128)).ljust(256)
+_BY_STAND_IN = np.array(list(_BY_ASCII), np.uint8)
+_BY_STAND_IN[[stand_ins.CASELESS, stand_ins.MARK]] = 1 << _LETTER, 1 << _MARK
+
+# The classes of each code point. A page of this table is filled when a text first needs it.
+_UNKNOWN = 0xFF  # No character is in all the classes.
+_table = np.full(0x110000, _UNKNOWN, np.uint8)
+_table[:128] = list(_BY_ASCII[:128])
 
 
-class StringClasses:
-    """The classes of a string's characters. `masks.Classes` says what each member means."""
+def _classes_of(text: str) -> bytes:
+    """Return a byte for each character, with a bit for each of its classes."""
+    if text.isascii():
+        return text.encode().translate(_BY_ASCII)
+    code_points = np.frombuffer(utf_32_le_encode(text)[0], _UTF32)
+    while _UNKNOWN in (classes := _table.take(code_points).tobytes()):
+        pages = np.unique(code_points[np.frombuffer(classes, np.uint8) == _UNKNOWN] // 128)
+        unknown = (pages[:, None] * 128 + np.arange(128)).ravel()
+        _table[unknown] = _BY_STAND_IN[stand_ins.look_up(unknown)]
+    return classes
 
-    __slots__ = (
-        *("_classes", "_distance", "_everywhere", "_text"),
-        *("digit", "letter", "solid", "space", "step", "whitespace"),
-    )
 
-    def __init__(self, text: str) -> None:
-        if text.isascii():
-            by_character = text.encode().translate(_BY_ASCII)
-        else:
-            by_character = stand_ins_of(text).translate(_BY_STAND_IN)
-        # In both layouts, `classes` holds all the masks, each `distance` bits above the last.
-        if len(text) < PACK_FROM:
-            classes = _from_bytes(by_character, "little")
-            self.step, distance, everywhere = 8, 1, _EVERYWHERE[len(text)]
-        else:
-            rows = np.packbits(np.frombuffer(by_character, np.uint8) & _EACH_BIT, 1, "little")
-            classes = _from_bytes(rows.tobytes(), "little")
-            self.step, distance, everywhere = 1, rows.size, (1 << len(text)) - 1
-        self._text, self._classes = text, classes
-        self._distance, self._everywhere = distance, everywhere
-        self.letter = classes & everywhere
-        self.digit = classes >> _DIGIT * distance & everywhere
-        self.whitespace = classes >> _WHITESPACE * distance & everywhere
-        self.space = classes >> _SPACE * distance & everywhere
-        self.solid = everywhere ^ self.whitespace
+class _String:
+    """The classes of a string's characters. `masks.Classes` says what each member means.
+
+    A string with a lone surrogate raises UnicodeEncodeError.
+    """
+
+    __slots__ = ("_text", "digit", "letter", "solid", "space", "step", "whitespace")
+    _text: str
+    step: int
+    letter: int
+    digit: int
+    whitespace: int
+    space: int
+    solid: int
+
+    def _mask(self, bit: int) -> int:
+        raise NotImplementedError
 
     def newlines(self) -> int:
-        return self._classes >> _NEWLINE * self._distance & self._everywhere
+        return self._mask(_NEWLINE)
 
     def slashes(self) -> int:
-        return self._classes >> _LOWERCASE_OR_SLASH * self._distance & (self.solid ^ self.letter)
+        return self._mask(_LOWERCASE_OR_SLASH) & ~self.letter
 
     def marks(self) -> int:
-        return self._classes >> _MARK * self._distance & self._everywhere
+        return 0 if self._text.isascii() else self._mask(_MARK)
 
     def uppercase(self) -> int:
-        return self._classes >> _UPPERCASE * self._distance & self._everywhere
+        return self._mask(_UPPERCASE)
 
     def lowercase(self) -> int:
-        return self._classes >> _LOWERCASE_OR_SLASH * self._distance & self.letter
+        return self._mask(_LOWERCASE_OR_SLASH) & self.letter
 
     def contractions(self, allowed: int, any_case: bool) -> tuple[int, int]:
         if "'" not in self._text:
             return 0, 0
-        step, short, long = self.step, 0, 0
+        step, short, long = self.step, 0, 0  # The apostrophes before one letter, and before two.
         for match in (IN_ANY_CASE if any_case else IN_LOWERCASE).finditer(self._text):
             start, end = match.span()
             if end - start == 2:
@@ -116,3 +122,42 @@ class StringClasses:
 
     def first_of(self, last_places: int) -> int:
         return last_places
+
+
+class ShortString(_String):
+    """Masks with a byte for each character, for up to `LONG_STRING` characters."""
+
+    __slots__ = ("_classes", "_everywhere")
+
+    def __init__(self, text: str) -> None:
+        self._text, self.step = text, 8
+        self._classes = classes = _from_bytes(_classes_of(text), "little")
+        self._everywhere = everywhere = _EVERYWHERE[len(text)]
+        self.letter = classes & everywhere
+        self.digit = classes >> _DIGIT & everywhere
+        self.whitespace = classes >> _WHITESPACE & everywhere
+        self.space = classes >> _SPACE & everywhere
+        self.solid = everywhere ^ self.whitespace
+
+    def _mask(self, bit: int) -> int:
+        return self._classes >> bit & self._everywhere
+
+
+class LongString(_String):
+    """Masks with a bit for each character."""
+
+    __slots__ = ("_rows", "_size")
+
+    def __init__(self, text: str) -> None:
+        self._text, self.step = text, 1
+        flags = np.frombuffer(_classes_of(text), np.uint8) & _EACH_BIT
+        self._rows = np.packbits(flags, 1, "little").tobytes()  # a row for each class
+        self._size = len(self._rows) // 8
+        self.letter = self._mask(_LETTER)
+        self.digit = self._mask(_DIGIT)
+        self.whitespace = self._mask(_WHITESPACE)
+        self.space = self._mask(_SPACE)
+        self.solid = ((1 << len(text)) - 1) ^ self.whitespace
+
+    def _mask(self, bit: int) -> int:
+        return _from_bytes(self._rows[bit * self._size : (bit + 1) * self._size], "little")
