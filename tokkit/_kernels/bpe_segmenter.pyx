@@ -22,7 +22,8 @@ from tokkit._kernels.min_tree cimport (
     MinTree, build_tree, least_key, refresh, replace_key, tree_size,
 )
 from tokkit._kernels.native cimport (
-    GOLDEN_RATIO, free_table, likely, mix, neither_zero, new_table, prefetch, reserve,
+    GOLDEN_RATIO, free_table, in_huge_pages, likely, mix, neither_zero, new_table, prefetch,
+    reserve,
 )
 from tokkit._kernels.pair_table cimport pair_key
 from tokkit._kernels.word_keys cimport Hasher, Key, hash_key, is_long, make_key, seed_hasher
@@ -53,10 +54,20 @@ cdef struct WholeWord:
     int32_t token
 
 
-# A pair whose slot has been prefetched, and the index of its left token.
+# The tables of fixed size. They share one allocation with the merges' slots and filter, so that
+# all of them lie on huge pages.
+cdef struct ByteTables:
+    Merge merges[65536]  # the merge of each pair of single bytes
+    # A merge's *seam* is the last two bytes of its left token and the first two of its right. A
+    # token of one byte gives only that byte, so seams come in four shapes (see `seam_bit`).
+    uint8_t seam_shapes[65536]  # by the two middle bytes: a bit for each shape that occurs
+    uint8_t seam_filter[1 << SEAM_BITS - 3]  # each seam sets the bit that its hash picks
+
+
+# A pair that is being looked up, and the index of its left token.
 cdef struct Lookup:
     uint64_t pair
-    const Slot* slot
+    uint64_t hashed
     Py_ssize_t at
 
 
@@ -91,17 +102,14 @@ cdef class BpeSegmenter(Segmenter):
     cdef const uint8_t[::1] data
     cdef const int64_t[::1] offsets
     cdef int32_t[256] byte_ids
-    # A merge's *seam* is the last two bytes of its left token and the first two of its right. A
-    # token of one byte gives only that byte, so seams come in four shapes (see `seam_bit`).
-    cdef uint8_t[65536] seam_shapes  # by the two middle bytes: a bit for each shape that occurs
-    cdef uint8_t[1 << SEAM_BITS - 3] seam_filter  # each seam sets the bit that its hash picks
-    cdef Merge[65536] byte_merges  # the merge of each pair of single bytes
+    cdef ByteTables* by_bytes
+    cdef size_t allocated  # the size of the memory that starts at `by_bytes`
     cdef Slot* slots  # a hash table of the merges; slots[-1] is always unused
     cdef Lane empty_lane
     cdef Py_ssize_t capacity
     # This has four bits for each slot, and each merge sets the bit that its hash picks. Most pairs
     # don't merge, and the filter is small enough to say so from the processor's cache.
-    cdef uint8_t[::1] merge_filter
+    cdef uint8_t* merge_filter
     cdef WholeWord* whole_words  # a hash table of the tokens, or NULL
     cdef Py_ssize_t whole_capacity
 
@@ -123,8 +131,7 @@ cdef class BpeSegmenter(Segmenter):
             self.index_tokens()
 
     def __dealloc__(self):
-        if self.slots != NULL:
-            free_table(self.slots - 1, (self.capacity + 1) * sizeof(Slot))
+        free_table(self.by_bytes, self.allocated)
         free_table(self.whole_words, self.whole_capacity * sizeof(WholeWord))
 
     cdef int index_tokens(self) except -1:
@@ -147,8 +154,12 @@ cdef class BpeSegmenter(Segmenter):
         cdef int32_t left, right
         cdef uint64_t pair
         self.capacity = table_size(merges.shape[0])
-        self.merge_filter = np.zeros(self.capacity // 2, np.uint8)
-        self.slots = <Slot*>new_table((self.capacity + 1) * sizeof(Slot)) + 1
+        self.allocated = in_huge_pages(
+            sizeof(ByteTables) + (self.capacity + 1) * sizeof(Slot) + self.capacity // 2
+        )
+        self.by_bytes = <ByteTables*>new_table(self.allocated)
+        self.slots = <Slot*>(self.by_bytes + 1) + 1
+        self.merge_filter = <uint8_t*>(self.slots + self.capacity)
         for i in range(-1, self.capacity):
             self.slots[i].merge.rank = NO_RANK
         for i in range(merges.shape[0]):
@@ -167,7 +178,7 @@ cdef class BpeSegmenter(Segmenter):
                 self.byte_ids[self.data[self.offsets[i]]] = i
         for i in range(65536):
             pair = pair_key(self.byte_ids[i >> 8], self.byte_ids[i & 255])
-            self.byte_merges[i] = self.merge_of(pair)
+            self.by_bytes.merges[i] = self.merge_of(pair)
         for i in range(LANE_SIZE):
             self.empty_lane.keys[i] = INT32_MAX
             self.empty_lane.next[i], self.empty_lane.previous[i] = i + 1, i - 1
@@ -180,8 +191,8 @@ cdef class BpeSegmenter(Segmenter):
         cdef bint long_right = self.offsets[right + 1] - self.offsets[right] > 1
         cdef int shape = long_left + 2 * long_right
         cdef uint64_t bit = seam_bit(last, first, shape)
-        self.seam_shapes[last[0] << 8 | first[0]] |= 1 << shape
-        self.seam_filter[bit >> 3] |= 1 << (bit & 7)
+        self.by_bytes.seam_shapes[last[0] << 8 | first[0]] |= 1 << shape
+        self.by_bytes.seam_filter[bit >> 3] |= 1 << (bit & 7)
 
     cdef Py_ssize_t segment(
         self, const uint8_t* word, Py_ssize_t length, int32_t* ids, Scratch* scratch
@@ -260,13 +271,13 @@ cdef class BpeSegmenter(Segmenter):
     cdef inline bint may_join(self, const Word* word, Py_ssize_t at) noexcept nogil:
         """Whether some merge may have its seam just before the byte `at`, inside the word."""
         cdef const uint8_t* last = word.text + at - 1
-        cdef int shape, shapes = self.seam_shapes[last[0] << 8 | last[1]]
+        cdef int shape, shapes = self.by_bytes.seam_shapes[last[0] << 8 | last[1]]
         cdef int without_room = (at < 2) + 2 * (at + 2 > word.length)
         cdef uint64_t bit
         for shape in range(4):
             if shapes >> shape & 1 and not shape & without_room:
                 bit = seam_bit(last, last + 1, shape)
-                if self.seam_filter[bit >> 3] >> (bit & 7) & 1:
+                if self.by_bytes.seam_filter[bit >> 3] >> (bit & 7) & 1:
                     return True
         return False
 
@@ -287,7 +298,7 @@ cdef class BpeSegmenter(Segmenter):
         lane.result, lane.length = result, length
         for at in range(1, length):
             lane.ids[at] = self.id_of_byte(part[at - 1])
-            set_in_lane(lane, at, self.byte_merges[part[at - 1] << 8 | part[at]])
+            set_in_lane(lane, at, self.by_bytes.merges[part[at - 1] << 8 | part[at]])
         lane.ids[length] = self.id_of_byte(part[length - 1])
         return 0
 
@@ -295,6 +306,7 @@ cdef class BpeSegmenter(Segmenter):
         cdef Lane* busy[LANES]
         cdef Lane* lane
         cdef Lookup lookup
+        cdef const Slot* slot
         cdef Py_ssize_t i, turns
         cdef uint32_t best, at, used, before, after
         for i in range(count):
@@ -314,15 +326,14 @@ cdef class BpeSegmenter(Segmenter):
                 after = lane.next[at] = lane.next[used]
                 lane.previous[after] = at
                 lane.ids[at], lane.ids[used], lane.keys[used] = lane.joined[at], NO_TOKEN, INT32_MAX
-                lane.lookups[0] = self.start_lookup(
-                    pair_key(lane.ids[before], lane.ids[at]), before
-                )
-                lane.lookups[1] = self.start_lookup(pair_key(lane.ids[at], lane.ids[after]), at)
+                self.plan_lookup(&lane.lookups[0], lane.ids[before], lane.ids[at], before)
+                self.plan_lookup(&lane.lookups[1], lane.ids[at], lane.ids[after], at)
                 busy[count] = lane
                 count += 1
             for lane in busy[:count]:
                 for lookup in lane.lookups[:2]:
-                    set_in_lane(lane, lookup.at, self.probe(lookup.slot, lookup.pair).merge)
+                    slot = self.probe(self.first_slot(lookup.hashed), lookup.pair)
+                    set_in_lane(lane, lookup.at, slot.merge)
 
     cdef int join_by_tree(
         self, const uint8_t* part, Py_ssize_t length, int32_t* ids, Scratch* scratch
@@ -347,7 +358,7 @@ cdef class BpeSegmenter(Segmenter):
             ids[at] = self.id_of_byte(part[at])
             chain.next[at], chain.previous[at] = at + 1, at - 1
         for at in range(length - 1):
-            set_merge(&chain, at, self.byte_merges[part[at] << 8 | part[at + 1]])
+            set_merge(&chain, at, self.by_bytes.merges[part[at] << 8 | part[at + 1]])
         chain.keys[length - 1] = UINT64_MAX
         build_tree(&tree, chain.keys, length)
 
@@ -370,13 +381,19 @@ cdef class BpeSegmenter(Segmenter):
     cdef inline uint64_t hash(self, uint64_t pair) noexcept nogil:
         return mix(pair ^ self.hasher.seed.low, GOLDEN_RATIO) & (4 * self.capacity - 1)
 
-    cdef inline Lookup start_lookup(self, uint64_t pair, Py_ssize_t at) noexcept nogil:
-        """Prefetch the pair's slot. A pair that the filter rules out gets the unused slots[-1]."""
-        cdef uint64_t bit = self.hash(pair)
-        cdef uint64_t may_merge = self.merge_filter[bit >> 3] >> (bit & 7) & 1
-        cdef const Slot* slot = self.slots - 1 + ((bit >> 2) + 1) * may_merge
-        prefetch(slot)
-        return Lookup(pair, slot, at)
+    cdef inline void plan_lookup(
+        self, Lookup* lookup, int32_t left, int32_t right, Py_ssize_t at
+    ) noexcept nogil:
+        """Prefetch the pair's slot along with its bit of the filter, so as to wait only once."""
+        lookup.pair, lookup.at = pair_key(left, right), at
+        lookup.hashed = self.hash(lookup.pair)
+        prefetch(&self.merge_filter[lookup.hashed >> 3])
+        prefetch(self.slots + (lookup.hashed >> 2))
+
+    cdef inline const Slot* first_slot(self, uint64_t hashed) noexcept nogil:
+        """Where the search starts. A pair that the filter rules out gets the unused slots[-1]."""
+        cdef uint64_t may_merge = self.merge_filter[hashed >> 3] >> (hashed & 7) & 1
+        return self.slots - 1 + ((hashed >> 2) + 1) * may_merge
 
     cdef inline const Slot* probe(self, const Slot* slot, uint64_t pair) noexcept nogil:
         """Search from `slot` on, for the pair's slot or else an unused one."""
@@ -387,7 +404,7 @@ cdef class BpeSegmenter(Segmenter):
         return slot
 
     cdef inline Merge merge_of(self, uint64_t pair) noexcept nogil:
-        return self.probe(self.start_lookup(pair, 0).slot, pair).merge
+        return self.probe(self.first_slot(self.hash(pair)), pair).merge
 
     cdef inline Py_ssize_t whole_word_home(self, Key key) noexcept nogil:
         return hash_key(&self.hasher, key) & (self.whole_capacity - 1)

@@ -23,7 +23,7 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
 from tokkit._kernels.dropout cimport Dropout, scramble
-from tokkit._kernels.native cimport checked, likely, prefetch, reserve
+from tokkit._kernels.native cimport checked, likely, new_table, prefetch, reserve
 from tokkit._kernels.word_cache cimport (
     MAX_LENGTH, Entry, WordCache, candidate, entry_at, find, free_cache, home, make_recent,
     make_room, remember, start_cache,
@@ -69,7 +69,7 @@ cdef struct Gaps:
 
 # The Python int of each id that has been returned. Making and freeing a new one for each token
 # would take longer than finding the token. The GIL guards this table.
-cdef PyObject* shared_ints[SHARED_INTS]
+cdef PyObject** shared_ints = <PyObject**>new_table(SHARED_INTS * sizeof(PyObject*))
 
 
 cdef list as_list(const int32_t* ids, Py_ssize_t size):

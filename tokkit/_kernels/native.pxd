@@ -37,6 +37,15 @@ cdef inline void* new_table(size_t size) except NULL nogil:
     return checked(tk_map(size))
 
 
+cdef inline size_t in_huge_pages(size_t size) noexcept nogil:
+    """Round a table's size up to whole huge pages, unless it is less than half of one.
+
+    Linux aligns only such a size with its huge pages. The rest of any other table gets small ones.
+    """
+    cdef size_t page = 2 << 20
+    return size if 2 * size < page else (size + page - 1) // page * page
+
+
 cdef inline void* new_zeros(size_t count, size_t item_size) except NULL nogil:
     """Allocate a zeroed array. Release it with `free`."""
     return checked(calloc(count, item_size))

@@ -52,8 +52,9 @@ _BY_STAND_IN[[stand_ins.CASELESS, stand_ins.MARK]] = 1 << _LETTER, 1 << _MARK
 
 # The classes of each code point. A page of this table is filled when a text first needs it.
 _UNKNOWN = 0xFF  # No character is in all the classes.
+_PAGE_SIZE = 128  # The first page is ASCII.
 _table = np.full(0x110000, _UNKNOWN, np.uint8)
-_table[:128] = list(_BY_ASCII[:128])
+_table[:_PAGE_SIZE] = list(_BY_ASCII[:_PAGE_SIZE])
 
 
 def _classes_of(text: str) -> bytes:
@@ -62,9 +63,10 @@ def _classes_of(text: str) -> bytes:
         return text.encode().translate(_BY_ASCII)
     code_points = np.frombuffer(utf_32_le_encode(text)[0], _UTF32)
     while _UNKNOWN in (classes := _table.take(code_points).tobytes()):
-        pages = np.unique(code_points[np.frombuffer(classes, np.uint8) == _UNKNOWN] // 128)
-        unknown = (pages[:, None] * 128 + np.arange(128)).ravel()
-        _table[unknown] = _BY_STAND_IN[stand_ins.look_up(unknown)]
+        unknown = code_points[np.frombuffer(classes, np.uint8) == _UNKNOWN]
+        pages = np.flatnonzero(np.bincount(unknown // _PAGE_SIZE))
+        wanted = (pages[:, None] * _PAGE_SIZE + np.arange(_PAGE_SIZE)).ravel()
+        _table[wanted] = _BY_STAND_IN[stand_ins.look_up(wanted)]
     return classes
 
 
