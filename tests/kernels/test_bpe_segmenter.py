@@ -35,6 +35,35 @@ def test_words_of_all_lengths_are_segmented_together_as_each_is_alone(seed):
     assert Encoder(segmenter).encode_words(words) == ids.tolist()
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_word_stays_whole_only_if_it_is_a_token(seed):
+    """A token of up to 15 bytes is its own key in the table, and a longer one is compared."""
+    rng = random.Random(seed)
+    words = list({bytes(rng.choices(b"a\0", k=rng.randint(2, 40))): 0 for _ in range(600)})
+    tokens = BYTES.symbols + words[::2]
+    segmenter = BpeSegmenter(*arrays(tokens), np.zeros((0, 3), np.int32), True)
+    expected = [n for word in words for n in ([tokens.index(word)] if word in tokens else word)]
+    text, edges = arrays(words)
+    starts = pack(np.isin(np.arange(len(text)), edges))
+    assert Encoder(segmenter).encode_text(text.copy(), starts, NO_IDS)[0].tolist() == expected
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_long_words_are_cut_only_where_no_merge_has_its_seam(seed):
+    """Over many letters, most pairs of bytes are in some seam, but few whole seams occur."""
+    rng = random.Random(seed)
+    letters = [chr(rng.choice([0x61, 0x430, 0x4E00]) + rng.randrange(26)) for _ in range(12)]
+    words = ["".join(rng.choices(letters, k=rng.randint(8, 60))).encode() for _ in range(80)]
+    merges = reference.learn_merges(Counter(words[:20]), rng.choice([10, 40, 100]))
+    tokens = BYTES.symbols + [left + right for left, right in merges]
+    rows = [[*map(tokens.index, pair), 256 + rank] for rank, pair in enumerate(merges)]
+    encoder = Encoder(BpeSegmenter(*arrays(tokens), np.array(rows, np.int32), False))
+    for word in words:
+        assert [tokens[i] for i in encoder.encode_words([word])] == reference.apply_merges(
+            word, merges
+        )
+
+
 MISUSES = {
     "a merge of unknown ids": lambda: BpeSegmenter(
         *arrays([b"a"]), np.array([[0, 0, 1]], np.int32), False

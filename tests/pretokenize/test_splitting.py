@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from samples import ATOMS, CUSTOM_PATTERNS, NAMED_PATTERNS, random_text
 
 from tokkit._model import TextPipeline
-from tokkit._pretokenize import bits, masks, runs
+from tokkit._pretokenize import bits, contractions, masks, runs
 from tokkit._pretokenize.blocks import FIRST_GAP_BYTE, Block
 from tokkit._pretokenize.classes import BlockClasses
 from tokkit._pretokenize.literals import Literals
@@ -137,6 +137,17 @@ def test_short_strings(pattern, layout):
         words = reference.split(text, pattern)
         assert list(map(str.encode, builtin.words(text))) == words
         assert string_words(text, pattern, layout) == words, ascii(text)
+
+
+@pytest.mark.parametrize("layout", [ShortString, LongString])
+@pytest.mark.parametrize("pattern", ["gpt2", "llama3", "o200k"])
+def test_strings_with_many_contractions(pattern, layout):
+    rng = random.Random(8)
+    for count in [*range(contractions.MANY - 30, contractions.MANY + 3)] * 4:
+        atoms = rng.choices(["'s", "'ll", "'d"], k=count)
+        atoms += rng.choices(["'ſ", "'VE", "'", "'l", "'é", "a", "中", " ", "!"], k=60)
+        text = "".join(rng.sample(atoms, len(atoms)))
+        assert string_words(text, pattern, layout) == reference.split(text, pattern), ascii(text)
 
 
 @pytest.mark.parametrize("pattern", FAST)

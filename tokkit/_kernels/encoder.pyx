@@ -279,7 +279,7 @@ cdef class Encoder:
         Bit `i * step` of `starts` is set if a word starts at character i. A step is 1 or 8.
         """
         if step != 1 and step != 8 or len(starts) <= PyUnicode_GetLength(text) * step // 8:
-            raise ValueError("starts must have a step of 1 or 8 bits for each character and the end")
+            raise ValueError("starts must have 1 or 8 bits for each character and for the end")
         cdef bytes data = PyUnicode_AsUTF8String(text)
         cdef Py_ssize_t length = len(data), elements = length // 64 + 1, size = 0
         cdef uint64_t* bits = <uint64_t*>checked(malloc(8 * elements + 4 * (length + SLACK)))

@@ -43,13 +43,13 @@ class BlockClasses:
         # These are a character's bytes after its first.
         self._continuation = Mask(self._non_ascii.continuation)
         past_the_end = np.arange(len(self._text), 64 * len(self._continuation.bits))
-        self._gap = self._mask_of(np.append(self._non_ascii.gap_places, past_the_end))
+        self._outside_gaps = ~self._mask_of(np.append(self._non_ascii.gap_places, past_the_end))
 
         self.space = self._equal(" ")
         self.whitespace = self.space | self._between("\t", "\r")
         self.digit = self._between("0", "9")
         self.letter = self._between("a", "z", any_case=True)
-        self.solid = ~(self.whitespace | self._gap)
+        self.solid = self._outside_gaps ^ self.whitespace
 
     def word_starts(self, rule: Rule) -> Bits | None:
         """Run a rule. Each gap gets a start at its first byte, and so does the text after it."""
@@ -57,7 +57,7 @@ class BlockClasses:
         if starts is None:
             return None
         gaps = self._non_ascii.gap_places
-        bits = starts.bits & ~self._gap.bits
+        bits = starts.bits & self._outside_gaps.bits
         include(bits, gaps[self._text.take(gaps) != FILLER])
         after_gaps = gaps[gaps + 1 < len(self._text)] + 1
         include(bits, after_gaps[self._text.take(after_gaps) != FILLER])
@@ -116,7 +116,7 @@ class BlockClasses:
 
     def _with_stand_in(self, stand_in: int) -> Mask:
         if self._is_ascii:
-            return Mask(np.zeros_like(self._gap.bits))
+            return Mask(np.zeros_like(self._outside_gaps.bits))
         return Mask(self._non_ascii.with_stand_in(stand_in))
 
     def _mask_of(self, places: Indices) -> Mask:

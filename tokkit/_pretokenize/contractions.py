@@ -5,13 +5,14 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from tokkit._runtime.arrays import Bytes, Indices
+from tokkit._runtime.arrays import Bytes, Indices, as_array
 
 _ENDINGS = ["s", "d", "m", "t", "ll", "ve", "re"]
 
 # With case ignored, the long s (ſ) is an s too.
-IN_LOWERCASE = re.compile(f"'(?:{'|'.join(_ENDINGS)})")
-IN_ANY_CASE = re.compile(IN_LOWERCASE.pattern, re.IGNORECASE)
+_IN_LOWERCASE = re.compile(f"'(?:{'|'.join(_ENDINGS)})")
+_IN_ANY_CASE = re.compile(_IN_LOWERCASE.pattern, re.IGNORECASE)
+MANY = 64  # If a string has more contractions than this, numpy finds them faster than a loop does.
 
 
 def _lengths() -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
@@ -34,3 +35,29 @@ def in_block(text: Bytes, apostrophes: Indices, any_case: bool) -> tuple[Indices
     ends = apostrophes + (_ANY_CASE_LENGTHS if any_case else _LOWERCASE_LENGTHS)[first, second]
     found = (apostrophes < ends) & (ends <= len(text))
     return apostrophes[found], ends[found]
+
+
+def in_string(text: str, step: int, any_case: bool) -> tuple[int, int]:
+    """Masks of the apostrophes of the contractions that have one letter, and of those with two."""
+    short = long = 0
+    for count, match in enumerate((_IN_ANY_CASE if any_case else _IN_LOWERCASE).finditer(text)):
+        if count == MANY:
+            return _all_at_once(text, step, any_case)
+        start, end = match.span()
+        if end - start == 2:
+            short |= 1 << start * step
+        else:
+            long |= 1 << start * step
+    return short, long
+
+
+def _all_at_once(text: str, step: int, any_case: bool) -> tuple[int, int]:
+    # This has one byte for each character.
+    data = as_array((text.replace("ſ", "s") if any_case else text).encode("ascii", "replace"))
+    starts, ends = in_block(data, np.flatnonzero(data == ord("'")), any_case)
+    flags = np.zeros((2, len(text) * step), np.bool_)
+    flags[ends - starts - 2, starts * step] = True
+    short, long = (
+        int.from_bytes(row.tobytes(), "little") for row in np.packbits(flags, 1, "little")
+    )
+    return short, long

@@ -18,8 +18,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from tokkit._pretokenize import stand_ins
-from tokkit._pretokenize.contractions import IN_ANY_CASE, IN_LOWERCASE
+from tokkit._pretokenize import contractions, stand_ins
 from tokkit._pretokenize.runs import group_starts
 
 LONG_STRING = 400  # From this many characters on, packing the bits is worth its cost.
@@ -106,13 +105,8 @@ class _String:
     def contractions(self, allowed: int, any_case: bool) -> tuple[int, int]:
         if "'" not in self._text:
             return 0, 0
-        step, short, long = self.step, 0, 0  # The apostrophes before one letter, and before two.
-        for match in (IN_ANY_CASE if any_case else IN_LOWERCASE).finditer(self._text):
-            start, end = match.span()
-            if end - start == 2:
-                short |= 1 << start * step
-            else:
-                long |= 1 << start * step
+        step = self.step
+        short, long = contractions.in_string(self._text, step, any_case)
         short, long = short & allowed, long & allowed
         return short | long, short << 2 * step | long << 3 * step
 
