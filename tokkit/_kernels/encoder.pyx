@@ -29,7 +29,7 @@ from tokkit._kernels.word_cache cimport (
     make_room, remember, start_cache,
 )
 from tokkit._kernels.word_keys cimport (
-    BATCH, BATCH_ROOM, DOCUMENT_END, FIRST_GAP_BYTE, MAX_SHORT, Key, WordBatch, hash_key, make_key,
+    BATCH_ROOM, DOCUMENT_END, FIRST_GAP_BYTE, MAX_SHORT, Key, WordBatch, hash_key, make_key,
     next_batch, recent_slot, rewind_batch, seed_hasher, short_key, start_batches,
 )
 
