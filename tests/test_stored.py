@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import reference
 import tokenizers
 from samples import BYTES, END
 from shard_readers import contents
@@ -159,6 +160,14 @@ def test_ampersands_in_a_stored_pattern_stay_plain_characters(name, tmp_path):
     for tok in Tokenizer.load(STORED / name), Tokenizer.load(tmp_path / "again.json"):
         assert (tok.pattern, tok.encode("a&b a&")) == ("[a&&b]+", [257, 32, 256])
     assert WordCounts.load(STORED / "ampersands-v1.counts").pattern == "[a&&b]+"
+
+
+@pytest.mark.parametrize("name", ["nanochat", "qwen35", "tekken"])
+def test_a_pattern_that_has_since_been_given_a_name_keeps_its_text(name):
+    """A fingerprint holds the text, and earlier releases stored these as they were published."""
+    published = reference.PATTERNS[name]
+    for pattern in name, published:
+        assert Tokenizer(BYTES, [], pattern=pattern).pattern == published
 
 
 def test_loader_state():

@@ -176,7 +176,7 @@ def test_an_iterators_exception_reaches_the_caller(pattern, block_size):
 
 def test_scripts_without_a_main_guard_with_forks_and_lambdas(path, tmp_path):
     source = rf"""
-        import multiprocessing, os, tokkit
+        import multiprocessing, os, tokkit, tokkit._runtime.limits
 
         multiprocessing.set_start_method("spawn")
         tokkit._runtime.limits.BLOCK_SIZE = 10_000
@@ -203,7 +203,7 @@ def test_a_notebook(path, tmp_path):
     shown = []
     try:
         reply = kernel.execute_interactive(
-            "import tokkit\n"
+            "import tokkit._runtime.limits\n"
             "tokkit._runtime.limits.BLOCK_SIZE = 10_000\n"
             f"corpus = tokkit.Corpus('corpus.txt', separator='{END}', clean=lambda text: text)\n"
             r"tokkit.bpe.train(corpus, 300, pattern=r'\S+(?<!z)|.', max_workers=2, progress=True)",

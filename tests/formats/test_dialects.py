@@ -56,7 +56,7 @@ RANKS = {token: rank for rank, token in enumerate(sorted({*BYTES.values(), *PIEC
 
 
 def our_words(pattern):
-    return [words(regex.compile(pattern), text) for text in TEXTS]
+    return [words([regex.compile(pattern)], text) for text in TEXTS]
 
 
 def words_in_tokenizers(spelling):
@@ -148,7 +148,7 @@ def test_an_earlier_file_loads_although_saving_is_refused(pattern, spelling, rea
 
 
 @pytest.mark.parametrize(
-    "pattern", [r"\w+$|\w|\W", r"(?s)\w+\Z|.", r"(?s)[a~~b]+|[a&&b]+|\<a|.", r"(?s)(?P<x>[[a]+)|."]
+    "pattern", [r"\w+$|\w|\W", r"(?s)\w+\Z|.", r"(?s)[a~~b]+|[ab&&]+|\<a|.", r"(?s)(?P<x>[[a]+)|."]
 )
 def test_the_advice_gives_tiktoken_its_own_spelling(pattern, tmp_path, caplog):
     Tokenizer(BYTES, [], pattern=pattern).save(tmp_path / "a.tiktoken", "tiktoken")

@@ -132,7 +132,7 @@ def test_a_missing_byte_is_an_error_until_a_stage_adds_it(tmp_path):
         ({"vocab": [{"value": "!", "score": -1, "encoded": True}]}, "base64"),
         ({"vocab": [{"value": "a"}]}, "score"),
         ({"vocab": [{"value": "a", "score": -1e300}]}, "score of token 0"),
-        ({"vocab": [{"value": "a", "score": -1}] * 2}, "same spelling"),
+        ({"vocab": [{"value": "a", "score": -1}] * 2}, "same bytes"),
     ],
 )
 def test_a_tokengeex_file_that_we_cannot_follow_is_refused(tmp_path, changes, message):

@@ -5,12 +5,15 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from tokkit._encoding.segmenters import segmenter_for
-from tokkit._kernels.encoder import Encoder, Sampler
+from tokkit._kernels.encoder import Encoder, Sampler, list_of_ids
 from tokkit._model import Model
+from tokkit._pretokenize.added_tokens import CutOutTokens
 from tokkit._pretokenize.blocks import to_utf8, without_surrogates
 from tokkit._pretokenize.fragments import Fragment
 from tokkit._pretokenize.literals import Literals
+from tokkit._pretokenize.pattern import BuiltinPattern
 from tokkit._pretokenize.splitter import Splitter
+from tokkit._pretokenize.string_classes import LONG_STRING, LongString, ShortString
 from tokkit._runtime.allocator import keep_freed_memory
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.errors import check_fraction, check_integer
@@ -18,7 +21,11 @@ from tokkit._runtime.lender import Lender
 from tokkit._runtime.randomness import fresh_seed
 
 SPECIAL_MODES = ("match", "text", "raise")
-SHORT_TEXT = 4096  # for fewer characters than this, a regex splits faster than numpy does
+TINY_TEXT = 20  # For fewer characters than this, a regex splits faster than masks do.
+# From this many characters on, a text is split as a block, which has a high cost per call.
+CUSTOM_TEXT = 800  # where the pattern has no masks, so that a regex would split the string
+SHORT_TEXT = 4096  # where a step would work on the string's fragments
+LONG_TEXT = 1 << 16  # where the string can go straight to a built-in pattern's masks
 
 
 class Encoders:
@@ -39,38 +46,61 @@ class Encoding:
             tokens = tuple(token for token in tokens if not token.special)
         self.splitter = Splitter(replace(model.pipeline, added_tokens=tokens))
         self._encoders = encoders
+        self._has_masks = isinstance(self.splitter.pattern, BuiltinPattern)
         self._forbidden = {t.id: t.text for t in tokens if t.special and special == "raise"}
 
     @cached_property
     def encode(self) -> Callable[[str | bytes], list[int]]:
         """The function that encodes one text.
 
-        Most short texts are ASCII and hold nothing that a step of the splitter acts on. Those go
-        straight to the pattern. This is a closure because even looking up an attribute takes a
-        noticeable part of the few microseconds that such a text needs.
+        Most texts hold nothing that a step of the splitter acts on. Those go straight to the
+        pattern. This is a closure because even looking up an attribute takes a noticeable part of
+        the few microseconds that a short text needs.
         """
-        triggers = [text for step in self.splitter.steps for text in step.triggers]
+        steps = self.splitter.steps
+        triggers = [text for step in steps for text in step.triggers]
         has_trigger = Literals(triggers).pattern.search
-        # `in` is far cheaper than a regex. If all triggers start alike, it rules most texts out.
-        firsts = {text[0] for text in triggers} or {"\x80"}  # which no ASCII text holds
-        first = firsts.pop() if len(firsts) == 1 else ""
-        pattern, encoder = self.splitter.pattern, self._encoders.for_strings
-        words, encode_words = pattern.ascii_words, encoder.encode_words
-        line_starts, encode_line = pattern.line_starts, encoder.encode_line
+        # A search for one character is far cheaper than a regex. If all triggers start alike, as
+        # with `<|`, it rules most texts out.
+        first, second = (_shared_character(triggers, at) for at in (0, 1))
+        # Any other kind of step may change non-ASCII text that has no trigger.
+        any_script = all(isinstance(step, CutOutTokens) for step in steps)
+        has_masks, encode_plain = self._has_masks, self._encode_plain
 
         def encode(text: str | bytes) -> list[int]:
             if (
                 type(text) is str
-                and len(text) < SHORT_TEXT
-                and text.isascii()
-                and not (first in text and has_trigger(text))
+                and len(text) < (LONG_TEXT if has_masks else CUSTOM_TEXT)
+                and (any_script or text.isascii())
+                and not (triggers and first in text and second in text and has_trigger(text))
             ):
-                if line_starts and "'" not in text:
-                    return encode_line(line := text.encode(), line_starts(line))
-                return encode_words(words(text))
+                try:
+                    return encode_plain(text)
+                except UnicodeEncodeError:  # The text has a lone surrogate.
+                    pass
             return self._encode_any(text)
 
         return encode
+
+    @cached_property
+    def _encode_plain(self) -> Callable[[str], list[int]]:
+        """The function that splits and encodes a text on which the steps have nothing to do."""
+        pattern, encoder = self.splitter.pattern, self._encoders.for_strings
+        words, encode_words = pattern.words, encoder.encode_words
+        if not isinstance(pattern, BuiltinPattern):
+            return lambda text: encode_words(words(text))
+        rule, encode_string = pattern.masks, encoder.encode_string
+
+        def encode_plain(text: str) -> list[int]:
+            length = len(text)
+            if length >= TINY_TEXT:
+                classes = ShortString(text) if length < LONG_STRING else LongString(text)
+                if (starts := rule(classes)) is not None:
+                    flags = starts.to_bytes(length * classes.step // 8 + 1, "little")
+                    return encode_string(text, flags, classes.step)
+            return encode_words(words(text))
+
+        return encode_plain
 
     def sample(self, text: str | bytes, dropout: float, seed: int | None) -> list[int]:
         seed = fresh_seed() if seed is None else check_integer("seed", seed, 0) % 2**64
@@ -95,6 +125,8 @@ class Encoding:
         if fragment.token_id is not None:
             self._check_allowed(fragment.token_id)
             return [fragment.token_id]
+        if not (escaped or sampler):
+            return self._encode_plain(fragment.text)
         words = self.splitter.pattern.words(fragment.text)
         raw = [word.encode("utf-8", "surrogateescape") for word in words] if escaped else words
         return (sampler or self._encoders.for_strings).encode_words(raw)
@@ -106,14 +138,17 @@ class Encoding:
                 text = data.decode()
             except UnicodeDecodeError:  # the pattern treats the bad bytes as punctuation
                 return self._encode_string(data.decode("utf-8", "surrogateescape"), True, sampler)
+            if not sampler:
+                return self.encode(text)
         if not isinstance(text, str):
             raise TypeError(f"text must be str or bytes, not {type(text).__name__}")
-        if len(text) < SHORT_TEXT or sampler:
+        short = SHORT_TEXT if self._has_masks else CUSTOM_TEXT
+        if len(text) < short or sampler:
             return self._encode_string(without_surrogates(text), False, sampler)
         keep_freed_memory()
         ids: list[int] = []
         for block_ids, _ in self.encode_block(bytearray(to_utf8(text))):
-            ids += block_ids.tolist()
+            ids += list_of_ids(block_ids)
         return ids
 
     def _encode_string(self, text: str, escaped: bool, sampler: Sampler | None) -> list[int]:
@@ -128,3 +163,9 @@ class Encoding:
                 f"the text holds the special token {self._forbidden[token_id]!r}: set "
                 'special= (--on-special) to "match" for its id, or to "text" to encode it as text'
             )
+
+
+def _shared_character(texts: list[str], at: int) -> str:
+    """The character that all the texts have at this index, or "" if there is none."""
+    found = {text[at : at + 1] for text in texts}
+    return found.pop() if len(found) == 1 else ""

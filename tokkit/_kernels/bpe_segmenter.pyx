@@ -22,10 +22,11 @@ from tokkit._kernels.min_tree cimport (
     MinTree, build_tree, least_key, refresh, replace_key, tree_size,
 )
 from tokkit._kernels.native cimport (
-    GOLDEN_RATIO, free_table, likely, mix, neither_zero, new_table, prefetch, reserve,
+    GOLDEN_RATIO, free_table, in_huge_pages, likely, mix, neither_zero, new_table, prefetch,
+    reserve,
 )
 from tokkit._kernels.pair_table cimport pair_key
-from tokkit._kernels.word_keys cimport Hasher, Key, hash_key, make_key, seed_hasher
+from tokkit._kernels.word_keys cimport Hasher, Key, hash_key, is_long, make_key, seed_hasher
 
 
 cdef enum:
@@ -34,6 +35,7 @@ cdef enum:
     LANE_BYTES = LANE_SIZE - 2  # the longest part that fits in a lane
     NO_RANK = (1 << 26) - 1  # above every rank, but small enough for a lane's 32-bit keys
     NO_TOKEN = -1
+    SEAM_BITS = 20  # `seam_filter` has 2**SEAM_BITS bits
 
 
 cdef struct Merge:
@@ -46,10 +48,26 @@ cdef struct Slot:
     Merge merge
 
 
-# A pair whose slot has been prefetched, and the index of its left token.
+# A slot of the table of whole words. It holds the key, so most look-ups read nothing else.
+cdef struct WholeWord:
+    Key key  # all zeros if unused
+    int32_t token
+
+
+# The tables of fixed size. They share one allocation with the merges' slots and filter, so that
+# all of them lie on huge pages.
+cdef struct ByteTables:
+    Merge merges[65536]  # the merge of each pair of single bytes
+    # A merge's *seam* is the last two bytes of its left token and the first two of its right. A
+    # token of one byte gives only that byte, so seams come in four shapes (see `seam_bit`).
+    uint8_t seam_shapes[65536]  # by the two middle bytes: a bit for each shape that occurs
+    uint8_t seam_filter[1 << SEAM_BITS - 3]  # each seam sets the bit that its hash picks
+
+
+# A pair that is being looked up, and the index of its left token.
 cdef struct Lookup:
     uint64_t pair
-    const Slot* slot
+    uint64_t hashed
     Py_ssize_t at
 
 
@@ -84,15 +102,16 @@ cdef class BpeSegmenter(Segmenter):
     cdef const uint8_t[::1] data
     cdef const int64_t[::1] offsets
     cdef int32_t[256] byte_ids
-    cdef uint8_t[65536] joinable  # whether any merge joins its tokens between these two bytes
-    cdef Merge[65536] byte_merges  # the merge of each pair of single bytes
+    cdef ByteTables* by_bytes
+    cdef size_t allocated  # the size of the memory that starts at `by_bytes`
     cdef Slot* slots  # a hash table of the merges; slots[-1] is always unused
     cdef Lane empty_lane
     cdef Py_ssize_t capacity
     # This has four bits for each slot, and each merge sets the bit that its hash picks. Most pairs
     # don't merge, and the filter is small enough to say so from the processor's cache.
-    cdef uint8_t[::1] merge_filter
-    cdef int32_t[::1] ids_by_bytes  # a hash table of ids; empty without whole_words
+    cdef uint8_t* merge_filter
+    cdef WholeWord* whole_words  # a hash table of the tokens, or NULL
+    cdef Py_ssize_t whole_capacity
 
     def __cinit__(self, data not None, offsets not None, merges not None, bint whole_words):
         # The arrays are copied, so that nobody can change them after they are checked.
@@ -108,24 +127,39 @@ cdef class BpeSegmenter(Segmenter):
             raise ValueError("each merge must be three ids of tokens")
         seed_hasher(&self.hasher, fresh_seed(), fresh_seed())
         self.index_merges(merges)
-        self.ids_by_bytes = np.full(table_size(len(lengths)) if whole_words else 0, -1, np.int32)
-        cdef Py_ssize_t i, length
-        for i in range(self.offsets.shape[0] - 1 if whole_words else 0):
-            length = self.offsets[i + 1] - self.offsets[i]
-            if length:
-                self.whole_word_slot(&self.data[self.offsets[i]], length)[0] = i
+        if whole_words:
+            self.index_tokens()
 
     def __dealloc__(self):
-        if self.slots != NULL:
-            free_table(self.slots - 1, (self.capacity + 1) * sizeof(Slot))
+        free_table(self.by_bytes, self.allocated)
+        free_table(self.whole_words, self.whole_capacity * sizeof(WholeWord))
+
+    cdef int index_tokens(self) except -1:
+        cdef Py_ssize_t i, length
+        cdef const uint8_t* token
+        cdef Key key
+        cdef WholeWord* slot
+        self.whole_capacity = table_size(self.offsets.shape[0] - 1)
+        self.whole_words = <WholeWord*>new_table(self.whole_capacity * sizeof(WholeWord))
+        for i in range(self.offsets.shape[0] - 1):
+            token, length = &self.data[self.offsets[i]], self.offsets[i + 1] - self.offsets[i]
+            if length:
+                key = make_key(&self.hasher, token, length, token + length)
+                slot = self.find_whole_word(key, token, length)
+                slot.key, slot.token = key, i
+        return 0
 
     cdef int index_merges(self, const int32_t[:, ::1] merges) except -1:
         cdef Py_ssize_t i
         cdef int32_t left, right
         cdef uint64_t pair
         self.capacity = table_size(merges.shape[0])
-        self.merge_filter = np.zeros(self.capacity // 2, np.uint8)
-        self.slots = <Slot*>new_table((self.capacity + 1) * sizeof(Slot)) + 1
+        self.allocated = in_huge_pages(
+            sizeof(ByteTables) + (self.capacity + 1) * sizeof(Slot) + self.capacity // 2
+        )
+        self.by_bytes = <ByteTables*>new_table(self.allocated)
+        self.slots = <Slot*>(self.by_bytes + 1) + 1
+        self.merge_filter = <uint8_t*>(self.slots + self.capacity)
         for i in range(-1, self.capacity):
             self.slots[i].merge.rank = NO_RANK
         for i in range(merges.shape[0]):
@@ -136,9 +170,7 @@ cdef class BpeSegmenter(Segmenter):
             )
             pair = self.hash(pair)
             self.merge_filter[pair >> 3] |= 1 << (pair & 7)
-            self.joinable[
-                self.data[self.offsets[left + 1] - 1] << 8 | self.data[self.offsets[right]]
-            ] = True
+            self.add_seam(left, right)
         for i in range(256):
             self.byte_ids[i] = NO_TOKEN
         for i in range(self.offsets.shape[0] - 1):
@@ -146,11 +178,21 @@ cdef class BpeSegmenter(Segmenter):
                 self.byte_ids[self.data[self.offsets[i]]] = i
         for i in range(65536):
             pair = pair_key(self.byte_ids[i >> 8], self.byte_ids[i & 255])
-            self.byte_merges[i] = self.merge_of(pair)
+            self.by_bytes.merges[i] = self.merge_of(pair)
         for i in range(LANE_SIZE):
             self.empty_lane.keys[i] = INT32_MAX
             self.empty_lane.next[i], self.empty_lane.previous[i] = i + 1, i - 1
         return 0
+
+    cdef void add_seam(self, int32_t left, int32_t right) noexcept:
+        cdef const uint8_t* last = &self.data[self.offsets[left + 1] - 1]
+        cdef const uint8_t* first = &self.data[self.offsets[right]]
+        cdef bint long_left = self.offsets[left + 1] - self.offsets[left] > 1
+        cdef bint long_right = self.offsets[right + 1] - self.offsets[right] > 1
+        cdef int shape = long_left + 2 * long_right
+        cdef uint64_t bit = seam_bit(last, first, shape)
+        self.by_bytes.seam_shapes[last[0] << 8 | first[0]] |= 1 << shape
+        self.by_bytes.seam_filter[bit >> 3] |= 1 << (bit & 7)
 
     cdef Py_ssize_t segment(
         self, const uint8_t* word, Py_ssize_t length, int32_t* ids, Scratch* scratch
@@ -164,12 +206,11 @@ cdef class BpeSegmenter(Segmenter):
         cdef Py_ssize_t i, start, end, busy = 0
         cdef bint sampling = scratch.dropout.probability != 0
         cdef Word* word
+        for i in range((count + LANES - 1) // LANES):
+            start, end = i * LANES, min((i + 1) * LANES, count)
+            self.keep_whole_words(words + start, end - start, &scratch.dropout)
         for i in range(count):
             word = &words[i]
-            word.count = 0
-            if self.ids_by_bytes.shape[0] and not should_drop(&scratch.dropout):
-                word.ids[0] = self.whole_word_slot(word.text, word.length)[0]
-                word.count = word.ids[0] != NO_TOKEN
             start = 0
             while start < word.length and not word.count:
                 # Dropout needs the whole word, since each join gives all other pairs a new chance.
@@ -189,22 +230,56 @@ cdef class BpeSegmenter(Segmenter):
                 compact_ids(&words[i])
         return 0
 
+    cdef inline void keep_whole_words(
+        self, Word* words, Py_ssize_t count, Dropout* dropout
+    ) noexcept nogil:
+        """Of up to LANES words, give one id to each that stays whole, and none to the others."""
+        cdef Key[LANES] keys
+        cdef const WholeWord* slot
+        cdef Py_ssize_t i
+        cdef Word* word
+        for i in range(count):
+            word = &words[i]
+            word.count = 0
+            if self.whole_words != NULL:
+                keys[i] = make_key(&self.hasher, word.text, word.length, word.text + word.length)
+                slot = self.whole_words + self.whole_word_home(keys[i])
+                prefetch(slot)
+                prefetch(slot + 2)
+        for i in range(count if self.whole_words != NULL else 0):
+            word = &words[i]
+            if not should_drop(dropout):
+                slot = self.find_whole_word(keys[i], word.text, word.length)
+                word.ids[0], word.count = slot.token, slot.key.high != 0
+
     cdef inline Py_ssize_t part_end(self, const Word* word, Py_ssize_t start) noexcept nogil:
         """Find the end of the longest part that fits in a lane, or else of the shortest part.
 
-        A word can be cut between two bytes that no merge joins, because no token will span them.
+        A word can be cut where no merge has its seam, because no token will span that place.
         """
-        cdef const uint8_t* text = word.text
         cdef Py_ssize_t end = start + LANE_BYTES
         if likely(end >= word.length):
             return word.length
-        while end > start and self.joinable[text[end - 1] << 8 | text[end]]:
+        while end > start and self.may_join(word, end):
             end -= 1
         if end == start:
             end += LANE_BYTES
-            while end < word.length and self.joinable[text[end - 1] << 8 | text[end]]:
+            while end < word.length and self.may_join(word, end):
                 end += 1
         return end
+
+    cdef inline bint may_join(self, const Word* word, Py_ssize_t at) noexcept nogil:
+        """Whether some merge may have its seam just before the byte `at`, inside the word."""
+        cdef const uint8_t* last = word.text + at - 1
+        cdef int shape, shapes = self.by_bytes.seam_shapes[last[0] << 8 | last[1]]
+        cdef int without_room = (at < 2) + 2 * (at + 2 > word.length)
+        cdef uint64_t bit
+        for shape in range(4):
+            if shapes >> shape & 1 and not shape & without_room:
+                bit = seam_bit(last, last + 1, shape)
+                if self.by_bytes.seam_filter[bit >> 3] >> (bit & 7) & 1:
+                    return True
+        return False
 
     cdef inline int32_t id_of_byte(self, uint8_t byte) except -1 nogil:
         if not likely(self.byte_ids[byte] != NO_TOKEN):
@@ -223,7 +298,7 @@ cdef class BpeSegmenter(Segmenter):
         lane.result, lane.length = result, length
         for at in range(1, length):
             lane.ids[at] = self.id_of_byte(part[at - 1])
-            set_in_lane(lane, at, self.byte_merges[part[at - 1] << 8 | part[at]])
+            set_in_lane(lane, at, self.by_bytes.merges[part[at - 1] << 8 | part[at]])
         lane.ids[length] = self.id_of_byte(part[length - 1])
         return 0
 
@@ -231,6 +306,7 @@ cdef class BpeSegmenter(Segmenter):
         cdef Lane* busy[LANES]
         cdef Lane* lane
         cdef Lookup lookup
+        cdef const Slot* slot
         cdef Py_ssize_t i, turns
         cdef uint32_t best, at, used, before, after
         for i in range(count):
@@ -250,15 +326,14 @@ cdef class BpeSegmenter(Segmenter):
                 after = lane.next[at] = lane.next[used]
                 lane.previous[after] = at
                 lane.ids[at], lane.ids[used], lane.keys[used] = lane.joined[at], NO_TOKEN, INT32_MAX
-                lane.lookups[0] = self.start_lookup(
-                    pair_key(lane.ids[before], lane.ids[at]), before
-                )
-                lane.lookups[1] = self.start_lookup(pair_key(lane.ids[at], lane.ids[after]), at)
+                self.plan_lookup(&lane.lookups[0], lane.ids[before], lane.ids[at], before)
+                self.plan_lookup(&lane.lookups[1], lane.ids[at], lane.ids[after], at)
                 busy[count] = lane
                 count += 1
             for lane in busy[:count]:
                 for lookup in lane.lookups[:2]:
-                    set_in_lane(lane, lookup.at, self.probe(lookup.slot, lookup.pair).merge)
+                    slot = self.probe(self.first_slot(lookup.hashed), lookup.pair)
+                    set_in_lane(lane, lookup.at, slot.merge)
 
     cdef int join_by_tree(
         self, const uint8_t* part, Py_ssize_t length, int32_t* ids, Scratch* scratch
@@ -283,7 +358,7 @@ cdef class BpeSegmenter(Segmenter):
             ids[at] = self.id_of_byte(part[at])
             chain.next[at], chain.previous[at] = at + 1, at - 1
         for at in range(length - 1):
-            set_merge(&chain, at, self.byte_merges[part[at] << 8 | part[at + 1]])
+            set_merge(&chain, at, self.by_bytes.merges[part[at] << 8 | part[at + 1]])
         chain.keys[length - 1] = UINT64_MAX
         build_tree(&tree, chain.keys, length)
 
@@ -306,13 +381,19 @@ cdef class BpeSegmenter(Segmenter):
     cdef inline uint64_t hash(self, uint64_t pair) noexcept nogil:
         return mix(pair ^ self.hasher.seed.low, GOLDEN_RATIO) & (4 * self.capacity - 1)
 
-    cdef inline Lookup start_lookup(self, uint64_t pair, Py_ssize_t at) noexcept nogil:
-        """Prefetch the pair's slot. A pair that the filter rules out gets the unused slots[-1]."""
-        cdef uint64_t bit = self.hash(pair)
-        cdef uint64_t may_merge = self.merge_filter[bit >> 3] >> (bit & 7) & 1
-        cdef const Slot* slot = self.slots - 1 + ((bit >> 2) + 1) * may_merge
-        prefetch(slot)
-        return Lookup(pair, slot, at)
+    cdef inline void plan_lookup(
+        self, Lookup* lookup, int32_t left, int32_t right, Py_ssize_t at
+    ) noexcept nogil:
+        """Prefetch the pair's slot along with its bit of the filter, so as to wait only once."""
+        lookup.pair, lookup.at = pair_key(left, right), at
+        lookup.hashed = self.hash(lookup.pair)
+        prefetch(&self.merge_filter[lookup.hashed >> 3])
+        prefetch(self.slots + (lookup.hashed >> 2))
+
+    cdef inline const Slot* first_slot(self, uint64_t hashed) noexcept nogil:
+        """Where the search starts. A pair that the filter rules out gets the unused slots[-1]."""
+        cdef uint64_t may_merge = self.merge_filter[hashed >> 3] >> (hashed & 7) & 1
+        return self.slots - 1 + ((hashed >> 2) + 1) * may_merge
 
     cdef inline const Slot* probe(self, const Slot* slot, uint64_t pair) noexcept nogil:
         """Search from `slot` on, for the pair's slot or else an unused one."""
@@ -323,21 +404,38 @@ cdef class BpeSegmenter(Segmenter):
         return slot
 
     cdef inline Merge merge_of(self, uint64_t pair) noexcept nogil:
-        return self.probe(self.start_lookup(pair, 0).slot, pair).merge
+        return self.probe(self.first_slot(self.hash(pair)), pair).merge
 
-    cdef int32_t* whole_word_slot(self, const uint8_t* word, Py_ssize_t length) noexcept nogil:
-        cdef uint64_t mask = self.ids_by_bytes.shape[0] - 1
-        cdef Key key = make_key(&self.hasher, word, length, word + length)
-        cdef uint64_t at = hash_key(&self.hasher, key) & mask
-        cdef int32_t token
+    cdef inline Py_ssize_t whole_word_home(self, Key key) noexcept nogil:
+        return hash_key(&self.hasher, key) & (self.whole_capacity - 1)
+
+    cdef inline WholeWord* find_whole_word(
+        self, Key key, const uint8_t* word, Py_ssize_t length
+    ) noexcept nogil:
+        """Return the word's slot, or else an unused one."""
+        cdef Py_ssize_t at = self.whole_word_home(key)
+        cdef WholeWord* slot
         while True:
-            token = self.ids_by_bytes[at]
-            if token < 0 or (
-                self.offsets[token + 1] - self.offsets[token] == length
-                and memcmp(&self.data[self.offsets[token]], word, length) == 0
+            slot = self.whole_words + at
+            if slot.key.high == 0:
+                return slot
+            if slot.key.low == key.low and slot.key.high == key.high and (
+                not is_long(key)
+                or self.offsets[slot.token + 1] - self.offsets[slot.token] == length
+                and memcmp(&self.data[self.offsets[slot.token]], word, length) == 0
             ):
-                return &self.ids_by_bytes[at]
-            at = (at + 1) & mask
+                return slot
+            at = (at + 1) & (self.whole_capacity - 1)
+
+
+cdef inline uint64_t seam_bit(const uint8_t* last, const uint8_t* first, int shape) noexcept nogil:
+    """Hash the seam between the last byte of one token and the first of the next.
+
+    Bit 0 of `shape` is set if the seam has two bytes on the left, and bit 1 if on the right.
+    """
+    cdef uint64_t left = last[0] << 8 | ((last - 1)[0] if shape & 1 else 0)
+    cdef uint64_t right = first[0] << 8 | (first[1] if shape & 2 else 0)
+    return (left << 18 | right << 2 | shape) * GOLDEN_RATIO >> 64 - SEAM_BITS
 
 
 cdef Py_ssize_t table_size(Py_ssize_t entries) noexcept:

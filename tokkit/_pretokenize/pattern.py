@@ -1,9 +1,8 @@
 """`Pattern`: all that the package knows about one pattern. `patterns.py` has the built-in ones."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import regex
@@ -11,8 +10,8 @@ import regex
 from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize import by_regex
 from tokkit._pretokenize.bits import Bits
-from tokkit._pretokenize.classes import Classes
-from tokkit._pretokenize.lines import line_splitter
+from tokkit._pretokenize.classes import BlockClasses
+from tokkit._pretokenize.masks import Rule
 
 if TYPE_CHECKING:
     from tokkit._pretokenize.automata.automata import Automata
@@ -60,16 +59,6 @@ class Pattern:
         """The words of a short string, which together are all of it."""
         return by_regex.words(self._regexes, text)
 
-    @cached_property
-    def ascii_words(self) -> Callable[[str], list[str]]:
-        """A function like `words` for ASCII text, with the least cost per call."""
-        return partial(by_regex.words, self._regexes)
-
-    @cached_property
-    def line_starts(self) -> Callable[[bytes], bytes] | None:
-        """A still faster way for ASCII text without apostrophes (`lines.py`), if there is one."""
-        return None
-
     def __getstate__(self) -> dict[str, Any]:
         """What has been compiled is large, so another process compiles it again."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -94,11 +83,10 @@ class BuiltinPattern(Pattern):
     """
 
     text: str
-    masks: Callable[[Classes], Bits | None]  # the word starts; None leaves it to the automata
-    on_ascii: str  # the same pattern for ASCII text, in a form that the standard `re` runs fast
-    other_spellings: tuple[str, ...] = ()  # published regexes that give the same words
-    # Whether a character and its two neighbours decide if a word starts there, apostrophes aside.
-    is_local: bool = False
+    masks: Rule  # computes the word starts, for blocks and for strings
+    # Published regexes that give the same words. Loading replaces them with `text`, so adding one
+    # would change the fingerprint of the tokenizers that have been stored with it.
+    other_spellings: tuple[str, ...] = ()
 
     @property
     def is_custom(self) -> bool:
@@ -109,20 +97,12 @@ class BuiltinPattern(Pattern):
         return None
 
     def word_starts(self, block: bytearray) -> Bits:
-        starts = self.masks(Classes(block))
+        starts = BlockClasses(block).word_starts(self.masks)
         return super().word_starts(block) if starts is None else starts
 
     def words(self, text: str) -> list[str]:
-        return self.ascii_words(text) if text.isascii() else self._any_words(text)
+        return self._find_all(text)
 
     @cached_property
-    def ascii_words(self) -> Callable[[str], list[str]]:
-        return re.compile(self.on_ascii, re.ASCII).findall
-
-    @cached_property
-    def line_starts(self) -> Callable[[bytes], bytes] | None:
-        return line_splitter(re.compile(self.on_ascii, re.ASCII)) if self.is_local else None
-
-    @cached_property
-    def _any_words(self) -> Callable[[str], list[str]]:
+    def _find_all(self) -> Callable[[str], list[str]]:
         return regex.compile(self.text).findall

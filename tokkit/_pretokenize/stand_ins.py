@@ -58,7 +58,7 @@ class Leads:
 
     def stand_ins(self) -> Bytes:
         """Return a stand-in for each lead. The text must have at least three bytes."""
-        stand_ins = _look_up(self.code_points())
+        stand_ins = look_up(self.code_points())
         stand_ins[self._gaps] = _OTHER
         return stand_ins
 
@@ -78,7 +78,8 @@ class Leads:
         return wide
 
 
-def _look_up(code_points: NDArray[Any]) -> Bytes:
+def look_up(code_points: NDArray[Any]) -> Bytes:
+    """Return the stand-in of each code point. For an ASCII one, the result means nothing."""
     stand_ins = _table.take(code_points)
     if stand_ins.all():
         return stand_ins
