@@ -27,7 +27,7 @@ def words(chain: Sequence[regex.Pattern[str]], text: str) -> list[str]:
     """Each pattern splits the words of the one before. Together, the words are all of `text`."""
     if len(chain) == 1:
         return _split(chain[0], text)
-    found = [str.__str__(text)] if text else []  # the kernels take no subclass of str
+    found = [text] if text else []
     for pattern in chain:
         found = [word for earlier in found for word in _split(pattern, earlier)]
     return found

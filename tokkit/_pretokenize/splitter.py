@@ -114,7 +114,7 @@ class Splitter:
 
     def fragments(self, text: str, origins: Origins | None = None) -> list[Fragment]:
         """Run the steps on a string. `pattern.words` then splits each fragment that is no token."""
-        fragments = [Fragment(text, None, origins)]
+        fragments = [Fragment(str.__str__(text), None, origins)]  # Kernels take no subclass of str.
         for step in self.steps:
             before, fragments = fragments, []
             for fragment in before:
