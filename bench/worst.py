@@ -82,6 +82,7 @@ CASES = {
     "random bytes": Case(partial(_drawn, bytes(range(256))), errors="replace"),
     "surrogate pairs": Case(partial(_repeated, "\ud83d\udc4d"), errors="surrogatepass"),
     "Korean under nfd": Case(partial(_chosen, _KOREAN), ("nfd",)),
+    "accents under nfc": Case(partial(_repeated, "e\u0301"), ("nfc",)),
     "marks under nfc": Case(partial(_repeated, "\u0301\u0323", start="a"), ("nfc",)),
     "spans of flags under nfc": Case(
         partial(_repeated, "\U0001f1eb\U0001f1f7", start="e\u0301"), ("nfc",), spans=True

@@ -31,8 +31,8 @@ def check(choices: Choices) -> None:
 
     with (
         patch.object(limits, "BLOCK_SIZE", block_size),
-        patch.object(encoding, "SHORT_TEXT", short_text),
-        patch.object(encoding, "LONG_TEXT", short_text * 16),
+        patch.object(encoding, "BLOCK_FROM_WITH_STEPS", short_text),
+        patch.object(encoding, "BLOCK_FROM_WITH_MASKS", short_text * 16),
         patch.object(encoding, "LONG_STRING", choices.pick([0, LONG_STRING])),
         patch.object(encoding, "TINY_TEXT", 0),
     ):

@@ -171,7 +171,7 @@ def test_sharding_with_and_without_records(text, tokenizer, tmp_path):
 
 def test_the_worst_cases_each_get_a_ratio():
     rows = table("worst", "--mb", 0.002, "--models", "gpt2", "--only", "training", "--repeats", 1)
-    assert len(rows) == 14
+    assert len(rows) == 15
     assert all(re.fullmatch(r"[\d.]+ \([\d.]+\)", cell) for [cell] in rows.values())
 
 

@@ -76,9 +76,9 @@ def test_every_way_in_equals_the_naive_encoder(
         assert [tok.encode(text, special=special) for text in documents] == expected
 
     block_size(16)
-    monkeypatch.setattr(encoding, "CUSTOM_TEXT", 0)
-    monkeypatch.setattr(encoding, "SHORT_TEXT", 0)
-    monkeypatch.setattr(encoding, "LONG_TEXT", 0)
+    monkeypatch.setattr(encoding, "BLOCK_FROM_WITHOUT_MASKS", 0)
+    monkeypatch.setattr(encoding, "BLOCK_FROM_WITH_STEPS", 0)
+    monkeypatch.setattr(encoding, "BLOCK_FROM_WITH_MASKS", 0)
     assert [tok.encode(text, special=special) for text in documents] == expected
     assert unbatched(tok.encode_batch(iter(documents), special=special, max_workers=3)) == expected
 
@@ -88,9 +88,9 @@ def test_every_way_in_equals_the_naive_encoder(
     [
         encoding.TINY_TEXT,
         LONG_STRING,
-        encoding.CUSTOM_TEXT,
-        encoding.SHORT_TEXT,
-        encoding.LONG_TEXT,
+        encoding.BLOCK_FROM_WITHOUT_MASKS,
+        encoding.BLOCK_FROM_WITH_STEPS,
+        encoding.BLOCK_FROM_WITH_MASKS,
     ],
 )
 @pytest.mark.parametrize("pattern", [*NAMED_PATTERNS, CUSTOM_PATTERNS[0]])

@@ -176,7 +176,8 @@ def test_a_pattern_that_compiles_says_nothing(caplog):
     assert not caplog.messages
 
 
-def test_ignoring_case_in_one_branch_hides_no_match_of_another():
-    pattern = pattern_for(resolve_pattern(r"(?i:a)|\P{Ll}"))
+@pytest.mark.parametrize("text", [r"(?i:a)|\P{Ll}", r"(?si:a)|\P{Ll}", r"(?i)a|(?-i:\P{Ll})"])
+def test_ignoring_case_in_one_branch_hides_no_match_of_another(text):
+    pattern = pattern_for(resolve_pattern(text))
     assert pattern.words("bBb") == ["b", "B", "b"]
     assert words_of(pattern, ["bBb"]) == [b"b", b"B", b"b"]

@@ -83,6 +83,13 @@ def test_a_long_run_is_never_held_whole(
     assert list(tok.encode_iterable([text])) == tok.encode(text)
 
 
+def test_a_cut_from_the_start_spares_a_token_that_normalizing_makes():
+    token = AddedToken("1111111111a", 0, normalized=True)
+    cutter = Splitter(TextPipeline(resolve_pattern("llama3"), (token,), ("nfkc",))).cutter
+    assert cutter.last_from_start(b"1" * 1000)
+    assert not cutter.last_from_start(("1" * 945 + "ａ").encode().ljust(1000, b"b"))
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_neighbouring_ranges_cover_runs_without_cuts_once(seed, block_size):
     block_size(40)

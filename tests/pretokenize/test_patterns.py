@@ -45,6 +45,11 @@ def test_other_ampersands_stay_plain_characters(pattern):
     assert without_intersections(pattern) == pattern
 
 
+@pytest.mark.parametrize("pattern", [r"[a[x]-z&&\S]", r"[a-[x]z&&\S]"])
+def test_a_hyphen_beside_a_nested_set_makes_no_range(pattern):
+    assert regex.findall(without_intersections(pattern), "abxz-") == [*"axz-"]
+
+
 def test_letters_that_are_not_han_make_a_word_of_their_own():
     pattern = r"[\p{Han}]+|[\p{L}&&[^\p{Han}]]+|\s+|."
     counts = tokkit.count_words(iter(["hello中文"]), pattern=pattern)
@@ -121,6 +126,7 @@ def test_the_command_takes_a_chain(cli):
     assert cli("convert", "tokenizer.json", "-o", "b.json", *chain, "--then-split", ".").code == 0
     assert Tokenizer.load("b.json").pattern == (*CHAIN, ".")
     assert "needs --pattern" in cli("encode", "--text", "a", "--then-split", ".").err
+    assert "other than none" in cli("train", "a.txt", "--pattern", "none", "--then-split", ".").err
 
 
 def test_a_chain_is_stored_or_refused(tmp_path):

@@ -266,7 +266,9 @@ def special_tokens(tokens: list[str]) -> list[str]:
 def _chain(first: PatternText, args: Namespace) -> PatternText:
     if not args.then_split:
         return first
-    return (*([first] if isinstance(first, str) else first or ()), *args.then_split)
+    if first is None:
+        raise ValueError("--then-split needs a --pattern other than none")
+    return (*([first] if isinstance(first, str) else first), *args.then_split)
 
 
 def _pattern(text: str) -> str | None:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from tokkit._encoding.encoding import Encoding
-from tokkit._pretokenize.blocks import to_utf8
+from tokkit._pretokenize.surrogates import to_utf8
 
 _LONG_TEXT = 1 << 14  # For a shorter text, the list of ids costs too little to matter.
 

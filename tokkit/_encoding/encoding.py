@@ -8,12 +8,12 @@ from tokkit._encoding.segmenters import segmenter_for
 from tokkit._kernels.encoder import Encoder, Sampler, list_of_ids
 from tokkit._model import Model
 from tokkit._pretokenize.added_tokens import CutOutTokens
-from tokkit._pretokenize.blocks import to_utf8, without_surrogates
 from tokkit._pretokenize.fragments import Fragment
 from tokkit._pretokenize.literals import Literals
 from tokkit._pretokenize.pattern import BuiltinPattern
 from tokkit._pretokenize.splitter import Splitter
 from tokkit._pretokenize.string_classes import LONG_STRING, LongString, ShortString
+from tokkit._pretokenize.surrogates import to_utf8, without_surrogates
 from tokkit._runtime.allocator import keep_freed_memory
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.errors import check_fraction, check_integer
@@ -23,9 +23,9 @@ from tokkit._runtime.randomness import fresh_seed
 SPECIAL_MODES = ("match", "text", "raise")
 TINY_TEXT = 20  # For fewer characters than this, a regex splits faster than masks do.
 # From this many characters on, a text is split as a block, which has a high cost per call.
-CUSTOM_TEXT = 800  # where the pattern has no masks, so that a regex would split the string
-SHORT_TEXT = 4096  # where a step would work on the string's fragments
-LONG_TEXT = 1 << 16  # where the string can go straight to a built-in pattern's masks
+BLOCK_FROM_WITHOUT_MASKS = 800  # where a regex would split the string
+BLOCK_FROM_WITH_STEPS = 4096  # where a step would work on the string's fragments
+BLOCK_FROM_WITH_MASKS = 1 << 16  # where the string can go straight to the pattern's masks
 
 
 class Encoders:
@@ -70,7 +70,7 @@ class Encoding:
         def encode(text: str | bytes) -> list[int]:
             if (
                 type(text) is str
-                and len(text) < (LONG_TEXT if has_masks else CUSTOM_TEXT)
+                and len(text) < (BLOCK_FROM_WITH_MASKS if has_masks else BLOCK_FROM_WITHOUT_MASKS)
                 and (any_script or text.isascii())
                 and not (triggers and first in text and second in text and has_trigger(text))
             ):
@@ -142,7 +142,7 @@ class Encoding:
                 return self.encode(text)
         if not isinstance(text, str):
             raise TypeError(f"text must be str or bytes, not {type(text).__name__}")
-        short = SHORT_TEXT if self._has_masks else CUSTOM_TEXT
+        short = BLOCK_FROM_WITH_STEPS if self._has_masks else BLOCK_FROM_WITHOUT_MASKS
         if len(text) < short or sampler:
             return self._encode_string(without_surrogates(text), False, sampler)
         keep_freed_memory()

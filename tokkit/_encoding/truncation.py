@@ -19,7 +19,7 @@ from tokkit._encoding.encoding import Encoding
 from tokkit._encoding.spans import spans
 from tokkit._kernels.decoder import Decoder
 from tokkit._model import Model
-from tokkit._pretokenize.blocks import to_utf8, without_surrogates
+from tokkit._pretokenize.surrogates import to_utf8, without_surrogates
 
 _SHORTFALL = 3  # The first character that is left out may have four tokens, one for each byte.
 _GUESSES = 4

@@ -8,7 +8,7 @@ import re
 import sys
 from collections.abc import Mapping
 from contextlib import nullcontext
-from itertools import count
+from itertools import count, filterfalse
 from pathlib import Path
 
 from tokkit._formats import tiktoken
@@ -76,7 +76,7 @@ def _with_unused_ids(model: Model, special_tokens: SpecialTokens) -> Model:
     """Special tokens that are given without ids take the ids that the rank file leaves unused."""
     if isinstance(special_tokens, Mapping):
         return model
-    unused = (id for id in count() if id not in model.vocab)
+    unused = filterfalse(model.vocab.__contains__, count())
     return with_special_tokens(model, dict(zip(special_tokens or (), unused, strict=False)))
 
 

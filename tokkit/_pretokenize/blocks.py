@@ -14,8 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tokkit._pretokenize.surrogates import to_utf8 as to_utf8
-from tokkit._pretokenize.surrogates import without_surrogates as without_surrogates
+from tokkit._pretokenize.surrogates import to_utf8
 from tokkit._runtime.arrays import Indices, as_array
 
 FIRST_GAP_BYTE = 0xF8

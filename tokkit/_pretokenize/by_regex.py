@@ -19,7 +19,9 @@ def compiled(pattern: str) -> regex.Pattern[str]:
     ignores case, it can skip too many: `(?i:a)|\P{Ll}` then finds nothing in "B". One more
     alternative, which matches only the empty string at the end, turns that off.
     """
-    try_everywhere = "(?i:" in pattern and not re.search(r"\(\?(R|0|[\w-]*x)", pattern)
+    ignores_case = re.search(r"\(\?[a-zA-Z]*i", pattern)
+    # The alternative would change a recursive pattern, and could end up in a verbose one's comment.
+    try_everywhere = ignores_case and not re.search(r"\(\?(R|0|[\w-]*x)", pattern)
     return regex.compile(pattern + r"|\Z" if try_everywhere else pattern)
 
 

@@ -49,7 +49,7 @@ class Cutter:
     normalize: Normalize | None = None
     normalized_tokens: Literals = NO_LITERALS
     word_ends: WordEnds | None = None
-    tokens_take_whitespace: bool = False  # some token takes in the whitespace after it
+    tokens_rstrip: bool = False  # some token takes in the whitespace after it
     longest: int | None = None  # the most bytes without a cut, if memory allows fewer than usual
 
     @cached_property
@@ -91,8 +91,9 @@ class Cutter:
             return None
         # The margin is left out, because a token or a character may be under way there.
         whole, end = _decode(data), _character_start(data, max(len(data) - self.margin, 0))
-        literals = self.separator, self.tokens, self.normalized_tokens
-        if any(next(each.occurrences(whole), None) for each in literals):
+        normal = self.normalize.on_text(whole) if self.normalize else whole
+        searches = (self.separator, whole), (self.tokens, whole), (self.normalized_tokens, normal)
+        if any(next(literals.occurrences(text), None) for literals, text in searches):
             return None
         try:
             text = data[:end].decode()
@@ -111,7 +112,7 @@ class Cutter:
         ends = [end for begin, end in separators if not inside[begin]]
 
         tokens = list(self.tokens.occurrences(text))
-        _mark_insides(inside, tokens, self.tokens_take_whitespace)
+        _mark_insides(inside, tokens, self.tokens_rstrip)
         ends += [
             end
             for begin, end in tokens
@@ -119,7 +120,7 @@ class Cutter:
         ]
 
         normalized_tokens = list(self.normalized_tokens.occurrences(text))
-        _mark_insides(inside, normalized_tokens, self.tokens_take_whitespace)
+        _mark_insides(inside, normalized_tokens, self.tokens_rstrip)
         word_ends = (
             place
             for place in (self.word_ends.places(text, start, stop) if self.word_ends else ())
@@ -135,7 +136,7 @@ class Cutter:
         left = self.normalize.on_text(text[max(place - reach, 0) : place])
         right = self.normalize.on_text(text[place : place + reach])
         return any(
-            begin < len(left) < end + self.tokens_take_whitespace
+            begin < len(left) < end + self.tokens_rstrip
             for begin, end in self.normalized_tokens.occurrences(left + right)
         )
 

@@ -33,18 +33,21 @@ def _read_set(pattern: str, start: int, depth: int) -> tuple[str, int] | None:
     """A regex for the set that opens at `start`, and where the set ends. Sets may be nested."""
     negated = pattern.startswith("^", start + 1)
     first = at = start + 1 + negated
+    after_set = None
     operands: list[tuple[list[str], list[str]]] = [([], [])]  # plain members, and nested sets
     while (member := _MEMBER.match(pattern, at)) and (member[0] != "]" or at == first):
         if member[0] == "[":
             if depth == MAX_NESTING or not (nested := _read_set(pattern, at, depth + 1)):
                 return None
             operands[-1][1].append(nested[0])
-            at = nested[1]
+            at = after_set = nested[1]
             continue
         if member[0] == "&&":
             operands.append(([], []))
         else:
-            operands[-1][0].append(member[0])
+            # The members on either side of a nested set are joined, and must not form a range.
+            beside_set = at == after_set or pattern.startswith("[", member.end())
+            operands[-1][0].append(r"\-" if member[0] == "-" and beside_set else member[0])
         at = member.end()
     if not member or ([], []) in operands:
         return None

@@ -76,7 +76,7 @@ class Splitter:
             normalize=if_any,
             normalized_tokens=normalized_tokens.literals,
             word_ends=PatternWordEnds(self.pattern, if_any, strips),
-            tokens_take_whitespace=any(token.rstrip for token in tokens),
+            tokens_rstrip=any(token.rstrip for token in tokens),
         )
 
     def __reduce__(self) -> tuple[type["Splitter"], tuple[TextPipeline]]:

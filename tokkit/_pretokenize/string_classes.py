@@ -135,6 +135,9 @@ class ShortString(_String):
         self.space = classes >> _SPACE & everywhere
         self.solid = everywhere ^ self.whitespace
 
+    def newlines(self) -> int:
+        return self._classes >> _NEWLINE & self._everywhere  # Most rules ask, so it saves a call.
+
     def _mask(self, bit: int) -> int:
         return self._classes >> bit & self._everywhere
 

@@ -34,7 +34,14 @@ class PatternWordEnds:
             return
         start = max(start, 1)
         places = np.flatnonzero(automata.are_cuts(text[start - 1 : stop])) + start
+        # Normalizing can take away every cut, as it does when it composes `e` and an accent.
+        if self.normalize and not automata.are_cuts(self.normalize.on_text(text)).any():
+            return
+        refused = set()
         for place in map(int, places):
+            context = text[max(place - _REACH - 1, 0) : place], text[place : place + _REACH + 1]
+            if context in refused:
+                continue
             pair = self._normalized_pair(text, place)
             if (
                 pair is not None
@@ -43,6 +50,8 @@ class PatternWordEnds:
                 and (pair == text[place - 1 : place + 1] or automata.are_cuts(pair)[0])
             ):
                 yield place
+            else:
+                refused.add(context)
 
     def last_from_start(self, text: str) -> int | None:
         automata = self.pattern.first.automata

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 
 import numpy as np
 
-from tokkit._encoding.encoding import SHORT_TEXT
+from tokkit._encoding.encoding import BLOCK_FROM_WITH_STEPS
 from tokkit._encoding.specials import Special, check_special
 from tokkit._encoding.truncation import splits_surrogate_pair
 from tokkit._runtime.arrays import Ids
@@ -78,7 +78,7 @@ class TextSplitter:
             >>> [window.tolist() for window in windows]
             [[97, 98, 99], [99, 100, 101]]
         """
-        if isinstance(text, str) and len(text) >= SHORT_TEXT:
+        if isinstance(text, str) and len(text) >= BLOCK_FROM_WITH_STEPS:
             ids, _ = self._tokenizer.encode_batch([text], special=self._special, max_workers=1)
         else:
             ids = np.array(self._tokenizer.encode(text, special=self._special), np.int32)

@@ -69,7 +69,7 @@ class Automata:
     def are_cuts(self, text: str) -> NDArray[np.bool_]:
         """For each two neighbouring characters, whether any text can be cut between them."""
         classes = self.alphabet.classes_of(text)
-        return self._cuts[classes[:-1], classes[1:]]
+        return self._cuts.take(classes[:-1].astype(np.uint16) * self.alphabet.classes + classes[1:])
 
     def last_cut_from_start(self, text: str) -> int | None:
         r"""A cut near the end of `text`, which starts a word and is followed by unknown text.
@@ -77,23 +77,28 @@ class Automata:
         Some text has no cut that its neighbours alone show. Under `\d{1,3}`, where a run of digits
         can be cut depends on where the run started. This needs a single pattern, and not a chain.
         """
-        [(backward, _, _)] = self.machines
-        # Going back from the end, find where it no longer matters what follows the text.
-        states, certain = np.arange(len(backward)), len(text)
-        for class_ in self.alphabet.classes_of(text[-_LONGEST_LOOK_AHEAD:])[::-1]:
-            states, certain = np.unique(backward[states, class_]), certain - 1
-            if len(states) == 1:
-                break
-        else:
+        if (settled := self._settled_bytes(text)) is None:
             return None
         data = text.encode()
         starts = positions(self.word_starts(data))
-        starts = starts[starts <= len(text[:certain].encode())]
+        starts = starts[starts <= settled]
         for count in range(len(starts) - 1, max(len(starts) - 1 - _TRIES, 0), -1):
             # The words before the cut must stay the same when the text ends there.
-            alone = positions(self.word_starts(data[: starts[count]]))
-            if np.array_equal(alone, starts[: count + 1]):
-                return len(data[: starts[count]].decode())
+            before = data[: starts[count]].decode()
+            first = starts.searchsorted(self._settled_bytes(before) or 0, "right") - 1
+            alone = positions(self.word_starts(data[starts[first] : starts[count]]))
+            if np.array_equal(alone + starts[first], starts[first : count + 1]):
+                return len(before)
+        return None
+
+    def _settled_bytes(self, text: str) -> int | None:
+        """The offset up to which the word starts don't depend on what follows the text."""
+        [(backward, _, _)] = self.machines
+        states = np.arange(len(backward))
+        for back, class_ in enumerate(self.alphabet.classes_of(text[-_LONGEST_LOOK_AHEAD:])[::-1]):
+            states = np.unique(backward[states, class_])
+            if len(states) == 1:
+                return len(text[: -1 - back].encode())
         return None
 
     @cached_property

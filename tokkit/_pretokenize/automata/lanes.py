@@ -41,7 +41,8 @@ def run(table: NDArray[Any], symbols: Grid, first_state: int) -> Grid:
             entries[lanes] = _entries_in_turn(table, symbols, lanes, states[-1])
         else:
             entries[lanes] = states[-1, lanes - 1]
-        states[:, lanes] = _sweep(table, symbols[:, lanes], entries[lanes])
+        columns = _columns(lanes)
+        states[:, columns] = _sweep(table, symbols[:, columns], entries[lanes])
         ahead = max(16 * ahead, 8)
     return states
 
@@ -56,6 +57,11 @@ def _sweep(table: NDArray[Any], symbols: Grid, entries: NDArray[Any]) -> Grid:
         # No index is out of range. With the default mode, numpy would copy the result once more.
         entries = table.take(indices, out=after, mode="clip")
     return states
+
+
+def _columns(lanes: Indices) -> Indices | slice:
+    """A slice if the lanes follow each other, since numpy need not copy that."""
+    return slice(lanes[0], lanes[-1] + 1) if lanes[-1] - lanes[0] < len(lanes) else lanes
 
 
 def _with_those_after(lanes: Indices, count: int, total: int) -> Indices:
@@ -73,7 +79,7 @@ def _entries_in_turn(
     Only a few different first states occur. All the lanes are run once from each of those, and
     going from one lane to the next is then a single look-up.
     """
-    symbols, known = symbols[:, lanes], exits.tolist()
+    symbols, known = symbols[:, _columns(lanes)], exits.tolist()
     exits_from: dict[int, list[int]] = {}
     entries = []
     for index, lane in enumerate(lanes.tolist()):
