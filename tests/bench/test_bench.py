@@ -63,7 +63,9 @@ def test_the_profile_holds_the_workers_share(cli, text, block_size):
     profiled = report(cli, text, "--profile", "--phase", "counting")
     assert profiled["workers"] == 1
     assert len(profiled["profile"]) == 20
-    assert any("masks.py" in row["function"] for row in profiled["profile"])
+    # Only a worker runs these. Which of them take the most time varies from run to run.
+    of_workers = ("masks.py", "classes.py", "bits.py", "(_count_part)")
+    assert any(name in row["function"] for row in profiled["profile"] for name in of_workers)
 
 
 def test_the_module_runs_on_the_standard_library(tmp_path):

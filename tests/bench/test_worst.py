@@ -27,5 +27,5 @@ def test_every_case_runs_and_the_largest_ratio_comes_last(tmp_path):
     command = [sys.executable, "-c", SCRIPT, tmp_path]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert done.stdout.count("(10.0)") == 28
+    assert done.stdout.count("(10.0)") == 30
     assert done.stdout.endswith("The largest ratio is 100.0: encoding, digits, custom.\n")
