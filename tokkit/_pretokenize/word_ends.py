@@ -34,8 +34,9 @@ class PatternWordEnds:
             return
         start = max(start, 1)
         places = np.flatnonzero(automata.are_cuts(text[start - 1 : stop])) + start
-        # Normalizing can take away every cut, as it does when it composes `e` and an accent.
-        if self.normalize and not automata.are_cuts(self.normalize.on_text(text)).any():
+        # Normalizing can take away every cut, as it does when it composes `e` and an accent. The
+        # window's edges may have divided such a character, and no cut is that close to them.
+        if self.normalize and not automata.are_cuts(self.normalize.on_text(text)[1:-1]).any():
             return
         refused = set()
         for place in map(int, places):

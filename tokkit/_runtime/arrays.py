@@ -11,3 +11,11 @@ Indices = NDArray[np.int64]  # positions, lengths and counts
 def as_array(data: bytes | bytearray) -> Bytes:
     """A view of the bytes, which copies nothing."""
     return np.frombuffer(data, np.uint8)
+
+
+def distinct(numbers: Indices) -> Indices:
+    """Each number once, in order. `np.unique` would first spend 20 ms on importing `numpy.ma`."""
+    numbers = np.sort(numbers)
+    is_first = np.ones(len(numbers), np.bool_)
+    is_first[1:] = numbers[1:] != numbers[:-1]
+    return numbers[is_first]

@@ -18,7 +18,7 @@ from tokkit._pretokenize.automata.syntax import Unsupported
 from tokkit._pretokenize.bits import pack, positions
 from tokkit._pretokenize.blocks import FILLER, FIRST_GAP_BYTE
 from tokkit._pretokenize.stand_ins import Leads
-from tokkit._runtime.arrays import Bytes, Indices
+from tokkit._runtime.arrays import Bytes, Indices, distinct
 
 MAX_SETS = 200
 _FIRST_LEAD = 0xC0
@@ -86,7 +86,7 @@ def _range_starts(sets: list[str]) -> Indices:
     planes = np.arange(_PLANE, _CODE_POINTS + 1, _PLANE)
     always = [np.arange(0x201), planes[:-1], planes - 2, [span.stop for span in _IN_USE]]
     starts = np.concatenate([*always, *(edges for each in sets for edges in _edges_in(each))])
-    return np.unique(starts[starts < _CODE_POINTS])
+    return distinct(starts[starts < _CODE_POINTS])
 
 
 def _edges_in(characters: str) -> Iterator[Indices]:
@@ -95,7 +95,7 @@ def _edges_in(characters: str) -> Iterator[Indices]:
         yield _cased_edges()
     for item in _ITEM.finditer(characters):
         if item["property"]:
-            yield _property_edges(item[0])
+            yield _property_edges(item[0][:2].lower() + item[0][2:])  # `\S` has the edges of `\s`
         else:
             code = ord(item["plain"]) if item["plain"] else int(item["hex"] or item["long_hex"], 16)
             yield np.array([code, code + 1])

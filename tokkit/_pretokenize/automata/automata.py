@@ -16,7 +16,7 @@ from tokkit._pretokenize.automata.syntax import Unsupported
 from tokkit._pretokenize.automata.tables import MARKS, Tables, build_tables
 from tokkit._pretokenize.bits import Bits, positions
 from tokkit._pretokenize.blocks import DOCUMENT_END, FILLER
-from tokkit._runtime.arrays import as_array
+from tokkit._runtime.arrays import as_array, distinct
 
 MAX_STEPS = 64  # in a lane; a multiple of 4
 _LONGEST_LOOK_AHEAD = 256  # characters that `last_cut_from_start` allows for
@@ -96,7 +96,7 @@ class Automata:
         [(backward, _, _)] = self.machines
         states = np.arange(len(backward))
         for back, class_ in enumerate(self.alphabet.classes_of(text[-_LONGEST_LOOK_AHEAD:])[::-1]):
-            states = np.unique(backward[states, class_])
+            states = distinct(backward[states, class_])
             if len(states) == 1:
                 return len(text[: -1 - back].encode())
         return None

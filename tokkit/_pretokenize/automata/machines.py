@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tokkit._pretokenize.automata.alphabet import Alphabet
 from tokkit._pretokenize.automata.nfa import FAIL, MATCH, Nfa
 from tokkit._pretokenize.automata.syntax import Unsupported
-from tokkit._runtime.arrays import Indices
+from tokkit._runtime.arrays import Indices, distinct
 
 State = TypeVar("State", bound=Hashable)
 
@@ -35,13 +35,15 @@ class Machines(NamedTuple):
         classes = self.backward.shape[1]
         harmless = np.zeros((classes, classes), np.bool_)
         at_word_start = harmless.copy()
+        at_end = self.backward[AT_END].tolist()
+        reached = [distinct(self.forward[:, state])[:, None] for state in at_end]
         for right in range(classes):
-            after = np.unique(self.backward[:, right])  # every state that `right` can have
-            for left, before in enumerate(self.backward[AT_END].tolist()):
+            after = distinct(self.backward[:, right])  # every state that `right` can have
+            for left, before in enumerate(at_end):
                 # The left half must not notice that the text ends here...
                 if (self.backward[after, left] == before).all():
                     # ...and the right half must not notice that it starts here.
-                    cells = np.ix_(np.unique(self.forward[:, before]), after)
+                    cells = reached[left], after
                     same = self.forward[cells] == self.forward[AT_START, after]
                     harmless[left, right] = same.all()
                     at_word_start[left, right] = (same & self.starts_word[cells]).all()
