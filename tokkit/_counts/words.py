@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokkit._kernels.word_table import WordTable
-from tokkit._runtime.arrays import Bytes, Indices, as_array
+from tokkit._runtime.arrays import Bytes, Indices, as_array, distinct
 from tokkit._runtime.memory import Budget, Cost
 
 
@@ -38,7 +38,7 @@ class Words(NamedTuple):
     def batches(self, size: int) -> Iterator["Words"]:
         """The same words in order, about `size` bytes at a time."""
         edges = self.offsets.searchsorted([*range(0, len(self.data), size), len(self.data)])
-        for first, last in pairwise(np.unique(edges).tolist()):
+        for first, last in pairwise(distinct(edges).tolist()):
             offsets = self.offsets[first : last + 1]
             data = self.data[offsets[0] : offsets[-1]]
             yield Words(data, offsets - offsets[0], self.counts[first:last])

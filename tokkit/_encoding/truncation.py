@@ -19,19 +19,12 @@ from tokkit._encoding.encoding import Encoding
 from tokkit._encoding.spans import spans
 from tokkit._kernels.decoder import Decoder
 from tokkit._model import Model
-from tokkit._pretokenize.surrogates import to_utf8, without_surrogates
+from tokkit._pretokenize.surrogates import splits_surrogate_pair, to_utf8, without_surrogates
 
 _SHORTFALL = 3  # The first character that is left out may have four tokens, one for each byte.
 _GUESSES = 4
 _FEW_CHARACTERS = 256  # Encoding this many takes about as long as finding a cut.
 _MOST_EXPANSION = 18  # NFKD turns U+FDFA into this many characters.
-
-
-def splits_surrogate_pair(text: str, place: int) -> bool:
-    """Whether the place is between two surrogates that together stand for one character."""
-    if not 0 < place < len(text):
-        return False
-    return "\ud800" <= text[place - 1] <= "\udbff" and "\udc00" <= text[place] <= "\udfff"
 
 
 @dataclass

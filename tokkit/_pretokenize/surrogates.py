@@ -36,6 +36,13 @@ def with_origins(text: str) -> tuple[str, Origins]:
     return result, (edges[:-1], edges[1:])
 
 
+def splits_surrogate_pair(text: str, place: int) -> bool:
+    """Whether the place is between two surrogates that together stand for one character."""
+    if not 0 < place < len(text):
+        return False
+    return "\ud800" <= text[place - 1] <= "\udbff" and "\udc00" <= text[place] <= "\udfff"
+
+
 class Utf8Stream:
     """Does what `to_utf8` does, for a text whose pieces may end between the halves of a pair."""
 
