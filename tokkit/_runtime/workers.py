@@ -6,13 +6,15 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 from tokkit._runtime.allocator import keep_freed_memory
+from tokkit._runtime.interrupts import ctrl_c_delayed, ctrl_c_hidden_from_children
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -78,7 +80,7 @@ class Workers:
             yield from map(function, tasks)
             return
         with self._executor() as executor:
-            started = (executor.submit(function, task) for task in tasks)
+            started = (self._submit(executor, function, task) for task in tasks)
             yield from self.results(started, ordered=ordered, while_waiting=while_waiting)
 
     def results(
@@ -96,14 +98,16 @@ class Workers:
                 # A cluster may grow while the job runs.
                 count = sum(self.client.nthreads().values()) if self.client else self.count
                 for future in itertools.islice(futures, max(2 * count + 1 - len(pending), 0)):
-                    future.add_done_callback(lambda _: something_finished.set())
+                    with self._uninterrupted():
+                        future.add_done_callback(lambda _: something_finished.set())
                     pending.append(future)
                 if not pending:
                     return
-                something_finished.clear()
-                finished = [future for future in pending[: 1 if ordered else None] if future.done()]
-                if not finished:
-                    something_finished.wait(0.1)
+                with self._uninterrupted():
+                    something_finished.clear()
+                    finished = [each for each in pending[: 1 if ordered else None] if each.done()]
+                    if not finished:
+                        something_finished.wait(0.1)
                 for future in finished:
                     pending.remove(future)
                     yield future.result()
@@ -112,6 +116,14 @@ class Workers:
             for future in pending if self.client else ():
                 future.cancel()
 
+    def _submit(self, executor: Executor, function: Callable[[Task], Result], task: Task) -> Any:
+        with self._uninterrupted():
+            return executor.submit(function, task)
+
+    def _uninterrupted(self) -> AbstractContextManager[None]:
+        """Ctrl-C could leave a lock held that the pool of processes needs in order to stop."""
+        return ctrl_c_delayed() if self.processes else nullcontext()
+
     @contextmanager
     def _executor(self) -> Iterator[Executor]:
         if self.processes:
@@ -119,15 +131,18 @@ class Workers:
             # script therefore needs no `if __name__ == "__main__"` guard.
             from loky import ProcessPoolExecutor
 
-            processes = ProcessPoolExecutor(self.count, initializer=_set_up_process)
+            with ctrl_c_delayed():
+                processes = ProcessPoolExecutor(
+                    self.count, initializer=_set_up_process, initargs=(os.getpid(),)
+                )
             try:
-                # The first task, which does nothing, starts the workers. They inherit the blocked
-                # signal, so Ctrl-C can't make one print a traceback while it is starting.
-                with _ctrl_c_blocked():
-                    processes.submit(int)
+                # A pool that is interrupted while it starts its workers can't stop them.
+                with ctrl_c_delayed(), ctrl_c_hidden_from_children():
+                    processes.submit(int)  # The first task starts the workers.
                 yield processes
             finally:
-                processes.shutdown(kill_workers=True)
+                with ctrl_c_delayed():
+                    processes.shutdown(kill_workers=True)
         else:
             threads = ThreadPoolExecutor(self.count, "tokkit")
             try:
@@ -149,23 +164,15 @@ def _may_start_processes() -> bool:
     return not multiprocessing.current_process().daemon
 
 
-@contextmanager
-def _ctrl_c_blocked() -> Iterator[None]:
-    """Delay Ctrl-C until the `with` ends. On Windows this does nothing."""
-    if sys.platform == "win32":
-        yield
-        return
-    from multiprocessing import resource_tracker
-
-    # Starting the resource tracker unblocks SIGINT, so it has to start before we block the signal.
-    resource_tracker.ensure_running()
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _set_up_process() -> None:
+def _set_up_process(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent process handles Ctrl-C.
     keep_freed_memory()
+    if sys.platform != "win32":  # There, a process keeps the number of a parent that has died.
+        threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+
+
+def _exit_with(parent: int) -> None:
+    """A worker would otherwise wait for ever for tasks from a parent that has been killed."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
