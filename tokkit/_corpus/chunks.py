@@ -5,10 +5,11 @@ A *chunk* is a file's raw bytes from one cut to another, before they are parsed 
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 from tokkit._pretokenize.cuts import Cutter
+from tokkit._pretokenize.fragments import Start
 from tokkit._runtime import limits
 from tokkit._runtime.errors import DataError
 
@@ -38,6 +39,12 @@ class Chunk(NamedTuple):
     is_last: bool  # whether the file ends with this chunk
     # Errors need line numbers. Only a pipe counts them here, because it can't be read again.
     lines_before: int | None = None
+    before: bytes = b""  # the last bytes before the chunk
+
+    def start(self, separators: Iterable[str] = ()) -> Start:
+        """Whether the chunk starts a document, in a file whose documents end with these."""
+        is_new = not self.offset or self.before.endswith(tuple(map(str.encode, separators)))
+        return Start.DOCUMENT if is_new else Start.AT_CUT
 
 
 class Chunker:
@@ -69,9 +76,10 @@ class Chunker:
             # after the chunk, and the margin that the next search for a cut needs.
             data, kept = self._buffer, max(end - self._cuts.margin, self._offset)
             self._buffer = data[kept - self._offset :]
+            before = bytes(data[max(begin - self._offset - self._cuts.margin, 0) : begin - self._offset])
             del data[end - self._offset :], data[: begin - self._offset]
             self._offset = kept
-            yield Chunk(data, begin, is_last)
+            yield Chunk(data, begin, is_last, before=before)
             begin = end
 
     def cut_from(self, target: int, give_up: int | None) -> int | None:

@@ -59,7 +59,7 @@ class PlainText:
             # This makes a copy, because a bytearray can't grow while an array is a view of it.
             data = data + bytes([DOCUMENT_END])
             documents += 1
-        return Block(data, documents, plain_text=True)
+        return Block(data, documents, plain_text=True, start=chunk.start(self._separator.texts))
 
     def _documents(self, chunk: Chunk) -> list[tuple[int, int]]:
         """The start and end of each document or section. The chunk must hold whole ones."""

@@ -27,7 +27,7 @@ def _count_part(
     """Add a part's words to the table. `report` gets each block's stored bytes and documents."""
     totals = Totals()
     for block in part.blocks():
-        for split in splitter.split_block(block.data):
+        for split in splitter.split_block(block.data, block.start):
             table.add_text(split.text, split.starts)
             report(0, 0)  # gives Ctrl-C and the budget a chance to stop a huge block
         report(block.source_bytes, block.documents)

@@ -7,7 +7,8 @@ holds one data structure, as a struct and its functions, which are compiled into
 - Merging: `word_array`, and the parts of `Merger`: `token_table`, `pair_index` (made of
   `pair_table` and `position_pool`), `pair_scan`, `pair_heap` and `neighbours`.
 - Encoding: `encoder` with its `word_cache`, `bpe_segmenter` with its `min_tree`,
-  `unigram_segmenter` with its `trie`, and `decoder`.
+  `unigram_segmenter` and `wordpiece_segmenter` with their `trie`, `piece_segmenter` around any of
+  those, and `decoder`.
 - Loading a rank file: `rank_lines` and `last_pairs`.
 - Training Unigram: `substring_finder` and `lattice`.
 - Shared: `native`, `word_keys` and `dropout`.

@@ -13,4 +13,5 @@ class BpeSegmenter(Segmenter):
         offsets: NDArray[np.int64],
         merges: NDArray[np.int32],
         whole_words: bool,
+        ranks: NDArray[np.int32] | None = None,
     ) -> Self: ...

@@ -96,6 +96,8 @@ cdef struct Chain:
 cdef class BpeSegmenter(Segmenter):
     """The bytes of id i are `data[offsets[i]:offsets[i + 1]]`. `merges` has rows of ids
     `(left, right, joined)`, by rank. With `whole_words`, a word that is a token stays whole.
+
+    `ranks` may give each merge its rank, so that some share one. Dropout then never skips rank 0.
     """
 
     cdef Hasher hasher
@@ -112,8 +114,11 @@ cdef class BpeSegmenter(Segmenter):
     cdef uint8_t* merge_filter
     cdef WholeWord* whole_words  # a hash table of the tokens, or NULL
     cdef Py_ssize_t whole_capacity
+    cdef uint64_t first_droppable  # the lowest rank that dropout may skip
 
-    def __cinit__(self, data not None, offsets not None, merges not None, bint whole_words):
+    def __cinit__(
+        self, data not None, offsets not None, merges not None, bint whole_words, ranks=None
+    ):
         # The arrays are copied, so that nobody can change them after they are checked.
         self.data, self.offsets = np.array(data), np.array(offsets)
         lengths = np.diff(self.offsets)
@@ -125,8 +130,12 @@ cdef class BpeSegmenter(Segmenter):
             np.min(merges) < 0 or np.max(merges) >= len(lengths) or not lengths[merges].all()
         ):
             raise ValueError("each merge must be three ids of tokens")
+        self.first_droppable = ranks is not None
+        ranks = np.arange(len(merges), dtype=np.int32) if ranks is None else np.array(ranks)
+        if len(ranks) != len(merges) or not ((ranks >= 0) & (ranks < NO_RANK)).all():
+            raise ValueError("each merge needs a rank")
         seed_hasher(&self.hasher, fresh_seed(), fresh_seed())
-        self.index_merges(merges)
+        self.index_merges(merges, ranks)
         if whole_words:
             self.index_tokens()
 
@@ -149,7 +158,7 @@ cdef class BpeSegmenter(Segmenter):
                 slot.key, slot.token = key, i
         return 0
 
-    cdef int index_merges(self, const int32_t[:, ::1] merges) except -1:
+    cdef int index_merges(self, const int32_t[:, ::1] merges, const int32_t[::1] ranks) except -1:
         cdef Py_ssize_t i
         cdef int32_t left, right
         cdef uint64_t pair
@@ -166,7 +175,7 @@ cdef class BpeSegmenter(Segmenter):
             left, right = merges[i, 0], merges[i, 1]
             pair = pair_key(left, right)
             (<Slot*>self.probe(self.slots + (self.hash(pair) >> 2), pair))[0] = Slot(
-                pair, Merge(i, merges[i, 2])
+                pair, Merge(ranks[i], merges[i, 2])
             )
             pair = self.hash(pair)
             self.merge_filter[pair >> 3] |= 1 << (pair & 7)
@@ -363,7 +372,9 @@ cdef class BpeSegmenter(Segmenter):
         build_tree(&tree, chain.keys, length)
 
         while True:
-            best = best_key_after_dropout(&tree, &scratch.dropout, chain.keys + nodes)
+            best = least_key(&tree)
+            if best >> 32 >= self.first_droppable:
+                best = best_key_after_dropout(&tree, &scratch.dropout, chain.keys + nodes)
             if best >> 32 >= NO_RANK:
                 return 0
             at = <int32_t>best

@@ -20,17 +20,28 @@ cdef class UnigramSegmenter(Segmenter):
     """If two paths to a position have the same score, the one with the longer last token wins.
 
     Scores are added from left to right as doubles. Hugging Face's tokenizers and TokenGeeX do the
-    same, so even their rounding errors agree with ours.
+    same, so even their rounding errors agree with ours. sentencepiece adds them as `float32`.
+
+    Dropout never skips a token of one byte, nor with `of_characters` a token of one character.
     """
 
     cdef Trie trie
     cdef const double[::1] scores  # id i's score is at i + 1, and id -1 (none) has -infinity
+    cdef bint float32, of_characters
 
-    def __cinit__(self, Trie trie not None, const double[::1] scores not None):
+    def __cinit__(
+        self,
+        Trie trie not None,
+        const double[::1] scores not None,
+        bint float32=False,
+        bint of_characters=False,
+    ):
         copy = np.append(-INFINITY, scores)
-        if scores.shape[0] != trie.lengths.shape[0] or not (abs(copy[1:]) < 1e100).all():
+        largest = 1e25 if float32 else 1e100  # so that no sum overflows
+        if scores.shape[0] != trie.lengths.shape[0] or not (abs(copy[1:]) < largest).all():
             raise ValueError("each token needs a finite score")
         self.trie, self.scores = trie, copy
+        self.float32, self.of_characters = float32, of_characters
 
     def segment_all(
         self, const uint8_t[::1] data not None, offsets not None, bint in_parts=False
@@ -69,7 +80,7 @@ cdef class UnigramSegmenter(Segmenter):
         """Write the best ids and return how many they are. No token exceeds `longest` bytes."""
         cdef const Node* nodes = self.trie.nodes
         cdef const double* scores = &self.scores[0] + 1
-        cdef bint sampling = scratch.dropout.probability != 0
+        cdef bint sampling = scratch.dropout.probability != 0, float32 = self.float32
         cdef Py_ssize_t start, at, stop
         cdef int32_t node, token, better
         cdef double before = 0, score
@@ -87,6 +98,8 @@ cdef class UnigramSegmenter(Segmenter):
             while True:
                 # A mask keeps the better path, because the processor could not guess a branch.
                 score = before + scores[token]
+                if float32:
+                    score = <float>score
                 better = -<int32_t>(score > best[at])
                 ids[at] = token & better | ids[at] & ~better
                 best[at] = max(score, best[at])
@@ -97,8 +110,8 @@ cdef class UnigramSegmenter(Segmenter):
                 if not node:
                     break
                 token = nodes[node].token
-                if sampling and token >= 0 and should_drop(&scratch.dropout):
-                    token = -1
+                if sampling and token >= 0 and not self.is_symbol(word[start], at + 1 - start):
+                    token = -1 if should_drop(&scratch.dropout) else token
             before = best[start]
 
         # The path is read backwards, and gathered in the part of `ids` that has been read.
@@ -109,3 +122,8 @@ cdef class UnigramSegmenter(Segmenter):
             at -= self.trie.lengths[ids[start]]
         memmove(ids, ids + start, (length - start) * sizeof(int32_t))
         return length - start
+
+    cdef inline bint is_symbol(self, uint8_t first, Py_ssize_t length) noexcept nogil:
+        """Whether a token of several bytes is one character, in an alphabet of characters."""
+        cdef int character_length = 1 + (first >= 0xC0) + (first >= 0xE0) + (first >= 0xF0)
+        return self.of_characters and length <= character_length

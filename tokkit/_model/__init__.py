@@ -1,9 +1,9 @@
 """What a tokenizer is, as plain data. Trainers and file formats make it, and encoders run it."""
 
-from tokkit._model.algorithms import BPE, Merge, Unigram
-from tokkit._model.alphabet import BYTES, ByteAlphabet
+from tokkit._model.algorithms import BPE, Merge, Unigram, WordPiece
+from tokkit._model.alphabet import BYTES, ByteAlphabet, PieceAlphabet
 from tokkit._model.model import Model
-from tokkit._model.pipeline import AddedToken, TextPipeline
+from tokkit._model.pipeline import AddedToken, Spacing, TextPipeline
 from tokkit._model.template import Template
 
 __all__ = [
@@ -13,7 +13,10 @@ __all__ = [
     "ByteAlphabet",
     "Merge",
     "Model",
+    "PieceAlphabet",
+    "Spacing",
     "Template",
     "TextPipeline",
     "Unigram",
+    "WordPiece",
 ]

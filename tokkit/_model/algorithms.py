@@ -11,14 +11,24 @@ class BPE:
 
     merges: list[Merge]
     ignore_merges: bool = False  # if set, a word that is itself a token becomes that token
+    # sentencepiece's score for each id. Of two merges whose tokens score alike, the leftmost wins.
+    scores: dict[int, float] | None = None
 
 
 @dataclass(frozen=True)
 class Unigram:
     """Choose the tokens whose scores have the greatest sum."""
 
-    scores: dict[int, float]  # the log probability of each id
+    scores: dict[int, float]  # the log probability of each id that words may use
     required: frozenset[int] = frozenset()  # the ids that pruning must not remove
+    float32: bool = False  # add the scores as sentencepiece does, and not as doubles
 
 
-Algorithm = BPE | Unigram
+@dataclass(frozen=True)
+class WordPiece:
+    """Keep taking the longest token that fits. If none does, the whole word is unknown."""
+
+    max_characters: int = 100  # a longer word is unknown too
+
+
+Algorithm = BPE | Unigram | WordPiece

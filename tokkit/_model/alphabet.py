@@ -32,6 +32,10 @@ class ByteAlphabet:
         present = set(tokens)
         return [symbol for symbol in self.symbols if symbol not in present]
 
+    def shown(self, vocab: dict[int, bytes]) -> dict[int, bytes]:
+        """The bytes that each id stands for in the middle of a text."""
+        return vocab
+
     def name_of(self, token: bytes) -> str:
         """How a tokenizer file writes the token: `b" the"` is `"Ġthe"`."""
         return codecs.charmap_decode(token, "strict", _CHARACTER_OF_BYTE)[0]
@@ -53,3 +57,74 @@ class ByteAlphabet:
 
 
 BYTES = ByteAlphabet()
+
+# A name may hold a space that no text can match, as in a vocabulary that writes its spaces as `▁`.
+# The token then has these bytes in its place, which UTF-8 never uses.
+_IDLE_SPACE = b"\xf8\xf9\xf8"
+
+
+@dataclass(frozen=True)
+class PieceAlphabet:
+    """The alphabet of SentencePiece, WordPiece and their kind, which may lack some characters.
+
+    A name in their files marks where a word starts or ends. In a token, that mark is a space:
+
+        SentencePiece   ▁the      b" the"        ing     b"ing"
+        WordPiece       the       b" the"        ##ing   b"ing"
+        CLIP            the</w>   b"the "        th      b"th"
+    """
+
+    space: str = " "  # how a name writes a space
+    prefix: str | None = None  # if given, a name without it starts a word
+    suffix: str = ""  # a name with it ends a word
+    of_bytes: bool = False  # the symbols are bytes, with GPT-2's names, and not characters
+    unknown: int | None = None  # the id for a symbol that has no token
+    fuse_unknown: bool = False  # one such id serves for a whole run of those symbols
+    byte_ids: tuple[int, ...] = ()  # for byte fallback: these ids spell such a symbol instead
+
+    def is_symbol(self, token: bytes) -> bool:
+        if self.suffix:
+            token = token.removesuffix(b" ")
+        elif self.prefix is not None:
+            token = token.removeprefix(b" ")
+        token = token.replace(_IDLE_SPACE, b" ")
+        return len(token if self.of_bytes else token.decode(errors="replace")) == 1
+
+    def name_of(self, token: bytes) -> str:
+        if self.suffix and token.endswith(b" "):
+            return self._text_of(token[:-1]) + self.suffix
+        if self.prefix is None:
+            return self._text_of(token)
+        return self._text_of(token[1:]) if token[:1] == b" " else self.prefix + self._text_of(token)
+
+    def tokens_named(self, names: Collection[str]) -> list[bytes]:
+        return list(map(self.token_named, names))
+
+    def token_named(self, name: str) -> bytes:
+        """The reverse of `name_of`."""
+        if self.suffix and name.endswith(self.suffix):
+            return self._bytes_of(name[: -len(self.suffix)]) + b" "
+        if self.prefix is None:
+            return self._bytes_of(name)
+        if self.prefix and name.startswith(self.prefix) and name != self.prefix:
+            return self._bytes_of(name[len(self.prefix) :])
+        return b" " + self._bytes_of(name)
+
+    def shown(self, vocab: dict[int, bytes]) -> dict[int, bytes]:
+        """The bytes that each id stands for in the middle of a text."""
+        tokens = {id: token.replace(_IDLE_SPACE, b" ") for id, token in vocab.items()}
+        fallback = {id: bytes([byte]) for byte, id in enumerate(self.byte_ids)}
+        return tokens | {id: byte for id, byte in fallback.items() if id != self.unknown}
+
+    def _bytes_of(self, text: str) -> bytes:
+        data = BYTES.token_named(text) if self.of_bytes else text.encode()
+        if self.space != " ":
+            return data.replace(b" ", _IDLE_SPACE).replace(self.space.encode(), b" ")
+        return data.replace(b" ", _IDLE_SPACE) if self.suffix or self.prefix is not None else data
+
+    def _text_of(self, data: bytes) -> str:
+        data = data.replace(b" ", self.space.encode()).replace(_IDLE_SPACE, b" ")
+        return BYTES.name_of(data) if self.of_bytes else data.decode()
+
+
+Alphabet = ByteAlphabet | PieceAlphabet

@@ -1,10 +1,11 @@
-"""`Model`: a vocabulary, and the four parts that say how it is used."""
+"""`Model`: a vocabulary, and the five parts that say how it is used."""
 
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 from tokkit._model.algorithms import BPE, Algorithm, Merge
-from tokkit._model.alphabet import BYTES, ByteAlphabet
+from tokkit._model.alphabet import BYTES, Alphabet
+from tokkit._model.joining import JoinBytes, Joining
 from tokkit._model.pipeline import AddedToken, PatternText, TextPipeline
 from tokkit._model.template import Template
 
@@ -14,8 +15,9 @@ class Model:
     vocab: dict[int, bytes]  # the tokens that words are made of; added tokens are in `pipeline`
     algorithm: Algorithm
     pipeline: TextPipeline
-    alphabet: ByteAlphabet = BYTES
+    alphabet: Alphabet = BYTES
     template: Template = field(default_factory=Template)
+    joining: Joining = JoinBytes()
 
     @property
     def added_tokens(self) -> tuple[AddedToken, ...]:
@@ -33,7 +35,8 @@ class Model:
 
     def all_tokens(self) -> dict[int, bytes]:
         """The vocabulary and the added tokens together, in the order of their ids."""
-        tokens = self.vocab | {token.id: token.text.encode() for token in self.added_tokens}
+        added = {token.id: token.text.encode() for token in self.added_tokens}
+        tokens = self.alphabet.shown(self.vocab) | added
         return {id: tokens[id] for id in sorted(tokens)}
 
     def with_pattern(self, pattern: PatternText) -> Self:

@@ -5,6 +5,8 @@
 
 from dataclasses import dataclass
 
+from tokkit._model.normalizers import NormalizerSpec, name_of
+
 # A regex; or a chain of regexes, each of which splits the words of the one before; or None.
 PatternText = str | tuple[str, ...] | None
 
@@ -19,10 +21,29 @@ class AddedToken:
     lstrip: bool = False  # the token takes in the whitespace before it
     rstrip: bool = False  # the token takes in the whitespace after it
     normalized: bool = False  # the token is looked for after normalizing, and not before
+    user_defined: bool = False  # a piece of a SentencePiece BPE model: no dummy prefix follows it
+
+
+@dataclass(frozen=True)
+class Spacing:
+    """What happens to spaces just before the pattern splits the text."""
+
+    # Where a space is put before text that lacks one: "never", only at the "first" place of a
+    # document, or "always", which is also after each added token.
+    prefix: str = "never"
+    # Whether to "keep" whitespace, to "drop" it so that it only separates words, or to leave "one"
+    # space before each word.
+    whitespace: str = "keep"
+    mark: str = ""  # a character that counts as a space, such as `▁`
 
 
 @dataclass(frozen=True)
 class TextPipeline:
     pattern: PatternText  # what splits text into words; None splits nothing
     added_tokens: tuple[AddedToken, ...] = ()
-    normalizers: tuple[str, ...] = ()  # their names, in the order that they are applied
+    normalizers: tuple[NormalizerSpec, ...] = ()  # in the order that they are applied
+    spacing: Spacing = Spacing()
+
+    @property
+    def normalizer_names(self) -> tuple[str, ...]:
+        return tuple(map(name_of, self.normalizers))

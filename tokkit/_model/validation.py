@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import chain
 
 from tokkit._model.algorithms import Unigram
+from tokkit._model.alphabet import ByteAlphabet
 from tokkit._model.model import Model
 from tokkit._runtime.errors import check_integer
 
@@ -85,7 +86,8 @@ def _check_added_ids(model: Model) -> None:
     """An added token may share its id only with a token of the same bytes."""
     owners: dict[int, bytes] = {}
     for added in model.added_tokens:
-        token = added.text.encode()
+        is_bytes = isinstance(model.alphabet, ByteAlphabet) or added.id not in model.vocab
+        token = added.text.encode() if is_bytes else model.alphabet.token_named(added.text)
         owner = owners.setdefault(added.id, model.vocab.get(added.id, token))
         if owner != token:
             raise ValueError(
@@ -108,8 +110,11 @@ def _check_added_whitespace(model: Model) -> None:
 def _without_added_tokens_in_vocab(model: Model) -> Model:
     """Files list added tokens in their vocabulary too, but a word must not be encoded as one.
 
-    An added token stays in `vocab` only if words need it: as a symbol, or in a merge.
+    An added token stays in `vocab` only if words need it: as a symbol, or in a merge. With
+    an alphabet of pieces it always stays, since the other libraries can reach it from a word.
     """
+    if not isinstance(model.alphabet, ByteAlphabet):
+        return model
     in_both = {added.id for added in model.added_tokens} & model.vocab.keys()
     only_added = {id for id in in_both if not model.alphabet.is_symbol(model.vocab[id])}
     if not only_added:

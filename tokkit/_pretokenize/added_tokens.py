@@ -7,7 +7,7 @@ import regex
 
 from tokkit._model import AddedToken
 from tokkit._pretokenize.blocks import TOKEN, write_gaps
-from tokkit._pretokenize.fragments import Fragment
+from tokkit._pretokenize.fragments import Fragment, Start
 from tokkit._pretokenize.literals import Literals
 from tokkit._runtime.arrays import Indices, as_array
 
@@ -16,12 +16,17 @@ _SPACE_BEFORE = regex.compile(r"(?r)\s*")
 
 
 class CutOutTokens:
+    always_acts = False
+
     def __init__(self, tokens: Sequence[AddedToken]) -> None:
         self.triggers = [token.text for token in tokens]
         self.literals = Literals(self.triggers)
         self._by_text = {token.text: token for token in tokens}
         self._ids = np.array([token.id for token in tokens], np.int64)
         self._strips = np.array([token.lstrip or token.rstrip for token in tokens], np.bool_)
+
+    def __bool__(self) -> bool:
+        return bool(self.triggers)
 
     def on_fragment(self, fragment: Fragment) -> list[Fragment]:
         fragments, done = [], 0
@@ -34,7 +39,9 @@ class CutOutTokens:
             fragments.append(fragment.slice(done, len(fragment.text)) if done else fragment)
         return fragments
 
-    def on_block(self, data: bytearray, token_ids: Indices) -> tuple[bytearray, Indices]:
+    def on_block(
+        self, data: bytearray, token_ids: Indices, start: Start = Start.DOCUMENT
+    ) -> tuple[bytearray, Indices]:
         """Overwrite each token with a gap, and put its id among those of the earlier gaps."""
         starts, ends, which = self.literals.find(data)
         if not len(starts):

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tokkit._pretokenize.fragments import Start
 from tokkit._pretokenize.surrogates import to_utf8
 from tokkit._runtime.arrays import Indices, as_array
 
@@ -32,6 +33,7 @@ class Block:
     source_bytes: int = 0  # how much of the stored input it came from, for progress
     bad_records: int = 0  # how many were skipped
     plain_text: bool = False  # whether it came from a plain-text file, and not from records
+    start: Start = Start.DOCUMENT  # or AT_CUT, if it continues the document of the block before
 
     @classmethod
     def of(cls, documents: Iterable[str]) -> "Block":
@@ -49,6 +51,7 @@ class Block:
             sum(block.source_bytes for block in blocks),
             sum(block.bad_records for block in blocks),
             blocks[0].plain_text,
+            blocks[0].start,
         )
 
     def texts(self) -> list[str]:

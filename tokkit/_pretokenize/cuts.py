@@ -50,6 +50,9 @@ class Cutter:
     normalized_tokens: Literals = NO_LITERALS
     word_ends: WordEnds | None = None
     tokens_rstrip: bool = False  # some token takes in the whitespace after it
+    # The text is normalized at its edges. A reader must then be able to tell what a cut follows, so
+    # none follows an added token, and one that follows a separator always starts a document.
+    has_edges: bool = False
     longest: int | None = None  # the most bytes without a cut, if memory allows fewer than usual
 
     @cached_property
@@ -102,6 +105,10 @@ class Cutter:
         place = self.word_ends.last_from_start(text)
         return place and len(text[:place].encode())
 
+    @property
+    def _no_cut_after_tokens(self) -> bool:
+        return self.tokens_rstrip or self.has_edges
+
     def _find_in_text(self, text: str, start: int, stop: int) -> int | None:
         # Literals may overlap, and then it depends on earlier text which of them match. But from a
         # place that is inside no occurrence, a search finds what one from the beginning would.
@@ -110,9 +117,10 @@ class Cutter:
         separators = list(self.separator.occurrences(text))
         _mark_insides(inside, separators, False)
         ends = [end for begin, end in separators if not inside[begin]]
+        _mark_insides(inside, separators, self.has_edges)
 
         tokens = list(self.tokens.occurrences(text))
-        _mark_insides(inside, tokens, self.tokens_rstrip)
+        _mark_insides(inside, tokens, self._no_cut_after_tokens)
         ends += [
             end
             for begin, end in tokens
@@ -120,7 +128,7 @@ class Cutter:
         ]
 
         normalized_tokens = list(self.normalized_tokens.occurrences(text))
-        _mark_insides(inside, normalized_tokens, self.tokens_rstrip)
+        _mark_insides(inside, normalized_tokens, self._no_cut_after_tokens)
         word_ends = (
             place
             for place in (self.word_ends.places(text, start, stop) if self.word_ends else ())
@@ -136,7 +144,7 @@ class Cutter:
         left = self.normalize.on_text(text[max(place - reach, 0) : place])
         right = self.normalize.on_text(text[place : place + reach])
         return any(
-            begin < len(left) < end + self.tokens_rstrip
+            begin < len(left) < end + self._no_cut_after_tokens
             for begin, end in self.normalized_tokens.occurrences(left + right)
         )
 

@@ -1,5 +1,6 @@
 """A fragment: an added token in a single string, or the text between two of them."""
 
+from enum import Enum, auto
 from typing import NamedTuple
 
 from tokkit._runtime.arrays import Indices
@@ -8,11 +9,21 @@ from tokkit._runtime.arrays import Indices
 Origins = tuple[Indices, Indices]
 
 
+class Start(Enum):
+    """Where a fragment starts. That decides whether it gets a dummy prefix, for example."""
+
+    DOCUMENT = auto()
+    AFTER_TOKEN = auto()
+    AT_CUT = auto()  # It continues a text that has been divided.
+
+
 class Fragment(NamedTuple):
     text: str
     token_id: int | None = None  # set if the fragment is an added token
     origins: Origins | None = None  # None unless spans were asked for
+    start: Start = Start.DOCUMENT
 
     def slice(self, start: int, end: int, token_id: int | None = None) -> "Fragment":
         origins = self.origins and (self.origins[0][start:end], self.origins[1][start:end])
-        return Fragment(self.text[start:end], token_id, origins)
+        where = Start.AFTER_TOKEN if start else self.start
+        return Fragment(self.text[start:end], token_id, origins, where)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import regex
 
@@ -26,6 +26,7 @@ class Pattern:
 
     text: PatternText
     name: str | None = None  # what a user may write in place of the text
+    splits_characters: ClassVar = False  # If so, only `byte_words` gives all its words.
 
     @property
     def is_custom(self) -> bool:
@@ -58,6 +59,10 @@ class Pattern:
     def words(self, text: str) -> list[str]:
         """The words of a short string, which together are all of it."""
         return by_regex.words(self._regexes, text)
+
+    def byte_words(self, text: str) -> list[bytes]:
+        """The same as bytes. Surrogates in the text stand for bytes that are not UTF-8."""
+        return [word.encode("utf-8", "surrogateescape") for word in self.words(text)]
 
     def __getstate__(self) -> dict[str, Any]:
         """What has been compiled is large, so another process compiles it again."""

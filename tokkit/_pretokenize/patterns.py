@@ -10,6 +10,7 @@ from functools import partial
 from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize import masks
 from tokkit._pretokenize.custom_patterns import check_regex, check_size
+from tokkit._pretokenize.digit_bytes import DIGIT_BYTES, WithDigitBytes
 from tokkit._pretokenize.intersections import without_intersections
 from tokkit._pretokenize.pattern import BuiltinPattern, Pattern
 
@@ -147,6 +148,8 @@ PatternLike = str | Sequence[str] | None  # what a `pattern=` argument may be
 
 def pattern_for(text: PatternText) -> Pattern:
     """The object for a regex or a chain: a built-in pattern if this is one of its spellings."""
+    if isinstance(text, tuple) and DIGIT_BYTES in text[1:]:
+        return WithDigitBytes(text)
     return _BY_SPELLING.get(text) or Pattern(text)
 
 

@@ -16,12 +16,19 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from tokkit._model import AddedToken, TextPipeline
+from tokkit._model.normalizers import Bert, Replace
 from tokkit._model.validation import check_special_tokens
 from tokkit._pretokenize.added_tokens import CutOutTokens
 from tokkit._pretokenize.bits import Bits
+from tokkit._pretokenize.blocks import FIRST_GAP_BYTE
 from tokkit._pretokenize.cuts import Cutter
-from tokkit._pretokenize.fragments import Fragment, Origins
-from tokkit._pretokenize.normalizers import Normalize, check_normalizers
+from tokkit._pretokenize.fragments import Fragment, Origins, Start
+from tokkit._pretokenize.normalizers import (
+    Normalize,
+    check_normalizers,
+    normalizers_for,
+    spacers_for,
+)
 from tokkit._pretokenize.patterns import PatternLike, pattern_for, resolve_pattern
 from tokkit._pretokenize.word_ends import PatternWordEnds
 from tokkit._runtime import limits
@@ -32,11 +39,17 @@ from tokkit._runtime.escaping import printable
 
 class Step(Protocol):
     triggers: list[str]  # the step leaves ASCII text alone unless it holds one of these strings
+    always_acts: bool  # unless this is set
+
+    def __bool__(self) -> bool:
+        """Whether the step has anything to do."""
 
     def on_fragment(self, fragment: Fragment) -> list[Fragment]:
         """What becomes of a fragment that is not an added token."""
 
-    def on_block(self, data: bytearray, token_ids: Indices) -> tuple[bytearray, Indices]:
+    def on_block(
+        self, data: bytearray, token_ids: Indices, start: Start
+    ) -> tuple[bytearray, Indices]:
         """What becomes of a block, and of the ids of its token gaps. It may overwrite `data`."""
 
 
@@ -49,34 +62,40 @@ class SplitBlock(NamedTuple):
 
 
 class Splitter:
-    """Carries out a `TextPipeline`. Threads may share one."""
+    """Carries out a `TextPipeline`. Threads may share one.
 
-    def __init__(self, pipeline: TextPipeline) -> None:
+    With `like_tokenizers`, the origins of fragments are those that the tokenizers library gives.
+    """
+
+    def __init__(self, pipeline: TextPipeline, like_tokenizers: bool = False) -> None:
         self.pipeline = pipeline
         self.pattern = pattern_for(pipeline.pattern)
 
-        tokens = pipeline.added_tokens
-        normalize = Normalize(pipeline.normalizers)
+        tokens, specs, spacing = pipeline.added_tokens, pipeline.normalizers, pipeline.spacing
+        if specs[-1:] == (Replace(" ", spacing.mark),) and not any(t.normalized for t in tokens):
+            specs = specs[:-1]  # Nothing would see the marks before they become spaces again.
+        has_only_spaces = any(isinstance(spec, Bert) and spec.clean_text for spec in specs[-1:])
+        normalize = Normalize(normalizers_for(specs), like_tokenizers)
+        space = Normalize(spacers_for(spacing, has_only_spaces), like_tokenizers)
         raw_tokens = CutOutTokens([token for token in tokens if not token.normalized])
         normalized_tokens = CutOutTokens(
-            [replace(t, text=normalize.on_text(t.text)) for t in tokens if t.normalized]
+            [replace(t, text=_normalized(t, normalize, spacing.mark)) for t in tokens if t.normalized]
         )
-        self.steps: list[Step] = []
-        if raw_tokens.triggers:
-            self.steps.append(raw_tokens)
-        if pipeline.normalizers:
-            self.steps.append(normalize)
-        if normalized_tokens.triggers:
-            self.steps.append(normalized_tokens)
+        steps: list[Step] = [raw_tokens, normalize, normalized_tokens, space]
+        self.steps = list(filter(None, steps))
 
-        if_any = normalize if pipeline.normalizers else None
-        strips = any(token.lstrip or token.rstrip for token in tokens)
+        chain = normalize.chain + space.chain
+        joins_whitespace = any(each.joins_whitespace for each in chain)
+        joins_whitespace |= any(token.lstrip or token.rstrip for token in tokens)
         self.cutter = Cutter(
             tokens=raw_tokens.literals,
-            normalize=if_any,
+            normalize=normalize or None,
             normalized_tokens=normalized_tokens.literals,
-            word_ends=PatternWordEnds(self.pattern, if_any, strips),
+            word_ends=PatternWordEnds(
+                self.pattern, Normalize(chain) or None, joins_whitespace
+            ),
             tokens_rstrip=any(token.rstrip for token in tokens),
+            has_edges=any(each.at_edges for each in chain),
         )
 
     def __reduce__(self) -> tuple[type["Splitter"], tuple[TextPipeline]]:
@@ -94,32 +113,45 @@ class Splitter:
             )
         return reason is not None
 
-    def split_block(self, data: bytearray) -> Iterator[SplitBlock]:
+    def split_block(self, data: bytearray, start: Start = Start.DOCUMENT) -> Iterator[SplitBlock]:
         """Split a block, which is overwritten. One too large for the cache is cut up first."""
         _ = self.holds_the_gil  # for its warning
-        start, size = 0, limits.BLOCK_SIZE
-        while len(data) - start > 2 * size:
-            cut = self.cutter.find(data, start + size, len(data))
+        done, size = 0, limits.BLOCK_SIZE
+        while len(data) - done > 2 * size:
+            cut = self.cutter.find(data, done + size, len(data))
             if cut is None:
                 break
-            yield self._split_whole(data[start:cut])
-            start = cut
-        yield self._split_whole(data[start:] if start else data)
+            yield self._split_whole(data[done:cut], start)
+            done, start = cut, Start.DOCUMENT if data[cut - 1] >= FIRST_GAP_BYTE else Start.AT_CUT
+        yield self._split_whole(data[done:] if done else data, start)
 
-    def _split_whole(self, data: bytearray) -> SplitBlock:
+    def _split_whole(self, data: bytearray, start: Start) -> SplitBlock:
         token_ids = np.zeros(0, np.int64)
         for step in self.steps:
-            data, token_ids = step.on_block(data, token_ids)
+            data, token_ids = step.on_block(data, token_ids, start)
         return SplitBlock(data, self.pattern.word_starts(data), token_ids)
 
-    def fragments(self, text: str, origins: Origins | None = None) -> list[Fragment]:
+    def fragments(
+        self, text: str, origins: Origins | None = None, start: Start = Start.DOCUMENT
+    ) -> list[Fragment]:
         """Run the steps on a string. `pattern.words` then splits each fragment that is no token."""
-        fragments = [Fragment(str.__str__(text), None, origins)]  # Kernels take no subclass of str.
+        # Kernels take no subclass of str.
+        fragments = [Fragment(str.__str__(text), None, origins, start)]
         for step in self.steps:
             before, fragments = fragments, []
             for fragment in before:
                 fragments += step.on_fragment(fragment) if fragment.token_id is None else [fragment]
         return fragments
+
+
+def _normalized(token: AddedToken, normalize: Normalize, mark: str) -> str:
+    """What to look for in normalized text. tokenizers normalizes the token as a text of its own."""
+    if token.user_defined:
+        return token.text.replace(mark, " ")
+    fragments = normalize.on_fragment(Fragment(token.text))
+    if not fragments:
+        raise ValueError(f"nothing is left of the added token {token.text!r} after normalizing")
+    return fragments[0].text
 
 
 def training_pipeline(

@@ -19,7 +19,8 @@ _REACH = 3
 class PatternWordEnds:
     pattern: Pattern
     normalize: Normalize | None
-    tokens_take_whitespace: bool  # some added token takes in the whitespace before or after it
+    # What becomes of whitespace depends on its neighbours, as when an added token takes it in.
+    joins_whitespace: bool
 
     @property
     def exist(self) -> bool:
@@ -27,7 +28,7 @@ class PatternWordEnds:
 
     @property
     def exist_from_start(self) -> bool:
-        return self.pattern.first.automata is not None and not self.tokens_take_whitespace
+        return self.pattern.first.automata is not None and not self.joins_whitespace
 
     def places(self, text: str, start: int, stop: int) -> Iterator[int]:
         if (automata := self.pattern.automata) is None:
@@ -47,7 +48,7 @@ class PatternWordEnds:
             if (
                 pair is not None
                 and pair[1] != _FILLER
-                and not (self.tokens_take_whitespace and pair[0].isspace())
+                and not (self.joins_whitespace and pair[0].isspace())
                 and (pair == text[place - 1 : place + 1] or automata.are_cuts(pair)[0])
             ):
                 yield place
@@ -79,7 +80,8 @@ class PatternWordEnds:
         if first is None or last is None:
             return None
         normalize = self.normalize.on_text
-        return normalize(text[first:place])[-1] + normalize(text[place:last])[0]
+        pair = normalize(text[first:place])[-1:] + normalize(text[place:last])[:1]
+        return pair if len(pair) == 2 else None
 
     def _divides(self, text: str, place: int) -> bool:
         return self.normalize is None or self.normalize.can_divide(text[place - 1], text[place])

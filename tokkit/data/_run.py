@@ -48,7 +48,7 @@ class _Encoder:
             # In plain text, special tokens mark the documents. In a record they stay ordinary text,
             # so that a document can't fake the end of a document.
             encoding = tokenizer._encoding("match" if block.plain_text else "text")
-            for ids, ends in encoding.encode_block(block.data, end_id):
+            for ids, ends in encoding.encode_block(block.data, end_id, block.start):
                 encoded.append((ids.astype(job.dtype), ends))
         return _TaskResult(unit, encoded, totals)
 

@@ -97,7 +97,7 @@ def _count_matches(
     shape: regex.Pattern[str], max_length: int, splitter: Splitter, block: Block
 ) -> Counter[bytes]:
     found: Counter[str] = Counter()
-    for split in splitter.split_block(block.data):
+    for split in splitter.split_block(block.data, block.start):
         for text in text_and_gaps(split.text)[::2]:
             found.update(match.group() for match in shape.finditer(text))
     encoded = ((text.encode(), times) for text, times in found.items())

@@ -1,0 +1,74 @@
+"""Derives a pattern from the vocabulary, for a model that doesn't split its text into words.
+
+A SentencePiece model takes a whole text as one word, which would leave the cache of words with
+nothing to do. But if no token has a letter before a space, say, then a split between any letter
+and a space changes no id. So characters are put into a few classes, and the text is split between
+any two classes that no token *joins*.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import product
+
+from tokkit._model import BPE, Model, PieceAlphabet, TextPipeline, Unigram
+
+# The key is a class's symbol, and the value is its characters. The last class has all the others.
+_CLASSES = {
+    " ": " ",
+    "n": r"\n",
+    "0": "0-9",
+    "a": "A-Za-z",
+    "!": r"!-/:-@\[-`{-~",
+    "x": r"^ \n!-~",
+}
+_CLASS_OF_BYTE = bytes(
+    ord(next(key for key, members in _CLASSES.items() if re.match(f"[{members}]", chr(byte))))
+    for byte in range(256)
+)
+_ALL_PAIRS = frozenset(map("".join, product(_CLASSES, repeat=2)))
+_INTO_A_SPACE = frozenset(left + " " for left in _CLASSES)
+_EXACT_STEPS = 1 << 20  # Multiples of one over this add up without any rounding.
+
+
+def with_derived_pattern(model: Model) -> TextPipeline:
+    """The model's pipeline, with a pattern that changes no id if it has none."""
+    pipeline, alphabet = model.pipeline, model.alphabet
+    if pipeline.pattern is not None or not isinstance(alphabet, PieceAlphabet):
+        return pipeline
+    match model.algorithm:
+        case BPE(merges, ignore_merges=False) if not alphabet.suffix:
+            joins = _joins(model.vocab[joined] for _, _, joined in merges)
+        # Rounding makes a choice between nearly equal paths depend on the text before them. With
+        # float32 that would be so common that each word is taken on its own instead.
+        case Unigram(scores, float32=float32) if float32 or _add_exactly(scores.values()):
+            joins = _joins(map(model.vocab.__getitem__, scores)) | (_ALL_PAIRS - _INTO_A_SPACE)
+        case _:
+            return pipeline
+    if not alphabet.byte_ids:  # Unknown characters may fuse, so only a known one can start a word.
+        joins |= _ALL_PAIRS - _INTO_A_SPACE if b" " in model.vocab.values() else _ALL_PAIRS
+    return pipeline if joins == _ALL_PAIRS else replace(pipeline, pattern=pattern_joining(joins))
+
+
+def pattern_joining(joins: frozenset[str]) -> str:
+    """The regex that starts a word between two characters, unless their classes are in `joins`."""
+    runs = {key: f"[{members}]" + "++" * (key * 2 in joins) for key, members in _CLASSES.items()}
+    going_on = []
+    for left, run in runs.items():
+        rights = [key for key in _CLASSES if key != left and left + key in joins]
+        if "x" in rights:  # That class is a complement, so all the others that can't follow are named.
+            others = "".join(members for key, members in _CLASSES.items() if key not in rights)
+            going_on.append(f"{run}(?=[^{others}])")
+        elif rights:
+            going_on.append(f"{run}(?=[{''.join(map(_CLASSES.__getitem__, rights))}])")
+    last = "|".join(runs.values())
+    return f"(?:{'|'.join(going_on)})*(?:{last})" if going_on else last
+
+
+def _joins(tokens: Iterable[bytes]) -> frozenset[str]:
+    classes = b"|".join(token.translate(_CLASS_OF_BYTE) for token in tokens).decode()
+    return frozenset(pair for pair in _ALL_PAIRS if pair in classes)
+
+
+def _add_exactly(scores: Iterable[float]) -> bool:
+    return all((score * _EXACT_STEPS).is_integer() for score in scores)

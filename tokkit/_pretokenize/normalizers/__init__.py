@@ -1,0 +1,20 @@
+"""The normalizers, which change the text before it is split.
+
+- `step.py` builds them from a pipeline, and applies them in order. Start there.
+- `base.py` says what each must do.
+- `forms.py` has Unicode's normal forms, and `replacing.py` those that replace strings.
+- `edges.py` has those that act at the ends of a text, such as the dummy prefix.
+- `character_maps.py` applies a table of characters. `bert.py` and `precompiled.py` fill such
+  tables, and `charsmap.py` reads the table that a SentencePiece model holds.
+- `splicing.py` replaces many parts of a block at once.
+"""
+
+from tokkit._pretokenize.normalizers.step import (
+    NORMALIZERS,
+    Normalize,
+    check_normalizers,
+    normalizers_for,
+    spacers_for,
+)
+
+__all__ = ["NORMALIZERS", "Normalize", "check_normalizers", "normalizers_for", "spacers_for"]

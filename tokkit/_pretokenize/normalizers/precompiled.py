@@ -1,0 +1,123 @@
+"""SentencePiece's normalizer, in the two ways that sentencepiece and tokenizers apply its table."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+
+import numpy as np
+import regex
+
+from tokkit._pretokenize.fragments import Origins
+from tokkit._pretokenize.normalizers.base import GRAPHEME, sources_of
+from tokkit._pretokenize.normalizers.character_maps import DELETED, CharacterMap, Codes
+from tokkit._pretokenize.normalizers.charsmap import Charsmap
+from tokkit._runtime.arrays import Bytes, Indices
+
+# The two kinds of sequence: a key of several characters, and a grapheme that starts with a key.
+_LONG_KEY, _GRAPHEME_AFTER_KEY = 1, 2
+_LONG_GRAPHEME = 6  # tokenizers takes a grapheme of this many bytes one character at a time.
+_PREPENDS = regex.compile(r"\p{Grapheme_Cluster_Break=Prepend}")
+
+
+class _Precompiled(CharacterMap):
+    def __init__(self, charsmap: bytes) -> None:
+        super().__init__(self._image)
+        self._charsmap = Charsmap(charsmap)
+        if self._charsmap.continues_a_key(" "):
+            raise ValueError("a normalizer that replaces text with a space in it is not supported")
+
+    @abstractmethod
+    def _replacements(self, text: str) -> Iterator[tuple[int, str]]:
+        """Go through the text, and say how many characters are replaced, and with what."""
+
+    def roles(self, character: str) -> tuple[int, int]:
+        charsmap = self._charsmap
+        starts, continues = charsmap.starts_a_longer_key(character), charsmap.continues_a_key(character)
+        return _LONG_KEY * starts, _LONG_KEY * continues
+
+    def can_divide(self, before: str, after: str) -> bool:
+        return not self.roles(after)[1]
+
+    def with_sequences(self, text: str) -> str:
+        return "".join([new for _, new in self._replacements(text)])
+
+    def sources(self, text: str) -> Indices:
+        return self.origins(text)[0]
+
+    def origins(self, text: str) -> Origins:
+        sizes = [(length, len(new)) for length, new in self._replacements(text)]
+        old, new = np.array(sizes, np.int64).reshape(-1, 2).T
+        ends = old.cumsum()
+        return (ends - old).repeat(new), ends.repeat(new)
+
+    def _image(self, character: str) -> str:
+        return next((new for _, new in self._charsmap.matches(character)), character)
+
+
+class ByLongestMatch(_Precompiled):
+    """sentencepiece replaces the longest key that it finds at each place."""
+
+    def _replacements(self, text: str) -> Iterator[tuple[int, str]]:
+        images, start = self._images, 0
+        text.translate(images)  # This finds the text's `right_sides`.
+        while start < len(text):
+            end, new = start + 1, images[ord(text[start])]
+            if text[end : end + 1] in images.right_sides:
+                end, new = max(self._charsmap.matches(text, start), default=(end, new))
+            yield end - start, new
+            start = end
+
+
+class ByGrapheme(_Precompiled):
+    """tokenizers replaces all of a short grapheme by the shortest key that it starts with.
+
+    So where CR becomes a space, CR LF becomes one space too.
+    """
+
+    def __init__(self, charsmap: bytes) -> None:
+        super().__init__(charsmap)
+        self._drops_lf = self._is_key("\r")
+
+    def roles(self, character: str) -> tuple[int, int]:
+        left, right = super().roles(character)
+        if _PREPENDS.match(character) and (left or self._is_key(character)):
+            raise ValueError(f"a normalizer that replaces U+{ord(character):04X} is not supported")
+        extends = len(GRAPHEME.findall("a" + character)) == 1
+        left |= _GRAPHEME_AFTER_KEY * self._is_key(character)
+        return left, right | _GRAPHEME_AFTER_KEY * extends
+
+    def can_divide(self, before: str, after: str) -> bool:
+        return super().can_divide(before, after) and len(GRAPHEME.findall(before + after)) == 2
+
+    def on_text(self, text: str) -> str:
+        if self._drops_lf and "\r\n" in text:
+            return self.with_sequences(text)
+        return super().on_text(text)
+
+    def adjusted(self, codes: Codes, places: Indices, block: Bytes) -> Codes:
+        if self._drops_lf:
+            newlines = np.flatnonzero(codes == ord("\n"))
+            newlines = newlines[places[newlines] > 0]
+            codes[newlines[block[places[newlines] - 1] == ord("\r")]] = DELETED
+        return codes
+
+    def sources(self, text: str) -> Indices:
+        """tokenizers charges what it deletes to the character before, and forgets it at the start."""
+        uses: list[int] = []
+        for length, new in self._replacements(text):
+            uses += [1] * min(length, len(new)) + [0] * (len(new) - length)
+            if uses:
+                uses[-1] += max(length - len(new), 0)
+        return sources_of(uses)
+
+    def _replacements(self, text: str) -> Iterator[tuple[int, str]]:
+        images = self._images
+        for grapheme in GRAPHEME.findall(text):
+            if len(grapheme) > 1 and len(grapheme.encode(errors="surrogatepass")) < _LONG_GRAPHEME:
+                if match := next(self._charsmap.matches(grapheme), None):
+                    yield len(grapheme), match[1]
+                    continue
+            for character in grapheme:
+                yield 1, images[ord(character)]
+
+    def _is_key(self, character: str) -> bool:
+        return any(self._charsmap.matches(character))

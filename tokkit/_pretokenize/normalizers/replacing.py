@@ -1,0 +1,78 @@
+"""The normalizers that replace a string, or a run of spaces."""
+
+import re
+from functools import cached_property
+
+import numpy as np
+
+from tokkit._pretokenize.fragments import Origins
+from tokkit._pretokenize.normalizers.base import Normalizer
+from tokkit._pretokenize.normalizers.splicing import replaced
+from tokkit._runtime.arrays import Indices, as_array
+
+
+class _ReplaceMatches(Normalizer):
+    def __init__(self, pattern: str, new: str) -> None:
+        self._pattern_text, self.new = pattern, new
+
+    def on_text(self, text: str) -> str:
+        return self.new.join(self._pattern.split(text))
+
+    def sources(self, text: str) -> Indices:
+        """tokenizers aligns a replacement with the last character that it replaces."""
+        return self.origins(text)[1] - 1
+
+    def origins(self, text: str) -> Origins:
+        starts = np.arange(len(text))
+        ends, repeats = starts + 1, np.ones(len(text), np.int64)
+        for match in self._pattern.finditer(text):
+            start, end = match.span()
+            repeats[start:end] = 0
+            ends[start], repeats[start] = end, len(self.new)
+        return starts.repeat(repeats), ends.repeat(repeats)
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        return re.compile(self._pattern_text)
+
+
+class Replace(_ReplaceMatches):
+    def __init__(self, old: str, new: str) -> None:
+        super().__init__(re.escape(old), new)
+        self.old = old
+
+    @property
+    def triggers(self) -> list[str]:
+        return [self.old]
+
+    def can_divide(self, before: str, after: str) -> bool:
+        return before not in self.old[:-1]
+
+    def on_text(self, text: str) -> str:
+        return text.replace(self.old, self.new)
+
+    def on_block(self, data: bytearray) -> bytearray:
+        old = self.old.encode()
+        return data.replace(old, self.new.encode()) if old[0] in data else data
+
+
+class Squeeze(_ReplaceMatches):
+    """Replaces each run of two or more spaces."""
+
+    joins_whitespace = True
+
+    def __init__(self, new: str) -> None:
+        super().__init__("  +", new)
+
+    @property
+    def triggers(self) -> list[str]:
+        return ["  "]
+
+    def can_divide(self, before: str, after: str) -> bool:
+        return before + after != "  "
+
+    def on_block(self, data: bytearray) -> bytearray:
+        is_space = as_array(data) == ord(" ")
+        starts_pair = np.concatenate([[False], is_space[:-1] & is_space[1:], [False]])
+        edges = np.flatnonzero(starts_pair[1:] != starts_pair[:-1])
+        return replaced(data, edges[::2], edges[1::2] + 1, self.new)

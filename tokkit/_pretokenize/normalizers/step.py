@@ -1,0 +1,136 @@
+"""Builds the normalizers that a pipeline lists, and has the step that applies them in order."""
+
+import functools
+from collections.abc import Iterable
+
+from tokkit._model import Spacing, normalizers
+from tokkit._model.normalizers import NormalizerSpec
+from tokkit._pretokenize.fragments import Fragment, Start
+from tokkit._pretokenize.normalizers.base import Normalizer
+from tokkit._pretokenize.normalizers.forms import UnicodeForm
+from tokkit._pretokenize.normalizers.replacing import Replace, Squeeze
+from tokkit._runtime.arrays import Indices
+from tokkit._runtime.errors import check_choice
+
+# Those that a user can ask for by name. Any other comes from a model's file.
+NORMALIZERS: dict[str, Normalizer] = {
+    "crlf": Replace("\r\n", "\n"),
+    "nfc": UnicodeForm("NFC"),
+    "nfd": UnicodeForm("NFD"),
+    "nfkc": UnicodeForm("NFKC"),
+    "nfkd": UnicodeForm("NFKD"),
+}
+
+
+def check_normalizers(names: Iterable[str] | None) -> tuple[str, ...]:
+    checked = (names,) if isinstance(names, str) else tuple(names or ())
+    for name in checked:
+        check_choice("a normalizer", name, NORMALIZERS)
+    return checked
+
+
+class Normalize:
+    """The step that applies normalizers. With `like_tokenizers`, it aligns text as they do."""
+
+    def __init__(self, chain: Iterable[Normalizer], like_tokenizers: bool = False) -> None:
+        self.chain, self._like_tokenizers = list(chain), like_tokenizers
+        self._from = {start: [each.starting(start) for each in self.chain] for start in Start}
+        self._within = [each for each in self.chain if not each.at_edges]
+        triggers = [each.triggers for each in self.chain]
+        self.always_acts = None in triggers
+        self.triggers = [text for texts in triggers for text in texts or ()]
+
+    def __bool__(self) -> bool:
+        return bool(self.chain)
+
+    def on_text(self, text: str) -> str:
+        """Normalize text from the middle of a fragment."""
+        for normalizer in self._within:
+            text = normalizer.on_text(text)
+        return text
+
+    def can_divide(self, before: str, after: str) -> bool:
+        """Each normalizer is asked about the two characters as the earlier ones leave them."""
+        for normalizer in self._within:
+            if not normalizer.can_divide(before[-1], after[0]):
+                return False
+            before, after = normalizer.on_text(before), normalizer.on_text(after)
+            if not (before and after):
+                return False
+        return True
+
+    def on_fragment(self, fragment: Fragment) -> list[Fragment]:
+        text, _, origins, start = fragment
+        for normalizer in self._from[start]:
+            normal = normalizer.on_text(text)
+            if origins is not None and (normal != text or normalizer.at_edges):
+                if self._like_tokenizers:
+                    starts = last = normalizer.sources(text)
+                else:
+                    starts, ends = normalizer.origins(text)
+                    last = ends - 1
+                origins = origins[0][starts], origins[1][last]
+            text = normal
+        return [Fragment(text, None, origins, start)] if text else []
+
+    def on_block(
+        self, data: bytearray, token_ids: Indices, start: Start = Start.DOCUMENT
+    ) -> tuple[bytearray, Indices]:
+        for normalizer in self._from[start]:
+            data = normalizer.on_block(data)
+        return data, token_ids
+
+
+def normalizers_for(specs: Iterable[NormalizerSpec]) -> list[Normalizer]:
+    return [each for spec in specs for each in _built(spec)]
+
+
+def spacers_for(spacing: Spacing, has_only_spaces: bool) -> list[Normalizer]:
+    """The normalizers that carry out a `Spacing`, for text that may have no other whitespace."""
+    if spacing == Spacing():
+        return []
+    from tokkit._pretokenize.normalizers.edges import OneSpaceBeforeWords, Prepend
+
+    chain = [] if has_only_spaces or spacing.whitespace == "keep" else _built("spaces").copy()
+    if spacing.whitespace == "one":
+        chain.append(OneSpaceBeforeWords(spacing.mark))
+    if spacing.mark:
+        chain.append(Replace(spacing.mark, " "))
+    if spacing.prefix != "never":
+        chain.append(Prepend(" ", if_missing=True, only_first=spacing.prefix == "first"))
+    return chain
+
+
+def _built(spec: NormalizerSpec) -> list[Normalizer]:
+    return [NORMALIZERS[spec]] if isinstance(spec, str) and spec in NORMALIZERS else _from_file(spec)
+
+
+@functools.lru_cache(maxsize=32)
+def _from_file(spec: NormalizerSpec) -> list[Normalizer]:
+    """Tokenizers share these, and with them the tables that they fill as they see characters."""
+    # These are imported on first use, since most byte-level models need none of them.
+    from tokkit._pretokenize.normalizers import bert, edges, precompiled
+    from tokkit._pretokenize.normalizers.character_maps import CharacterMap
+
+    match spec:
+        case normalizers.Replace(old, new):
+            return [Replace(old, new)]
+        case normalizers.Squeeze(new):
+            return [Squeeze(new)]
+        case normalizers.Strip(left, right):
+            return [edges.Strip(left, right)]
+        case normalizers.Prepend(text):
+            return [edges.Prepend(text)]
+        case normalizers.Bert():
+            return [bert.Bert(spec)]
+        case normalizers.Precompiled(charsmap, by_grapheme):
+            return [(precompiled.ByGrapheme if by_grapheme else precompiled.ByLongestMatch)(charsmap)]
+        case "whitespace":
+            return [*_from_file("spaces"), Squeeze(" ")]
+    images = {
+        "lowercase": bert.lowercase,
+        "strip_accents": bert.without_marks,
+        "spaces": bert.whitespace_as_space,
+        "nmt": bert.nmt,
+    }
+    return [CharacterMap(images[spec])]
