@@ -6,7 +6,7 @@ A method imports what only it needs, so that a program that only encodes strings
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, Self, SupportsIndex
+from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
 from tokkit._encoding.counting import count
 from tokkit._encoding.decoding import StreamDecoder, decode_batch, decode_stream, decoder_for
@@ -15,7 +15,7 @@ from tokkit._encoding.names import Names
 from tokkit._encoding.spans import spans
 from tokkit._encoding.specials import Encodings, Special
 from tokkit._kernels.decoder import Decoder
-from tokkit._model import Model, TextPipeline, Unigram
+from tokkit._model import BPE, Model, TextPipeline, Unigram
 from tokkit._model.building import SpecialTokens, bpe_from_dicts
 from tokkit._model.pickles import from_pickle
 from tokkit._model.pipeline import PatternText
@@ -24,6 +24,9 @@ from tokkit._pretokenize.patterns import GPT2_PATTERN, PatternLike, pattern_name
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import check_integer
+
+if TYPE_CHECKING:
+    import tiktoken
 
 
 class Tokenizer:
@@ -43,6 +46,8 @@ class Tokenizer:
         pattern: what splits the text into words, as in `tokkit.bpe.train`. Give the pattern
             that the vocabulary was trained with.
         normalize: the names of the normalizers that the vocabulary was trained with.
+        ignore_merges: whether a word that is itself a token becomes that token, whatever the
+            merges would make of it. Llama 3 needs this.
 
     Example:
         >>> vocab = {0: b"a", 1: b"b", 2: b"ab"}
@@ -59,9 +64,10 @@ class Tokenizer:
         pattern: PatternLike = GPT2_PATTERN,
         *,
         normalize: Iterable[str] = (),
+        ignore_merges: bool = False,
     ) -> None:
         pipeline = TextPipeline(resolve_pattern(pattern), normalizers=check_normalizers(normalize))
-        self._model = bpe_from_dicts(vocab, merges, special_tokens, pipeline)
+        self._model = bpe_from_dicts(vocab, merges, special_tokens, pipeline, ignore_merges)
 
     @classmethod
     def _of(cls, model: Model) -> Self:
@@ -76,14 +82,15 @@ class Tokenizer:
         """Load a tokenizer from a file, a folder or the Hugging Face Hub.
 
         tokkit recognizes the format from the content, and never runs code from a file. A tiktoken
-        file stores neither a pattern nor special tokens, so for that format you must give both.
+        file stores neither a pattern nor special tokens, so you must give both, unless it is one of
+        the well-known files of OpenAI, Llama, Qwen or Whisper.
 
         Args:
             source: the path of a file or a folder, or a name on the Hub such as `"gpt2"`.
             pattern: a pattern to use in place of the file's, as in `tokkit.bpe.train`.
                 `"auto"` keeps the file's own.
             special_tokens: special tokens to add to the file's, as a list of strings or a dict from
-                string to id. Give `[]` to say that a tiktoken file has none.
+                string to id. For a tiktoken file, these are all that it gets, and `[]` means none.
 
         Raises:
             DataError: the file is not a tokenizer, or has a feature that tokkit doesn't support.
@@ -119,6 +126,24 @@ class Tokenizer:
         from tokkit import _formats
 
         _formats.save(self._model, path, format)
+
+    def to_tiktoken(self) -> "tiktoken.Encoding":
+        """Make a `tiktoken.Encoding` that gives the same ids. This needs the tiktoken package.
+
+        tiktoken raises an error for a special token in the text, unless you allow it. Its
+        `allowed_special="all"` is tokkit's default, and its `encode_ordinary` is `special="text"`.
+
+        Raises:
+            ValueError: tiktoken would give other ids. For example, it has no normalizers.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 259, special_tokens=["<s>"])
+            >>> tok.to_tiktoken().encode("<s>slow", allowed_special="all")
+            [256, 115, 258]
+        """
+        from tokkit._formats.tiktoken_encoding import to_tiktoken
+
+        return to_tiktoken(self._model)
 
     def encode(
         self,
@@ -434,6 +459,19 @@ class Tokenizer:
         """
         vocab = self._model.vocab
         return [(vocab[left], vocab[right]) for left, right, _ in self._model.merges]
+
+    @property
+    def ignore_merges(self) -> bool:
+        """Whether a word that is itself a token becomes that token, whatever the merges say.
+
+        Pass it to the constructor along with `vocab` and `merges`. It is False unless this is BPE.
+
+        Example:
+            >>> tok = tokkit.Tokenizer({0: b"a", 1: b"b", 2: b"ab"}, [], ignore_merges=True)
+            >>> tok.ignore_merges, tok.encode("ab"), tok.encode("aba")
+            (True, [2], [0, 1, 0])
+        """
+        return isinstance(algorithm := self._model.algorithm, BPE) and algorithm.ignore_merges
 
     @cached_property
     def vocab_size(self) -> int:

@@ -226,8 +226,8 @@ def add_loading(parser: ArgumentParser) -> None:
         "--pattern",
         default="auto",
         help="a pattern to use in place of the tokenizer's own: a name such as gpt2, a regex, or "
-        "none; a tiktoken file needs this flag (default: auto, which keeps the tokenizer's "
-        "own)",
+        "none; a tiktoken file needs this flag unless it is a well-known one (default: auto, "
+        "which keeps the tokenizer's own)",
     )
     add("--then-split", **_THEN_SPLIT)
     add(
@@ -235,8 +235,9 @@ def add_loading(parser: ArgumentParser) -> None:
         nargs="*",
         action="extend",
         metavar="TOKEN[=ID]",
-        help="special tokens to add to the tokenizer's own; a tiktoken file needs this flag, "
-        "without a value if it has no special tokens (default: add none)",
+        help="special tokens to add to the tokenizer's own; a tiktoken file needs this flag "
+        "unless it is a well-known one, and without a value if it has no special tokens "
+        "(default: add none)",
     )
 
 

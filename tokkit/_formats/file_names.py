@@ -5,5 +5,8 @@ GPT2_VOCAB, GPT2_MERGES = "vocab.json", "merges.txt"
 TIKTOKEN = "tokenizer.tiktoken"
 PAIRS = "pairs.json"
 TOKENGEEX = "tokengeex.json"
+TEKKEN = "tekken.json"
+MODEL = "tokenizer.model"  # Llama's rank files have this name
 
-IN_FOLDER = (HUGGINGFACE, GPT2_VOCAB, TIKTOKEN, PAIRS, TOKENGEEX)  # `load` takes the first it finds
+# `load` takes the first that it finds.
+IN_FOLDER = (HUGGINGFACE, GPT2_VOCAB, TIKTOKEN, PAIRS, TOKENGEEX, TEKKEN, MODEL)

@@ -8,7 +8,6 @@ import re
 import sys
 from collections.abc import Mapping
 from contextlib import nullcontext
-from itertools import count, filterfalse
 from pathlib import Path
 
 from tokkit._formats import tiktoken
@@ -58,26 +57,12 @@ def _parse(path: Path, has_pattern: bool, special_tokens: SpecialTokens) -> Mode
 
         if model := json_files.parse(data):
             return model
-    elif re.match(rb"\s*[\w+/=]+[ \t]+\d", data):
-        if not has_pattern or special_tokens is None:
-            raise ValueError(
-                "a tiktoken file holds no pattern and no special tokens, so give both: for "
-                "example pattern='cl100k', special_tokens={'<|endoftext|>': 100257}, or "
-                "special_tokens=[] for none (flags: --pattern, and --special, which may be empty)"
-            )
-        return _with_unused_ids(tiktoken.parse(data), special_tokens)
+    elif tiktoken.is_rank_file(data):
+        return tiktoken.parse(data, has_pattern, special_tokens)
     raise ValueError(
-        "it is not a tokenizer in UTF-8: expected a tokenizer.json, a tiktoken rank file, pairs "
-        f"or TokenGeeX JSON, or {GPT2_VOCAB} with {GPT2_MERGES} beside it"
+        "it is not a tokenizer in UTF-8: expected a tokenizer.json, a tiktoken rank file, Tekken, "
+        f"pairs or TokenGeeX JSON, or {GPT2_VOCAB} with {GPT2_MERGES} beside it"
     )
-
-
-def _with_unused_ids(model: Model, special_tokens: SpecialTokens) -> Model:
-    """Special tokens that are given without ids take the ids that the rank file leaves unused."""
-    if isinstance(special_tokens, Mapping):
-        return model
-    unused = filterfalse(model.vocab.__contains__, count())
-    return with_special_tokens(model, dict(zip(special_tokens or (), unused, strict=False)))
 
 
 def _read(path: Path) -> bytes:

@@ -6,7 +6,11 @@ token, because between the token's two ends the joins happen just as they would 
 So encoding each token on its own finds a list of merges that gives the same ids.
 """
 
+import re
 from binascii import a2b_base64, b2a_base64
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import count, filterfalse
 
 import numpy as np
 
@@ -16,19 +20,32 @@ from tokkit._formats.file_names import TIKTOKEN
 from tokkit._kernels.last_pairs import last_pairs
 from tokkit._kernels.rank_lines import read_plain_lines
 from tokkit._model import BPE, Model, TextPipeline
+from tokkit._model.building import SpecialTokens, with_special_tokens
 from tokkit._model.guards import Accepted
+from tokkit._model.pipeline import PatternText
 from tokkit._model.token_arrays import token_arrays
 from tokkit._pretokenize.patterns import pattern_for
 from tokkit._runtime.collector import collector_paused
+from tokkit._runtime.errors import warn
 
 MAX_TOKEN_BYTES = 4096
 ACCEPTED: Accepted = {**BASICS, BPE: ("merges", "ignore_merges")}
+_EMPTY = b"="  # how Whisper's file writes its empty token, whose base64 would leave no field
 
 
 def render(model: Model) -> Rendered:
+    check_ranks_suffice(model)
+    lines = (
+        b"%s %d\n" % (b2a_base64(token, newline=False) or _EMPTY, id)
+        for id, token in sorted(model.vocab.items())
+    )
+    return Rendered({TIKTOKEN: b"".join(lines)}, _advice(model.pipeline))
+
+
+def check_ranks_suffice(model: Model) -> None:
+    """Raise a ValueError unless tiktoken, given only the vocabulary, segments as the model does."""
     assert isinstance(model.algorithm, BPE)
-    vocab = {id: token for id, token in sorted(model.vocab.items()) if token}
-    theirs = _implied_by_ranks(vocab)
+    theirs = implied_by_ranks(dict(sorted(model.vocab.items())))
     # The model may have further merges, but their pairs can never come about.
     needed = set(theirs.merges)
     if [merge for merge in model.merges if merge in needed] != theirs.merges:
@@ -40,13 +57,9 @@ def render(model: Model) -> Rendered:
         raise ValueError(
             'tiktoken would use a token that these merges never make: use format="huggingface"'
         )
-    lines = (b"%s %d\n" % (b2a_base64(token, newline=False), id) for id, token in vocab.items())
-    return Rendered({TIKTOKEN: b"".join(lines)}, _advice(model.pipeline))
 
 
 def _advice(pipeline: TextPipeline) -> str:
-    if isinstance(pipeline.pattern, tuple):
-        raise ValueError('tiktoken takes one pattern, and not a chain: use format="huggingface"')
     specials = {token.text: token.id for token in pipeline.added_tokens}
     pattern = pat_str(pipeline.pattern)
     advice = (
@@ -60,18 +73,55 @@ def _advice(pipeline: TextPipeline) -> str:
     return advice
 
 
-def pat_str(pattern: str | None) -> str:
+def pat_str(pattern: PatternText) -> str:
     """The pattern as tiktoken must be given it."""
     from tokkit._formats.dialects.fancy_regex import to_fancy_regex  # loading doesn't need it
 
+    if isinstance(pattern, tuple):
+        raise ValueError('tiktoken takes one pattern, and not a chain: use format="huggingface"')
     if pattern is None:
         return r"[\s\S]+"
     return to_fancy_regex(pattern) if pattern_for(pattern).is_custom else pattern
 
 
-def parse(data: bytes) -> Model:
+def is_rank_file(data: bytes) -> bool:
+    return bool(re.match(rb"\s*[\w+/=]+[ \t]+\d", data))
+
+
+def parse(data: bytes, has_pattern: bool, special_tokens: SpecialTokens) -> Model:
+    """A well-known file supplies what the user left out.
+
+    `load` goes on to set the user's own pattern, and to add special tokens that come with ids.
+    """
+    pattern, specials = None, special_tokens
+    if not has_pattern or special_tokens is None:
+        pattern, specials = _supplied_by(data, special_tokens)
     vocab = read_plain_lines(data) or _read_any_lines(data)
-    return Model(vocab, _implied_by_ranks(vocab), TextPipeline(None))
+    model = Model(vocab, replace(implied_by_ranks(vocab), from_ranks=True), TextPipeline(pattern))
+    if isinstance(special_tokens, Mapping):
+        return model
+    if not isinstance(specials, Mapping):  # They take the ids that the file leaves unused.
+        unused = filterfalse(vocab.__contains__, count())
+        specials = dict(zip(specials or (), unused, strict=False))
+    return with_special_tokens(model, specials)
+
+
+def _supplied_by(data: bytes, special_tokens: SpecialTokens) -> tuple[PatternText, SpecialTokens]:
+    """The pattern of a well-known file, and its special tokens unless some are given."""
+    from tokkit._formats.known_ranks import recognise  # on first use, since it imports hashlib
+
+    if (known := recognise(data)) is None:
+        raise ValueError(
+            "a tiktoken file holds no pattern and no special tokens, and this is not a well-known "
+            "one, so give both: for example pattern='cl100k', "
+            "special_tokens={'<|endoftext|>': 100257}, or special_tokens=[] for none "
+            "(flags: --pattern, and --special, which may be empty)"
+        )
+    if special_tokens is not None:
+        return known.pattern.text, special_tokens
+    if known.warning:
+        warn(known.warning)
+    return known.pattern.text, known.special_tokens()
 
 
 def _read_any_lines(data: bytes) -> dict[int, bytes]:
@@ -79,7 +129,8 @@ def _read_any_lines(data: bytes) -> dict[int, bytes]:
     for number, line in enumerate(data.splitlines(), 1):
         try:
             encoded, rank = line.split()
-            id, token = int(rank), a2b_base64(encoded, strict_mode=True)
+            id = int(rank)
+            token = b"" if encoded == _EMPTY else a2b_base64(encoded, strict_mode=True)
         except ValueError:
             if not line.strip():
                 continue
@@ -90,7 +141,7 @@ def _read_any_lines(data: bytes) -> dict[int, bytes]:
     return dict(sorted(vocab.items()))
 
 
-def _implied_by_ranks(vocab: dict[int, bytes]) -> BPE:
+def implied_by_ranks(vocab: dict[int, bytes]) -> BPE:
     """The BPE that gives the same ids as tiktoken does. `vocab` is in the order of its ids."""
     data, offsets = token_arrays(vocab.values())
     lengths = np.diff(offsets)

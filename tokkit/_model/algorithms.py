@@ -1,6 +1,6 @@
 """The algorithms that turn one word into tokens, each with the data that it learned."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 Merge = tuple[int, int, int]  # the ids of the left token, the right token, and the two joined
 
@@ -11,6 +11,8 @@ class BPE:
 
     merges: list[Merge]
     ignore_merges: bool = False  # if set, a word that is itself a token becomes that token
+    # Whether a rank file gave these merges. That changes no id, and only `extend` asks for it.
+    from_ranks: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,13 @@ def bpe_from_dicts(
     merges: Iterable[tuple[bytes, bytes]],
     special_tokens: SpecialTokens,
     pipeline: TextPipeline,
+    ignore_merges: bool = False,
 ) -> Model:
     """The model for what `train_bpe` returns: merges as pairs of bytes, and all ids in `vocab`."""
     if not isinstance(vocab, Mapping) or not all(isinstance(t, bytes) for t in vocab.values()):
         raise TypeError("vocab must be a dict from id to bytes")
+    if not isinstance(ignore_merges, bool):
+        raise TypeError(f"ignore_merges must be True or False, not {ignore_merges!r}")
     tokens = {operator.index(id): token for id, token in vocab.items()}
     specials = _new_special_tokens(special_tokens, tokens, ())
     ids = _ids_by_token(tokens, {special.id for special in specials})
@@ -27,7 +30,7 @@ def bpe_from_dicts(
         by_id = [(ids[left], ids[right], ids[left + right]) for left, right in merges]
     except KeyError as error:
         raise ValueError(f"a merge needs the token {error.args[0]!r}, which vocab lacks") from None
-    model = Model({id: token for token, id in ids.items()}, BPE(by_id), pipeline)
+    model = Model({id: token for token, id in ids.items()}, BPE(by_id, ignore_merges), pipeline)
     return validated(model.with_added_tokens(specials))
 
 
@@ -60,6 +63,8 @@ def _new_special_tokens(
     added tokens, its id in the vocabulary, and the next id after all others.
     """
     texts = check_special_tokens(special_tokens)
+    if not texts:
+        return ()
     given = dict(special_tokens) if isinstance(special_tokens, Mapping) else {}
     already_added = {token.text: token.id for token in added}
     chosen = already_added | given

@@ -23,14 +23,15 @@ class Feature(NamedTuple):
 def unaccepted(part: Any, accepted: Accepted) -> Iterator[Feature]:
     """What `part`, and the parts inside it, use beyond `accepted`.
 
-    A field that has its default value is not in use, so it need not be listed.
+    A field that has its default value is not in use, so it need not be listed. Nor need one
+    that comparisons ignore, since it is only a note on where the part came from.
     """
     if type(part) not in accepted:
         yield Feature(part, None)
         return
     for field in fields(part):
         value = getattr(part, field.name)
-        if value == _default(field):
+        if value == _default(field) or not field.compare:
             continue
         if field.name not in accepted[type(part)]:
             yield Feature(part, field.name)
