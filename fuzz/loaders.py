@@ -1,5 +1,6 @@
 """A damaged file must give a result that works, or a `DataError` that names it."""
 
+import base64
 import bz2
 import gzip
 import io
@@ -100,7 +101,22 @@ def _tokenizer_files() -> list[dict[str, bytes]]:
         *(saved(custom, format) for format in ("huggingface", "pairs")),
         *(saved(unigram, format) for format in ("huggingface", "tokengeex")),
         saved(bpe(pattern="cl100k", specials_at="first"), "huggingface"),
+        {"tekken.json": _tekken_file(tokkit.bpe.train(iter([TEXT]), 262, pattern="tekken"))},
     ]
+
+
+def _tekken_file(tokenizer: Tokenizer) -> bytes:
+    """tokkit doesn't write this format."""
+    sizes = {"default_vocab_size": tokenizer.vocab_size + 2, "default_num_special_tokens": 3}
+    document = {
+        "config": {"pattern": tokenizer.pattern, "version": "v13", **sizes},
+        "vocab": [
+            {"rank": rank, "token_bytes": base64.b64encode(token).decode()}
+            for rank, token in tokenizer.vocab.items()
+        ],
+        "special_tokens": [{"rank": 0, "token_str": "<s>"}],
+    }
+    return json.dumps(document).encode()
 
 
 def corpus(choices: Choices, folder: Path) -> None:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import msgspec
 
-from tokkit._formats import gpt2, huggingface, pairs, tokengeex
+from tokkit._formats import gpt2, huggingface, pairs, tekken, tokengeex
 from tokkit._model import Model
 from tokkit._runtime.collector import collector_paused
 
@@ -18,6 +18,8 @@ def parse(data: bytes) -> Model | None:
             return huggingface.parse(document)
         if isinstance(document.get("merges"), dict):
             return pairs.parse(document)
+        if isinstance(document.get("config"), dict) and "vocab" in document:
+            return tekken.parse(document)
         if isinstance(document.get("vocab"), list):
             return tokengeex.parse(document)
     return None
