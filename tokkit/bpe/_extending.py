@@ -13,7 +13,18 @@ from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
 from tokkit.bpe._encoded_words import encode_words
-from tokkit.bpe._merging import MergeRules, add_merges, merging_cost, warn_if_too_small
+from tokkit.bpe._merging import (
+    EncodedWords,
+    MergeRules,
+    add_merges,
+    merging_cost,
+    warn_if_too_small,
+)
+from tokkit.bpe._rank_files import (
+    extend_as_ranks,
+    has_whole_word_ranks,
+    warn_of_undeclared_special_tokens,
+)
 
 
 def extend(
@@ -68,6 +79,7 @@ def extend(
     if size > MAX_VOCAB_SIZE:
         raise ValueError(f"a vocabulary can have at most {MAX_VOCAB_SIZE:,} tokens, not {size:,}")
     resources.budget.check_vocabulary(merging_cost(new_tokens))
+    warn_of_undeclared_special_tokens(model)
     # The words wait in a list, so that `add_merges` can take over the only reference to them.
     words = [words_to_train_on(corpus, model.pipeline, resources)]
 
@@ -78,14 +90,18 @@ def extend(
             f"new_tokens must be at least {len(new_bytes)}, for bytes that have no token"
         )
     model = replace(model, vocab=model.vocab | dict(enumerate(new_bytes, tok.vocab_size)))
-    extended = add_merges(
-        model,
-        lambda: encode_words(model, words.pop(), new_tokens, resources),
-        new_tokens - len(new_bytes),
-        model.vocab_size,
-        rules,
-        resources,
-    )
+    in_rounds = has_whole_word_ranks(model)  # Each round needs the words again.
+
+    def add_tokens(start: Model, wanted: int) -> Model:
+        def get_words() -> EncodedWords:
+            return encode_words(start, words[0] if in_rounds else words.pop(), wanted, resources)
+
+        return add_merges(start, get_words, wanted, start.vocab_size, rules, resources)
+
+    if in_rounds:
+        extended = extend_as_ranks(model, size, add_tokens)
+    else:
+        extended = add_tokens(model, new_tokens - len(new_bytes))
     warn_if_too_small(extended, size, rules)
     return Tokenizer._of(extended)
 
@@ -114,10 +130,13 @@ def old_ids(extended: Tokenizer, original: Tokenizer) -> dict[int, list[int]]:
         {258: [115, 257]}
     """
     new, old = bpe_model(extended, "old_ids"), bpe_model(original, "old_ids")
-    if new.merges[: len(old.merges)] != old.merges or not old.vocab.items() <= new.vocab.items():
+    known = set(old.merges)
+    kept = [merge for merge in new.merges if merge in known]
+    if kept != old.merges or not old.vocab.items() <= new.vocab.items():
         raise ValueError("the first tokenizer is not an extension of the second")
     parts: dict[int, list[int]] = {token: [] for token in sorted(new.vocab.keys() - old.vocab)}
-    for left, right, joined in new.merges[len(old.merges) :]:
+    learned = (merge for merge in new.merges if merge[2] in parts)
+    for left, right, joined in sorted(learned, key=lambda merge: len(new.vocab[merge[2]])):
         parts[joined] = parts.get(left, [left]) + parts.get(right, [right])
     return parts
 
