@@ -8,6 +8,7 @@ from tokkit._corpus import scheduling
 from tokkit._corpus.corpus import Corpus
 from tokkit._corpus.scanning import scan
 from tokkit._encoding.encoding import Encoding
+from tokkit._encoding.missing_bytes import in_corpus, try_block
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.resources import Resources
 
@@ -20,8 +21,7 @@ def encode_corpus(
     `characters` is as for `scheduling.for_encoding`.
     """
     schedule = scheduling.for_encoding(corpus, encoding.splitter.cutter, resources, characters)
-    for results in scan(lambda block: list(encoding.encode_block(block.data)), schedule):
-        yield from results
+    yield from in_corpus(scan(lambda block: try_block(encoding, block), schedule))
 
 
 def encode_batch(

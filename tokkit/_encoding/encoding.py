@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 
+from tokkit._encoding.missing_bytes import in_block, says_where
 from tokkit._encoding.segmenters import segmenter_for
 from tokkit._kernels.encoder import Encoder, Sampler, list_of_ids
 from tokkit._model import Model
@@ -76,7 +77,7 @@ class Encoding:
             ):
                 try:
                     return encode_plain(text)
-                except UnicodeEncodeError:  # The text has a lone surrogate.
+                except ValueError:  # The text has a lone surrogate, or a byte without a token.
                     pass
             return self._encode_any(text)
 
@@ -116,7 +117,10 @@ class Encoding:
             for split in self.splitter.split_block(data):
                 for token_id in split.token_ids.tolist() if self._forbidden else ():
                     self._check_allowed(token_id)
-                yield encoder.encode_text(*split, end_id)
+                try:
+                    yield encoder.encode_text(*split, end_id)
+                except ValueError as error:
+                    raise in_block(error, self, data) from None
 
     def encode_fragment(
         self, fragment: Fragment, escaped: bool = False, sampler: Sampler | None = None
@@ -131,6 +135,7 @@ class Encoding:
         raw = [word.encode("utf-8", "surrogateescape") for word in words] if escaped else words
         return (sampler or self._encoders.for_strings).encode_words(raw)
 
+    @says_where
     def _encode_any(self, text: str | bytes, sampler: Sampler | None = None) -> list[int]:
         if isinstance(text, bytes | bytearray | memoryview):
             data = bytes(text)

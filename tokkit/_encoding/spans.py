@@ -3,10 +3,12 @@
 import numpy as np
 
 from tokkit._encoding.encoding import Encoding
+from tokkit._encoding.missing_bytes import says_where
 from tokkit._pretokenize.surrogates import with_origins
 from tokkit._runtime.arrays import Indices, as_array
 
 
+@says_where
 def spans(encoding: Encoding, vocab: dict[int, bytes], text: str) -> list[tuple[int, int]]:
     found: list[tuple[int, int]] = []
     for fragment in encoding.splitter.fragments(*with_origins(text)):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from tokkit._corpus.chunks import Chunker
 from tokkit._encoding.encoding import Encoding
+from tokkit._encoding.missing_bytes import in_text
 from tokkit._pretokenize.surrogates import Utf8Stream
 
 _READ_AHEAD = 1 << 15  # about how many bytes are read before the next ids are given out
@@ -12,8 +13,13 @@ _READ_AHEAD = 1 << 15  # about how many bytes are read before the next ids are g
 def encode_stream(encoding: Encoding, chunks: Iterable[str | bytes]) -> Iterator[int]:
     """The user's chunks may end in the middle of a word, so the text is divided again, at cuts."""
     read = _reader(filter(None, _as_bytes(chunks)))
+    done = 0
     for chunk in Chunker(read, encoding.splitter.cutter, "the text", 0).chunks(size=_READ_AHEAD):
-        yield from encoding.encode(bytes(chunk.data))
+        try:
+            yield from encoding.encode(bytes(chunk.data))
+        except ValueError as error:
+            raise in_text(error, encoding, chunk.data, done) from None
+        done += len(chunk.data)
 
 
 def _as_bytes(chunks: Iterable[str | bytes]) -> Iterator[bytes]:
