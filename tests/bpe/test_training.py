@@ -147,4 +147,4 @@ def test_counts_serve_in_place_of_the_corpus():
         direct = tokkit.train_bpe(iter(python_sources(5)), 500, pattern="o200k")
     assert tokkit.train_bpe(counts, 500, pattern="o200k") == direct
     with pytest.raises(ValueError, match="counted with pattern='o200k', not 'gpt2'"):
-        bpe.train(counts, 500)
+        bpe.train(counts, 500, pattern="gpt2")

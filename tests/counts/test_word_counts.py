@@ -1,10 +1,12 @@
 """Saving, adding and weighting counts."""
 
+from pathlib import Path
+
 import pytest
 import reference
 from samples import END, python_sources
 
-from tokkit import DataError, Tokenizer, WordCounts, bpe, count_words
+from tokkit import DataError, Tokenizer, WordCounts, bpe, count_words, train_bpe, unigram
 
 A, B = python_sources()[:2], python_sources()[2:4]
 
@@ -98,3 +100,30 @@ def test_commands_take_what_is_not_given_from_the_counts(cli):
 def test_clean_tex_on_the_command_line(cli):
     cli("count", "-", "--clean", "tex", stdin=rb"a~b \cite{c}")
     assert WordCounts.load("words.counts") == {b"a": 1, b" b": 1}
+
+
+@pytest.mark.parametrize("train", [bpe.train, unigram.train, unigram.generate])
+def test_trainers_take_what_is_left_out_from_the_counts(train):
+    options = {"pattern": "cl100k", "special_tokens": [END, "<s>"], "normalize": ["nfc"]}
+    counts = count_words(iter(A), **options)
+    tok, direct = train(counts, 400), train(iter(A), 400, **options)
+    for name in "vocab", "pattern", "special_tokens", "normalize":
+        assert getattr(tok, name) == getattr(direct, name)
+    for none in (), [], None:
+        assert train(counts, 400, special_tokens=none).special_tokens == {}
+    with pytest.raises(ValueError, match=r"normalize=\['nfc'\], not \[\]"):
+        train(counts, 400, normalize=())
+    for default in "gpt2", "code":
+        with pytest.raises(ValueError, match=f"pattern='cl100k', not '{default}'"):
+            train(counts, 400, pattern=default)
+
+
+def test_train_bpe_takes_what_is_left_out_from_the_counts():
+    counts = count_words(iter(A), pattern="cl100k", special_tokens=[END], normalize=["nfc"])
+    assert train_bpe(counts, 400) == train_bpe(iter(A), 400, [END], "cl100k", normalize=["nfc"])
+    assert END.encode() not in train_bpe(counts, 400, [])[0].values()
+
+
+def test_stored_counts_keep_their_reading_of_a_pattern():
+    counts = WordCounts.load(Path(__file__).parents[1] / "stored" / "ampersands-v1.counts")
+    assert bpe.train(counts, 256 + len(counts.special_tokens)).pattern == "[a&&b]+"

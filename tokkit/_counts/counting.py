@@ -30,8 +30,8 @@ def count_words(
     """Split a corpus into words, and count how often each one occurs.
 
     Counting is the only step of training that reads the text. If you keep the counts, you can train
-    many vocabularies without reading the corpus again. When you train from them, pass the same
-    `pattern`, `special_tokens` and `normalize` again.
+    many vocabularies without reading the corpus again. The counts remember `pattern`,
+    `special_tokens` and `normalize`, so you can leave those out when you train from them.
 
     Args:
         corpus: a file, a folder, a glob, a list of those, an iterator of documents, or a `Corpus`.

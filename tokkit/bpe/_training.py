@@ -8,11 +8,11 @@ import numpy as np
 
 from tokkit._corpus.corpus import CorpusLike, as_corpus, rereadable
 from tokkit._counts.counting import words_to_train_on
+from tokkit._counts.left_out import DEFAULT_EMPTY, DEFAULT_GPT2, DEFAULT_GPT2_REGEX, pipeline_for
 from tokkit._counts.word_counts import WordCounts
 from tokkit._model import BPE, BYTES, Model, TextPipeline
 from tokkit._model.validation import check_vocab_size
-from tokkit._pretokenize.patterns import GPT2_PATTERN, SUPERWORD, PatternLike
-from tokkit._pretokenize.splitter import training_pipeline
+from tokkit._pretokenize.patterns import SUPERWORD, PatternLike
 from tokkit._runtime.errors import check_choice, check_integer
 from tokkit._runtime.progress import ProgressOption
 from tokkit._runtime.resources import Resources
@@ -28,14 +28,14 @@ def train(
     corpus: CorpusLike | WordCounts,
     vocab_size: int,
     *,
-    special_tokens: Iterable[str] | None = (),
-    pattern: PatternLike = "gpt2",
+    special_tokens: Iterable[str] | None = DEFAULT_EMPTY,
+    pattern: PatternLike = DEFAULT_GPT2,
     max_workers: int | None = None,
     specials_at: str = "after_bytes",
     ties: str = "greatest",
     min_frequency: int = 1,
     max_token_length: int | None = None,
-    normalize: Iterable[str] = (),
+    normalize: Iterable[str] = DEFAULT_EMPTY,
     superword_from: int | None = None,
     client: Client | None = None,
     max_memory: int | str | None = None,
@@ -49,7 +49,8 @@ def train(
     Args:
         corpus: a file, a folder, a glob, a list of those, an iterator of documents, a `Corpus`, or
             `WordCounts`. A list of strings is taken to be paths, so wrap a list of documents in
-            `Corpus.from_texts`.
+            `Corpus.from_texts`. Counts supply `pattern`, `special_tokens` and `normalize` where you
+            leave those out.
         vocab_size: the number of tokens in all, including the 256 bytes and the special tokens. If
             no pair is left to merge before that, training stops and warns.
         special_tokens: strings that are taken out of the text and get one id each.
@@ -94,7 +95,7 @@ def train(
         >>> tok.encode("lower<|endoftext|>")
         [259, 114, 256]
     """
-    pipeline = training_pipeline(pattern, special_tokens, normalize)
+    pipeline = pipeline_for(corpus, pattern, special_tokens, normalize)
     rules = MergeRules(ties, min_frequency, max_token_length)
     resources = Resources(max_workers, client, max_memory, progress)
     check_choice("specials_at", specials_at, SPECIALS_AT)
@@ -183,7 +184,7 @@ def train_bpe(
     input_path: CorpusLike | WordCounts,
     vocab_size: int,
     special_tokens: Iterable[str] | None = None,
-    pattern: PatternLike = GPT2_PATTERN,
+    pattern: PatternLike = DEFAULT_GPT2_REGEX,
     max_workers: int | None = None,
     **options: Any,
 ) -> tuple[dict[int, bytes], list[tuple[bytes, bytes]]]:
@@ -194,7 +195,8 @@ def train_bpe(
     Args:
         input_path: the corpus: a path, or anything else that `tokkit.bpe.train` takes.
         vocab_size: the number of tokens in all, including the 256 bytes and the special tokens.
-        special_tokens: strings that are taken out of the text and get one id each.
+        special_tokens: strings that are taken out of the text and get one id each. With None,
+            `WordCounts` supply their own, and text has none.
         pattern: what splits the text into words, as in `tokkit.bpe.train`.
         max_workers: how many threads or processes to use. None means one for each core.
         **options: any other keyword arguments of `tokkit.bpe.train`.
@@ -215,7 +217,7 @@ def train_bpe(
     tokenizer = train(
         input_path,
         vocab_size,
-        special_tokens=special_tokens,
+        special_tokens=DEFAULT_EMPTY if special_tokens is None else special_tokens,
         pattern=pattern,
         max_workers=max_workers,
         **options,

@@ -10,11 +10,11 @@ from collections.abc import Iterable
 import numpy as np
 
 from tokkit._corpus.corpus import CorpusLike
+from tokkit._counts.left_out import DEFAULT_CODE, DEFAULT_EMPTY, pipeline_for
 from tokkit._counts.word_counts import WordCounts
 from tokkit._kernels.substring_finder import SubstringFinder, Text
 from tokkit._model import BYTES
 from tokkit._pretokenize.patterns import PatternLike
-from tokkit._pretokenize.splitter import training_pipeline
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.progress import ProgressOption
 from tokkit._runtime.resources import Resources
@@ -33,13 +33,13 @@ def generate(
     corpus: CorpusLike | WordCounts,
     vocab_size: int,
     *,
-    special_tokens: Iterable[str] | None = (),
-    pattern: PatternLike = "code",
+    special_tokens: Iterable[str] | None = DEFAULT_EMPTY,
+    pattern: PatternLike = DEFAULT_CODE,
     allow: str | Iterable[str] | None = None,
     required: Tokens = (),
     suggested: Tokens = (),
     max_token_length: int = 32,
-    normalize: Iterable[str] = (),
+    normalize: Iterable[str] = DEFAULT_EMPTY,
     max_workers: int | None = None,
     client: Client | None = None,
     max_memory: int | str | None = None,
@@ -49,7 +49,8 @@ def generate(
 
     Args:
         corpus: a path, a folder, a glob, a list of those, an iterator of documents, a `Corpus`, or
-            `WordCounts`.
+            `WordCounts`. Counts supply `pattern`, `special_tokens` and `normalize` where you leave
+            those out.
         vocab_size: the number of tokens, including the 256 bytes and the special tokens. If the
             substrings run out first, tokkit warns.
         special_tokens: strings that are never split or learned from. They get the last ids.
@@ -74,7 +75,7 @@ def generate(
         >>> seed.vocab[256], seed.vocab[257]
         (b'low', b'est')
     """
-    pipeline = training_pipeline(pattern, special_tokens, normalize)
+    pipeline = pipeline_for(corpus, pattern, special_tokens, normalize)
     rules = TokenRules.of(allow, max_token_length)
     kept = user_tokens("required", required, pipeline)
     offered = user_tokens("suggested", suggested, pipeline)

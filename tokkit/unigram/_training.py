@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from tokkit._corpus.corpus import CorpusLike
+from tokkit._counts.left_out import DEFAULT_CODE, DEFAULT_EMPTY, pipeline_for
 from tokkit._counts.word_counts import WordCounts
 from tokkit._pretokenize.patterns import PatternLike
-from tokkit._pretokenize.splitter import training_pipeline
 from tokkit._runtime.progress import ProgressOption
 from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
@@ -25,8 +25,8 @@ def train(
     corpus: CorpusLike | WordCounts,
     vocab_size: int,
     *,
-    special_tokens: Iterable[str] | None = (),
-    pattern: PatternLike = "code",
+    special_tokens: Iterable[str] | None = DEFAULT_EMPTY,
+    pattern: PatternLike = DEFAULT_CODE,
     allow: str | Iterable[str] | None = None,
     required: Tokens = (),
     suggested: Tokens = (),
@@ -35,7 +35,7 @@ def train(
     em_iterations: int = 2,
     dropout: float = 0.0,
     seed: int = 0,
-    normalize: Iterable[str] = (),
+    normalize: Iterable[str] = DEFAULT_EMPTY,
     max_workers: int | None = None,
     client: Client | None = None,
     max_memory: int | str | None = None,
@@ -48,7 +48,8 @@ def train(
 
     Args:
         corpus: a path, a folder, a glob, a list of those, an iterator of documents, a `Corpus`, or
-            `WordCounts`.
+            `WordCounts`. Counts supply `pattern`, `special_tokens` and `normalize` where you leave
+            those out.
         vocab_size: the number of tokens, including the 256 bytes and the special tokens. If the
             corpus has too few substrings, tokkit warns.
         special_tokens: strings that are never split or learned from. They get the last ids.
@@ -74,7 +75,7 @@ def train(
         >>> [tok.vocab[id] for id in tok.encode("slower")]
         [b's', b'low', b'e', b'r']
     """
-    pipeline = training_pipeline(pattern, special_tokens, normalize)
+    pipeline = pipeline_for(corpus, pattern, special_tokens, normalize)
     token_rules = TokenRules.of(allow, max_token_length)
     prune_rules = PruneRules(shrink_factor, em_iterations, dropout, seed)
     kept = user_tokens("required", required, pipeline)
