@@ -1,6 +1,6 @@
 """The algorithms that turn one word into tokens, each with the data that it learned."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 Merge = tuple[int, int, int]  # the ids of the left token, the right token, and the two joined
 
@@ -13,6 +13,8 @@ class BPE:
     ignore_merges: bool = False  # if set, a word that is itself a token becomes that token
     # sentencepiece's score for each id. Of two merges whose tokens score alike, the leftmost wins.
     scores: dict[int, float] | None = None
+    # Whether a rank file gave these merges. That changes no id, and only `extend` asks for it.
+    from_ranks: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
