@@ -9,12 +9,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
 from tokkit._encoding.counting import count
-from tokkit._encoding.decoding import StreamDecoder, decode_batch, decode_stream, decoder_for
-from tokkit._encoding.encoding import Encoders, Encoding
+from tokkit._encoding.decoders import decoder_for, stream_decoder
+from tokkit._encoding.decoding import AnyDecoder, StreamDecoder, decode_batch, decode_stream
+from tokkit._encoding.encoding import Encoding
 from tokkit._encoding.names import Names
-from tokkit._encoding.spans import spans
 from tokkit._encoding.specials import Encodings, Special
-from tokkit._kernels.decoder import Decoder
 from tokkit._model import BPE, Model, TextPipeline, Unigram
 from tokkit._model.building import SpecialTokens, bpe_from_dicts
 from tokkit._model.pickles import from_pickle
@@ -255,7 +254,9 @@ class Tokenizer:
         """
         if not isinstance(text, str):
             raise TypeError(f"text must be str, not {type(text).__name__}")
-        return spans(self._encoding(special), self._model.vocab, text)
+        from tokkit._encoding.alignment import spans
+
+        return spans(self._encoding(special), text)
 
     def count(self, text: str | bytes, *, special: Special = "match") -> int:
         """Count the tokens of a text.
@@ -404,7 +405,7 @@ class Tokenizer:
             >>> decoder.push(257), decoder.push(195), decoder.push(169), decoder.flush()
             ('low', '', 'é', '')
         """
-        return StreamDecoder(self._decoder, skip_special_tokens)
+        return stream_decoder(self._decoder, skip_special_tokens)
 
     def token_to_id(self, token: str) -> int | None:
         """Return the id of a token, or None if there is no such token.
@@ -457,7 +458,7 @@ class Tokenizer:
             >>> tok.merges
             [(b'o', b'w'), (b'l', b'ow')]
         """
-        vocab = self._model.vocab
+        vocab = self._model.alphabet.shown(self._model.vocab)
         return [(vocab[left], vocab[right]) for left, right, _ in self._model.merges]
 
     @property
@@ -494,7 +495,7 @@ class Tokenizer:
         """
         if not isinstance(algorithm := self._model.algorithm, Unigram):
             return None
-        return {id: algorithm.scores[id] for id in self._model.vocab}
+        return {id: algorithm.scores[id] for id in self._model.vocab if id in algorithm.scores}
 
     @property
     def special_tokens(self) -> dict[str, int]:
@@ -539,7 +540,7 @@ class Tokenizer:
             >>> tokkit.bpe.train(iter(["low"]), 257, normalize=["crlf", "nfc"]).normalize
             ('crlf', 'nfc')
         """
-        return self._model.pipeline.normalizers
+        return self._model.pipeline.normalizer_names
 
     def __repr__(self) -> str:
         return f"<Tokenizer: {self.vocab_size:,} tokens, pattern={pattern_name(self.pattern)!r}>"
@@ -560,14 +561,10 @@ class Tokenizer:
 
     @cached_property
     def _encodings(self) -> Encodings:
-        return Encodings(self._model, self._encoders)
+        return Encodings(self._model)
 
     @cached_property
-    def _encoders(self) -> Encoders:
-        return Encoders(self._model)
-
-    @cached_property
-    def _decoder(self) -> Decoder:
+    def _decoder(self) -> AnyDecoder:
         return decoder_for(self._model)
 
     @cached_property

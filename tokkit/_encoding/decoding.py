@@ -3,7 +3,7 @@
 from codecs import utf_8_decode
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import Any, SupportsIndex
+from typing import Any, Protocol, SupportsIndex
 
 import numpy as np
 
@@ -13,7 +13,18 @@ from tokkit._model import Model
 Row = Iterable[SupportsIndex]
 
 
-def decoder_for(model: Model) -> Decoder:
+class AnyDecoder(Protocol):
+    """The kernel, or for a model that is not byte-level, a `Joiner` around it."""
+
+    @property
+    def longest(self) -> int: ...
+
+    def decode(self, ids: Row, skip_special: bool = False) -> bytes: ...
+
+    def decode_text(self, ids: Row, skip_special: bool = False) -> str: ...
+
+
+def byte_decoder(model: Model) -> Decoder:
     added = {token.id: token.text.encode() for token in model.added_tokens}
     return Decoder(model.vocab | added, [token.id for token in model.added_tokens if token.special])
 
@@ -75,7 +86,7 @@ def decode_stream(decoder: StreamDecoder, ids: Iterator[SupportsIndex]) -> Itera
 
 
 def decode_batch(
-    kernel: Decoder, ids: Iterable[Row] | Row, offsets: Row | None, skip_special_tokens: bool
+    kernel: AnyDecoder, ids: Iterable[Row] | Row, offsets: Row | None, skip_special_tokens: bool
 ) -> list[str]:
     if offsets is None and isinstance(ids, tuple) and _is_from_encode_batch(ids):
         ids, offsets = ids

@@ -7,9 +7,10 @@ from functools import cached_property, partial
 from tokkit._encoding.missing_bytes import in_block, says_where
 from tokkit._encoding.segmenters import segmenter_for
 from tokkit._kernels.encoder import Encoder, Sampler, list_of_ids
-from tokkit._model import Model
+from tokkit._model import Model, PieceAlphabet, WordPiece
 from tokkit._pretokenize.added_tokens import CutOutTokens
-from tokkit._pretokenize.fragments import Fragment
+from tokkit._pretokenize.fragments import Fragment, Start
+from tokkit._pretokenize.joins import with_derived_pattern
 from tokkit._pretokenize.literals import Literals
 from tokkit._pretokenize.pattern import BuiltinPattern
 from tokkit._pretokenize.splitter import Splitter
@@ -32,8 +33,8 @@ BLOCK_FROM_WITH_MASKS = 1 << 16  # where the string can go straight to the patte
 class Encoders:
     """A model's kernels. Each `Encoder` has a cache of words in front of the one segmenter."""
 
-    def __init__(self, model: Model) -> None:
-        self.segmenter = segmenter_for(model)
+    def __init__(self, model: Model, left_out: frozenset[int] = frozenset()) -> None:
+        self.segmenter = segmenter_for(model, left_out)
         self.for_strings = Encoder(self.segmenter)  # holds the GIL, so threads can share it
         self.for_blocks = Lender(partial(Encoder, self.segmenter))  # one for each thread
 
@@ -45,10 +46,15 @@ class Encoding:
         tokens = model.added_tokens
         if special == "text":
             tokens = tuple(token for token in tokens if not token.special)
-        self.splitter = Splitter(replace(model.pipeline, added_tokens=tokens))
-        self._encoders = encoders
+        self.model = model
+        self.splitter = Splitter(replace(with_derived_pattern(model), added_tokens=tokens))
+        self.encoders = encoders
         self._has_masks = isinstance(self.splitter.pattern, BuiltinPattern)
         self._forbidden = {t.id: t.text for t in tokens if t.special and special == "raise"}
+
+    @cached_property
+    def splitter_like_tokenizers(self) -> Splitter:
+        return Splitter(self.splitter.pipeline, like_tokenizers=True)
 
     @cached_property
     def encode(self) -> Callable[[str | bytes], list[int]]:
@@ -59,6 +65,8 @@ class Encoding:
         the few microseconds that a short text needs.
         """
         steps = self.splitter.steps
+        if any(step.always_acts for step in steps) or self.splitter.pattern.splits_characters:
+            return self._encode_any
         triggers = [text for step in steps for text in step.triggers]
         has_trigger = Literals(triggers).pattern.search
         # A search for one character is far cheaper than a regex. If all triggers start alike, as
@@ -86,7 +94,7 @@ class Encoding:
     @cached_property
     def _encode_plain(self) -> Callable[[str], list[int]]:
         """The function that splits and encodes a text on which the steps have nothing to do."""
-        pattern, encoder = self.splitter.pattern, self._encoders.for_strings
+        pattern, encoder = self.splitter.pattern, self.encoders.for_strings
         words, encode_words = pattern.words, encoder.encode_words
         if not isinstance(pattern, BuiltinPattern):
             return lambda text: encode_words(words(text))
@@ -104,17 +112,19 @@ class Encoding:
         return encode_plain
 
     def sample(self, text: str | bytes, dropout: float, seed: int | None) -> list[int]:
+        if isinstance(self.model.algorithm, WordPiece):
+            raise ValueError("dropout is for BPE and Unigram: WordPiece has one way to cut a word")
         seed = fresh_seed() if seed is None else check_integer("seed", seed, 0) % 2**64
-        sampler = Sampler(self._encoders.segmenter, check_fraction("dropout", dropout), seed)
+        sampler = Sampler(self.encoders.segmenter, check_fraction("dropout", dropout), seed)
         return self._encode_any(text, sampler)
 
-    def encode_block(self, data: bytearray, end_id: int = -1) -> Iterator[tuple[Ids, Indices]]:
+    def encode_block(self, data: bytearray, end_id: int = -1, start: Start = Start.DOCUMENT) -> Iterator[tuple[Ids, Indices]]:
         """Yield ids, and the places in them where documents end. `data` is overwritten.
 
         A very large block gives several such results. With `end_id`, that id ends each document.
         """
-        with self._encoders.for_blocks.borrowed() as encoder:
-            for split in self.splitter.split_block(data):
+        with self.encoders.for_blocks.borrowed() as encoder:
+            for split in self.splitter.split_block(data, start):
                 for token_id in split.token_ids.tolist() if self._forbidden else ():
                     self._check_allowed(token_id)
                 try:
@@ -129,36 +139,46 @@ class Encoding:
         if fragment.token_id is not None:
             self._check_allowed(fragment.token_id)
             return [fragment.token_id]
-        if not (escaped or sampler):
+        pattern = self.splitter.pattern
+        if not (escaped or sampler or pattern.splits_characters):
             return self._encode_plain(fragment.text)
-        words = self.splitter.pattern.words(fragment.text)
-        raw = [word.encode("utf-8", "surrogateescape") for word in words] if escaped else words
-        return (sampler or self._encoders.for_strings).encode_words(raw)
+        return (sampler or self.encoders.for_strings).encode_words(pattern.byte_words(fragment.text))
+
+    def encode_from(self, start: Start, text: bytes) -> list[int]:
+        """Encode one of the chunks that a text has been divided into."""
+        return self._encode_any(text, None, start) if self.splitter.cutter.has_edges else self.encode(text)
 
     @says_where
-    def _encode_any(self, text: str | bytes, sampler: Sampler | None = None) -> list[int]:
+    def _encode_any(self, text: str | bytes, sampler: Sampler | None = None, start: Start = Start.DOCUMENT) -> list[int]:
         if isinstance(text, bytes | bytearray | memoryview):
             data = bytes(text)
             try:
                 text = data.decode()
-            except UnicodeDecodeError:  # the pattern treats the bad bytes as punctuation
-                return self._encode_string(data.decode("utf-8", "surrogateescape"), True, sampler)
-            if not sampler:
+            except UnicodeDecodeError as error:
+                if isinstance(self.model.alphabet, PieceAlphabet):
+                    raise ValueError(
+                        f"the text is not UTF-8 at byte {error.start:,}, and only a byte-level "
+                        "tokenizer takes any bytes: decode the text first"
+                    ) from None
+                # The pattern treats the bad bytes as punctuation.
+                escaped = data.decode("utf-8", "surrogateescape")
+                return self._encode_string(escaped, True, sampler, start)
+            if not sampler and start is Start.DOCUMENT:
                 return self.encode(text)
         if not isinstance(text, str):
             raise TypeError(f"text must be str or bytes, not {type(text).__name__}")
         short = BLOCK_FROM_WITH_STEPS if self._has_masks else BLOCK_FROM_WITHOUT_MASKS
         if len(text) < short or sampler:
-            return self._encode_string(without_surrogates(text), False, sampler)
+            return self._encode_string(without_surrogates(text), False, sampler, start)
         keep_freed_memory()
         ids: list[int] = []
-        for block_ids, _ in self.encode_block(bytearray(to_utf8(text))):
+        for block_ids, _ in self.encode_block(bytearray(to_utf8(text)), start=start):
             ids += list_of_ids(block_ids)
         return ids
 
-    def _encode_string(self, text: str, escaped: bool, sampler: Sampler | None) -> list[int]:
+    def _encode_string(self, text: str, escaped: bool, sampler: Sampler | None, start: Start) -> list[int]:
         ids: list[int] = []
-        for fragment in self.splitter.fragments(text):
+        for fragment in self.splitter.fragments(text, None, start):
             ids += self.encode_fragment(fragment, escaped, sampler)
         return ids
 

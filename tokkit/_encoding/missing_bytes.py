@@ -10,7 +10,7 @@ from functools import wraps
 from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
 
 from tokkit._pretokenize.blocks import DOCUMENT_END, FILLER, TOKEN, Block
-from tokkit._pretokenize.fragments import Fragment
+from tokkit._pretokenize.fragments import Fragment, Start
 from tokkit._pretokenize.splitter import Splitter
 from tokkit._pretokenize.surrogates import with_origins
 from tokkit._runtime.arrays import Ids, Indices
@@ -30,7 +30,7 @@ class _Encoding(Protocol):
 
     def encode_fragment(self, fragment: Fragment) -> list[int]: ...
 
-    def encode_block(self, data: bytearray) -> Iterator[tuple[Ids, Indices]]: ...
+    def encode_block(self, data: bytearray, end_id: int, start: Start) -> Iterator[tuple[Ids, Indices]]: ...
 
 
 class Place(NamedTuple):
@@ -93,7 +93,7 @@ def try_block(encoding: _Encoding, block: Block) -> EncodedBlock:
         start += 1
     open_bytes = len(data) - start
     try:
-        return EncodedBlock(list(encoding.encode_block(data)), open_bytes)
+        return EncodedBlock(list(encoding.encode_block(data, -1, block.start)), open_bytes)
     except ValueError as error:
         if place := _in_block(_byte_of(error), encoding, data):
             return EncodedBlock([], open_bytes, place)

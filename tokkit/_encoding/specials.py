@@ -1,9 +1,10 @@
 """Turns the argument `special=` into an `Encoding`, and keeps those that are in use."""
 
-from collections.abc import Set
-from functools import lru_cache, partial
+from collections.abc import Callable, Set
+from functools import cache, lru_cache, partial
 
 from tokkit._encoding.encoding import SPECIAL_MODES, Encoders, Encoding
+from tokkit._encoding.segmenters import special_ids_in_words
 from tokkit._model import Model
 
 Special = str | Set[str]  # one of the `SPECIAL_MODES`, or the special tokens that match
@@ -24,13 +25,15 @@ def check_special(special: object) -> str | frozenset[str]:
 
 
 class Encodings:
-    """A model's encodings, which all use the same kernels. Threads may share it."""
+    """A model's encodings, which share their kernels. Threads may share it."""
 
-    def __init__(self, model: Model, encoders: Encoders) -> None:
+    def __init__(self, model: Model) -> None:
         self._model = model
-        self._encoders = encoders
+        self._encoders = cache(partial(Encoders, model))
+        # Unless all special tokens match, a word that spells one must not get its id either.
+        self._guarded = partial(self._encoders, special_ids_in_words(model))
         self._of_mode: dict[str, Encoding] = {}
-        self._of_set = lru_cache(_SETS_KEPT)(partial(_matching_only, model, encoders))
+        self._of_set = lru_cache(_SETS_KEPT)(partial(_matching_only, model, self._guarded))
 
     def get(self, special: Special) -> Encoding:
         if type(special) is str and special in self._of_mode:
@@ -38,10 +41,11 @@ class Encodings:
         checked = check_special(special)
         if isinstance(checked, frozenset):
             return self._of_set(checked)
-        return self._of_mode.setdefault(checked, Encoding(self._model, self._encoders, checked))
+        encoders = self._encoders(frozenset()) if checked == "match" else self._guarded()
+        return self._of_mode.setdefault(checked, Encoding(self._model, encoders, checked))
 
 
-def _matching_only(model: Model, encoders: Encoders, texts: frozenset[str]) -> Encoding:
+def _matching_only(model: Model, encoders: Callable[[], Encoders], texts: frozenset[str]) -> Encoding:
     """The encoding of a model that lacks the other special tokens, so that they stay text."""
     if unknown := texts - {token.text for token in model.added_tokens if token.special}:
         raise ValueError(
@@ -49,4 +53,4 @@ def _matching_only(model: Model, encoders: Encoders, texts: frozenset[str]) -> E
             "tokenizer: choose among its special_tokens"
         )
     kept = tuple(token for token in model.added_tokens if not token.special or token.text in texts)
-    return Encoding(model.with_added_tokens(kept), encoders, "match")
+    return Encoding(model.with_added_tokens(kept), encoders(), "match")

@@ -16,7 +16,7 @@ def encode_stream(encoding: Encoding, chunks: Iterable[str | bytes]) -> Iterator
     done = 0
     for chunk in Chunker(read, encoding.splitter.cutter, "the text", 0).chunks(size=_READ_AHEAD):
         try:
-            yield from encoding.encode(bytes(chunk.data))
+            yield from encoding.encode_from(chunk.start(), bytes(chunk.data))
         except ValueError as error:
             raise in_text(error, encoding, chunk.data, done) from None
         done += len(chunk.data)

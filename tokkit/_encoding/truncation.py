@@ -14,11 +14,11 @@ whole text has: `<|endoftext|` has several, and `<|endoftext|>` has one. So noth
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from tokkit._encoding.alignment import spans
 from tokkit._encoding.counting import count
+from tokkit._encoding.decoding import AnyDecoder
 from tokkit._encoding.encoding import Encoding
-from tokkit._encoding.spans import spans
-from tokkit._kernels.decoder import Decoder
-from tokkit._model import Model
+from tokkit._model import Model, PieceAlphabet
 from tokkit._pretokenize.surrogates import splits_surrogate_pair, to_utf8, without_surrogates
 
 _SHORTFALL = 3  # The first character that is left out may have four tokens, one for each byte.
@@ -33,7 +33,7 @@ class Truncation:
 
     model: Model
     encoding: Encoding
-    decoder: Decoder
+    decoder: AnyDecoder
     text: str
     max_tokens: int
 
@@ -85,11 +85,17 @@ class Truncation:
 
     def _text_fits(self) -> bool:
         """Decide it without a cut. No text fits that keeps more characters than `most`."""
+        alphabet = self.model.alphabet
+        if isinstance(alphabet, PieceAlphabet) and not alphabet.byte_ids:
+            # One unknown token may stand for any amount of text.
+            return self._count(len(self.text)) <= self.max_tokens
         most = self.max_tokens * self.decoder.longest
         # What follows a prefix can change its end, by completing an added token or a character.
         unsettled = _MOST_EXPANSION * self.encoding.splitter.cutter.margin
         # A token with `lstrip` can take in any amount of whitespace.
         whitespace_stays = not any(token.lstrip for token in self.model.added_tokens)
+        if self.encoding.splitter.cutter.has_edges:  # So can a normalizer at the text's end.
+            whitespace_stays = False
         size = 2 * (most + unsettled)
         while size < len(self.text):
             if self._characters_kept(size, whitespace_stays) > most + unsettled:
@@ -119,7 +125,7 @@ class Truncation:
             if head.startswith(decoded):
                 yield len(decoded)
             else:
-                found = found or spans(self.encoding, self.model.vocab, head)
+                found = found or spans(self.encoding, head)
                 yield found[kept][0]
 
     def _bisect(self, fitting: int, too_long: int) -> int:

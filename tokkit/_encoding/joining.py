@@ -1,0 +1,177 @@
+"""Decodes the tokens of SentencePiece, WordPiece and their kind, as each model's own tool does.
+
+The kernel joins the bytes that each token has in the middle of a text. What is left to do here is
+the start of the text, its end, and bytes that are not valid UTF-8.
+"""
+
+from codecs import utf_8_decode
+from collections.abc import Iterable, Iterator, Sequence
+from operator import index
+from typing import Any, SupportsIndex
+
+import regex
+
+from tokkit._encoding.decoding import StreamDecoder
+from tokkit._kernels.decoder import Decoder
+from tokkit._model import BYTES, Model, PieceAlphabet
+from tokkit._model.joining import JoinAtSuffix, JoinLikeSentencePiece, JoinPieces, JoinWords
+
+_BYTE_TOKEN = regex.compile("<0x([0-9A-Fa-f]{2})>")
+_ESCAPED_BYTES = dict.fromkeys(range(0xDC80, 0xDD00), "\ufffd")
+# tokenizers makes these changes to each token, in this order, once it has put a space before it.
+_CLEANUP = [(f" {end}", end) for end in ".?!,"] + [(" ' ", "'"), (" n't", "n't"), (" 'm", "'m")]
+_CLEANUP += [(" do not", " don't"), (" 's", "'s"), (" 've", "'ve"), (" 're", "'re")]
+
+
+class Joiner:
+    """It has the methods of the kernel `Decoder`. Threads may share one."""
+
+    def __init__(self, model: Model) -> None:
+        self.joining, self._alphabet = model.joining, model.alphabet
+        self._names = {id: model.alphabet.name_of(token) for id, token in model.vocab.items()}
+        self._names |= {token.id: token.text for token in model.added_tokens}
+        self.special_ids = {token.id for token in model.added_tokens if token.special}
+        self._added_ids = {token.id for token in model.added_tokens}
+        self.byte_ids: set[int] = set()
+        self._middles = {id: self._in_the_middle(id, name) for id, name in self._names.items()}
+        if isinstance(self.joining, JoinLikeSentencePiece):
+            assert isinstance(model.alphabet, PieceAlphabet) and model.alphabet.unknown is not None
+            self.special_ids.discard(model.alphabet.unknown)
+            self._middles[model.alphabet.unknown] = self.joining.unknown_text.encode()
+        self.kernel = Decoder(self._middles, self.special_ids)
+        self.longest = self.kernel.longest
+        self.drops_a_space = isinstance(self.joining, JoinPieces) and self.joining.start == "space"
+
+    def decode(self, ids: Iterable[SupportsIndex], skip_special: bool = False) -> bytes:
+        row = _as_sequence(ids)
+        data = self.kernel.decode(row, skip_special)
+        replaced = 0
+        for id in self._shown(row, skip_special):
+            first, starts_the_text = self.at_the_start(id)
+            replaced += len(self._middles[id])
+            if starts_the_text:
+                data, replaced = first + data[replaced:], 0
+                break
+        data = data[replaced:]
+        if isinstance(self.joining, JoinAtSuffix):
+            last = next(self._shown(map(row.__getitem__, range(len(row))[::-1]), skip_special), None)
+            data = data[:-1] if last is not None and self.ends_a_word(last) else data
+        return data.removeprefix(b" ") if self.drops_a_space else data
+
+    def decode_text(self, ids: Iterable[SupportsIndex], skip_special: bool = False) -> str:
+        row = _as_sequence(ids)
+        try:
+            return self.decode(row, skip_special).decode()
+        except UnicodeDecodeError:
+            stream = JoiningStream(self, skip_special)
+            return "".join(map(stream.push, row)) + stream.flush()
+
+    def at_the_start(self, id: int) -> tuple[bytes, bool]:
+        """A token's bytes if nothing comes before it, and whether something has come after that."""
+        name, middle = self._names[id], self._middles[id]
+        match self.joining:
+            case JoinPieces(mark, start="marks"):
+                return name.replace(mark, "").encode(), True
+            case JoinLikeSentencePiece(start) if start != "keep" and name.startswith("▁"):
+                return middle[1:], start == "mark" or len(middle) > 1
+            case JoinWords(cleanup=cleanup):
+                return (_cleaned(name) if cleanup else name).encode(), True
+        return middle, True
+
+    def ends_a_word(self, id: int) -> bool:
+        alphabet = self._alphabet
+        if not (isinstance(self.joining, JoinAtSuffix) and isinstance(alphabet, PieceAlphabet)):
+            return False
+        return self._names[id].endswith(alphabet.suffix)
+
+    def _shown(self, ids: Iterable[SupportsIndex], skip_special: bool) -> Iterator[int]:
+        return (id for id in map(index, ids) if not (skip_special and id in self.special_ids))
+
+    def _in_the_middle(self, id: int, name: str) -> bytes:
+        alphabet = self._alphabet
+        match self.joining:
+            case JoinPieces(byte_fallback=True) | JoinLikeSentencePiece() if self._is_byte(id, name):
+                self.byte_ids.add(id)
+                return bytes.fromhex(name[3:5])
+            case JoinPieces(mark):
+                name = name.replace(mark, " ")
+            case JoinLikeSentencePiece():
+                name = name.replace("▁", " ")
+            case JoinWords(prefix, cleanup):
+                continues = prefix is not None and name.startswith(prefix)
+                name = name[len(prefix or "") :] if continues else " " + name
+                name = _cleaned(name) if cleanup else name
+            case JoinAtSuffix() if isinstance(alphabet, PieceAlphabet):
+                if alphabet.of_bytes and id not in self._added_ids:
+                    return BYTES.token_named(name.replace(alphabet.suffix, "Ġ"))
+                name = name.replace(alphabet.suffix, " ")
+        return name.encode()
+
+    def _is_byte(self, id: int, name: str) -> bool:
+        """tokenizers goes by a token's name, and sentencepiece by its type."""
+        if not (name.startswith("<0x") and _BYTE_TOKEN.fullmatch(name)):
+            return False
+        alphabet = self._alphabet
+        is_typed = isinstance(alphabet, PieceAlphabet) and id in alphabet.byte_ids
+        return is_typed or isinstance(self.joining, JoinPieces)
+
+
+class JoiningStream(StreamDecoder):
+    def __init__(self, joiner: Joiner, skip_special_tokens: bool) -> None:
+        super().__init__(joiner.kernel, skip_special_tokens)
+        self._joiner = joiner
+        self._begin()
+
+    def push(self, id: SupportsIndex) -> str:
+        joiner = self._joiner
+        data = self._kernel.decode([id])
+        number = index(id)
+        if self._skip_special_tokens and number in joiner.special_ids:
+            return ""
+        if not self._has_begun:
+            data, self._has_begun = joiner.at_the_start(number)
+        if number in joiner.byte_ids and isinstance(joiner.joining, JoinPieces):
+            # If a run of byte tokens is invalid anywhere, tokenizers replaces all of it.
+            self._run += data
+            return ""
+        data = self._held + data
+        ready = len(data) - joiner.ends_a_word(number)  # The last word gets no space after it.
+        text, used = utf_8_decode(data[:ready], self._errors, ready < len(data))
+        self._held = data[used:]
+        return self._given(text)
+
+    def flush(self) -> str:
+        held = b"" if self._held == b" " else self._held
+        text = self._given(held.decode("utf-8", self._errors))
+        self._begin()
+        return text
+
+    def _begin(self) -> None:
+        self._held, self._run = b"", bytearray()
+        self._has_begun, self._drops_a_space = False, self._joiner.drops_a_space
+        is_by_byte = isinstance(self._joiner.joining, JoinLikeSentencePiece)
+        self._errors = "surrogateescape" if is_by_byte else "replace"
+
+    def _given(self, text: str) -> str:
+        """The text as it is given out, after the run of byte tokens that came before it."""
+        if self._run:
+            try:
+                text = self._run.decode() + text
+            except UnicodeDecodeError:
+                text = "\ufffd" * len(self._run) + text
+            self._run.clear()
+        if self._drops_a_space and text:
+            text, self._drops_a_space = text.removeprefix(" "), False
+        return text if text.isascii() else text.translate(_ESCAPED_BYTES)
+
+
+def _cleaned(text: str) -> str:
+    if " " in text[1:] or text[1:2] in ".?!,'" or text.startswith(" n'"):
+        for old, new in _CLEANUP:
+            text = text.replace(old, new)
+    return text
+
+
+def _as_sequence(ids: Any) -> Sequence[SupportsIndex]:
+    row: Sequence[SupportsIndex] = ids
+    return list(ids) if isinstance(ids, Iterable) and not hasattr(ids, "__getitem__") else row
