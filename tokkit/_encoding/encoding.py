@@ -45,6 +45,7 @@ class Encoding:
         if special == "text":
             tokens = tuple(token for token in tokens if not token.special)
         self.splitter = Splitter(replace(model.pipeline, added_tokens=tokens))
+        self.model = model
         self._encoders = encoders
         self._has_masks = isinstance(self.splitter.pattern, BuiltinPattern)
         self._forbidden = {t.id: t.text for t in tokens if t.special and special == "raise"}
