@@ -11,6 +11,9 @@ EXTRA := $(BIN)/python .ci/requirements.py
 # tokenizers 1.0 can't be installed beside 0.23, so the tests take it from a folder of its own.
 TOKKIT_TOKENIZERS_1 ?= $(abspath $(VENV))/tokenizers-1
 export TOKKIT_TOKENIZERS_1
+# The same goes for transformers 4, with the versions of two dependencies that it needs.
+TOKKIT_TRANSFORMERS_4 ?= $(abspath $(VENV))/transformers-4
+export TOKKIT_TRANSFORMERS_4
 
 .PHONY: demo test lint docs fuzz bench peers clean
 
@@ -18,7 +21,8 @@ demo: $(VENV)/tokkit.stamp
 	$(BIN)/tokkit train "$(STDLIB)/*.py" --vocab-size 8192 --special "<|endoftext|>"
 	echo "def greet(name): return 'Hello, ' + name" | $(BIN)/tokkit encode
 
-test: $(VENV)/tokkit.stamp $(VENV)/extra-test.stamp $(VENV)/tokenizers-1/tokenizers
+test: $(VENV)/tokkit.stamp $(VENV)/extra-test.stamp $(VENV)/tokenizers-1/tokenizers \
+		$(VENV)/transformers-4/transformers
 	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=8 --dist=loadfile $(ARGS)
 
 lint: $(VENV)/tokkit.stamp $(VENV)/extra-test.stamp $(VENV)/extra-lint.stamp
@@ -71,3 +75,6 @@ $(VENV)/extra-%.stamp: pyproject.toml | $(BIN)/pip
 
 $(VENV)/tokenizers-1/tokenizers: | $(BIN)/pip
 	$(PIP) install --no-deps --target $(@D) tokenizers==1.0.0
+
+$(VENV)/transformers-4/transformers: | $(BIN)/pip
+	$(PIP) install --no-deps --target $(@D) 'transformers<5' 'tokenizers==0.22.*' 'huggingface_hub<1'
