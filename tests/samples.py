@@ -76,3 +76,12 @@ def hub_file(name):
         if os.environ.get("CI"):
             raise
         pytest.skip(f"the Hub is out of reach: {error}")
+
+
+@functools.cache
+def hub_folder(name):
+    """A model's folder in the Hub's cache, with its tokenizer.json and its side files."""
+    from tokkit._formats.hub import download
+
+    hub_file(name)  # which skips the test if the Hub is out of reach
+    return download(name, None, None).parent

@@ -294,7 +294,7 @@ def split_on(expression, behavior="Isolated"):
         (lambda d: d["pre_tokenizer"].update(add_prefix_space=True), "add_prefix_space"),
         (lambda d: d.update(pre_tokenizer=None), "ByteLevel"),
         (lambda d: d.update(normalizer={"type": "Lowercase"}), "Lowercase"),
-        (lambda d: d.update(truncation={"max_length": 5}), "truncation"),
+        (lambda d: d.update(truncation=5), "wrong type"),
         (lambda d: d.update(version="3.0"), "version '3.0'"),
         (split_on(r"\s", "Removed"), "Removed"),
         (split_on(r"\p{N}{1,3}+"), r"`\{1,3\}\+`"),

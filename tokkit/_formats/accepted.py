@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from tokkit._model import BPE, AddedToken, Model, Template, TextPipeline, Unigram
 from tokkit._model.guards import Accepted, Feature, unaccepted
+from tokkit._model.template import TEMPLATE_FIELDS
 
 Entry = TypeVar("Entry")
 
@@ -14,7 +15,7 @@ BASICS: Accepted = {
     Model: ("vocab", "algorithm", "pipeline", "template"),
     TextPipeline: ("pattern", "added_tokens"),  # if files can't hold these, the user is told
     AddedToken: ("text", "id"),
-    Template: ("post_processor",),  # tokkit never applies it, so leaving it out changes no id
+    Template: TEMPLATE_FIELDS,  # likewise
 }
 
 

@@ -1,9 +1,38 @@
 """The names of each format's files in a folder. Finding a file needs no format's code."""
 
+from typing import NamedTuple
+
 HUGGINGFACE = "tokenizer.json"
 GPT2_VOCAB, GPT2_MERGES = "vocab.json", "merges.txt"
 TIKTOKEN = "tokenizer.tiktoken"
 PAIRS = "pairs.json"
 TOKENGEEX = "tokengeex.json"
 
-IN_FOLDER = (HUGGINGFACE, GPT2_VOCAB, TIKTOKEN, PAIRS, TOKENGEEX)  # `load` takes the first it finds
+# The side files, in which transformers keeps a tokenizer's settings.
+CONFIG = "tokenizer_config.json"
+SPECIAL_TOKENS_MAP = "special_tokens_map.json"
+ADDED_TOKENS = "added_tokens.json"
+CHAT_TEMPLATE = "chat_template.jinja"
+MODEL_CONFIG = "config.json"
+SIDE_FILES = (CONFIG, SPECIAL_TOKENS_MAP, ADDED_TOKENS, CHAT_TEMPLATE, MODEL_CONFIG)
+CHAT_TEMPLATES = "additional_chat_templates"  # a folder, with a .jinja file for each template
+
+
+class MainFile(NamedTuple):
+    """A file that holds a vocabulary."""
+
+    name: str
+    needs: tuple[str, ...] = ()  # the files that must lie beside it
+    # Whether transformers knows it. Then it is looked for on the Hub, and has side files.
+    of_transformers: bool = True
+    default_class: str | None = None  # its tokenizer class, where no side file names one
+
+
+# In a folder or on the Hub, `load` takes the first of these that it finds.
+MAIN_FILES = (
+    MainFile(HUGGINGFACE),
+    MainFile(GPT2_VOCAB, needs=(GPT2_MERGES,)),
+    MainFile(TIKTOKEN, of_transformers=False),
+    MainFile(PAIRS, of_transformers=False),
+    MainFile(TOKENGEEX, of_transformers=False),
+)

@@ -1,5 +1,6 @@
 """GPT-2's pair of files, vocab.json and merges.txt."""
 
+from dataclasses import replace
 from itertools import chain
 
 import msgspec
@@ -14,38 +15,57 @@ from tokkit._formats.common import (
     to_json,
 )
 from tokkit._formats.file_names import GPT2_MERGES, GPT2_VOCAB
+from tokkit._formats.side_files import SideFiles
 from tokkit._model import BPE, BYTES, AddedToken, Merge, Model, TextPipeline
 from tokkit._model.guards import Accepted
-from tokkit._pretokenize.patterns import GPT2_PATTERN, pattern_name
+from tokkit._pretokenize.patterns import GPT2_PATTERN, pattern_name, resolve_pattern
 
 ACCEPTED: Accepted = {**BASICS, BPE: ("merges",)}
+
+# The files don't say how text is split, but their tokenizer class does. These are the pattern and
+# the normalizers of the classes that don't do as GPT-2 does.
+_SPLITTING = {"Qwen2": ("qwen2", ("nfc",)), "Qwen3_5": ("qwen35", ("nfc",))}
 
 
 def render(model: Model) -> Rendered:
     merges = "#version: 0.2\n" + "".join(f"{left} {right}\n" for left, right in named_merges(model))
     files = {GPT2_VOCAB: to_json(ids_by_name(model)), GPT2_MERGES: merges.encode()}
+    return Rendered(files, advice(model))
+
+
+def advice(model: Model, has_config: bool = False) -> str | None:
+    """What `load` must be told. A tokenizer_config.json tells it the special tokens."""
     options = []
     if model.pipeline.pattern != GPT2_PATTERN:
         options.append(f"pattern={pattern_name(model.pipeline.pattern)!r}")
-    if model.added_tokens:
+    if model.added_tokens and not has_config:
         options.append(f"special_tokens={[token.text for token in model.added_tokens]!r}")
-    advice = f"these files don't say how to split: load them with {' and '.join(options)}"
-    return Rendered(files, advice if options else None)
+    text = f"these files don't say how to split: load them with {' and '.join(options)}"
+    return text if options else None
 
 
-def parse(vocab_json: bytes, merges_text: bytes, special_tokens: tuple[str, ...]) -> Model:
+def parse(
+    vocab_json: bytes, merges_text: bytes, special_tokens: tuple[str, ...], side: SideFiles
+) -> Model:
+    if side.settings.get("add_prefix_space"):
+        raise ValueError(
+            "the setting add_prefix_space is not supported, so tokkit could not give the same ids"
+        )
     ids = msgspec.json.decode(vocab_json, type=dict[str, int])
     lines = merges_text.decode().splitlines()
     # Only the first line can be a comment. Any other that starts with # is a merge.
     pairs = lines[1:] if lines and lines[0].startswith("#version") else lines
     merges = parse_merges(list(filter(None, pairs)), ids)
 
-    added = tuple(AddedToken(text, ids[text]) for text in special_tokens if text in ids)
+    tokens = {token.text: token for token in side.tokens}
+    tokens |= {text: AddedToken(text, -1) for text in special_tokens}
+    added = tuple(replace(token, id=ids[text]) for text, token in tokens.items() if text in ids)
     needed_by_words = set(chain.from_iterable(merges)) | set(map(ids.get, BYTES.symbol_names))
     only_added = {token.id for token in added} - needed_by_words
     vocab = parse_vocab(ids, only_added)
     _check_complete(vocab, merges)
-    return Model(vocab, BPE(merges), TextPipeline(GPT2_PATTERN, added))
+    pattern, normalizers = _SPLITTING.get(side.family or "", ("gpt2", ()))
+    return Model(vocab, BPE(merges), TextPipeline(resolve_pattern(pattern), added, normalizers))
 
 
 def _check_complete(vocab: dict[int, bytes], merges: list[Merge]) -> None:

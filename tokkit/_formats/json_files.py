@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import msgspec
 
 from tokkit._formats import gpt2, huggingface, pairs, tokengeex
+from tokkit._formats.side_files import SideFiles
 from tokkit._model import Model
 from tokkit._runtime.collector import collector_paused
 
@@ -23,9 +24,11 @@ def parse(data: bytes) -> Model | None:
     return None
 
 
-def parse_gpt2(vocab_json: bytes, merges_text: bytes, special_tokens: tuple[str, ...]) -> Model:
+def parse_gpt2(
+    vocab_json: bytes, merges_text: bytes, special_tokens: tuple[str, ...], side: SideFiles | None
+) -> Model:
     with _as_builtin_errors(), collector_paused():
-        return gpt2.parse(vocab_json, merges_text, special_tokens)
+        return gpt2.parse(vocab_json, merges_text, special_tokens, side or SideFiles())
 
 
 @contextmanager

@@ -1,23 +1,22 @@
 """Writes a model to a file or a folder."""
 
-import codecs
 import logging
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
-
-import msgspec
 
 from tokkit._formats import gpt2, huggingface, pairs, tiktoken, tokengeex
 from tokkit._formats.accepted import check_accepted
 from tokkit._formats.common import Rendered
-from tokkit._formats.file_names import HUGGINGFACE
+from tokkit._formats.file_names import CONFIG
+from tokkit._formats.folders import Plan, plan_folder, set_aside
 from tokkit._model import Model
 from tokkit._model.guards import Accepted
 from tokkit._runtime.atomic_files import StrPath, atomic_write, check_writable
-from tokkit._runtime.errors import DataError, check_choice
+from tokkit._runtime.errors import check_choice
 
 logger = logging.getLogger("tokkit")
 
@@ -37,20 +36,63 @@ FORMATS = {
 
 
 def save(model: Model, path: StrPath, format: str) -> None:
-    files, advice = _render(model, path, format)
+    plan = _plan(model, path, format)
     with ExitStack() as stack:  # no file is replaced until all are written
-        for target, content in _place(files, model, path, format).items():
+        for target, content in plan.files.items():
             file = stack.enter_context(atomic_write(target))
             file.write(content)
             file.flush()
-    if advice:
-        logger.warning("%s: %s", os.fspath(path), advice)
+    for stale in plan.stale:
+        logger.warning(
+            "%s would contradict the saved tokenizer, so it is now %s", stale, set_aside(stale).name
+        )
+    for note in plan.notes:
+        logger.warning("%s: %s", os.fspath(path), note)
 
 
 def check_can_save(model: Model, path: StrPath, format: str) -> None:
     """Raise now what `save` would raise, so that a long job need not run first."""
-    for target in _place(_render(model, path, format).files, model, path, format):
+    for target in _plan(model, path, format).files:
         check_writable(target)
+
+
+def _plan(model: Model, path: StrPath, format: str) -> Plan:
+    """What to write where. A folder gets all the format's files, and a file only the first."""
+    target = Path(path).expanduser()
+    if _is_folder(path):
+        # A folder has its settings in tokenizer_config.json, so the main file needs no copy.
+        bare = replace(model, template=replace(model.template, settings={}))
+        files, advice = _render(bare, path, format)
+        plan = plan_folder(target, files, model)
+    else:
+        files, advice = _render(model, path, format)
+        if format == "gpt2":
+            raise ValueError(f"the gpt2 format is two files: name a folder, not {os.fspath(path)}")
+        if target.suffix == ".tiktoken" and format != "tiktoken":
+            raise ValueError(
+                f'for {os.fspath(path)}, also say format="tiktoken" (--format tiktoken)'
+            )
+        plan = Plan({target: next(iter(files.values()))}, [], [])
+    has_config = any(file.name == CONFIG for file in plan.files)
+    if format == "gpt2":
+        advice = gpt2.advice(model, has_config)
+    if advice:
+        plan.notes.append(advice)
+    if format != "huggingface" and (lost := _template_parts(model, has_config)):
+        plan.notes.append(f'the files lack the tokenizer\'s {lost}, which "huggingface" would keep')
+    return plan
+
+
+def _template_parts(model: Model, has_config: bool) -> str:
+    """Names the parts of the template that only a tokenizer.json would hold."""
+    template = model.template
+    parts = {
+        "post_processor": (template.post_processor or {}).get("type") not in (None, "ByteLevel"),
+        "settings": template.settings and not has_config,
+        "truncation": template.truncation,
+        "padding": template.padding,
+    }
+    return " and ".join(name for name, is_lost in parts.items() if is_lost)
 
 
 def _render(model: Model, path: StrPath, format: str) -> Rendered:
@@ -61,28 +103,6 @@ def _render(model: Model, path: StrPath, format: str) -> Rendered:
         return FORMATS[format].render(model)
     except ValueError as error:
         raise ValueError(f"can't save {os.fspath(path)} as {format}: {error}") from None
-
-
-def _place(files: dict[str, bytes], model: Model, path: StrPath, format: str) -> dict[Path, bytes]:
-    """What to write where. A folder gets all the format's files, and a file only the first."""
-    target = Path(path).expanduser()
-    if not _is_folder(path):
-        if format == "gpt2":
-            raise ValueError(f"the gpt2 format is two files: name a folder, not {os.fspath(path)}")
-        if target.suffix == ".tiktoken" and format != "tiktoken":
-            raise ValueError(
-                f'for {os.fspath(path)}, also say format="tiktoken" (--format tiktoken)'
-            )
-        return {target: next(iter(files.values()))}
-    if format != "huggingface" and (target / HUGGINGFACE).exists():
-        logger.warning("%s also holds a %s, which `load` prefers", target, HUGGINGFACE)
-    if format == "huggingface" and (config := target / huggingface.CONFIG_NAME).is_file():
-        try:
-            existing = config.read_bytes().removeprefix(codecs.BOM_UTF8)
-            files = files | {config.name: huggingface.render_config(model, existing)}
-        except msgspec.DecodeError as error:
-            raise DataError(f"{config} is damaged ({error}): fix it or remove it") from None
-    return {target / name: content for name, content in files.items()}
 
 
 def _is_folder(path: StrPath) -> bool:

@@ -1,27 +1,28 @@
-"""The template and settings: what other libraries put around a text's ids."""
+"""The template and settings: what goes around a text's ids, and what transformers is told."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
-_END_OF_TEXT = "<|endoftext|>"
+Json = dict[str, Any]
+IdOf = Callable[[str], int | None]  # from a token's name to its id, or to None if it has none
 
 
 @dataclass(frozen=True)
 class Template:
-    """tokkit's own encoding never applies the template. It keeps it in order to save it again."""
+    """Nothing here changes the ids of a text itself. The dicts are never changed in place.
 
-    # As a tokenizer.json has it. It is what adds BOS and EOS there.
-    post_processor: dict[str, Any] | None = None
+    `layout.py` reads the post-processor, and `settings.py` reads and changes the settings.
+    """
 
-    @property
-    def holds_ids(self) -> bool:
-        """Whether the template would be wrong once special tokens have other ids."""
-        return bool(self.post_processor and self.post_processor.get("type") != "ByteLevel")
+    post_processor: Json | None = None  # as a tokenizer.json has it; it adds BOS and EOS
+    # The settings that a file or the user gave, by their keys in tokenizer_config.json. A token is
+    # written as its text, and None says that there is no value.
+    settings: Json = field(default_factory=dict)
+    # As a tokenizer.json has them. They are saved again, and never applied.
+    truncation: Json | None = None
+    padding: Json | None = None
 
-    def settings(self, added_tokens: Collection[str]) -> dict[str, Any]:
-        """The settings for transformers, by their keys in tokenizer_config.json."""
-        settings: dict[str, Any] = {"clean_up_tokenization_spaces": False}
-        if _END_OF_TEXT in added_tokens:
-            settings["eos_token"] = _END_OF_TEXT
-        return settings
+
+# The fields, for the guards. None of them changes an id, so every format accepts them all.
+TEMPLATE_FIELDS = ("post_processor", "settings", "truncation", "padding")

@@ -26,7 +26,7 @@ def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
         with open(path, "wb") as file:
             yield file
         return
-    target = Path(os.path.realpath(path))
+    target = _file_to_replace(Path(path))
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{target.name}.{os.urandom(4).hex()}.partial")
     try:
@@ -44,6 +44,21 @@ def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _file_to_replace(path: Path) -> Path:
+    """Follow links, but not into the blobs of the Hugging Face Hub's cache.
+
+    Several snapshots share a blob, which is named by its hash, so there the link is replaced.
+    """
+    for _ in range(40):  # as many links as Linux follows
+        path = Path(os.path.realpath(path.parent), path.name)
+        if not path.is_symlink():
+            break
+        if "snapshots" in path.parts and "blobs" in path.readlink().parts:
+            break
+        path = path.parent / path.readlink()
+    return path
 
 
 def check_writable(path: StrPath) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from tokkit._encoding.renumbering import with_template
 from tokkit._model import BPE
 from tokkit._pretokenize.patterns import SUPERWORD
 from tokkit._runtime.errors import check_integer, warn
@@ -56,15 +57,13 @@ def shrink(tok: Tokenizer, vocab_size: int) -> Tokenizer:
     vocab = {new_ids[id]: token for id, token in model.vocab.items() if id in new_ids}
     added = tuple(replace(token, id=new_ids[token.id]) for token in model.added_tokens)
 
-    if model.template.holds_ids and max(staying, default=-1) >= vocab_size:
-        warn("the special tokens have new ids, so the file's post_processor is left out")
-        model = replace(model, template=replace(model.template, post_processor=None))
     if tok.pattern == SUPERWORD.text and not any(len(t.split()) > 1 for t in vocab.values()):
         warn(
             "no superword is left, but the tokenizer keeps the pattern for superwords, so its ids "
             "may differ from those of plain training"
         )
-    return Tokenizer._of(replace(model, vocab=vocab, algorithm=algorithm).with_added_tokens(added))
+    smaller = replace(model, vocab=vocab, algorithm=algorithm).with_added_tokens(added)
+    return Tokenizer._of(with_template(smaller, model.template))
 
 
 def _new_ids(staying: set[int], vocab_size: int) -> dict[int, int]:

@@ -9,6 +9,7 @@ from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
 from tokkit._model import BPE, AddedToken, Model, Template, TextPipeline, Unigram
 from tokkit._model.guards import Accepted, unaccepted
+from tokkit._model.template import TEMPLATE_FIELDS
 from tokkit.data._tex import clean_tex
 
 # What `of_tokenizer` takes account of. A new field must join the digest only when it is in use,
@@ -19,7 +20,7 @@ _COVERED: Accepted = {
     Unigram: ("scores", "required"),  # `required` changes no id
     TextPipeline: ("pattern", "added_tokens", "normalizers"),
     AddedToken: ("text", "id", "special", "lstrip", "rstrip", "normalized"),
-    Template: ("post_processor",),  # it is never applied to shards
+    Template: TEMPLATE_FIELDS,  # it is never applied to shards
 }
 
 

@@ -16,7 +16,7 @@ from tokkit._tokenizer import Tokenizer
 from tokkit.unigram._passes import Passes
 from tokkit.unigram._shapes import TokenRules
 from tokkit.unigram._sizes import finished, ordinary_size
-from tokkit.unigram._vocabulary import Vocabulary, scores_from, take_apart
+from tokkit.unigram._vocabulary import Vocabulary, scores_from, take_apart, with_template_of
 
 # Pairs overlap, so they are counted afresh each time the vocabulary has grown by this fraction.
 _GROWTH = 0.1
@@ -72,7 +72,8 @@ def merge(
         )
     resources = Resources(max_workers, client, max_memory, progress)
     passes = Passes.over(corpus, pipeline, resources, vocab_size)
-    return finished(grow_to(vocabulary, passes, size, rules), pipeline, size, "pair")
+    grown = finished(grow_to(vocabulary, passes, size, rules), pipeline, size, "pair")
+    return with_template_of(tok, grown)
 
 
 def grow_to(vocabulary: Vocabulary, passes: Passes, size: int, rules: TokenRules) -> Vocabulary:

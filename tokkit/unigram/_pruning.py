@@ -17,7 +17,7 @@ from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
 from tokkit.unigram._passes import Passes, probabilities
 from tokkit.unigram._sizes import smaller_size
-from tokkit.unigram._vocabulary import Vocabulary, scores_from, take_apart
+from tokkit.unigram._vocabulary import Vocabulary, scores_from, take_apart, with_template_of
 
 
 def prune(
@@ -71,7 +71,7 @@ def prune(
     passes = Passes.over(corpus, pipeline, resources, tok.vocab_size)
     if not passes.text_bytes:
         raise DataError("the corpus has no text, and prune needs some to choose the tokens to keep")
-    return prune_to(vocabulary, passes, size, rules).to_tokenizer(pipeline)
+    return with_template_of(tok, prune_to(vocabulary, passes, size, rules).to_tokenizer(pipeline))
 
 
 def filter(
@@ -106,7 +106,8 @@ def filter(
         if math.isnan(min_score):
             raise ValueError("min_score must be a log probability, such as -14, not nan")
         size = max(size, int((vocabulary.fixed | (vocabulary.scores >= min_score)).sum()))
-    return vocabulary.only(vocabulary.best(size, vocabulary.scores)).to_tokenizer(pipeline)
+    kept = vocabulary.only(vocabulary.best(size, vocabulary.scores))
+    return with_template_of(tok, kept.to_tokenizer(pipeline))
 
 
 @dataclass(frozen=True)

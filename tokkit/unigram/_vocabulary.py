@@ -8,11 +8,11 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
+from tokkit._encoding.renumbering import with_template
 from tokkit._kernels.trie import Trie
 from tokkit._model import BYTES, Model, TextPipeline, Unigram
 from tokkit._model.scores import Scores, rounded
 from tokkit._runtime.arrays import Indices
-from tokkit._runtime.errors import warn
 from tokkit._tokenizer import Tokenizer
 
 # Added to each count, so that a byte that the corpus lacks still has a finite score.
@@ -87,11 +87,13 @@ def take_apart(tokenizer: Tokenizer) -> tuple[Vocabulary, TextPipeline]:
         raise ValueError(
             "the tokenizer is BPE, not Unigram: make one with unigram.train or unigram.generate"
         )
-    if model.template.holds_ids:
-        warn("the tokenizer's post_processor is left out, since the ids change")
     scores = {token: model.algorithm.scores[id] for id, token in model.vocab.items() if token}
     required = {token for id, token in model.vocab.items() if id in model.algorithm.required}
     return Vocabulary.of(scores, required), model.pipeline
+
+
+def with_template_of(original: Tokenizer, new: Tokenizer) -> Tokenizer:
+    return Tokenizer._of(with_template(new._model, original._model.template))
 
 
 def scores_from(counts: Scores) -> Scores:

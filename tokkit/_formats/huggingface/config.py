@@ -1,36 +1,60 @@
-"""tokenizer_config.json, which transformers needs beside a tokenizer.json."""
+"""Writes tokenizer_config.json, which transformers needs beside a vocabulary."""
 
-import logging
-from typing import Any
+import json
 
 import msgspec
 
-from tokkit._formats.common import to_json
-from tokkit._formats.huggingface.pipeline import Json
+from tokkit._formats.file_names import CONFIG, GPT2_VOCAB, HUGGINGFACE
 from tokkit._model import Model
+from tokkit._model.settings import fallbacks, is_token_key, only_with_tokens, with_true_flags
+from tokkit._model.template import Json
 
-logger = logging.getLogger("tokkit")
-
-CONFIG_NAME = "tokenizer_config.json"
-
-
-def render_config(model: Model, existing: bytes = b"{}") -> bytes:
-    """The model's settings, and all those of an `existing` file that can't change an id."""
-    added = [token.text for token in model.added_tokens]
-    settings = model.template.settings(added)
-    for key, value in msgspec.json.decode(existing, type=Json).items():
-        # transformers would add a token that a setting names, if the tokenizer lacked it.
-        if all(token in added for token in _tokens_named_by(key, value)):
-            settings[key] = value
-        else:
-            logger.warning("%s: %s is left out, since the tokenizer lacks it", CONFIG_NAME, key)
-    settings.pop("added_tokens_decoder", None)  # it only repeats the list in tokenizer.json
-    return to_json(settings | {"tokenizer_class": "PreTrainedTokenizerFast"})
+# For each main file, a class that runs it as it is. A model's own class may build its pipeline
+# afresh, and so give other ids.
+_CLASSES = {HUGGINGFACE: "PreTrainedTokenizerFast", GPT2_VOCAB: "GPT2Tokenizer"}
 
 
-def _tokens_named_by(key: str, value: Any) -> list[Any]:
-    if key.endswith("_token") and isinstance(value, str | dict):
-        value = [value]
-    elif not (key.endswith("special_tokens") and isinstance(value, list)):
-        return []
-    return [token.get("content") if isinstance(token, dict) else token for token in value]
+class _Document(msgspec.Struct):
+    pre_tokenizer: Json | None = None
+
+
+def can_describe(main_name: str) -> bool:
+    return main_name in _CLASSES
+
+
+def merged_settings(model: Model, existing: Json) -> tuple[Json, list[str]]:
+    """The model's settings over those that a folder has, and a note on each that is left out."""
+    own = model.template.settings
+    others = {key: value for key, value in existing.items() if key not in own}
+    # transformers would add a token that a setting names, if the tokenizer lacked it.
+    kept, lost = only_with_tokens(others, {token.text for token in model.added_tokens})
+    kept.pop("add_prefix_space", None)
+    settings = fallbacks(model) | kept
+    settings |= {key: value for key, value in own.items() if value is not None or is_token_key(key)}
+    notes = [f"in {CONFIG}, {key} is left out, since the tokenizer lacks it" for key in lost]
+    return with_true_flags(settings, model), notes
+
+
+def render_config(model: Model, settings: Json, main_name: str, main_content: bytes) -> bytes:
+    config = settings | {"tokenizer_class": _CLASSES[main_name]}
+    if isinstance(templates := config.get("chat_template"), dict):
+        config["chat_template"] = [{"name": k, "template": v} for k, v in templates.items()]
+    if main_name == HUGGINGFACE:
+        # transformers 4 overwrites the pre-tokenizer's option with this setting, or with False.
+        step = msgspec.json.decode(main_content, type=_Document).pre_tokenizer or {}
+        config |= {"add_prefix_space": True} if step.get("add_prefix_space") else {}
+    else:
+        # The class would add its own default for a token that the file doesn't name.
+        config = dict.fromkeys(("bos_token", "eos_token", "unk_token")) | config
+        config["added_tokens_decoder"] = {
+            str(token.id): {
+                "content": token.text,
+                "lstrip": token.lstrip,
+                "normalized": token.normalized,
+                "rstrip": token.rstrip,
+                "single_word": False,
+                "special": token.special,
+            }
+            for token in model.added_tokens
+        }
+    return json.dumps(config, ensure_ascii=False, indent=2, sort_keys=True).encode() + b"\n"

@@ -1,6 +1,5 @@
 """A whole tokenizer.json. tokkit writes version 1.0 of the format, and reads 2.0 as well."""
 
-import logging
 from dataclasses import replace
 from typing import Any
 
@@ -11,14 +10,12 @@ from tokkit._formats.common import Rendered, to_json
 from tokkit._formats.dialects.oniguruma import saved_spelling
 from tokkit._formats.file_names import HUGGINGFACE
 from tokkit._formats.huggingface import bpe, pipeline, unigram
-from tokkit._formats.huggingface.config import CONFIG_NAME, render_config
 from tokkit._formats.huggingface.pipeline import Json, unsupported
-from tokkit._model import BPE, AddedToken, Model, Template, TextPipeline, Unigram
+from tokkit._formats.huggingface.template import parse_template
+from tokkit._model import BPE, AddedToken, Model, TextPipeline, Unigram
 from tokkit._model.guards import Accepted
 from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.patterns import pattern_for, resolve_pattern
-
-logger = logging.getLogger("tokkit")
 
 # tokkit keeps its own data under `model.tokkit`, the one place where tokenizers allows a new key.
 # This is the version of that data.
@@ -51,8 +48,8 @@ def render(model: Model) -> Rendered:
     ]
     document = {
         "version": "1.0",
-        "truncation": None,
-        "padding": None,
+        "truncation": model.template.truncation,
+        "padding": model.template.padding,
         "added_tokens": added,
         "normalizer": pipeline.render_normalizer(model.pipeline.normalizers),
         "pre_tokenizer": pipeline.render_pre_tokenizer(model.pipeline.pattern),
@@ -60,13 +57,15 @@ def render(model: Model) -> Rendered:
         "decoder": pipeline.byte_level(use_regex=False),
         "model": _render_model(model),
     }
-    return Rendered({HUGGINGFACE: to_json(document), CONFIG_NAME: render_config(model)})
+    return Rendered({HUGGINGFACE: to_json(document)})
 
 
 def _render_model(model: Model) -> Json:
     ours: Json = {"version": VERSION}
     if pattern_for(model.pipeline.pattern).is_custom:
         ours["pattern"] = model.pipeline.pattern  # as the user wrote it, and not for Oniguruma
+    if model.template.settings:
+        ours["settings"] = model.template.settings  # in a folder, they have a file of their own
     match model.algorithm:
         case BPE():
             return bpe.render(model, model.algorithm, ours)
@@ -86,16 +85,15 @@ def parse(document: Json) -> Model:
     if kind not in _READERS:
         raise unsupported(f"the model {kind!r}")
     pattern = _parse_pattern(document, ours)
-    for key in ("truncation", "padding", "piece_normalizer"):
-        if document.get(key) is not None:
-            raise unsupported(f"the file's {key} (set it to null)")
+    if document.get("piece_normalizer") is not None:
+        raise unsupported("the file's piece_normalizer (set it to null)")
 
     parse_ids, parse_model = _READERS[kind]
     ids = parse_ids(section)
     added = _parse_added_tokens(document.get("added_tokens") or [], ids)
     normalizers = pipeline.parse_normalizer(document.get("normalizer"))
     model = parse_model(section, ids, TextPipeline(pattern, added, normalizers))
-    return replace(model, template=_parse_template(document))
+    return replace(model, template=parse_template(document, model))
 
 
 def _guess_type(section: Json) -> str:
@@ -132,12 +130,3 @@ def _parse_added_tokens(entries: Any, ids: dict[str, int]) -> tuple[AddedToken, 
         flags = entry.special, entry.lstrip, entry.rstrip, entry.normalized
         tokens.append(AddedToken(entry.content, id, *flags))
     return tuple(tokens)
-
-
-def _parse_template(document: Json) -> Template:
-    processor: Json | None = document.get("post_processor")
-    if document.get("version") != "2.0":
-        return Template(processor)
-    if processor is not None and processor.get("type") != "ByteLevel":
-        logger.warning("the post_processor of a version 2.0 file is left out when it is saved")
-    return Template()

@@ -1,0 +1,32 @@
+"""Carries a template over to a model whose tokens have other ids."""
+
+from dataclasses import replace
+
+from tokkit._encoding.names import Names
+from tokkit._model import Model, Template
+from tokkit._model.layout import renumbered_processor
+from tokkit._model.settings import only_with_tokens
+from tokkit._runtime.errors import warn
+
+
+def with_template(model: Model, template: Template) -> Model:
+    """The model with another model's template, whose tokens are found again by their names.
+
+    A part that needs a token which `model` lacks is left out, with a warning.
+    """
+    id_of = Names(model).id_of
+    processor, padding = template.post_processor, template.padding
+    added = {token.text for token in model.added_tokens}
+    settings, lost = only_with_tokens(template.settings, added)
+    try:
+        processor = processor and renumbered_processor(processor, id_of)
+    except (LookupError, TypeError, AttributeError):
+        processor, lost = None, [*lost, "post_processor"]
+    if padding is not None:
+        pad_id = id_of(str(padding.get("pad_token")))
+        padding = None if pad_id is None else padding | {"pad_id": pad_id}
+        lost += ["padding"] if pad_id is None else []
+    for part in lost:
+        warn(f"the tokenizer's {part} is left out, since the new vocabulary lacks a token for it")
+    new = replace(template, post_processor=processor, settings=settings, padding=padding)
+    return replace(model, template=new)

@@ -1,0 +1,180 @@
+"""Reads the files in which transformers keeps a tokenizer's settings and added tokens.
+
+They are read before the main file, because some vocabularies can't be parsed without them. They
+are only ever data: a class's name picks defaults from a table, and `auto_map` is dropped.
+"""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from tokkit._formats import file_names as names
+from tokkit._formats.classes import CLASSES, family_of
+from tokkit._formats.locating import Location
+from tokkit._formats.reading import errors_naming, read_file
+from tokkit._model import AddedToken
+from tokkit._model.settings import (
+    EXTRA_TOKENS,
+    LISTED_TOKENS,
+    NO_LIMIT,
+    checked_settings,
+    is_token_key,
+    named_tokens,
+)
+from tokkit._model.template import Json
+from tokkit._runtime.errors import DataError, log_from_main_process
+
+_ADVICE = ". Correct the file, or remove it"
+# These keys describe the files, or the program that wrote them, and not the tokenizer. So does any
+# key that ends in `_file`.
+_NOT_SETTINGS = {
+    *("added_tokens_decoder", "auto_map", "backend", "fast_tokenizer_files", "files_loaded"),
+    *("from_slow", "init_inputs", "is_local", "local_files_only", "max_len", "name_or_path"),
+    *("model_specific_special_tokens", "token", "tokenizer_class", "trust_remote_code"),
+    *("use_auth_token", "vocab_size"),
+}
+
+
+@dataclass(frozen=True)
+class SideFiles:
+    given: Json = field(default_factory=dict)  # the settings that the files state
+    family: str | None = None  # the key in `CLASSES`
+    numbered: tuple[AddedToken, ...] = ()  # the added tokens that they list, in the order of ids
+    flagged: tuple[AddedToken, ...] = ()  # the tokens that a setting writes out with their flags
+    single_words: frozenset[str] = frozenset()  # the tokens with a flag that tokkit can't follow
+
+    @property
+    def settings(self) -> Json:
+        """The class's defaults, overruled by the files."""
+        return (CLASSES[self.family].defaults if self.family else {}) | self.given
+
+    @property
+    def tokens(self) -> list[AddedToken]:
+        """All tokens that are listed or named. Those that are only named have the id -1."""
+        named = named_tokens(self.settings)
+        roles = {value for key, value in self.settings.items() if _is_role(key, value)}
+        tokens = {t.text: replace(t, special=t.special or t.text in roles) for t in self.numbered}
+        flagged = {token.text: token for token in self.flagged}
+        takes_space = self.family in ("MPNet", "Roberta", "XLMRoberta")
+        for text in named:
+            lstrip = takes_space and text == self.settings["mask_token"]
+            tokens.setdefault(text, flagged.get(text, AddedToken(text, -1, lstrip=lstrip)))
+        return list(tokens.values())
+
+
+def _is_role(key: str, value: Any) -> bool:
+    return is_token_key(key) and isinstance(value, str)
+
+
+def read_side_files(location: Location) -> SideFiles | None:
+    """None if there is nothing to add to the main file."""
+    if location.kind is None or not location.kind.of_transformers:
+        return None
+    try:
+        side = read_folder(location.path.parent)
+    except (DataError, OSError) as error:
+        if not location.stands_alone:
+            raise
+        log_from_main_process(f"{location.path} is loaded without its settings: {error}")
+        return None
+    side = replace(side, family=side.family or location.kind.default_class)
+    return None if side == SideFiles() else side
+
+
+def read_folder(folder: Path) -> SideFiles:
+    with errors_naming(folder / names.CONFIG, _ADVICE):
+        config = read_object(folder / names.CONFIG)
+        settings, named = settings_in(config), _token_objects(config)
+        listed = config.get("added_tokens_decoder") or {}
+        numbered = [_token(entry, int(id), special=False) for id, entry in listed.items()]
+    if "added_tokens_decoder" not in config:  # With that key, transformers ignores the older files.
+        with errors_naming(folder / names.SPECIAL_TOKENS_MAP, _ADVICE):
+            older = read_object(folder / names.SPECIAL_TOKENS_MAP)
+            settings, named = _joined(settings, settings_in(older)), named + _token_objects(older)
+    if templates := _chat_templates(folder):
+        settings["chat_template"] = (
+            templates["default"] if [*templates] == ["default"] else templates
+        )
+    flagged = tuple(_token(entry | {"special": True}, -1, special=True) for entry in named)
+    words = frozenset(e["content"] for e in (*named, *listed.values()) if e.get("single_word"))
+    side = SideFiles(settings, _family(config, folder), (), flagged, words)
+    if "added_tokens_decoder" not in config:
+        with errors_naming(folder / names.ADDED_TOKENS, _ADVICE):
+            specials = set(named_tokens(side.settings))
+            for text, id in read_object(folder / names.ADDED_TOKENS).items():
+                numbered.append(_token({"content": text}, id, text in specials))
+    return replace(side, numbered=tuple(sorted(numbered, key=lambda token: token.id)))
+
+
+def read_object(path: Path) -> Json:
+    """The JSON object in a file, or an empty one if there is no such file."""
+    if not path.is_file():
+        return {}
+    import json  # Python writes these files, so they may hold Infinity, which msgspec refuses.
+
+    try:
+        document = json.loads(read_file(path))
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is cut off or damaged ({error})") from None
+    if not isinstance(document, dict):
+        raise ValueError("it must hold a JSON object")
+    return document
+
+
+def settings_in(config: Json) -> Json:
+    kept = {k: v for k, v in config.items() if k not in _NOT_SETTINGS and not k.endswith("_file")}
+    length = kept.pop("model_max_length", config.get("max_len"))
+    if not (isinstance(length, int | float) and length > NO_LIMIT):
+        kept["model_max_length"] = length
+    return {
+        key: None if is_token_key(key) and value == "" else value
+        for key, value in checked_settings(kept).items()
+        if is_token_key(key) or value not in (None, [], {})
+    }
+
+
+def _joined(settings: Json, older: Json) -> Json:
+    """special_tokens_map.json wins, except that the two lists of tokens are joined."""
+    listed = list(dict.fromkeys([*settings.get(LISTED_TOKENS, ()), *older.get(LISTED_TOKENS, ())]))
+    return settings | older | ({LISTED_TOKENS: listed} if listed else {})
+
+
+def _token_objects(config: Json) -> list[Json]:
+    """The tokens that are written as objects. `settings_in` has checked that each has a text."""
+    entries = [value for key, value in config.items() if is_token_key(key)]
+    for key, value in config.items():
+        entries += value if key in (LISTED_TOKENS, EXTRA_TOKENS) and isinstance(value, list) else []
+    return [entry for entry in entries if isinstance(entry, dict)]
+
+
+def _token(entry: Json, id: int, special: bool) -> AddedToken:
+    text, special = entry["content"], bool(entry.get("special", special))
+    if not isinstance(text, str) or type(id) is not int:
+        raise TypeError(f"an added token needs a text and an id, not {text!r} and {id!r}")
+    strips = bool(entry.get("lstrip")), bool(entry.get("rstrip"))
+    return AddedToken(text, id, special, *strips, bool(entry.get("normalized", not special)))
+
+
+def chat_template_files(folder: Path) -> dict[str, Path]:
+    files = {"default": folder / names.CHAT_TEMPLATE}
+    files |= {path.stem: path for path in sorted((folder / names.CHAT_TEMPLATES).glob("*.jinja"))}
+    return {name: path for name, path in files.items() if path.is_file()}
+
+
+def _chat_templates(folder: Path) -> dict[str, str]:
+    templates = {}
+    for name, path in chat_template_files(folder).items():
+        with errors_naming(path, _ADVICE):
+            templates[name] = read_file(path).decode().replace("\r\n", "\n")
+    return templates
+
+
+def _family(config: Json, folder: Path) -> str | None:
+    if not (name := config.get("tokenizer_class")):
+        try:
+            model = read_object(folder / names.MODEL_CONFIG)
+        except (ValueError, RecursionError) as error:  # It may well be another program's file.
+            log_from_main_process(f"{folder / names.MODEL_CONFIG} is ignored: {error}")
+            return None
+        name = model.get("tokenizer_class") or model.get("model_type")
+    return family_of(name) if isinstance(name, str) else None

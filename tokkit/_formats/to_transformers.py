@@ -1,0 +1,25 @@
+"""Hands a model to transformers."""
+
+from importlib import import_module
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from tokkit._formats.saving import save
+from tokkit._model import Model
+
+
+def to_transformers(model: Model) -> Any:
+    """It goes through a saved folder, which transformers 4 and 5 both read in the same way."""
+    try:
+        transformers = import_module("transformers")
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            f"to_transformers needs {error.name}: run `pip install transformers`"
+        ) from None
+    with TemporaryDirectory() as folder:
+        save(model, folder, "huggingface")
+        tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(folder)
+    tokenizer.name_or_path = ""
+    for key in "name_or_path", "tokenizer_file", "vocab_file":  # They point into the folder.
+        tokenizer.init_kwargs.pop(key, None)
+    return tokenizer
