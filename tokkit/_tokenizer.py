@@ -6,7 +6,8 @@ A method imports what only it needs, so that a program that only encodes strings
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, Self, SupportsIndex
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
 from tokkit._encoding.counting import count
 from tokkit._encoding.decoding import StreamDecoder, decode_batch, decode_stream, decoder_for
@@ -17,13 +18,19 @@ from tokkit._encoding.specials import Encodings, Special
 from tokkit._kernels.decoder import Decoder
 from tokkit._model import Model, TextPipeline, Unigram
 from tokkit._model.building import SpecialTokens, bpe_from_dicts
+from tokkit._model.layout import Layout, layout_of
 from tokkit._model.pickles import from_pickle
 from tokkit._model.pipeline import PatternText
+from tokkit._model.settings import settings_of
 from tokkit._pretokenize.normalizers import check_normalizers
 from tokkit._pretokenize.patterns import GPT2_PATTERN, PatternLike, pattern_name, resolve_pattern
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import check_integer
+
+if TYPE_CHECKING:
+    from tokkit._encoding.calling.caller import Caller
+    from tokkit._encoding.calling.inputs import ModelInputs
 
 
 class Tokenizer:
@@ -71,15 +78,26 @@ class Tokenizer:
 
     @classmethod
     def load(
-        cls, source: StrPath, *, pattern: PatternLike = "auto", special_tokens: SpecialTokens = None
+        cls,
+        source: StrPath,
+        revision: str | None = None,
+        subfolder: str | None = None,
+        *,
+        pattern: PatternLike = "auto",
+        special_tokens: SpecialTokens = None,
     ) -> Self:
         """Load a tokenizer from a file, a folder or the Hugging Face Hub.
 
         tokkit recognizes the format from the content, and never runs code from a file. A tiktoken
         file stores neither a pattern nor special tokens, so for that format you must give both.
 
+        A folder or a model on the Hub brings its settings, its chat template and all its added
+        tokens, from `tokenizer_config.json` and the other files that transformers reads.
+
         Args:
             source: the path of a file or a folder, or a name on the Hub such as `"gpt2"`.
+            revision: for a name on the Hub, a branch, a tag or a commit. None means `main`.
+            subfolder: the folder inside `source` that holds the tokenizer, such as `"tokenizer"`.
             pattern: a pattern to use in place of the file's, as in `tokkit.bpe.train`.
                 `"auto"` keeps the file's own.
             special_tokens: special tokens to add to the file's, as a list of strings or a dict from
@@ -87,6 +105,7 @@ class Tokenizer:
 
         Raises:
             DataError: the file is not a tokenizer, or has a feature that tokkit doesn't support.
+            FileNotFoundError: there is no such tokenizer, or you must log in to the Hub for it.
 
         Example:
             >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 258)
@@ -96,10 +115,13 @@ class Tokenizer:
         """
         from tokkit import _formats  # on first use, to keep `import tokkit` quick
 
-        return cls._of(_formats.load(source, pattern, special_tokens))
+        return cls._of(_formats.load(source, pattern, special_tokens, revision, subfolder))
 
     def save(self, path: StrPath, format: str = "huggingface") -> None:
         """Save the tokenizer to a file or a folder.
+
+        A folder keeps the settings that the tokenizer has no value for. A file there that would
+        contradict the tokenizer gets the suffix `.old`.
 
         Args:
             path: where to save it. A path without a suffix becomes a folder.
@@ -120,6 +142,127 @@ class Tokenizer:
 
         _formats.save(self._model, path, format)
 
+    def with_settings(self, **settings: Any) -> Self:
+        """Return a tokenizer with other settings, such as its EOS token or its chat template.
+
+        A token that a setting names becomes a special token. If the vocabulary lacks it, it gets
+        the id after the largest. `add_bos_token` and `add_eos_token` change the template.
+
+        Args:
+            **settings: keys of `tokenizer_config.json`, such as `bos_token`, `eos_token`,
+                `pad_token`, `additional_special_tokens`, `add_bos_token`, `chat_template`,
+                `model_max_length` and `padding_side`. None removes a setting.
+
+        Raises:
+            ValueError: the template is to add a token, but no setting says which.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 258)
+            >>> tok = tok.with_settings(bos_token="<s>", add_bos_token=True)
+            >>> tok.encode("slow", add_special_tokens=True)
+            [258, 115, 257]
+        """
+        from tokkit._model.configuring import with_settings
+
+        return self._of(with_settings(self._model, settings, self._names.id_of))
+
+    def to_transformers(self) -> Any:
+        """Return transformers's own tokenizer, with the same ids, template and settings.
+
+        Use it for what tokkit doesn't do, such as `apply_chat_template`. It needs transformers 4
+        or 5.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 258)
+            >>> tok.to_transformers()("slow")["input_ids"]
+            [115, 257]
+        """
+        from tokkit._formats.to_transformers import to_transformers
+
+        return to_transformers(self._model)
+
+    def __call__(
+        self,
+        texts: str | Iterable[Any],
+        text_pair: str | Iterable[Any] | None = None,
+        add_special_tokens: bool = True,
+        padding: bool | str = False,
+        truncation: bool | str | None = None,
+        max_length: int | None = None,
+        stride: int = 0,
+        return_overflowing_tokens: bool = False,
+        pad_to_multiple_of: int | None = None,
+        return_offsets_mapping: bool = False,
+        return_tensors: str | None = None,
+        *,
+        padding_side: str | None = None,
+        is_split_into_words: bool = False,
+        split_special_tokens: bool | None = None,
+        return_token_type_ids: bool | None = None,
+        return_attention_mask: bool | None = None,
+        return_special_tokens_mask: bool = False,
+        return_length: bool = False,
+    ) -> "ModelInputs":
+        """Turn texts into a model's inputs, as calling a tokenizer of transformers does.
+
+        Args:
+            texts: a string, or a batch of strings or of pairs of them.
+            text_pair: the second text of a pair, or one for each text of the batch.
+            add_special_tokens: whether to apply the template, which adds tokens such as BOS.
+            padding: True or `"longest"` pads to the longest row, and `"max_length"` to that length.
+            truncation: True or `"longest_first"` shortens the longer text of a pair first.
+                `"only_first"` and `"only_second"` shorten only that text, and False shortens none.
+                None is True if you give `max_length` without `padding`, and otherwise False.
+            max_length: the most tokens in a row. None means the setting `model_max_length`.
+            stride: how many tokens each overflowing row repeats from the row before.
+            return_overflowing_tokens: whether what truncation cuts off becomes further rows. The
+                key `overflow_to_sample_mapping` then gives the text of each row.
+            pad_to_multiple_of: a number, to a multiple of which padding rounds the length up.
+            return_offsets_mapping: whether to add `offset_mapping`, each token's start and end.
+            return_tensors: None gives lists, and `"np"` gives int64 arrays.
+            padding_side: `"right"` or `"left"`. None follows the setting.
+            is_split_into_words: whether each text is a list of words, which `word_ids` then counts.
+            split_special_tokens: whether a special token in a text is encoded as ordinary text.
+                None follows the setting.
+            return_token_type_ids: whether to add that key. None follows `model_input_names`.
+            return_attention_mask: whether to add that key. None follows `model_input_names`.
+            return_special_tokens_mask: whether to add `special_tokens_mask`, which is 1 for the
+                template's tokens and for padding.
+            return_length: whether to add `length`, the number of ids in each row.
+
+        Returns:
+            A dict with `input_ids` and the other keys, and the methods `word_ids` and
+            `sequence_ids`.
+
+        Raises:
+            ValueError: padding lacks a `pad_token`, or the texts can't be cut to `max_length`.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 258)
+            >>> tok.with_settings(pad_token="<pad>")(["slow", "low"], padding=True)
+            {'input_ids': [[115, 257], [257, 258]], 'attention_mask': [[1, 1], [1, 0]]}
+        """
+        return self._caller.call(
+            texts,
+            text_pair,
+            add_special_tokens=add_special_tokens,
+            padding=padding,
+            truncation=truncation,
+            max_length=max_length,
+            stride=stride,
+            return_overflowing_tokens=return_overflowing_tokens,
+            pad_to_multiple_of=pad_to_multiple_of,
+            return_offsets_mapping=return_offsets_mapping,
+            return_tensors=return_tensors,
+            padding_side=padding_side,
+            is_split_into_words=is_split_into_words,
+            split_special_tokens=split_special_tokens,
+            return_token_type_ids=return_token_type_ids,
+            return_attention_mask=return_attention_mask,
+            return_special_tokens_mask=return_special_tokens_mask,
+            return_length=return_length,
+        )
+
     def encode(
         self,
         text: str | bytes,
@@ -127,10 +270,11 @@ class Tokenizer:
         special: Special = "match",
         dropout: float = 0.0,
         seed: int | None = None,
+        add_special_tokens: bool = False,
     ) -> list[int]:
         """Turn a text into a list of ids.
 
-        No token is added at the beginning or the end of the text (BOS or EOS).
+        The ids are never truncated or padded, whatever the tokenizer's file says.
 
         Args:
             text: a string, or bytes.
@@ -140,6 +284,8 @@ class Tokenizer:
             dropout: above 0, you get a random segmentation. Each merge (BPE), or each token of
                 several bytes (Unigram), is skipped with this probability.
             seed: chooses the random segmentation. With None, every call draws a new one.
+            add_special_tokens: whether to apply the tokenizer's template, which puts tokens such as
+                BOS, or `[CLS]` and `[SEP]`, around the text.
 
         Raises:
             ValueError: the text has a byte for which there is no token, or it has a special token
@@ -154,6 +300,13 @@ class Tokenizer:
             >>> tok.encode("<s>slow", special={"<s>"})
             [256, 115, 258]
         """
+        if add_special_tokens:
+            before, after = self._ends
+            return [
+                *before,
+                *self.encode(text, special=special, dropout=dropout, seed=seed),
+                *after,
+            ]
         if dropout:
             return self._encoding(special).sample(text, dropout, seed)
         if special == "match":
@@ -161,7 +314,12 @@ class Tokenizer:
         return self._encoding(special).encode(text)
 
     def encode_batch(
-        self, texts: Iterable[str], *, special: Special = "match", max_workers: int | None = None
+        self,
+        texts: Iterable[str],
+        *,
+        special: Special = "match",
+        max_workers: int | None = None,
+        add_special_tokens: bool = False,
     ) -> tuple[Ids, Indices]:
         """Encode many texts at once, on several threads.
 
@@ -169,6 +327,7 @@ class Tokenizer:
             texts: the strings to encode.
             special: what a special token in the text becomes, as in `encode`.
             max_workers: how many threads to use. None means one for each core.
+            add_special_tokens: whether to apply the template, as in `encode`.
 
         Returns:
             `(ids, offsets)`. `ids` is one int32 array for all the texts, and `offsets` is an int64
@@ -183,9 +342,11 @@ class Tokenizer:
         if isinstance(texts, str | bytes):
             raise TypeError("encode_batch takes many texts: put a single one in a list")
         from tokkit._encoding.batches import encode_batch
+        from tokkit._encoding.wrapping import wrap_batch
         from tokkit._runtime.resources import Resources
 
-        return encode_batch(self._encoding(special), texts, Resources(max_workers))
+        batch = encode_batch(self._encoding(special), texts, Resources(max_workers))
+        return wrap_batch(self._layout, *batch) if add_special_tokens else batch
 
     def encode_iterable(
         self, chunks: Iterable[str | bytes], *, special: Special = "match"
@@ -232,7 +393,9 @@ class Tokenizer:
             raise TypeError(f"text must be str, not {type(text).__name__}")
         return spans(self._encoding(special), self._model.vocab, text)
 
-    def count(self, text: str | bytes, *, special: Special = "match") -> int:
+    def count(
+        self, text: str | bytes, *, special: Special = "match", add_special_tokens: bool = False
+    ) -> int:
         """Count the tokens of a text.
 
         The result is `len(tok.encode(text))`, but a long text takes less time and memory.
@@ -240,13 +403,15 @@ class Tokenizer:
         Args:
             text: a string, or bytes.
             special: what a special token in the text becomes, as in `encode`.
+            add_special_tokens: whether to apply the template, as in `encode`.
 
         Example:
             >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 258)
             >>> tok.count("slow")
             2
         """
-        return count(self._encoding(special), text)
+        added = len(self._layout.single) - 1 if add_special_tokens else 0
+        return count(self._encoding(special), text) + added
 
     def truncate(self, text: str, max_tokens: int, *, special: Special = "match") -> str:
         """Shorten a text so that it encodes to at most `max_tokens` tokens.
@@ -503,6 +668,20 @@ class Tokenizer:
         """
         return self._model.pipeline.normalizers
 
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """The settings for transformers, by their keys in `tokenizer_config.json`.
+
+        They include what transformers's class for the model supplies by default. The mapping is
+        read-only: `with_settings` makes a tokenizer with others.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["low"]), 258, special_tokens=["<|endoftext|>"])
+            >>> tok.settings["eos_token"], tok.settings["padding_side"]
+            ('<|endoftext|>', 'right')
+        """
+        return MappingProxyType(settings_of(self._model))
+
     def __repr__(self) -> str:
         return f"<Tokenizer: {self.vocab_size:,} tokens, pattern={pattern_name(self.pattern)!r}>"
 
@@ -535,6 +714,20 @@ class Tokenizer:
     @cached_property
     def _names(self) -> Names:
         return Names(self._model)
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return layout_of(self._model.template.post_processor)
+
+    @cached_property
+    def _ends(self) -> tuple[list[int], list[int]]:
+        return self._layout.before, self._layout.after
+
+    @cached_property
+    def _caller(self) -> "Caller":
+        from tokkit._encoding.calling.caller import Caller
+
+        return Caller(self._model, self._encodings, self._names)
 
 
 def as_tokenizer(given: Tokenizer | StrPath) -> Tokenizer:

@@ -238,6 +238,17 @@ def add_loading(parser: ArgumentParser) -> None:
         help="special tokens to add to the tokenizer's own; a tiktoken file needs this flag, "
         "without a value if it has no special tokens (default: add none)",
     )
+    add(
+        "--revision",
+        metavar="NAME",
+        help="for a name on the Hugging Face Hub, a branch, a tag or a commit (default: main)",
+    )
+    add(
+        "--subfolder",
+        metavar="PATH",
+        help="the folder, inside the given one or the model on the Hub, that holds the tokenizer "
+        "(default: none)",
+    )
 
 
 def tokenizer(args: Namespace, source: str) -> Tokenizer:
@@ -252,7 +263,9 @@ def tokenizer(args: Namespace, source: str) -> Tokenizer:
     if args.then_split and args.pattern == "auto":
         raise ValueError("--then-split needs --pattern, to say what the chain starts with")
     pattern = _chain(_pattern(args.pattern), args)
-    return Tokenizer.load(source, pattern=pattern, special_tokens=specials)
+    return Tokenizer.load(
+        source, args.revision, args.subfolder, pattern=pattern, special_tokens=specials
+    )
 
 
 def special_tokens(tokens: list[str]) -> list[str]:

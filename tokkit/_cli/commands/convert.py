@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from tokkit._cli import options, reading
+from tokkit._cli import options, reading, settings
 from tokkit._formats import FORMATS
 
 _EXAMPLES = r"""
@@ -12,6 +12,9 @@ tokkit convert tokenizer.json --format tiktoken -o model.tiktoken
 # Convert a rank file, which stores neither a pattern nor special tokens.
 tokkit convert model.tiktoken -o converted.json --pattern gpt2 \
     --special "<|endoftext|>=256"
+
+# Save a folder for transformers, with a token for padding.
+tokkit convert tokenizer.json -o my-tokenizer --pad-token "<|pad|>"
 """
 
 
@@ -36,6 +39,7 @@ def add_to(commands: options.Commands) -> None:
         help="the format to save the tokenizer in (default: %(default)s)",
     )
     options.add_loading(parser)
+    settings.add_settings(parser, "the tokenizer's own")
 
 
 def run(args: Namespace) -> None:
@@ -44,4 +48,5 @@ def run(args: Namespace) -> None:
         raise ValueError(
             "there are several inputs: name one tokenizer, and the result with --output"
         )
-    options.tokenizer(args, source).save(args.output, args.format)
+    given = settings.settings(args)
+    settings.applied(options.tokenizer(args, source), given).save(args.output, args.format)

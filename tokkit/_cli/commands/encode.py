@@ -11,6 +11,7 @@ from tokkit import Corpus, Tokenizer
 from tokkit._cli import options, reading
 from tokkit._encoding.batches import encode_corpus
 from tokkit._encoding.encoding import SPECIAL_MODES
+from tokkit._encoding.wrapping import wrap_blocks
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.atomic_files import atomic_write
 from tokkit._runtime.escaping import show_token
@@ -65,6 +66,11 @@ def add_to(commands: options.Commands) -> None:
         "ordinary text, and raise stops with an error (default: %(default)s)",
     )
     add(
+        "--add-special-tokens",
+        action="store_true",
+        help="apply the tokenizer's template to each document, which may add BOS and EOS",
+    )
+    add(
         "--output", "-o", default="-", metavar="FILE", help="the file to write to (default: stdout)"
     )
     options.add_workers(parser)
@@ -78,6 +84,8 @@ def run(args: Namespace) -> None:
     corpus = reading.corpus(args, "-") if args.text is None else Corpus.from_texts([args.text])
     encoding = tokenizer._encoding(args.on_special)
     blocks = encode_corpus(encoding, corpus, Resources(args.workers))
+    if args.add_special_tokens:
+        blocks = wrap_blocks(tokenizer._layout, blocks)
     with atomic_write(args.output) as output:
         automatic = output.isatty() and not os.environ.get("NO_COLOR")
         colour = automatic if args.color == "auto" else args.color == "always"

@@ -6,7 +6,7 @@ from argparse import ArgumentTypeError, Namespace
 from pathlib import Path
 
 from tokkit import Corpus, bpe
-from tokkit._cli import options, reading
+from tokkit._cli import options, reading, settings
 from tokkit._cli.output import say, summary
 from tokkit._formats import check_can_save
 from tokkit._model.validation import check_vocab_size
@@ -48,6 +48,7 @@ def add_to(commands: options.Commands) -> None:
     reading.add_corpus(parser, "--pct-bpe", more_help=reading.OR_COUNTS)
     options.add_splitting(parser, takes_counts=True)
     options.add_merging(parser)
+    settings.add_settings(parser)
     add(
         "--specials-at",
         choices=SPECIALS_AT,
@@ -66,12 +67,13 @@ def sizes(text: str) -> list[int]:
 def run(args: Namespace) -> None:
     started = time.perf_counter()
     corpus = reading.corpus_or_counts(args)
-    splitting = options.splitting(args, corpus)
+    given = settings.settings(args)
+    splitting = settings.with_named_tokens(options.splitting(args, corpus), given)
     outputs = _outputs(args, len(splitting["special_tokens"]))
     # A tokenizer without merges shows, before any training, whether the result can be saved.
     untrained = bpe.train(Corpus([]), 256 + len(splitting["special_tokens"]), **splitting)
     for output in outputs.values():
-        check_can_save(untrained._model, output, args.format)
+        check_can_save(settings.applied(untrained, given)._model, output, args.format)
 
     with options.scaling(args) as scaling:
         largest = bpe.train(
@@ -83,7 +85,7 @@ def run(args: Namespace) -> None:
         )
     for size, output in outputs.items():
         tokenizer = bpe.shrink(largest, size) if size < largest.vocab_size else largest
-        tokenizer.save(output, args.format)
+        settings.applied(tokenizer, given).save(output, args.format)
         if not args.quiet:
             say(f"{summary(tokenizer)}, in {time.perf_counter() - started:.1f} s: saved {output}")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tokkit import Corpus, DataError, Tokenizer, WordCounts, unigram
-from tokkit._cli import options, reading
+from tokkit._cli import options, reading, settings
 from tokkit._cli.output import say, summary
 from tokkit._formats import check_can_save
 from tokkit._runtime.atomic_files import atomic_write, check_writable
@@ -101,6 +101,7 @@ def add_to(commands: options.Commands) -> None:
     _add_result(parser, "tokenizer.json", 2048)
     _add_seeding(parser)
     _add_pruning(parser)
+    settings.add_settings(parser)
 
     text = "List the most common matches of a regex in a corpus, as candidates for tokens."
     _add_mining(options.add_command(stages, "mine", text, _MINE_EXAMPLES, _mine))
@@ -316,21 +317,23 @@ def _shapes(args: Namespace) -> None:
 def _run_from_corpus(stage: Callable[..., Tokenizer], args: Namespace, names: list[str]) -> None:
     """Run a stage that starts without a tokenizer. `names` are the flags to pass on to it."""
     corpus = reading.corpus_or_counts(args)
-    splitting = options.splitting(args, corpus)
+    given = settings.settings(args)
+    splitting = settings.with_named_tokens(options.splitting(args, corpus), given)
     # A tokenizer of only the bytes shows, before any training, whether the result can be saved.
     untrained = unigram.generate(Corpus([]), 256 + len(splitting["special_tokens"]), **splitting)
-    check_can_save(untrained._model, args.output, args.format)
+    check_can_save(settings.applied(untrained, given)._model, args.output, args.format)
     required = [token for path in args.required for token in _read_tokens(path)]
     suggested = [token for path in args.suggested for token in _read_tokens(path)]
-    _run(partial(stage, required=required, suggested=suggested, **splitting), corpus, args, names)
+    stage = partial(stage, required=required, suggested=suggested, **splitting)
+    _run(lambda *a, **named: settings.applied(stage(*a, **named), given), corpus, args, names)
 
 
 def _run(
     stage: Callable[..., Tokenizer], corpus: Corpus | WordCounts, args: Namespace, names: list[str]
 ) -> None:
     with options.scaling(args) as scaling:
-        settings = _values(args, names) | options.running(args) | scaling
-        _save(stage(corpus, args.vocab_size, **settings), args)
+        named = _values(args, names) | options.running(args) | scaling
+        _save(stage(corpus, args.vocab_size, **named), args)
 
 
 def _values(args: Namespace, names: list[str]) -> dict[str, Any]:
