@@ -15,6 +15,7 @@ from pathlib import Path
 
 import tokkit
 from tokkit._cli import make_parser, reading
+from tokkit._encoding.calling.inputs import ModelInputs
 from tokkit._encoding.decoding import StreamDecoder
 from tokkit.data._batches import Batches, Stats
 
@@ -32,8 +33,8 @@ TOPICS = [
     ),
     (
         "Encoding, loading and saving",
-        "[Encoding](encoding.md), [Formats](formats.md)",
-        "tokkit.Tokenizer decoder",
+        "[Encoding](encoding.md), [Formats](formats.md), [transformers](transformers.md)",
+        "tokkit.Tokenizer decoder inputs",
     ),
     (
         "Reading corpora",
@@ -60,9 +61,14 @@ TOPICS = [
     ("Comparing tokenizers", "[Reports](report.md)", "tokkit.evaluate tokkit.Report"),
     ("Showing progress", "[Progress](training.md#progress)", "tokkit.Progress"),
 ]
-# The results of `batch_sampler` and `Tokenizer.decoder` are public, but their classes have no
-# public names.
-UNNAMED_CLASSES = {"batches": Batches, "batches.stats": Stats, "decoder": StreamDecoder}
+# The results of `batch_sampler`, of `Tokenizer.decoder` and of calling a tokenizer are public, but
+# their classes have no public names.
+UNNAMED_CLASSES = {
+    "batches": Batches,
+    "batches.stats": Stats,
+    "decoder": StreamDecoder,
+    "inputs": ModelInputs,
+}
 # Users call the constructors of these classes. Objects of the other classes come from tokkit.
 CONSTRUCTED = (tokkit.Corpus, tokkit.Tokenizer, tokkit.data.ShardLoader, tokkit.data.TextSplitter)
 
@@ -135,7 +141,7 @@ def with_members(path: str) -> list[str]:
     return [path] + [
         f"{path}.{name}"
         for name, member in vars(value).items()
-        if not name.startswith("_")
+        if (not name.startswith("_") or name == "__call__")
         and (inspect.isroutine(member) or isinstance(member, property | cached_property))
     ]
 

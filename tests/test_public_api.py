@@ -30,7 +30,8 @@ def signature(function):
 def members(kind, path, instance):
     for attribute in sorted({*vars(kind), *vars(instance)}):
         member = getattr(kind, attribute, None)
-        if not attribute.startswith("_") or (attribute == "__init__" and kind in CONSTRUCTED):
+        is_called = attribute == "__call__" or (attribute == "__init__" and kind in CONSTRUCTED)
+        if is_called or not attribute.startswith("_"):
             yield f"{path}.{attribute}{signature(member) if callable(member) else ''}"
 
 
@@ -68,6 +69,7 @@ def api(folder):
     yield from members(type(batches), "batches", batches)
     yield from members(type(batches.stats), "batches.stats", batches.stats)
     yield from members(type(tok.decoder()), "decoder", tok.decoder())
+    yield from members(type(tok("")), "inputs", tok(""))
     yield from flags(make_parser())
 
 
