@@ -15,7 +15,7 @@ from tokkit._encoding.decoding import AnyDecoder, StreamDecoder, decode_batch, d
 from tokkit._encoding.encoding import Encoding
 from tokkit._encoding.names import Names
 from tokkit._encoding.specials import Encodings, Special
-from tokkit._model import BPE, Model, TextPipeline, Unigram
+from tokkit._model import BPE, Model, PieceAlphabet, TextPipeline, Unigram
 from tokkit._model.building import SpecialTokens, bpe_from_dicts
 from tokkit._model.layout import Layout, layout_of
 from tokkit._model.pickles import from_pickle
@@ -23,6 +23,7 @@ from tokkit._model.pipeline import PatternText
 from tokkit._model.settings import settings_of
 from tokkit._pretokenize.normalizers import check_normalizers
 from tokkit._pretokenize.patterns import GPT2_PATTERN, PatternLike, pattern_name, resolve_pattern
+from tokkit._pretokenize.spaced_patterns import is_spaced
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import check_integer
@@ -694,7 +695,12 @@ class Tokenizer:
             >>> tokkit.bpe.train(iter(["low"]), 257, pattern="gpt2").pattern == tokkit.GPT2_PATTERN
             True
         """
-        return self._model.pipeline.pattern
+        pattern = self._model.pipeline.pattern
+        return (
+            None
+            if isinstance(self._model.alphabet, PieceAlphabet) and is_spaced(pattern)
+            else pattern
+        )
 
     @property
     def normalize(self) -> tuple[str, ...]:

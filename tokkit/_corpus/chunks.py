@@ -76,7 +76,9 @@ class Chunker:
             # after the chunk, and the margin that the next search for a cut needs.
             data, kept = self._buffer, max(end - self._cuts.margin, self._offset)
             self._buffer = data[kept - self._offset :]
-            before = bytes(data[max(begin - self._offset - self._cuts.margin, 0) : begin - self._offset])
+            before = bytes(
+                data[max(begin - self._offset - self._cuts.margin, 0) : begin - self._offset]
+            )
             del data[end - self._offset :], data[: begin - self._offset]
             self._offset = kept
             yield Chunk(data, begin, is_last, before=before)

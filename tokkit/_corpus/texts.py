@@ -58,7 +58,9 @@ class _DocumentChunk(Part):
     def blocks(self) -> Iterator[Block]:
         data, is_last = self.chunk.data, self.chunk.is_last
         ending = bytes([DOCUMENT_END]) if is_last else b""
-        yield Block(data + ending, documents=int(is_last), source_bytes=len(data), start=self.chunk.start())
+        yield Block(
+            data + ending, documents=int(is_last), source_bytes=len(data), start=self.chunk.start()
+        )
 
 
 def batched(

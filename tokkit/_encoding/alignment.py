@@ -97,7 +97,10 @@ def _share_runs_of_byte_tokens(
     alphabet = encoding.model.alphabet
     if isinstance(encoding.model.algorithm, Unigram) and isinstance(alphabet, PieceAlphabet):
         byte_ids = set(alphabet.byte_ids)
-        is_byte = [id in byte_ids and end - start == 1 for id, start, end in zip(ids, starts, ends, strict=True)]
+        is_byte = [
+            id in byte_ids and end - start == 1
+            for id, start, end in zip(ids, starts, ends, strict=True)
+        ]
         for are_bytes, run in groupby(range(len(ids)), is_byte.__getitem__):
             indices = list(run) if are_bytes else []
             for index in indices:
@@ -114,4 +117,6 @@ def _in_characters(fragment: Fragment, starts: Indices, ends: Indices) -> list[S
     assert fragment.origins is not None
     character_of_byte = ((as_array(fragment.text.encode()) & 0xC0) != 0x80).cumsum() - 1
     first, last = character_of_byte[starts], character_of_byte[ends - 1]
-    return list(zip(fragment.origins[0][first].tolist(), fragment.origins[1][last].tolist(), strict=True))
+    return list(
+        zip(fragment.origins[0][first].tolist(), fragment.origins[1][last].tolist(), strict=True)
+    )

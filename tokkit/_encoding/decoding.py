@@ -26,7 +26,10 @@ class AnyDecoder(Protocol):
 
 def byte_decoder(model: Model) -> Decoder:
     added = {token.id: token.text.encode() for token in model.added_tokens}
-    return Decoder(model.vocab | added, [token.id for token in model.added_tokens if token.special])
+    return Decoder(
+        model.alphabet.shown(model.vocab) | added,
+        [token.id for token in model.added_tokens if token.special],
+    )
 
 
 class StreamDecoder:

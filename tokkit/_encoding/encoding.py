@@ -118,7 +118,9 @@ class Encoding:
         sampler = Sampler(self.encoders.segmenter, check_fraction("dropout", dropout), seed)
         return self._encode_any(text, sampler)
 
-    def encode_block(self, data: bytearray, end_id: int = -1, start: Start = Start.DOCUMENT) -> Iterator[tuple[Ids, Indices]]:
+    def encode_block(
+        self, data: bytearray, end_id: int = -1, start: Start = Start.DOCUMENT
+    ) -> Iterator[tuple[Ids, Indices]]:
         """Yield ids, and the places in them where documents end. `data` is overwritten.
 
         A very large block gives several such results. With `end_id`, that id ends each document.
@@ -142,14 +144,22 @@ class Encoding:
         pattern = self.splitter.pattern
         if not (escaped or sampler or pattern.splits_characters):
             return self._encode_plain(fragment.text)
-        return (sampler or self.encoders.for_strings).encode_words(pattern.byte_words(fragment.text))
+        return (sampler or self.encoders.for_strings).encode_words(
+            pattern.byte_words(fragment.text)
+        )
 
     def encode_from(self, start: Start, text: bytes) -> list[int]:
         """Encode one of the chunks that a text has been divided into."""
-        return self._encode_any(text, None, start) if self.splitter.cutter.has_edges else self.encode(text)
+        return (
+            self._encode_any(text, None, start)
+            if self.splitter.cutter.has_edges
+            else self.encode(text)
+        )
 
     @says_where
-    def _encode_any(self, text: str | bytes, sampler: Sampler | None = None, start: Start = Start.DOCUMENT) -> list[int]:
+    def _encode_any(
+        self, text: str | bytes, sampler: Sampler | None = None, start: Start = Start.DOCUMENT
+    ) -> list[int]:
         if isinstance(text, bytes | bytearray | memoryview):
             data = bytes(text)
             try:
@@ -176,7 +186,9 @@ class Encoding:
             ids += list_of_ids(block_ids)
         return ids
 
-    def _encode_string(self, text: str, escaped: bool, sampler: Sampler | None, start: Start) -> list[int]:
+    def _encode_string(
+        self, text: str, escaped: bool, sampler: Sampler | None, start: Start
+    ) -> list[int]:
         ids: list[int] = []
         for fragment in self.splitter.fragments(text, None, start):
             ids += self.encode_fragment(fragment, escaped, sampler)

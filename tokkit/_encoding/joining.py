@@ -54,7 +54,9 @@ class Joiner:
                 break
         data = data[replaced:]
         if isinstance(self.joining, JoinAtSuffix):
-            last = next(self._shown(map(row.__getitem__, range(len(row))[::-1]), skip_special), None)
+            last = next(
+                self._shown(map(row.__getitem__, range(len(row))[::-1]), skip_special), None
+            )
             data = data[:-1] if last is not None and self.ends_a_word(last) else data
         return data.removeprefix(b" ") if self.drops_a_space else data
 
@@ -90,7 +92,9 @@ class Joiner:
     def _in_the_middle(self, id: int, name: str) -> bytes:
         alphabet = self._alphabet
         match self.joining:
-            case JoinPieces(byte_fallback=True) | JoinLikeSentencePiece() if self._is_byte(id, name):
+            case JoinPieces(byte_fallback=True) | JoinLikeSentencePiece() if self._is_byte(
+                id, name
+            ):
                 self.byte_ids.add(id)
                 return bytes.fromhex(name[3:5])
             case JoinPieces(mark):

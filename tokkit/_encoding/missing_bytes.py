@@ -30,7 +30,9 @@ class _Encoding(Protocol):
 
     def encode_fragment(self, fragment: Fragment) -> list[int]: ...
 
-    def encode_block(self, data: bytearray, end_id: int, start: Start) -> Iterator[tuple[Ids, Indices]]: ...
+    def encode_block(
+        self, data: bytearray, end_id: int, start: Start
+    ) -> Iterator[tuple[Ids, Indices]]: ...
 
 
 class Place(NamedTuple):

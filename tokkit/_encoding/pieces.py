@@ -78,7 +78,9 @@ def _bpe(tokens: list[bytes], algorithm: BPE, alphabet: PieceAlphabet) -> Segmen
     merges = [*assembly, *algorithm.merges]
     rows = np.fromiter(chain.from_iterable(merges), np.int32, 3 * len(merges)).reshape(-1, 3)
     ranks = np.append(np.zeros(len(assembly)), 1 + _ranks(algorithm.merges, algorithm.scores))
-    return BpeSegmenter(*token_arrays(tokens), rows, algorithm.ignore_merges, ranks.astype(np.int32))
+    return BpeSegmenter(
+        *token_arrays(tokens), rows, algorithm.ignore_merges, ranks.astype(np.int32)
+    )
 
 
 def _ranks(merges: list[Merge], scores: dict[int, float] | None) -> Indices:

@@ -45,7 +45,9 @@ class Encodings:
         return self._of_mode.setdefault(checked, Encoding(self._model, encoders, checked))
 
 
-def _matching_only(model: Model, encoders: Callable[[], Encoders], texts: frozenset[str]) -> Encoding:
+def _matching_only(
+    model: Model, encoders: Callable[[], Encoders], texts: frozenset[str]
+) -> Encoding:
     """The encoding of a model that lacks the other special tokens, so that they stay text."""
     if unknown := texts - {token.text for token in model.added_tokens if token.special}:
         raise ValueError(

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TypeVar
 
-from tokkit._model import BPE, AddedToken, Model, Template, TextPipeline, Unigram
+from tokkit._model import BPE, AddedToken, Model, Template, TextPipeline, Unigram, WordPiece
 from tokkit._model.guards import Accepted, Feature, unaccepted
+from tokkit._model.normalizers import NormalizerSpec, name_of
 from tokkit._model.template import TEMPLATE_FIELDS
 
 Entry = TypeVar("Entry")
@@ -27,21 +28,27 @@ def check_accepted(model: Model, accepted: Accepted, advice: str = "") -> None:
         raise ValueError(f"the format has no place for {_describe(feature)}{advice}")
 
 
-def normalizer_entry(name: str, entries: Mapping[str, Entry]) -> Entry:
+def normalizer_entry(spec: NormalizerSpec, entries: Mapping[str, Entry]) -> Entry:
     """How a format writes a normalizer, given its table of those that it knows."""
-    if name not in entries:
+    if (name := name_of(spec)) not in entries:
         raise ValueError(f"the format has no place for the normalizer {name}")
     return entries[name]
 
 
 def _describe(feature: Feature) -> str:
     match feature:
-        case BPE() | Unigram() as algorithm, None:
+        case BPE() | Unigram() | WordPiece() as algorithm, None:
             return f"a {type(algorithm).__name__} model"
         case BPE(), "ignore_merges":
             return "ignore_merges"
-        case TextPipeline(normalizers=names), "normalizers":
-            return f"the normalizer {names[0]}"
+        case TextPipeline(normalizers=specs), "normalizers":
+            return f"the normalizer {name_of(specs[0])}"
+        case TextPipeline(), "spacing":
+            return "a dummy prefix, or another change to spaces"
+        case (Model(), "alphabet" | "joining") | (BPE(), "scores") | (Unigram(), "float32"):
+            return "a tokenizer that is not byte-level"
+        case part, None if hasattr(part, "name"):
+            return f"the normalizer {part.name}"
         case AddedToken(text), "special":
             return f"the added token {text!r}, which is not special"
         case AddedToken(text), "lstrip" | "rstrip":

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from tokkit._model import BYTES, Merge, Model
+from tokkit._model import BYTES, Merge, Model, PieceAlphabet
 
 
 class Rendered(NamedTuple):
@@ -38,6 +38,26 @@ def parse_vocab(ids: dict[str, int], only_added: set[int]) -> dict[int, bytes]:
     for id in only_added:
         names.pop(id, None)
     return dict(zip(names, BYTES.tokens_named(names.values()), strict=True))
+
+
+def vocab_of(names: dict[int, str], alphabet: PieceAlphabet) -> dict[int, bytes]:
+    return dict(zip(names, alphabet.tokens_named(names.values()), strict=True))
+
+
+def byte_fallback_ids(ids: dict[str, int], space: str) -> tuple[int, ...]:
+    """The id of each byte's token, or nothing if the vocabulary has no such tokens.
+
+    An ASCII character that is a token needs none. Gemma has none for the tab.
+    """
+    found = [ids.get(f"<0x{byte:02X}>") for byte in range(256)]
+    if not any(id is not None for id in found):
+        return ()
+    if space != " " and space not in ids:
+        raise ValueError(f"byte fallback is not supported in a vocabulary that lacks {space}")
+    for byte, id in enumerate(found):
+        if id is None and (byte > 0x7F or chr(byte) not in ids):
+            raise ValueError(f"byte fallback is not supported without the token <0x{byte:02X}>")
+    return tuple(ids[chr(byte)] if id is None else id for byte, id in enumerate(found))
 
 
 def named_merges(model: Model) -> list[tuple[str, str]]:

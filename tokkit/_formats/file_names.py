@@ -8,7 +8,9 @@ TIKTOKEN = "tokenizer.tiktoken"
 PAIRS = "pairs.json"
 TOKENGEEX = "tokengeex.json"
 TEKKEN = "tekken.json"
-MODEL = "tokenizer.model"  # Llama's rank files have this name
+MODEL = "tokenizer.model"  # Llama's rank files have this name, as do SentencePiece models
+SENTENCEPIECE = (MODEL, "spiece.model", "sentencepiece.bpe.model")
+WORDPIECE = "vocab.txt"
 
 # The side files, in which transformers keeps a tokenizer's settings.
 CONFIG = "tokenizer_config.json"
@@ -37,4 +39,7 @@ MAIN_FILES = (
     MainFile(TIKTOKEN, of_transformers=False),
     MainFile(PAIRS, of_transformers=False),
     MainFile(TOKENGEEX, of_transformers=False),
+    MainFile(TEKKEN),
+    *map(MainFile, SENTENCEPIECE),
+    MainFile(WORDPIECE, default_class="Bert"),
 )

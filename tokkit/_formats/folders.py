@@ -41,7 +41,7 @@ def plan_folder(folder: Path, files: dict[str, bytes], model: Model) -> Plan:
     if main != names.HUGGINGFACE and other.exists() and other not in plan.stale:
         return plan  # It is the same tokenizer, and the side files are that file's.
     has_side_files = any((folder / name).exists() for name in names.SIDE_FILES)
-    wants_config = main == names.HUGGINGFACE or model.template.settings or has_side_files
+    wants_config = main != names.GPT2_VOCAB or model.template.settings or has_side_files
     if can_describe(main) and wants_config:
         existing = read_folder(folder).given
         settings, notes = merged_settings(model, existing)

@@ -16,7 +16,7 @@ from tokkit._formats.common import (
 )
 from tokkit._formats.file_names import GPT2_MERGES, GPT2_VOCAB
 from tokkit._formats.side_files import SideFiles
-from tokkit._model import BPE, BYTES, AddedToken, Merge, Model, TextPipeline
+from tokkit._model import BPE, BYTES, AddedToken, Merge, Model, Spacing, TextPipeline
 from tokkit._model.guards import Accepted
 from tokkit._pretokenize.patterns import GPT2_PATTERN, pattern_name, resolve_pattern
 
@@ -47,15 +47,14 @@ def advice(model: Model, has_config: bool = False) -> str | None:
 def parse(
     vocab_json: bytes, merges_text: bytes, special_tokens: tuple[str, ...], side: SideFiles
 ) -> Model:
-    if side.settings.get("add_prefix_space"):
-        raise ValueError(
-            "the setting add_prefix_space is not supported, so tokkit could not give the same ids"
-        )
     ids = msgspec.json.decode(vocab_json, type=dict[str, int])
     lines = merges_text.decode().splitlines()
     # Only the first line can be a comment. Any other that starts with # is a merge.
     pairs = lines[1:] if lines and lines[0].startswith("#version") else lines
     merges = parse_merges(list(filter(None, pairs)), ids)
+
+    if side.family == "CLIP" or "a</w>" in ids:
+        raise ValueError("its tokens end in </w>, as CLIP's do: load that model's tokenizer.json")
 
     tokens = {token.text: token for token in side.tokens}
     tokens |= {text: AddedToken(text, -1) for text in special_tokens}
@@ -65,7 +64,9 @@ def parse(
     vocab = parse_vocab(ids, only_added)
     _check_complete(vocab, merges)
     pattern, normalizers = _SPLITTING.get(side.family or "", ("gpt2", ()))
-    return Model(vocab, BPE(merges), TextPipeline(resolve_pattern(pattern), added, normalizers))
+    spacing = Spacing("always" if side.settings.get("add_prefix_space") else "never")
+    pipeline = TextPipeline(resolve_pattern(pattern), added, normalizers, spacing)
+    return Model(vocab, BPE(merges), pipeline)
 
 
 def _check_complete(vocab: dict[int, bytes], merges: list[Merge]) -> None:

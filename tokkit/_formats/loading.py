@@ -6,14 +6,17 @@ from pathlib import Path
 
 from tokkit._formats import tiktoken
 from tokkit._formats.file_names import GPT2_MERGES, GPT2_VOCAB
-from tokkit._formats.locating import locate
+from tokkit._formats.locating import Location, locate
 from tokkit._formats.reading import errors_naming, read_file
 from tokkit._formats.side_files import SideFiles, read_side_files
-from tokkit._model import Model
+from tokkit._model import Model, PieceAlphabet, WordPiece
 from tokkit._model.building import SpecialTokens, with_special_tokens
 from tokkit._model.validation import check_special_tokens, validated
 from tokkit._pretokenize.patterns import PatternLike, resolve_pattern
+from tokkit._pretokenize.splitter import Splitter
 from tokkit._runtime.atomic_files import StrPath
+
+_BERT = SideFiles(family="Bert")  # for a list of tokens under another name than vocab.txt
 
 
 def load(
@@ -29,24 +32,35 @@ def load(
     location = locate(source, revision, subfolder)
     side = read_side_files(location)
     with errors_naming(location.path):
-        model = validated(_parse(location.path, pattern != "auto", special_tokens, side))
+        model = validated(_parse(location, pattern != "auto", special_tokens, side))
+        if side is None and isinstance(model.algorithm, WordPiece) and not model.added_tokens:
+            side = _BERT if location.path.suffix == ".txt" else None
         if side is not None:
             from tokkit._formats.huggingface.completing import completed  # on first use
 
             model = completed(model, side, location)
         model = with_special_tokens(model, special_tokens)
+        if pattern != "auto" and isinstance(model.alphabet, PieceAlphabet):
+            raise ValueError(
+                "pattern= (--pattern) is only for a byte-level tokenizer: leave it out"
+            )
+        if model.pipeline.normalizers:
+            Splitter(model.pipeline)  # It refuses a normalizer or a token that it can't follow.
     return model if pattern == "auto" else model.with_pattern(replacement)
 
 
 def load_main_file(path: Path, like: Model) -> Model:
     """Read a file without its side files. The special tokens that it needs are those of `like`."""
     with errors_naming(path):
-        return validated(_parse(path, True, {t.text: t.id for t in like.added_tokens}, None))
+        return validated(
+            _parse(Location(path, None), True, {t.text: t.id for t in like.added_tokens}, None)
+        )
 
 
 def _parse(
-    path: Path, has_pattern: bool, special_tokens: SpecialTokens, side: SideFiles | None
+    location: Location, has_pattern: bool, special_tokens: SpecialTokens, side: SideFiles | None
 ) -> Model:
+    path = location.path
     if path.name in (GPT2_VOCAB, GPT2_MERGES):
         vocab, merges = path.with_name(GPT2_VOCAB), path.with_name(GPT2_MERGES)
         if vocab.exists() and merges.exists():
@@ -62,9 +76,19 @@ def _parse(
             return model
     elif tiktoken.is_rank_file(data):
         return tiktoken.parse(data, has_pattern, special_tokens)
+    elif data.startswith(b"\n") and path.suffix != ".txt":  # the tag of a model's first piece
+        from tokkit._formats import sentencepiece
+
+        if model := sentencepiece.parse(data, None if location.stands_alone else side):
+            return model
+        raise ValueError("it is cut off or damaged, if it is a SentencePiece model")
+    elif path.suffix == ".txt":
+        from tokkit._formats import wordpiece
+
+        if model := wordpiece.parse(data, side or _BERT):
+            return model
     raise ValueError(
-        "it is not a tokenizer in UTF-8: expected a tokenizer.json, a tiktoken rank file, Tekken, "
-        f"pairs or TokenGeeX JSON, or {GPT2_VOCAB} with {GPT2_MERGES} beside it"
+        "it is not a tokenizer: expected a SentencePiece model, or in UTF-8 a tokenizer.json, a "
+        f"tiktoken rank file, Tekken, pairs or TokenGeeX JSON, {GPT2_VOCAB} with {GPT2_MERGES} "
+        "beside it, or a .txt file with a WordPiece token on each line, [UNK] among them"
     )
-
-

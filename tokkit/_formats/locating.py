@@ -6,18 +6,19 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from tokkit._formats.file_names import HUGGINGFACE, MAIN_FILES, MainFile
+from tokkit._formats.file_names import HUGGINGFACE, MAIN_FILES, SENTENCEPIECE, TEKKEN, MainFile
 from tokkit._formats.reading import STDIN
 from tokkit._runtime.atomic_files import StrPath
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
+_SAY_ALL = (HUGGINGFACE, TEKKEN, *SENTENCEPIECE)
 _SUFFIXES = (".json", ".tiktoken", ".txt", ".model", ".bpe")
 
 
 class Location(NamedTuple):
     path: Path
     kind: MainFile | None  # None for a file whose name is not in the table
-    # The user named a tokenizer.json, so that file alone decides the ids, whatever lies beside it.
+    # The user named a file that says all, so it alone decides the ids, whatever lies beside it.
     stands_alone: bool = False
 
 
@@ -37,7 +38,7 @@ def locate(source: StrPath, revision: str | None, subfolder: str | None) -> Loca
         return _in_folder(path / (subfolder or ""))
     if subfolder:
         raise ValueError(f"subfolder is for a folder or a name on the Hub, but {path} is a file")
-    return Location(path, kind_of(path.name), stands_alone=path.name == HUGGINGFACE)
+    return Location(path, kind_of(path.name), stands_alone=path.name in _SAY_ALL)
 
 
 def kind_of(name: str) -> MainFile | None:

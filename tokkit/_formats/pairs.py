@@ -5,13 +5,13 @@ from typing import Any
 
 import msgspec
 
-from tokkit._formats.accepted import BASICS
+from tokkit._formats.accepted import BASICS, normalizer_entry
 from tokkit._formats.common import Rendered, to_json
 from tokkit._formats.file_names import PAIRS
 from tokkit._model import BPE, AddedToken, Merge, Model, TextPipeline
 from tokkit._model.guards import Accepted
 from tokkit._model.pipeline import PatternText
-from tokkit._pretokenize.normalizers import check_normalizers
+from tokkit._pretokenize.normalizers import NORMALIZERS, check_normalizers
 from tokkit._pretokenize.patterns import resolve_pattern
 
 VERSION = 1  # a file without a `version` key has this one
@@ -40,9 +40,9 @@ def render(model: Model) -> Rendered:
         )
     vocab = {id: token.decode("latin-1") for id, token in model.all_tokens().items()}
     specials = {token.text: token.id for token in model.added_tokens}
-    document = _Document(
-        merges, vocab, model.pipeline.pattern, specials, model.pipeline.normalizers
-    )
+    known = {name: name for name in NORMALIZERS}
+    normalizers = tuple(normalizer_entry(spec, known) for spec in model.pipeline.normalizers)
+    document = _Document(merges, vocab, model.pipeline.pattern, specials, normalizers)
     return Rendered({PAIRS: to_json(document)})
 
 

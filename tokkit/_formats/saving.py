@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from tokkit._formats import gpt2, huggingface, pairs, tiktoken, tokengeex
+from tokkit._formats import gpt2, huggingface, pairs, sentencepiece, tiktoken, tokengeex, wordpiece
 from tokkit._formats.accepted import check_accepted
 from tokkit._formats.common import Rendered
 from tokkit._formats.file_names import CONFIG
 from tokkit._formats.folders import Plan, plan_folder, set_aside
-from tokkit._model import Model
+from tokkit._model import Model, PieceAlphabet
 from tokkit._model.guards import Accepted
 from tokkit._runtime.atomic_files import StrPath, atomic_write, check_writable
 from tokkit._runtime.errors import check_choice
@@ -32,6 +32,8 @@ FORMATS = {
     "gpt2": Format(gpt2.ACCEPTED, gpt2.render),
     "pairs": Format(pairs.ACCEPTED, pairs.render),
     "tokengeex": Format(tokengeex.ACCEPTED, tokengeex.render),
+    "sentencepiece": Format(sentencepiece.ACCEPTED, sentencepiece.render),
+    "wordpiece": Format(wordpiece.ACCEPTED, wordpiece.render),
 }
 
 
@@ -62,33 +64,43 @@ def _plan(model: Model, path: StrPath, format: str) -> Plan:
     if _is_folder(path):
         # A folder has its settings in tokenizer_config.json, so the main file needs no copy.
         bare = replace(model, template=replace(model.template, settings={}))
-        files, advice = _render(bare, path, format)
+        files, advice = _render(bare if format == "huggingface" else model, path, format)
         plan = plan_folder(target, files, model)
     else:
         files, advice = _render(model, path, format)
         if format == "gpt2":
             raise ValueError(f"the gpt2 format is two files: name a folder, not {os.fspath(path)}")
-        if target.suffix == ".tiktoken" and format != "tiktoken":
+        suited = "tiktoken" if target.suffix == ".tiktoken" else format
+        if isinstance(model.alphabet, PieceAlphabet):
+            suited = {".model": "sentencepiece", ".txt": "wordpiece"}.get(target.suffix, suited)
+        if format != suited:
             raise ValueError(
-                f'for {os.fspath(path)}, also say format="tiktoken" (--format tiktoken)'
+                f'for {os.fspath(path)}, also say format="{suited}" (--format {suited})'
             )
+        if format == "wordpiece":
+            wordpiece.check_stands_alone(model)
         plan = Plan({target: next(iter(files.values()))}, [], [])
     has_config = any(file.name == CONFIG for file in plan.files)
     if format == "gpt2":
         advice = gpt2.advice(model, has_config)
     if advice:
         plan.notes.append(advice)
-    if format != "huggingface" and (lost := _template_parts(model, has_config)):
+    if format != "huggingface" and (lost := _template_parts(model, format, has_config)):
         plan.notes.append(f'the files lack the tokenizer\'s {lost}, which "huggingface" would keep')
     return plan
 
 
-def _template_parts(model: Model, has_config: bool) -> str:
+def _template_parts(model: Model, format: str, has_config: bool) -> str:
     """Names the parts of the template that only a tokenizer.json would hold."""
     template = model.template
+    adds_tokens = (template.post_processor or {}).get("type") not in (None, "ByteLevel")
+    stored = (
+        ("bos_token", "eos_token", "pad_token", "unk_token") if format == "sentencepiece" else ()
+    )
+    settings = template.settings.keys() - stored
     parts = {
-        "post_processor": (template.post_processor or {}).get("type") not in (None, "ByteLevel"),
-        "settings": template.settings and not has_config,
+        "post_processor": adds_tokens and format != "wordpiece",  # BERT's class supplies its own.
+        "settings": settings and not has_config,
         "truncation": template.truncation,
         "padding": template.padding,
     }

@@ -42,6 +42,7 @@ class SideFiles:
     numbered: tuple[AddedToken, ...] = ()  # the added tokens that they list, in the order of ids
     flagged: tuple[AddedToken, ...] = ()  # the tokens that a setting writes out with their flags
     single_words: frozenset[str] = frozenset()  # the tokens with a flag that tokkit can't follow
+    class_name: str | None = None  # the tokenizer's class or the model's type, as they name it
 
     @property
     def settings(self) -> Json:
@@ -77,7 +78,8 @@ def read_side_files(location: Location) -> SideFiles | None:
             raise
         log_from_main_process(f"{location.path} is loaded without its settings: {error}")
         return None
-    side = replace(side, family=side.family or location.kind.default_class)
+    if side.class_name is None:
+        side = replace(side, family=location.kind.default_class)
     return None if side == SideFiles() else side
 
 
@@ -97,7 +99,8 @@ def read_folder(folder: Path) -> SideFiles:
         )
     flagged = tuple(_token(entry | {"special": True}, -1, special=True) for entry in named)
     words = frozenset(e["content"] for e in (*named, *listed.values()) if e.get("single_word"))
-    side = SideFiles(settings, _family(config, folder), (), flagged, words)
+    name = _class_name(config, folder)
+    side = SideFiles(settings, name and family_of(name), (), flagged, words, name)
     if "added_tokens_decoder" not in config:
         with errors_naming(folder / names.ADDED_TOKENS, _ADVICE):
             specials = set(named_tokens(side.settings))
@@ -169,7 +172,7 @@ def _chat_templates(folder: Path) -> dict[str, str]:
     return templates
 
 
-def _family(config: Json, folder: Path) -> str | None:
+def _class_name(config: Json, folder: Path) -> str | None:
     if not (name := config.get("tokenizer_class")):
         try:
             model = read_object(folder / names.MODEL_CONFIG)
@@ -177,4 +180,4 @@ def _family(config: Json, folder: Path) -> str | None:
             log_from_main_process(f"{folder / names.MODEL_CONFIG} is ignored: {error}")
             return None
         name = model.get("tokenizer_class") or model.get("model_type")
-    return family_of(name) if isinstance(name, str) else None
+    return name if isinstance(name, str) else None

@@ -41,3 +41,11 @@ class JoinAtSuffix:
 
 
 Joining = JoinBytes | JoinPieces | JoinLikeSentencePiece | JoinWords | JoinAtSuffix
+
+# The fields, for the guards of code that handles every kind of joining.
+JOINING_FIELDS: dict[type, tuple[str, ...]] = {
+    JoinPieces: ("mark", "byte_fallback", "start"),
+    JoinLikeSentencePiece: ("start", "unknown_text"),
+    JoinWords: ("prefix", "cleanup"),
+    JoinAtSuffix: (),
+}

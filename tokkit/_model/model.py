@@ -35,7 +35,9 @@ class Model:
 
     def all_tokens(self) -> dict[int, bytes]:
         """The vocabulary and the added tokens together, in the order of their ids."""
-        added = {token.id: token.text.encode() for token in self.added_tokens}
+        added = {
+            token.id: token.text.encode() for token in self.added_tokens if not token.user_defined
+        }
         tokens = self.alphabet.shown(self.vocab) | added
         return {id: tokens[id] for id in sorted(tokens)}
 

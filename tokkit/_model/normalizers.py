@@ -66,6 +66,16 @@ class Precompiled:
 
 NormalizerSpec = str | Replace | Squeeze | Strip | Prepend | Bert | Precompiled
 
+# The fields, for the guards of code that handles every normalizer.
+NORMALIZER_FIELDS: dict[type, tuple[str, ...]] = {
+    Replace: ("old", "new"),
+    Squeeze: ("new",),
+    Strip: ("left", "right"),
+    Prepend: ("text",),
+    Bert: ("clean_text", "handle_chinese_chars", "strip_accents", "lowercase"),
+    Precompiled: ("charsmap", "by_grapheme"),
+}
+
 
 def name_of(normalizer: NormalizerSpec) -> str:
     return normalizer if isinstance(normalizer, str) else normalizer.name

@@ -56,7 +56,9 @@ def pattern_joining(joins: frozenset[str]) -> str:
     going_on = []
     for left, run in runs.items():
         rights = [key for key in _CLASSES if key != left and left + key in joins]
-        if "x" in rights:  # That class is a complement, so all the others that can't follow are named.
+        if (
+            "x" in rights
+        ):  # That class is a complement, so all the others that can't follow are named.
             others = "".join(members for key, members in _CLASSES.items() if key not in rights)
             going_on.append(f"{run}(?=[^{others}])")
         elif rights:

@@ -13,6 +13,7 @@ from tokkit._pretokenize.custom_patterns import check_regex, check_size
 from tokkit._pretokenize.digit_bytes import DIGIT_BYTES, WithDigitBytes
 from tokkit._pretokenize.intersections import without_intersections
 from tokkit._pretokenize.pattern import BuiltinPattern, Pattern
+from tokkit._pretokenize.spaced_patterns import SPACED
 
 MAX_CHAIN = 16
 
@@ -139,7 +140,7 @@ BUILTIN = [GPT2, CL100K, LLAMA3, NANOCHAT, QWEN2, QWEN35, O200K, TEKKEN, CODE]
 BUILTIN += [GPT2_LONE_DIGITS, SUPERWORD]  # These have no names.
 NAMED = {pattern.name: pattern for pattern in (*BUILTIN, KIMI, DEEPSEEK3) if pattern.name}
 _BY_SPELLING: dict[PatternText, Pattern] = {
-    **{pattern.text: pattern for pattern in (*BUILTIN, *NAMED.values())},
+    **{pattern.text: pattern for pattern in (*BUILTIN, *NAMED.values(), *SPACED)},
     **{text: pattern for pattern in BUILTIN for text in pattern.other_spellings},
 }
 

@@ -79,7 +79,11 @@ class Splitter:
         space = Normalize(spacers_for(spacing, has_only_spaces), like_tokenizers)
         raw_tokens = CutOutTokens([token for token in tokens if not token.normalized])
         normalized_tokens = CutOutTokens(
-            [replace(t, text=_normalized(t, normalize, spacing.mark)) for t in tokens if t.normalized]
+            [
+                replace(t, text=_normalized(t, normalize, spacing.mark))
+                for t in tokens
+                if t.normalized
+            ]
         )
         steps: list[Step] = [raw_tokens, normalize, normalized_tokens, space]
         self.steps = list(filter(None, steps))
@@ -91,9 +95,7 @@ class Splitter:
             tokens=raw_tokens.literals,
             normalize=normalize or None,
             normalized_tokens=normalized_tokens.literals,
-            word_ends=PatternWordEnds(
-                self.pattern, Normalize(chain) or None, joins_whitespace
-            ),
+            word_ends=PatternWordEnds(self.pattern, Normalize(chain) or None, joins_whitespace),
             tokens_rstrip=any(token.rstrip for token in tokens),
             has_edges=any(each.at_edges for each in chain),
         )

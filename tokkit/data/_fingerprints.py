@@ -7,19 +7,36 @@ import msgspec
 from tokkit._corpus.corpus import Corpus, stored_size
 from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
-from tokkit._model import BPE, AddedToken, Model, Template, TextPipeline, Unigram
+from tokkit._model import (
+    BPE,
+    AddedToken,
+    Model,
+    PieceAlphabet,
+    Spacing,
+    Template,
+    TextPipeline,
+    Unigram,
+    WordPiece,
+)
 from tokkit._model.guards import Accepted, unaccepted
+from tokkit._model.joining import JOINING_FIELDS
+from tokkit._model.normalizers import NORMALIZER_FIELDS
 from tokkit._model.template import TEMPLATE_FIELDS
 from tokkit.data._tex import clean_tex
 
 # What `of_tokenizer` takes account of. A new field must join the digest only when it is in use,
 # because the fingerprints of existing tokenizers are stored in users' manifests.
 _COVERED: Accepted = {
-    Model: ("vocab", "algorithm", "pipeline", "template"),
-    BPE: ("merges", "ignore_merges"),
-    Unigram: ("scores", "required"),  # `required` changes no id
-    TextPipeline: ("pattern", "added_tokens", "normalizers"),
-    AddedToken: ("text", "id", "special", "lstrip", "rstrip", "normalized"),
+    Model: ("vocab", "algorithm", "pipeline", "template", "alphabet", "joining"),
+    BPE: ("merges", "ignore_merges", "scores"),
+    Unigram: ("scores", "required", "float32"),  # `required` changes no id
+    WordPiece: ("max_characters",),
+    PieceAlphabet: ("space", "prefix", "suffix", "of_bytes", "unknown", "fuse_unknown", "byte_ids"),
+    TextPipeline: ("pattern", "added_tokens", "normalizers", "spacing"),
+    AddedToken: ("text", "id", "special", "lstrip", "rstrip", "normalized", "user_defined"),
+    Spacing: ("prefix", "whitespace", "mark"),
+    **NORMALIZER_FIELDS,
+    **JOINING_FIELDS,  # which change no id
     Template: TEMPLATE_FIELDS,  # it is never applied to shards
 }
 
@@ -37,7 +54,21 @@ def of_tokenizer(model: Model) -> str:
     )
     tokens = sorted(model.vocab.items()), model.merges, scores
     rules = added, pipeline.pattern, pipeline.normalizers, ignore_merges
-    return hashlib.sha256(msgspec.json.encode([tokens, rules])).hexdigest()
+    return hashlib.sha256(msgspec.json.encode([tokens, rules, *_of_family(model)])).hexdigest()
+
+
+def _of_family(model: Model) -> list[object]:
+    """What only models beyond the plain byte-level ones have."""
+    algorithm, pipeline = model.algorithm, model.pipeline
+    if not isinstance(model.alphabet, PieceAlphabet) and pipeline.spacing == Spacing():
+        return []
+    options: object = algorithm
+    if isinstance(algorithm, BPE):
+        options = algorithm.scores and sorted(algorithm.scores.items())
+    elif isinstance(algorithm, Unigram):
+        options = algorithm.float32
+    user_defined = sorted(token.id for token in pipeline.added_tokens if token.user_defined)
+    return [model.alphabet, pipeline.spacing, pipeline.normalizer_names, options, user_defined]
 
 
 def of_inputs(corpus: Corpus) -> str:

@@ -5,7 +5,7 @@ from itertools import chain
 import msgspec
 
 from tokkit._formats.common import ids_by_name, named_merges, parse_merges, parse_vocab
-from tokkit._formats.huggingface.pipeline import Json, unsupported
+from tokkit._formats.huggingface.sections import Json, unsupported
 from tokkit._model import BPE, BYTES, Model, TextPipeline
 
 
@@ -20,7 +20,7 @@ def render(model: Model, algorithm: BPE, ours: Json) -> Json:
 
 
 def parse_ids(section: Json) -> dict[str, int]:
-    for option in ("dropout", "continuing_subword_prefix", "end_of_word_suffix"):
+    for option in ("dropout", "continuing_subword_prefix"):
         if section.get(option):
             raise unsupported(f"BPE's {option}")
     return msgspec.convert(section["vocab"], dict[str, int])

@@ -4,14 +4,19 @@ import json
 
 import msgspec
 
-from tokkit._formats.file_names import CONFIG, GPT2_VOCAB, HUGGINGFACE
+from tokkit._formats.file_names import CONFIG, GPT2_VOCAB, HUGGINGFACE, WORDPIECE
+from tokkit._formats.wordpiece import settings_for
 from tokkit._model import Model
 from tokkit._model.settings import fallbacks, is_token_key, only_with_tokens, with_true_flags
 from tokkit._model.template import Json
 
 # For each main file, a class that runs it as it is. A model's own class may build its pipeline
 # afresh, and so give other ids.
-_CLASSES = {HUGGINGFACE: "PreTrainedTokenizerFast", GPT2_VOCAB: "GPT2Tokenizer"}
+_CLASSES = {
+    HUGGINGFACE: "PreTrainedTokenizerFast",
+    GPT2_VOCAB: "GPT2Tokenizer",
+    WORDPIECE: "BertTokenizer",
+}
 
 
 class _Document(msgspec.Struct):
@@ -45,7 +50,9 @@ def render_config(model: Model, settings: Json, main_name: str, main_content: by
         config |= {"add_prefix_space": True} if step.get("add_prefix_space") else {}
     else:
         # The class would add its own default for a token that the file doesn't name.
-        config = dict.fromkeys(("bos_token", "eos_token", "unk_token")) | config
+        roles = ("sep", "pad", "cls", "mask") if main_name == WORDPIECE else ("bos", "eos", "unk")
+        config = dict.fromkeys(f"{role}_token" for role in roles) | config
+        config |= settings_for(model) if main_name == WORDPIECE else {}
         config["added_tokens_decoder"] = {
             str(token.id): {
                 "content": token.text,

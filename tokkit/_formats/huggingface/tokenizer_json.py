@@ -9,12 +9,31 @@ from tokkit._formats.accepted import BASICS
 from tokkit._formats.common import Rendered, to_json
 from tokkit._formats.dialects.oniguruma import saved_spelling
 from tokkit._formats.file_names import HUGGINGFACE
-from tokkit._formats.huggingface import bpe, pipeline, unigram
-from tokkit._formats.huggingface.pipeline import Json, unsupported
+from tokkit._formats.huggingface import (
+    bpe,
+    decoders,
+    normalizers,
+    pieces,
+    pre_tokenizers,
+    sentencepiece_rules,
+    unigram,
+)
+from tokkit._formats.huggingface.pre_tokenizers import Splitting
+from tokkit._formats.huggingface.sections import Json, unsupported
 from tokkit._formats.huggingface.template import parse_template
-from tokkit._model import BPE, AddedToken, Model, TextPipeline, Unigram
+from tokkit._model import (
+    BPE,
+    AddedToken,
+    Model,
+    PieceAlphabet,
+    Spacing,
+    TextPipeline,
+    Unigram,
+    WordPiece,
+    joining,
+)
+from tokkit._model import normalizers as specs
 from tokkit._model.guards import Accepted
-from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.patterns import pattern_for, resolve_pattern
 
 # tokkit keeps its own data under `model.tokkit`, the one place where tokenizers allows a new key.
@@ -23,12 +42,17 @@ VERSION = 1
 
 ACCEPTED: Accepted = {
     **BASICS,
-    BPE: ("merges", "ignore_merges"),
-    Unigram: ("scores", "required"),
-    TextPipeline: ("pattern", "added_tokens", "normalizers"),
-    AddedToken: ("text", "id", "special", "lstrip", "rstrip", "normalized"),
+    Model: (*BASICS[Model], "alphabet", "joining"),
+    BPE: ("merges", "ignore_merges", "scores"),
+    Unigram: ("scores", "required", "float32"),
+    WordPiece: ("max_characters",),
+    PieceAlphabet: ("space", "prefix", "suffix", "of_bytes", "unknown", "fuse_unknown", "byte_ids"),
+    TextPipeline: ("pattern", "added_tokens", "normalizers", "spacing"),
+    AddedToken: ("text", "id", "special", "lstrip", "rstrip", "normalized", "user_defined"),
+    Spacing: ("prefix", "whitespace", "mark"),
+    **specs.NORMALIZER_FIELDS,
+    **joining.JOINING_FIELDS,
 }
-_READERS = {"BPE": (bpe.parse_ids, bpe.parse), "Unigram": (unigram.parse_ids, unigram.parse)}
 
 
 class _AddedEntry(msgspec.Struct):
@@ -43,34 +67,41 @@ class _AddedEntry(msgspec.Struct):
 
 def render(model: Model) -> Rendered:
     added = [
-        _AddedEntry(t.id, t.text, False, t.lstrip, t.rstrip, t.normalized, t.special)
+        _AddedEntry(
+            t.id, t.text, False, t.lstrip, t.rstrip, t.normalized and not t.user_defined, t.special
+        )
         for t in sorted(model.added_tokens, key=lambda token: token.id)
     ]
+    pipeline, alphabet = model.pipeline, model.alphabet
+    of_bytes = not isinstance(alphabet, PieceAlphabet) or alphabet.of_bytes
+    splitting = Splitting(pipeline.pattern, pipeline.spacing, of_bytes)
     document = {
         "version": "1.0",
         "truncation": model.template.truncation,
         "padding": model.template.padding,
         "added_tokens": added,
-        "normalizer": pipeline.render_normalizer(model.pipeline.normalizers),
-        "pre_tokenizer": pipeline.render_pre_tokenizer(model.pipeline.pattern),
+        "normalizer": normalizers.render(pipeline.normalizers),
+        "pre_tokenizer": pre_tokenizers.render(splitting, pipeline.normalizers),
         "post_processor": model.template.post_processor,
-        "decoder": pipeline.byte_level(use_regex=False),
+        "decoder": decoders.render(model),
         "model": _render_model(model),
     }
-    return Rendered({HUGGINGFACE: to_json(document)})
+    return Rendered({HUGGINGFACE: to_json(document)}, sentencepiece_rules.advice(model))
 
 
 def _render_model(model: Model) -> Json:
     ours: Json = {"version": VERSION}
-    if pattern_for(model.pipeline.pattern).is_custom:
+    alphabet = model.alphabet
+    if pattern_for(model.pipeline.pattern).is_custom and not isinstance(alphabet, PieceAlphabet):
         ours["pattern"] = model.pipeline.pattern  # as the user wrote it, and not for Oniguruma
     if model.template.settings:
         ours["settings"] = model.template.settings  # in a folder, they have a file of their own
-    match model.algorithm:
-        case BPE():
-            return bpe.render(model, model.algorithm, ours)
-        case Unigram():
-            return unigram.render(model, model.algorithm, ours)
+    if isinstance(alphabet, PieceAlphabet):
+        return pieces.render(model, alphabet, ours | sentencepiece_rules.render(model))
+    if isinstance(model.algorithm, BPE):
+        return bpe.render(model, model.algorithm, ours)
+    assert isinstance(model.algorithm, Unigram)
+    return unigram.render(model, model.algorithm, ours)
 
 
 def parse(document: Json) -> Model:
@@ -82,17 +113,27 @@ def parse(document: Json) -> Model:
     if ours.get("version", VERSION) > VERSION:
         raise ValueError("it was written by a later tokkit: upgrade")
     kind = section.get("type") or _guess_type(section)
-    if kind not in _READERS:
+    if kind not in ("BPE", "Unigram", "WordPiece"):
         raise unsupported(f"the model {kind!r}")
-    pattern = _parse_pattern(document, ours)
     if document.get("piece_normalizer") is not None:
         raise unsupported("the file's piece_normalizer (set it to null)")
+    chain = normalizers.parse(document.get("normalizer"))
+    pattern, spacing, of_bytes = _parse_splitting(document, ours, chain)
 
-    parse_ids, parse_model = _READERS[kind]
-    ids = parse_ids(section)
+    if kind == "WordPiece":
+        ids = msgspec.convert(section["vocab"], dict[str, int])
+    else:
+        ids = (bpe if kind == "BPE" else unigram).parse_ids(section)
     added = _parse_added_tokens(document.get("added_tokens") or [], ids)
-    normalizers = pipeline.parse_normalizer(document.get("normalizer"))
-    model = parse_model(section, ids, TextPipeline(pattern, added, normalizers))
+    pipeline = TextPipeline(pattern, added, chain, spacing)
+    is_plain = kind != "WordPiece" and spacing.whitespace == "keep"
+    if of_bytes and is_plain and not section.get("end_of_word_suffix"):
+        model = (bpe if kind == "BPE" else unigram).parse(section, ids, pipeline)
+    else:
+        model = pieces.parse(kind, section, ids, pipeline, of_bytes)
+        assert isinstance(model.alphabet, PieceAlphabet)
+        model = replace(model, joining=decoders.parse(document.get("decoder"), model.alphabet))
+        model = sentencepiece_rules.restored(model, ours)
     return replace(model, template=parse_template(document, model))
 
 
@@ -100,17 +141,21 @@ def _guess_type(section: Json) -> str:
     """Old files don't name their model's type."""
     if "merges" in section:
         return "BPE"
-    return "Unigram" if isinstance(section.get("vocab"), list) else "WordPiece"
+    if isinstance(section.get("vocab"), list):
+        return "Unigram"
+    return "WordPiece" if "max_input_chars_per_word" in section else "WordLevel"
 
 
-def _parse_pattern(document: Json, ours: Json) -> PatternText:
+def _parse_splitting(
+    document: Json, ours: Json, chain: tuple[specs.NormalizerSpec, ...]
+) -> Splitting:
     written = document.get("pre_tokenizer")
     if "pattern" in ours:
-        pattern = resolve_pattern(ours["pattern"], stored=True)
+        splitting = Splitting(resolve_pattern(ours["pattern"], stored=True), Spacing(), True)
         # If these differ, the file has been edited.
-        if pipeline.render_pre_tokenizer(pattern, saved_spelling) == written:
-            return pattern
-    return pipeline.parse_pre_tokenizer(written, bool(document["model"].get("byte_level")))
+        if pre_tokenizers.render(splitting, chain, saved_spelling) == written:
+            return splitting
+    return pre_tokenizers.parse(written, chain, bool(document["model"].get("byte_level")))
 
 
 def _parse_added_tokens(entries: Any, ids: dict[str, int]) -> tuple[AddedToken, ...]:

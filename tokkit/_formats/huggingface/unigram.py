@@ -5,7 +5,7 @@ import codecs
 import msgspec
 
 from tokkit._formats.common import ids_by_name
-from tokkit._formats.huggingface.pipeline import Json, unsupported
+from tokkit._formats.huggingface.sections import Json, unsupported
 from tokkit._model import BYTES, AddedToken, Model, TextPipeline, Unigram
 from tokkit._pretokenize.patterns import pattern_for
 
@@ -69,7 +69,7 @@ def _check_out_of_reach(token: AddedToken, pipeline: TextPipeline) -> None:
     except ValueError:  # no text has that name
         return
     can_be_left = text != token.text or (
-        not token.normalized and any(_can_make(name, text) for name in pipeline.normalizers)
+        not token.normalized and any(_can_make(name, text) for name in pipeline.normalizer_names)
     )
     if can_be_left and _may_be_in_a_word(text, pipeline):
         raise unsupported(f"an added token ({token.text!r}) that is a Unigram token for other text")

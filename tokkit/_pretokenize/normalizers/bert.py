@@ -12,7 +12,7 @@ _NMT_SPACES = "\t\n\f\r\u1680\u200b\u200c\u200d\u200e\u200f\u2028\u2029\u2581\uf
 
 
 def lowercase(character: str) -> str:
-    """One character at a time, so that a final Σ becomes σ and not ς."""  # noqa: RUF002
+    """One character at a time, so that a final Σ becomes σ and not ς."""
     return character.translate(sets.NEW_LOWERCASE).lower()
 
 

@@ -46,7 +46,11 @@ class CharacterMap(Normalizer):
     def on_text(self, text: str) -> str:
         mapped = text.translate(self._images)  # This also finds the text's `right_sides`.
         right_sides = self._images.right_sides
-        return self.with_sequences(text) if right_sides and not right_sides.isdisjoint(text) else mapped
+        return (
+            self.with_sequences(text)
+            if right_sides and not right_sides.isdisjoint(text)
+            else mapped
+        )
 
     def sources(self, text: str) -> Indices:
         images = map(self._images.__getitem__, map(ord, text))
@@ -110,7 +114,9 @@ class CharacterMap(Normalizer):
 class _Images(dict[int, str]):
     """The replacement for each code point, as `str.translate` takes it."""
 
-    def __init__(self, image: Callable[[str], str], roles: Callable[[str], tuple[int, int]]) -> None:
+    def __init__(
+        self, image: Callable[[str], str], roles: Callable[[str], tuple[int, int]]
+    ) -> None:
         self._image, self.roles = image, roles
         self.right_sides: set[str] = set()
 
@@ -136,7 +142,10 @@ class _Table:
         # instead, or is empty if that would change nothing. It is None if that can't serve.
         self.printable: bytes | None = None
         ascii_images = [images[code].encode() for code in _PRINTABLE]
-        if set(map(len, ascii_images)) == {1} and not (self.flags[_PRINTABLE] >> _RIGHT_SHIFT).any():
+        if (
+            set(map(len, ascii_images)) == {1}
+            and not (self.flags[_PRINTABLE] >> _RIGHT_SHIFT).any()
+        ):
             table = bytes(range(0x20)) + b"".join(ascii_images) + bytes(range(0x7F, 256))
             self.printable = b"" if table == bytes(range(256)) else table
 
@@ -156,7 +165,10 @@ class _Table:
             changed = _CHANGED * (image != chr(code))
             flags.append(_SEEN | changed | left << _LEFT_SHIFT | right << _RIGHT_SHIFT)
             if changed:
-                self.offsets[code], self.lengths[code] = len(self.pool) + len(new), len(image.encode())
+                self.offsets[code], self.lengths[code] = (
+                    len(self.pool) + len(new),
+                    len(image.encode()),
+                )
                 new += image.encode()
         self.pool = np.append(self.pool, as_array(new))
         self.flags[codes] = flags

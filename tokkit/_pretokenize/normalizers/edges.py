@@ -51,7 +51,9 @@ class Prepend(_AtEdges):
             # The last gap before a fragment says whether a document ended there.
             gaps = np.flatnonzero(block >= FIRST_GAP_BYTE)
             gaps = gaps[block[gaps] != FILLER]
-            starts = starts[np.append(DOCUMENT_END, block[gaps])[gaps.searchsorted(starts)] == DOCUMENT_END]
+            starts = starts[
+                np.append(DOCUMENT_END, block[gaps])[gaps.searchsorted(starts)] == DOCUMENT_END
+            ]
         if self.if_missing:
             starts = starts[block[starts] != _SPACE]
         return replaced(data, starts, starts, self.text)
@@ -79,7 +81,9 @@ class Strip(_AtEdges):
         removed = []
         for start, end in zip(starts[suspects].tolist(), ends[suspects].tolist(), strict=True):
             is_start = start > 0 or self.start is not Start.AT_CUT
-            first = match.end() if is_start and (match := on_left.match(data, start, end)) else start
+            first = (
+                match.end() if is_start and (match := on_left.match(data, start, end)) else start
+            )
             last = match.start() if (match := on_right.match(data, first, end)) else end
             removed += [(start, first), (last, end)]
         match = None  # It holds on to the block's memory.

@@ -31,7 +31,10 @@ class _Precompiled(CharacterMap):
 
     def roles(self, character: str) -> tuple[int, int]:
         charsmap = self._charsmap
-        starts, continues = charsmap.starts_a_longer_key(character), charsmap.continues_a_key(character)
+        starts, continues = (
+            charsmap.starts_a_longer_key(character),
+            charsmap.continues_a_key(character),
+        )
         return _LONG_KEY * starts, _LONG_KEY * continues
 
     def can_divide(self, before: str, after: str) -> bool:

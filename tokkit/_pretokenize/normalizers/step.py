@@ -102,7 +102,9 @@ def spacers_for(spacing: Spacing, has_only_spaces: bool) -> list[Normalizer]:
 
 
 def _built(spec: NormalizerSpec) -> list[Normalizer]:
-    return [NORMALIZERS[spec]] if isinstance(spec, str) and spec in NORMALIZERS else _from_file(spec)
+    return (
+        [NORMALIZERS[spec]] if isinstance(spec, str) and spec in NORMALIZERS else _from_file(spec)
+    )
 
 
 @functools.lru_cache(maxsize=32)
@@ -124,7 +126,9 @@ def _from_file(spec: NormalizerSpec) -> list[Normalizer]:
         case normalizers.Bert():
             return [bert.Bert(spec)]
         case normalizers.Precompiled(charsmap, by_grapheme):
-            return [(precompiled.ByGrapheme if by_grapheme else precompiled.ByLongestMatch)(charsmap)]
+            return [
+                (precompiled.ByGrapheme if by_grapheme else precompiled.ByLongestMatch)(charsmap)
+            ]
         case "whitespace":
             return [*_from_file("spaces"), Squeeze(" ")]
     images = {

@@ -1,0 +1,199 @@
+"""Reads a `.model` file."""
+
+from dataclasses import replace
+from typing import Any
+
+from tokkit._formats.common import byte_fallback_ids, vocab_of
+from tokkit._formats.huggingface.normalizers import SPACES_ONLY
+from tokkit._formats.huggingface.sections import unsupported
+from tokkit._formats.sentencepiece.messages import (
+    BPE_MODEL,
+    MARK,
+    ROLES,
+    UNIGRAM_MODEL,
+    PieceType,
+    model_message,
+    user_defined_score,
+)
+from tokkit._formats.side_files import SideFiles
+from tokkit._model import (
+    BPE,
+    AddedToken,
+    Merge,
+    Model,
+    PieceAlphabet,
+    Spacing,
+    Template,
+    TextPipeline,
+    Unigram,
+)
+from tokkit._model.joining import JoinLikeSentencePiece
+from tokkit._model.normalizers import NormalizerSpec, Precompiled, Prepend, Replace, Squeeze
+from tokkit._pretokenize.normalizers import Normalize, normalizers_for
+from tokkit._pretokenize.spaced_patterns import METASPACE
+
+MAX_PIECE_CHARACTERS = 4096
+_SAME_IDS = ("Gemma", "Llama", "T5")  # transformers's classes that keep the file's ids
+_T5_SENTINELS = 100
+
+Piece = tuple[str, float, int]  # its name, its score and its type
+
+
+def parse(data: bytes, side: SideFiles | None) -> Model | None:
+    """The model, or None if the file is no protobuf. `side` is for a model that is a folder."""
+    from google.protobuf.message import DecodeError
+
+    try:
+        message = model_message().FromString(data)
+    except DecodeError:
+        return None
+    if not (message.HasField("trainer_spec") and message.HasField("normalizer_spec")):
+        return None
+    _check_options(message)
+    pieces: list[Piece] = [(each.piece, each.score, each.type) for each in message.pieces]
+    ids = _ids(pieces)
+    alphabet = _alphabet(pieces, ids, message.trainer_spec.byte_fallback)
+    vocab = vocab_of({id: name for name, id in ids.items()}, alphabet)
+    is_bpe = message.trainer_spec.model_type == BPE_MODEL
+    algorithm = _bpe(pieces, ids) if is_bpe else _unigram(pieces)
+    pipeline = _pipeline(message.normalizer_spec, pieces, is_bpe)
+    if isinstance(algorithm, Unigram) and b" " in vocab.values():
+        if not any(b" " in vocab[id][1:] for id in algorithm.scores):
+            pipeline = replace(pipeline, pattern=METASPACE.text)
+
+    spec = message.normalizer_spec
+    start = (
+        "marks" if spec.remove_extra_whitespaces else "mark" if spec.add_dummy_prefix else "keep"
+    )
+    joining = JoinLikeSentencePiece(start, message.trainer_spec.unk_surface)
+    model = Model(vocab, algorithm, pipeline, alphabet, _template(message, pieces, ids), joining)
+    return model if side is None else _as_in_transformers(model, side)
+
+
+def _check_options(message: Any) -> None:
+    trainer = message.trainer_spec
+    refused = {
+        "a model of whole words or of characters": trainer.model_type
+        not in (UNIGRAM_MODEL, BPE_MODEL),
+        "treat_whitespace_as_suffix": trainer.treat_whitespace_as_suffix,
+        "a model without escape_whitespaces": not message.normalizer_spec.escape_whitespaces,
+        "a denormalizer": message.denormalizer_spec.precompiled_charsmap,
+    }
+    if part := next((part for part, is_used in refused.items() if is_used), None):
+        raise unsupported(part)
+
+
+def _ids(pieces: list[Piece]) -> dict[str, int]:
+    ids: dict[str, int] = {}
+    for id, (name, _, kind) in enumerate(pieces):
+        if not isinstance(name, str) or not 0 < len(name) <= MAX_PIECE_CHARACTERS:
+            raise ValueError(
+                f"piece {id} must be UTF-8 of 1 to {MAX_PIECE_CHARACTERS:,} characters"
+            )
+        if not PieceType.NORMAL <= kind <= PieceType.BYTE:
+            raise unsupported(f"the type {kind} of piece {id}")
+        if ids.setdefault(name, id) != id:
+            raise ValueError(f"the ids {ids[name]} and {id} are both spelt {name!r}")
+    return ids
+
+
+def _alphabet(pieces: list[Piece], ids: dict[str, int], byte_fallback: bool) -> PieceAlphabet:
+    unknown = [id for id, (_, _, kind) in enumerate(pieces) if kind == PieceType.UNKNOWN]
+    if len(unknown) != 1:
+        raise ValueError(f"it must have one unknown piece, and has {len(unknown):,}")
+    byte_ids = byte_fallback_ids(ids, MARK) if byte_fallback else ()
+    return PieceAlphabet(MARK, unknown=unknown[0], fuse_unknown=True, byte_ids=byte_ids)
+
+
+def _bpe(pieces: list[Piece], ids: dict[str, int]) -> BPE:
+    """sentencepiece joins any two neighbours that spell a piece, so each such pair is a merge."""
+    normal = {name: ids[name] for name, _, kind in pieces if kind == PieceType.NORMAL}
+    if lacking := set("".join(normal)) - normal.keys():
+        raise unsupported(f"a BPE piece with a character ({min(lacking)!r}) that is not a piece")
+    for name, _, kind in pieces:
+        if kind == PieceType.UNUSED or (len(name) == 1 and kind == PieceType.CONTROL):
+            raise unsupported(f"the {PieceType(kind).name.lower()} piece {name!r} in a BPE model")
+    merges: list[Merge] = []
+    order = []
+    for name, id in normal.items():
+        for at in range(1, len(name)):
+            if name[:at] in normal and name[at:] in normal:
+                # Of equal scores, the longer left side goes first. A run then grows from its left.
+                order.append((-pieces[id][1], -at, -len(name), len(merges)))
+                merges.append((normal[name[:at]], normal[name[at:]], id))
+    scores = {id: pieces[id][1] for id in normal.values()}
+    return BPE([merges[key[-1]] for key in sorted(order)], scores=scores)
+
+
+def _unigram(pieces: list[Piece]) -> Unigram:
+    scores = {id: score for id, (_, score, kind) in enumerate(pieces) if kind == PieceType.NORMAL}
+    user_defined = {
+        id: user_defined_score(name)
+        for id, (name, _, kind) in enumerate(pieces)
+        if kind == PieceType.USER_DEFINED
+    }
+    return Unigram(scores | user_defined, frozenset(user_defined), float32=True)
+
+
+def _pipeline(spec: Any, pieces: list[Piece], is_bpe: bool) -> TextPipeline:
+    table: list[NormalizerSpec] = []
+    if spec.precompiled_charsmap:
+        table.append(Precompiled(spec.precompiled_charsmap, by_grapheme=False))
+    prefix = [Prepend(" ")] * spec.add_dummy_prefix
+    within = [*table, Squeeze()] if spec.remove_extra_whitespaces else table
+    normalizers = (
+        [*within, SPACES_ONLY, *prefix] if spec.remove_extra_whitespaces else [*prefix, *table]
+    )
+
+    normalize, tokens = Normalize(normalizers_for(within)), []
+    for id, (name, _, kind) in enumerate(pieces):
+        if kind in (PieceType.CONTROL, PieceType.UNKNOWN):
+            tokens.append(AddedToken(name, id))
+        elif kind == PieceType.USER_DEFINED:
+            # sentencepiece shields such a piece from the normalizer, and tokkit doesn't.
+            if normalize.on_text(plain := name.replace(MARK, "")) != plain:
+                raise unsupported(
+                    f"a user-defined piece ({name!r}) that the normalizer would change"
+                )
+            if is_bpe:
+                tokens.append(AddedToken(name, id, False, normalized=True, user_defined=True))
+    if any(token.user_defined and MARK in token.text for token in tokens):
+        normalizers.append(Replace(MARK, " "))
+    return TextPipeline(None, tuple(tokens), tuple(normalizers), Spacing(mark=MARK))
+
+
+def _template(message: Any, pieces: list[Piece], ids: dict[str, int]) -> Template:
+    """The file names its BOS and EOS, but doesn't say whether to add them."""
+    settings = {"unk_token": next(name for name, _, kind in pieces if kind == PieceType.UNKNOWN)}
+    for role in ROLES:
+        name = getattr(message.trainer_spec, f"{role}_piece")
+        if name in ids and pieces[ids[name]][2] == PieceType.CONTROL:
+            settings[f"{role}_token"] = name
+    return Template(settings=settings)
+
+
+def _as_in_transformers(model: Model, side: SideFiles) -> Model:
+    """Follow what the folder's tokenizer class does with the file."""
+    if side.class_name is not None and side.family not in _SAME_IDS:
+        raise ValueError(
+            f"the folder's tokenizer ({side.class_name}) may give the file's pieces other ids: load "
+            "its tokenizer.json, or for sentencepiece's own ids, give the path of the file itself"
+        )
+    pipeline = model.pipeline
+    has_prefix = Prepend(" ") in pipeline.normalizers
+    if has_prefix and side.family == "Llama":
+        others = tuple(spec for spec in pipeline.normalizers if spec != Prepend(" "))
+        if side.given.get("add_prefix_space") is False:
+            model = replace(model, joining=replace(model.joining, start="keep"))  # type: ignore[call-arg]
+            pipeline = replace(pipeline, normalizers=others)
+        elif side.given.get("legacy") is False:
+            pipeline = replace(pipeline, normalizers=others, spacing=Spacing("first", mark=MARK))
+    if side.family == "T5" and not side.numbered:  # Its sentinels are numbered from the last.
+        count = int(side.given.get("extra_ids", _T5_SENTINELS))
+        if not 0 <= count <= len(model.vocab):
+            raise ValueError(f"extra_ids must be from 0 to the size of the vocabulary, not {count}")
+        names = {model.alphabet.name_of(token) for token in model.vocab.values()}
+        new = [text for n in reversed(range(count)) if (text := f"<extra_id_{n}>") not in names]
+        added = (AddedToken(text, id) for id, text in enumerate(new, len(model.vocab)))
+        pipeline = replace(pipeline, added_tokens=(*pipeline.added_tokens, *added))
+    return replace(model, pipeline=pipeline)

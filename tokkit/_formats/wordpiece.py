@@ -1,0 +1,126 @@
+"""BERT's vocab.txt, which has one token on each line. A token's id is its line's number, from 0."""
+
+import logging
+
+from tokkit._formats.accepted import BASICS
+from tokkit._formats.common import Rendered, ids_by_name, vocab_of
+from tokkit._formats.file_names import WORDPIECE
+from tokkit._formats.side_files import SideFiles
+from tokkit._model import AddedToken, Model, PieceAlphabet, Spacing, TextPipeline, WordPiece
+from tokkit._model.guards import Accepted
+from tokkit._model.joining import JoinWords
+from tokkit._model.normalizers import WHITESPACE, Bert
+from tokkit._model.template import Json
+from tokkit._pretokenize.spaced_patterns import BERT
+
+logger = logging.getLogger("tokkit")
+
+ACCEPTED: Accepted = {
+    **BASICS,
+    Model: (*BASICS[Model], "alphabet", "joining"),
+    WordPiece: (),
+    PieceAlphabet: ("prefix", "unknown"),
+    TextPipeline: ("pattern", "added_tokens", "normalizers", "spacing"),
+    AddedToken: ("text", "id", "special", "lstrip", "rstrip", "normalized"),
+    Spacing: ("whitespace",),
+    Bert: ("handle_chinese_chars", "strip_accents", "lowercase"),
+    JoinWords: ("prefix", "cleanup"),
+}
+_PREFIX = "##"
+_SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
+_FAMILIES = ("Bert", "DistilBert", "MPNet")  # Other classes split the text in other ways.
+
+
+def bert_model(ids: dict[str, int], unknown: str, normalizer: Bert) -> Model:
+    """A WordPiece model with BERT's rules, and as yet no special tokens."""
+    alphabet = PieceAlphabet(prefix=_PREFIX, unknown=ids[unknown])
+    pipeline = TextPipeline(BERT.text, (), (normalizer,), Spacing(whitespace="drop"))
+    vocab = vocab_of({id: name for name, id in ids.items()}, alphabet)
+    return Model(vocab, WordPiece(), pipeline, alphabet, joining=JoinWords(_PREFIX, cleanup=True))
+
+
+def parse(data: bytes, side: SideFiles) -> Model | None:
+    """The model, or None if no line of the file is the unknown token."""
+    if side.class_name is not None and side.family not in _FAMILIES:
+        raise ValueError(
+            f"the tokenizer beside it ({side.class_name}) doesn't split text as BERT does: load "
+            "that model's tokenizer.json"
+        )
+    settings = side.settings
+    unknown = settings.get("unk_token") or "[UNK]"
+    if unknown.encode() not in data.split():
+        return None
+    lines = data.decode().rstrip(WHITESPACE).split("\n")
+    # As in the other libraries, a token that is listed twice has the later id.
+    ids = {line.rstrip(WHITESPACE): id for id, line in enumerate(lines)}
+    if unknown not in ids:
+        return None
+    if settings.get("do_basic_tokenize") is False or settings.get("never_split"):
+        raise ValueError("the settings do_basic_tokenize and never_split are not supported")
+    lowercase = bool(settings["do_lower_case"]) if "do_lower_case" in settings else _is_uncased(ids)
+    accents, chinese = (
+        settings.get("strip_accents", lowercase),
+        settings.get("tokenize_chinese_chars", True),
+    )
+    return bert_model(ids, unknown, Bert(True, bool(chinese), bool(accents), lowercase))
+
+
+def _has_capitals(ids: dict[str, int]) -> bool:
+    return any(name.isascii() and name.isalpha() and not name.islower() for name in ids)
+
+
+def _is_uncased(ids: dict[str, int]) -> bool:
+    if not _has_capitals(ids):
+        return True
+    logger.warning(
+        "the vocabulary has capitals, so text is not lowercased. transformers would lowercase it, "
+        "unless tokenizer_config.json sets do_lower_case to false"
+    )
+    return False
+
+
+def settings_for(model: Model) -> Json:
+    """What tokenizer_config.json must say, because vocab.txt doesn't."""
+    [normalizer] = model.pipeline.normalizers
+    assert isinstance(normalizer, Bert) and isinstance(model.alphabet, PieceAlphabet)
+    assert model.alphabet.unknown is not None
+    return {
+        "do_lower_case": normalizer.lowercase,
+        "strip_accents": normalizer.strip_accents,
+        "tokenize_chinese_chars": normalizer.handle_chinese_chars,
+        "unk_token": model.alphabet.name_of(model.vocab[model.alphabet.unknown]),
+    }
+
+
+def render(model: Model) -> Rendered:
+    alphabet, pipeline = model.alphabet, model.pipeline
+    is_bert = pipeline.pattern == BERT.text and pipeline.normalizer_names == ("bert",)
+    if not (is_bert and isinstance(alphabet, PieceAlphabet) and alphabet.prefix == _PREFIX):
+        raise ValueError(
+            'the format is for tokenizers that work as BERT\'s: use format="huggingface"'
+        )
+    ids = ids_by_name(model)
+    if list(ids.values()) != list(range(len(ids))):
+        raise ValueError("the ids must have no gaps: give special tokens the next ids")
+    # A word could become any token of the file, so added tokens are left to tokenizer_config.json.
+    names = list(ids)[: max(model.vocab) + 1]
+    if bad := next((n for n in names if "\n" in n or "\r" in n or n != n.rstrip(WHITESPACE)), None):
+        raise ValueError(f'a line can\'t hold the token {bad!r}: use format="huggingface"')
+    return Rendered({WORDPIECE: "".join(f"{name}\n" for name in names).encode()})
+
+
+def check_stands_alone(model: Model) -> None:
+    """Refuse a model that would load as another if no tokenizer_config.json lay beside it."""
+    ids = ids_by_name(model)
+    lowercase = not _has_capitals(ids)
+    specials = {AddedToken(text, ids[text]) for text in _SPECIAL_TOKENS if text in ids}
+    if (
+        model.pipeline.normalizers != (Bert(True, True, lowercase, lowercase),)
+        or set(model.added_tokens) != specials
+        or settings_for(model)["unk_token"] != "[UNK]"
+        or any(token.id not in model.vocab for token in specials)
+    ):
+        raise ValueError(
+            "a vocab.txt alone would not say how this tokenizer normalizes text, or which tokens "
+            "are special: name a folder, which also gets a tokenizer_config.json"
+        )
