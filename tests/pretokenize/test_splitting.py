@@ -1,7 +1,7 @@
 """The masks of blocks and of strings, and the cuts, against `regex`."""
 
 import random
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -139,6 +139,12 @@ def test_short_strings(pattern, layout):
         assert string_words(text, pattern, layout) == words, ascii(text)
 
 
+@pytest.mark.parametrize("pattern", ["cl100k", "llama3", "o200k"])
+def test_every_short_mix_of_blanks_newlines_and_tails(pattern):
+    texts = ["".join(atoms) for atoms in product(" \u2003\n/a", repeat=6)]
+    assert_splits_like_regex(texts, pattern)
+
+
 @pytest.mark.parametrize("layout", [ShortString, LongString])
 @pytest.mark.parametrize("pattern", ["gpt2", "llama3", "o200k"])
 def test_strings_with_many_contractions(pattern, layout):
@@ -200,6 +206,13 @@ def test_spread_reaches_what_single_steps_reach(seed, backward):
     assert_on_every_kind_of_mask(
         runs.spread_back if backward else runs.spread, seeds, path, expected
     )
+
+
+@pytest.mark.parametrize("share", [0, 0.01, 0.05, 0.1, 1])
+def test_a_mask_from_few_or_many_positions(share):
+    flags = np.random.default_rng(0).random(6400) < share
+    mask = bits.pack(flags)
+    assert np.array_equal(bits.from_positions(np.flatnonzero(flags), mask), mask)
 
 
 @given(st.integers(0, 2**32))

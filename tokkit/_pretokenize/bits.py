@@ -102,6 +102,10 @@ def positions(bits: Bits) -> Indices:
 
 def from_positions(places: Indices, like: Bits) -> Bits:
     """Make a mask of the same length as `like`, with the bits at `places` set."""
+    if len(places) > 4 * len(like):  # For so many, a flag for each byte is less work.
+        flags = np.zeros(64 * len(like), np.bool_)
+        flags[places] = True
+        return pack(flags)
     bits = np.zeros(len(like), np.uint64)
     np.add.at(bits, places >> 6, _bit_of(places))
     return bits

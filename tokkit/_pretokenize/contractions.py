@@ -31,9 +31,11 @@ _LOWERCASE_LENGTHS, _ANY_CASE_LENGTHS = _lengths()
 
 def in_block(text: Bytes, apostrophes: Indices, any_case: bool) -> tuple[Indices, Indices]:
     """The starts and the ends of the contractions at any of these apostrophes."""
-    first, second = text.take(apostrophes + 1, mode="clip"), text.take(apostrophes + 2, mode="clip")
-    ends = apostrophes + (_ANY_CASE_LENGTHS if any_case else _LOWERCASE_LENGTHS)[first, second]
-    found = (apostrophes < ends) & (ends <= len(text))
+    pairs = text.take(apostrophes + 1, mode="clip").astype(np.uint16) << 8
+    pairs |= text.take(apostrophes + 2, mode="clip")
+    lengths = (_ANY_CASE_LENGTHS if any_case else _LOWERCASE_LENGTHS).take(pairs)
+    ends = apostrophes + lengths
+    found = (lengths > 0) & (ends <= len(text))
     return apostrophes[found], ends[found]
 
 

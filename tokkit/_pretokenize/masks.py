@@ -19,7 +19,8 @@ operation. GPT-2's pattern splits a text like this:
 
 Each public function takes a text's classes, `c`, and returns the starts of its pattern's matches
 (see patterns.py). Its bits mean nothing at the text's start, at its end, in a gap and just after
-one. Punctuation here means every character that is not a letter, a digit or whitespace.
+one. Punctuation here means every character that is not a letter, a digit or whitespace, and a
+blank is any whitespace but a newline.
 """
 
 from typing import Protocol
@@ -109,12 +110,9 @@ def cl100k(
     """
     letter = c.letter | c.marks() if marks_are_letters else c.letter
     punctuation = c.solid ^ letter ^ c.digit
-    whitespace, newline = c.whitespace, c.newlines()
-    starts = _letter_and_punctuation_starts(c, letter, punctuation, newline)
-    # A word of punctuation keeps the newlines after it as its tail: `.\n\n`.
-    if newline and (tails := punctuation << c.step & newline):
-        whitespace ^= spread(tails, newline, c.step)
-    starts |= _whitespace_starts(c, whitespace, newline, whole_at_end)
+    blank = c.whitespace ^ newline if (newline := c.newlines()) else c.whitespace
+    starts = _letter_and_punctuation_starts(c, letter, punctuation, blank)
+    starts |= _whitespace_starts(c, blank, newline, punctuation, whole_at_end)
     if c.digit:
         starts |= c.groups(c.digit, digits)
 
@@ -132,8 +130,9 @@ def o200k(c: Classes[M], digits: int = 3, contractions: bool = True) -> M | None
     settled = _o200k_punctuation_and_tails(c, marks, newline)
     if settled is None:
         return None
-    punctuation, tails = settled
+    all_punctuation, punctuation = settled
     letter = c.letter | (marks & ~punctuation) if marks else c.letter
+    blank = c.whitespace ^ newline
 
     # A contraction is taken out of both classes. No word then starts inside it, and one starts
     # right after it: `it'sa` gives `it's`, `a`.
@@ -141,8 +140,8 @@ def o200k(c: Classes[M], digits: int = 3, contractions: bool = True) -> M | None
         letter, punctuation = letter & ~joined, punctuation & ~joined
     starts = (
         _o200k_capital_starts(c, letter)
-        | _letter_and_punctuation_starts(c, letter, punctuation, newline)
-        | _whitespace_starts(c, c.whitespace & ~tails, newline, False)
+        | _letter_and_punctuation_starts(c, letter, punctuation, blank)
+        | _whitespace_starts(c, blank, newline, all_punctuation, False)
     )
     return starts | c.groups(c.digit, digits) if c.digit else starts
 
@@ -171,39 +170,47 @@ def superword(c: Classes[M]) -> M:
     return (run_ends ^ single_spaces) | every_fourth
 
 
-def _letter_and_punctuation_starts(c: Classes[M], letter: M, punctuation: M, newline: M) -> M:
+def _letter_and_punctuation_starts(c: Classes[M], letter: M, punctuation: M, blank: M) -> M:
     """Find the letters and the punctuation that start words.
 
     A word of punctuation may start with one space: ` ...`. A word of letters may start with one
-    punctuation mark, or with one whitespace character other than a newline: `.com`, ` the`. A
-    punctuation mark that is already in a word stays there: `a .com` gives `a`, ` .`, `com`.
+    punctuation mark, or with one blank: `.com`, ` the`. A punctuation mark that is already in a
+    word stays there: `a .com` gives `a`, ` .`, `com`.
     """
-    punctuation_starts = punctuation & ~((punctuation | c.space) << c.step)
-    joins_a_letter = letter | (c.whitespace ^ newline) | c.whole(punctuation_starts)
-    return punctuation_starts | (letter & ~(joins_a_letter << c.step))
+    step = c.step
+    punctuation_starts = punctuation ^ (punctuation & (punctuation | c.space) << step)
+    joins_a_letter = letter | blank | c.whole(punctuation_starts)
+    return punctuation_starts | (letter ^ (letter & joins_a_letter << step))
 
 
-def _whitespace_starts(c: Classes[M], whitespace: M, newline: M, whole_at_end: bool) -> M:
+def _whitespace_starts(
+    c: Classes[M], blank: M, newline: M, punctuation: M, whole_at_end: bool
+) -> M:
     r"""A run of whitespace is split after its last newline, and again before a word that follows.
 
     The second split gives the run's last character to that word, or leaves it alone if it can't
-    join: `a \n   b` gives `a`, ` \n`, `  `, ` b`.
+    join: `a \n   b` gives `a`, ` \n`, `  `, ` b`. A word of punctuation keeps the newlines after
+    it as its tail, and the run starts after those: `.\n\n b` gives `.\n\n`, ` b`.
     """
     step = c.step
-    starts = whitespace & ~(whitespace << step)
-    indent = whitespace  # what follows a run's last newline, or the whole run if it has none
-    if newline := newline & whitespace:
-        indent ^= spread_back(newline, whitespace, step)
-        after_newline = indent & newline << step
-        if whole_at_end and after_newline:
-            at_end = indent & ~((c.whitespace | c.solid) >> step)
-            after_newline &= ~spread_back(at_end, indent, step)
-        starts |= after_newline
-    return starts | c.first_of(indent & c.solid >> step)
+    starts = (blank ^ (blank & blank << step)) | c.first_of(blank & c.solid >> step)
+    if not newline:
+        return starts
+    starts |= newline & (c.solid ^ punctuation) << step
+
+    # So far, each run of blanks starts a word. That is wrong for one between two newlines, unless
+    # the first is in a tail: `a\n \n` gives `a`, `\n \n`, but `.\n \n` gives `.\n`, ` \n`.
+    last_blanks = blank & newline >> step
+    if whole_at_end:
+        last_blanks |= blank & ~((c.whitespace | c.solid) >> step)
+    if last_blanks and (between := spread_back(last_blanks, blank, step) & newline << step):
+        tails = spread(newline & punctuation << step, newline, step)
+        starts ^= between & ~(tails << step)
+    return starts
 
 
 def _o200k_punctuation_and_tails(c: Classes[M], marks: M, newline: M) -> tuple[M, M] | None:
-    r"""Find o200k's runs of punctuation and their tails, or None if that takes too many passes.
+    r"""Find all of o200k's punctuation and the part outside tails, or None after too many passes.
 
     A tail is a newline after punctuation, with the newlines and slashes that follow: `;\n//`.
 
@@ -219,11 +226,11 @@ def _o200k_punctuation_and_tails(c: Classes[M], marks: M, newline: M) -> tuple[M
         tails = spread(punctuation << step & newline, newline_or_slash, step)
         outside_tails = plain & ~tails
         if not marks:
-            return outside_tails, tails
+            return plain, outside_tails
         takes_marks = c.groups(outside_tails, 1) & (outside_tails | c.space) << step
         with_marks = plain | spread(takes_marks, outside_tails | marks, step)
         if with_marks == punctuation:
-            return punctuation & ~tails, tails
+            return punctuation, punctuation & ~tails
         punctuation = with_marks
     return None
 
@@ -255,7 +262,7 @@ def _o200k_capital_starts(c: Classes[M], letter: M) -> M:
     lower = c.lowercase() & letter
     if after_caseless := starts & ~(lower << step):
         # It does so even with caseless letters between them: `a中Bc` gives `a中`, `Bc`.
-        starts &= spread(lower, other, step) << step
+        starts &= spread(lower, other ^ lower, step) << step
         # After a caseless letter, capitals also start a word if they end the run of letters:
         # `中AB` gives `中`, `AB`, but `中ABc` is one word.
         starts |= after_caseless & spread_back(upper & ~(letter >> step), upper, step)

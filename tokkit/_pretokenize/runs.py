@@ -18,8 +18,8 @@ def spread(seeds: M, path: M, stride: int) -> M:
     path    ..111.11.1.
     result  .1111...11.
     """
-    while (reached := seeds | (seeds << stride & path)) != seeds:
-        seeds = reached
+    while reached := seeds << stride & path:
+        seeds |= reached
         path &= path << stride  # A double step needs both its halves to land on the path.
         stride *= 2
     return seeds
@@ -27,8 +27,8 @@ def spread(seeds: M, path: M, stride: int) -> M:
 
 def spread_back(seeds: M, path: M, stride: int) -> M:
     """The same as `spread`, toward the start of the text."""
-    while (reached := seeds | (seeds >> stride & path)) != seeds:
-        seeds = reached
+    while reached := seeds >> stride & path:
+        seeds |= reached
         path &= path >> stride
         stride *= 2
     return seeds
@@ -41,8 +41,10 @@ def group_starts(runs: M, size: int, stride: int) -> M:
     size 3  .1..1..1.1.
     """
     firsts = runs ^ (path := runs & runs << stride)
-    for _ in range(size - 2):
+    covered = 2  # `path` has the places that end this many steps of a run
+    while path and covered < size:
         path &= path << stride
+        covered += 1
     return spread(firsts, path, size * stride) if path else firsts
 
 
