@@ -21,7 +21,9 @@ from tokkit._runtime.lender import Lender
 from tokkit._runtime.randomness import fresh_seed
 
 SPECIAL_MODES = ("match", "text", "raise")
-TINY_TEXT = 20  # For fewer characters than this, a regex splits faster than masks do.
+# For fewer ASCII characters than this, a regex splits faster than masks do. The classes of other
+# characters cost more to find, so for those the limit is twice as high.
+TINY_TEXT = 16
 # From this many characters on, a text is split as a block, which has a high cost per call.
 BLOCK_FROM_WITHOUT_MASKS = 800  # where a regex would split the string
 BLOCK_FROM_WITH_STEPS = 4096  # where a step would work on the string's fragments
@@ -93,7 +95,7 @@ class Encoding:
 
         def encode_plain(text: str) -> list[int]:
             length = len(text)
-            if length >= TINY_TEXT:
+            if length >= 2 * TINY_TEXT or (length >= TINY_TEXT and text.isascii()):
                 classes = ShortString(text) if length < LONG_STRING else LongString(text)
                 if (starts := rule(classes)) is not None:
                     flags = starts.to_bytes(length * classes.step // 8 + 1, "little")

@@ -21,7 +21,7 @@ import numpy as np
 from tokkit._pretokenize import contractions, stand_ins
 from tokkit._pretokenize.runs import group_starts
 
-LONG_STRING = 400  # From this many characters on, packing the bits is worth its cost.
+LONG_STRING = 800  # From this many characters on, packing the bits is worth its cost.
 
 # The number of each class's bit. There are nine classes for eight bits, so two share one.
 _LETTER, _DIGIT, _WHITESPACE, _SPACE, _NEWLINE, _MARK, _UPPERCASE, _LOWERCASE_OR_SLASH = range(8)
@@ -57,9 +57,10 @@ _table[:_PAGE_SIZE] = list(_BY_ASCII[:_PAGE_SIZE])
 
 
 def _classes_of(text: str) -> bytes:
-    """Return a byte for each character, with a bit for each of its classes."""
-    if text.isascii():
-        return text.encode().translate(_BY_ASCII)
+    """Return a byte for each character, with a bit for each of its classes.
+
+    Callers translate ASCII text with `_BY_ASCII` instead, which is much faster.
+    """
     code_points = np.frombuffer(utf_32_le_encode(text)[0], _UTF32)
     while _UNKNOWN in (classes := _table.take(code_points).tobytes()):
         unknown = code_points[np.frombuffer(classes, np.uint8) == _UNKNOWN]
@@ -127,7 +128,8 @@ class ShortString(_String):
 
     def __init__(self, text: str) -> None:
         self._text, self.step = text, 8
-        self._classes = classes = _from_bytes(_classes_of(text), "little")
+        each = text.encode().translate(_BY_ASCII) if text.isascii() else _classes_of(text)
+        self._classes = classes = _from_bytes(each, "little")
         self._everywhere = everywhere = _EVERYWHERE[len(text)]
         self.letter = classes & everywhere
         self.digit = classes >> _DIGIT & everywhere
@@ -149,7 +151,8 @@ class LongString(_String):
 
     def __init__(self, text: str) -> None:
         self._text, self.step = text, 1
-        flags = np.frombuffer(_classes_of(text), np.uint8) & _EACH_BIT
+        each = text.encode().translate(_BY_ASCII) if text.isascii() else _classes_of(text)
+        flags = np.frombuffer(each, np.uint8) & _EACH_BIT
         self._rows = np.packbits(flags, 1, "little").tobytes()  # a row for each class
         self._size = len(self._rows) // 8
         self.letter = self._mask(_LETTER)
