@@ -20,7 +20,7 @@ from cpython.ref cimport Py_XINCREF
 from cpython.unicode cimport PyUnicode_AsUTF8String, PyUnicode_GetLength
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from tokkit._kernels.dropout cimport Dropout, scramble
 from tokkit._kernels.native cimport checked, likely, new_table, prefetch, reserve
@@ -98,24 +98,50 @@ def list_of_ids(const int32_t[::1] ids not None):
     return as_list(&ids[0], ids.shape[0])
 
 
+# `deposits[places][bits]` has the lowest of `bits`, in order, at the set bits of `places`. Both are
+# four bits wide. For example, the places 1101 and the bits 0110 give 1100.
+cdef uint8_t deposits[16][16]
+
+
+cdef void fill_deposits() noexcept:
+    cdef int places, bits, lowest
+    for places in range(1, 16):
+        lowest = places & -places
+        for bits in range(16):
+            deposits[places][bits] = lowest * (bits & 1) | deposits[places ^ lowest][bits >> 1]
+
+
+fill_deposits()
+
+
 cdef void starts_by_byte(
-    const uint8_t* text, Py_ssize_t size, const uint8_t* flags, Py_ssize_t step, uint64_t* starts
+    const uint8_t* text, Py_ssize_t size, const uint8_t* flags, Py_ssize_t characters,
+    Py_ssize_t step, uint64_t* starts
 ) noexcept nogil:
     """Copy bit `i * step` of `flags` to the bit of `starts` for character i's first byte."""
     cdef uint8_t* result = <uint8_t*>starts
-    cdef Py_ssize_t group, i, at = 0
-    cdef uint64_t bits, is_first
-    for group in range(size // 8 + 1):
-        if 8 * group + 8 <= size and not read_8(text + 8 * group) & EACH_BYTE << 7:
-            bits = eight_flags(flags, at, step)  # Eight ASCII bytes are eight characters.
-            at += 8 * step
+    cdef Py_ssize_t i, done = 0, at = 0
+    cdef uint64_t bits, eight, is_first, places, counts
+    while at + 8 <= characters:  # Eight bytes are at most eight characters.
+        bits, eight = eight_flags(flags, at * step, step), read_8(text + done)
+        if not eight & EACH_BYTE << 7:
+            at += 8
         else:
-            bits = 0
-            for i in range(min(size - 8 * group, 8)):
-                is_first = text[8 * group + i] & 0xC0 != 0x80
-                bits |= (flags[at >> 3] >> (at & 7) & is_first) << i
-                at += step * is_first
-        result[group] = <uint8_t>bits
+            is_first = (~eight >> 7 | eight >> 6) & EACH_BYTE  # Any other byte is 10xxxxxx.
+            places = is_first * GATHER >> 56
+            counts = is_first * EACH_BYTE  # Each byte counts the first bytes up to itself.
+            bits = (
+                deposits[places & 15][bits & 15]
+                | deposits[places >> 4][bits >> (counts >> 24 & 7) & 15] << 4
+            )
+            at += counts >> 56
+        result[done >> 3] = <uint8_t>bits
+        done += 8
+    memset(result + (done >> 3), 0, (size // 64 + 1) * 8 - (done >> 3))
+    for i in range(done, size):
+        is_first = text[i] & 0xC0 != 0x80
+        result[i >> 3] |= (flags[at * step >> 3] >> (at * step & 7) & is_first) << (i & 7)
+        at += is_first
 
 
 cdef inline uint64_t eight_flags(
@@ -252,6 +278,7 @@ cdef class Encoder:
             ends[i] = self.ends[i]
         return ids_array[:size], ends_array
 
+    @cython.binding(False)  # A plain built-in method is quicker to call.
     def encode_words(self, list words not None):
         """Return the ids of words that are `str` or `bytes`, as a list.
 
@@ -273,12 +300,14 @@ cdef class Encoder:
         finally:
             free(ids)
 
+    @cython.binding(False)
     def encode_string(self, str text not None, bytes starts not None, Py_ssize_t step):
         """Return the ids of a string, as a list. Threads may share an encoder for this too.
 
         Bit `i * step` of `starts` is set if a word starts at character i. A step is 1 or 8.
         """
-        if step != 1 and step != 8 or len(starts) <= PyUnicode_GetLength(text) * step // 8:
+        cdef Py_ssize_t characters = PyUnicode_GetLength(text)
+        if step != 1 and step != 8 or len(starts) <= characters * step // 8:
             raise ValueError("starts must have 1 or 8 bits for each character and for the end")
         cdef bytes data = PyUnicode_AsUTF8String(text)
         cdef Py_ssize_t length = len(data), elements = length // 64 + 1, size = 0
@@ -287,8 +316,7 @@ cdef class Encoder:
         cdef Gaps none = Gaps(NULL, NULL, -1)
         cdef WordBatch batch
         try:
-            bits[elements - 1] = 0
-            starts_by_byte(data, length, starts, step, bits)
+            starts_by_byte(data, length, starts, characters, step, bits)
             rewind_batch(&batch, length, bits)
             while next_batch(&batch):
                 size = self.encode_batch(data, &batch, &none, ids, size)
