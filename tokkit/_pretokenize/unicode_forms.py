@@ -8,20 +8,22 @@ first. The text stays equivalent, which means that its normal form stays the sam
 
 import unicodedata
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import regex
+from numpy.typing import NDArray
 
-from tokkit._runtime.arrays import Bytes, Indices, as_array
+from tokkit._runtime.arrays import Bytes, Indices, as_array, distinct
 
 Form = Literal["NFC", "NFD", "NFKC", "NFKD"]
 
 # The marks that are sorted, and the five other characters that decompose into nothing but those.
 MARK = r"[\P{ccc=0}\u0f73\u0f75\u0f81\uff9e\uff9f]"
 
-# Only one character in `_STRIDE` is looked at, unless four of those in a row are marks.
-_STRIDE = 64
+# Only one character in `_STRIDE` is looked at, unless four of those in a row are marks. It is a
+# prime, so that a text which repeats a letter and its accents doesn't show only the accents.
+_STRIDE = 61
 _SAMPLED_RUN = regex.compile(MARK + "{4,}")
 _LONG_RUN = regex.compile(f"{MARK}{{{3 * _STRIDE},}}")
 _SHORT_TEXT = 256  # Sorting this many characters is quick, whatever they are.
@@ -107,9 +109,21 @@ def _sorted_run(form: Form, run: regex.Match[str]) -> str:
     """Decompose a run and sort its marks. No mark passes a character whose class is 0."""
     text = run.group()
     decompose: Form = "NFKD" if "K" in form else "NFD"
-    for character in set(text):
-        text = text.replace(character, unicodedata.normalize(decompose, character))
-    classes = as_array(bytes(map(unicodedata.combining, text)))
+    parts = {
+        character: unicodedata.normalize(decompose, character)
+        for character in map(chr, distinct(_code_points(text)).tolist())
+    }
+    for character, decomposed in parts.items():
+        if decomposed != character:
+            text = text.replace(character, decomposed)
+    present = "".join(parts.values())
+    class_of = np.zeros(ord(max(present)) + 1, np.uint8)  # by code point
+    class_of[_code_points(present)] = list(map(unicodedata.combining, present))
+    codes = _code_points(text)
+    classes = class_of.take(codes)
     keys = classes if classes.all() else (classes == 0).cumsum() << 8 | classes
-    codes = np.frombuffer(text.encode("utf-32-le"), "<u4")
-    return codes[keys.argsort(kind="stable")].tobytes().decode("utf-32-le")
+    return codes.take(keys.argsort(kind="stable")).tobytes().decode("utf-32-le")
+
+
+def _code_points(text: str) -> NDArray[Any]:
+    return np.frombuffer(text.encode("utf-32-le"), "<u4")
