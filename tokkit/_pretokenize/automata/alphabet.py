@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 import regex
+from numpy.typing import NDArray
 
 from tokkit._pretokenize.automata.syntax import Unsupported
 from tokkit._pretokenize.bits import pack, positions
@@ -123,9 +124,9 @@ def _cased_edges() -> Indices:
 
 @functools.cache
 def _characters_in_use() -> list[str]:
-    return [_as_text(np.arange(span.start, span.stop)) for span in _IN_USE]
+    return [_as_text(np.arange(span.start, span.stop, dtype=np.uint32)) for span in _IN_USE]
 
 
-def _as_text(code_points: Indices) -> str:
+def _as_text(code_points: NDArray[np.integer]) -> str:
     """Unlike decoding, this is not slowed down by surrogates. The last code point must not be 0."""
-    return str(code_points.astype(np.uint32).view(f"U{len(code_points)}")[0])
+    return str(code_points.astype(np.uint32, copy=False).view(f"U{len(code_points)}").item())

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tokkit._pretokenize.automata.alphabet import Alphabet
 from tokkit._pretokenize.automata.nfa import FAIL, MATCH, Nfa
 from tokkit._pretokenize.automata.syntax import Unsupported
-from tokkit._runtime.arrays import Indices, distinct
+from tokkit._runtime.arrays import Indices
 
 State = TypeVar("State", bound=Hashable)
 
@@ -32,22 +32,22 @@ class Machines(NamedTuple):
         The first says where cutting the text changes nothing, except that a word may be cut in two.
         The second says where a word starts as well. Both hold whatever the rest of the text is.
         """
-        classes = self.backward.shape[1]
-        harmless = np.zeros((classes, classes), np.bool_)
-        at_word_start = harmless.copy()
-        at_end = self.backward[AT_END].tolist()
-        reached = [distinct(self.forward[:, state])[:, None] for state in at_end]
-        for right in range(classes):
-            after = distinct(self.backward[:, right])  # every state that `right` can have
-            for left, before in enumerate(at_end):
-                # The left half must not notice that the text ends here...
-                if (self.backward[after, left] == before).all():
-                    # ...and the right half must not notice that it starts here.
-                    cells = reached[left], after
-                    same = self.forward[cells] == self.forward[AT_START, after]
-                    harmless[left, right] = same.all()
-                    at_word_start[left, right] = (same & self.starts_word[cells]).all()
-        return harmless, at_word_start
+        at_end = self.backward[AT_END]
+        # Each matrix is a relation, and `a @ b` relates two things if anything links them.
+        before = _occurs(self.forward[:, at_end], len(self.forward)).T  # [class, forward state]
+        after = _occurs(self.backward, len(self.backward))  # [backward state, class]
+        # The left half must not notice that the text ends here, nor the right half that it starts.
+        left_notices = (self.backward != at_end).T @ after
+        right_notices = before @ (self.forward != self.forward[AT_START]) @ after
+        harmless = ~(left_notices | right_notices)
+        return harmless, harmless & ~(before @ ~self.starts_word @ after)
+
+
+def _occurs(table: Indices, states: int) -> NDArray[np.bool_]:
+    """By [state, column], whether that column of the table holds the state."""
+    found = np.zeros((states, table.shape[1]), np.bool_)
+    found[table, np.arange(table.shape[1])] = True
+    return found
 
 
 def build(nfa: Nfa, alphabet: Alphabet) -> Machines:

@@ -1,7 +1,7 @@
 """Parses a pattern into a tree. The pattern must be one that `regex` compiles."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 MAX_NESTING = 50
 
@@ -10,40 +10,34 @@ class Unsupported(Exception):
     """The automata can't run this pattern. The message names the reason, as a noun."""
 
 
-@dataclass(frozen=True)
-class Characters:
+class Characters(NamedTuple):
     """Matches one character."""
 
     regex: str  # stands alone, with its flags, so that `regex` can say which characters it means
 
 
-@dataclass(frozen=True)
-class Sequence:
+class Sequence(NamedTuple):
     items: tuple["Tree", ...]
 
 
-@dataclass(frozen=True)
-class Either:
+class Either(NamedTuple):
     ways: tuple["Tree", ...]  # in the order that they are tried
 
 
-@dataclass(frozen=True)
-class Repeat:
+class Repeat(NamedTuple):
     body: "Tree"
     least: int
     most: int | None
     lazy: bool = False
 
 
-@dataclass(frozen=True)
-class Atomic:
+class Atomic(NamedTuple):
     """Keeps the first way that the body matches. A possessive repeat is an atomic repeat."""
 
     body: "Tree"
 
 
-@dataclass(frozen=True)
-class LookAhead:
+class LookAhead(NamedTuple):
     body: "Tree"
     negated: bool
 
