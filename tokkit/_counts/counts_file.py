@@ -52,7 +52,7 @@ def write(path: StrPath, words: Words, pipeline: TextPipeline) -> None:
     if feature := next(unaccepted(pipeline, _STORED), None):
         raise ValueError(f"can't save {os.fspath(path)}: word counts have no place for {feature}")
     specials = tuple(token.text for token in pipeline.added_tokens)
-    header = Header(VERSION, pipeline.pattern, pipeline.normalizers, specials)
+    header = Header(VERSION, pipeline.pattern, pipeline.normalizer_names, specials)
     unsorted = words.as_list()
     order = sorted(range(len(unsorted)), key=unsorted.__getitem__)
     words = Words.of([unsorted[index] for index in order], words.counts[order])

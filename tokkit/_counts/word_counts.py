@@ -108,7 +108,7 @@ class WordCounts(Mapping[bytes, int]):
             >>> tokkit.count_words(iter(["a b"]), normalize=["nfc"]).normalize
             ('nfc',)
         """
-        return self._pipeline.normalizers
+        return self._pipeline.normalizer_names
 
     @property
     def special_tokens(self) -> tuple[str, ...]:

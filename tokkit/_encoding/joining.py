@@ -6,6 +6,7 @@ the start of the text, its end, and bytes that are not valid UTF-8.
 
 from codecs import utf_8_decode
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from operator import index
 from typing import Any, SupportsIndex
 
@@ -15,6 +16,7 @@ from tokkit._encoding.decoding import StreamDecoder
 from tokkit._kernels.decoder import Decoder
 from tokkit._model import BYTES, Model, PieceAlphabet
 from tokkit._model.joining import JoinAtSuffix, JoinLikeSentencePiece, JoinPieces, JoinWords
+from tokkit._pretokenize.normalizers import Normalize, normalizers_for
 
 _BYTE_TOKEN = regex.compile("<0x([0-9A-Fa-f]{2})>")
 _ESCAPED_BYTES = dict.fromkeys(range(0xDC80, 0xDD00), "\ufffd")
@@ -29,8 +31,14 @@ class Joiner:
     def __init__(self, model: Model) -> None:
         self.joining, self._alphabet = model.joining, model.alphabet
         self._names = {id: model.alphabet.name_of(token) for id, token in model.vocab.items()}
+        special = {token.text for token in model.added_tokens if token.special}
         self._names |= {token.id: token.text for token in model.added_tokens}
-        self.special_ids = {token.id for token in model.added_tokens if token.special}
+        self.special_ids = {id for id, name in self._names.items() if name in special}
+        # tokenizers decodes a token as it looks for it.
+        normalize = Normalize(normalizers_for(model.pipeline.normalizers))
+        for token in model.added_tokens:
+            if token.normalized and not token.user_defined:
+                self._names[token.id] = normalize.whole(token.text)
         self._added_ids = {token.id for token in model.added_tokens}
         self.byte_ids: set[int] = set()
         self._middles = {id: self._in_the_middle(id, name) for id, name in self._names.items()}
@@ -38,6 +46,7 @@ class Joiner:
             assert isinstance(model.alphabet, PieceAlphabet) and model.alphabet.unknown is not None
             self.special_ids.discard(model.alphabet.unknown)
             self._middles[model.alphabet.unknown] = self.joining.unknown_text.encode()
+        self.is_like_sentencepiece = isinstance(self.joining, JoinLikeSentencePiece)
         self.kernel = Decoder(self._middles, self.special_ids)
         self.longest = self.kernel.longest
         self.drops_a_space = isinstance(self.joining, JoinPieces) and self.joining.start == "space"
@@ -62,11 +71,14 @@ class Joiner:
 
     def decode_text(self, ids: Iterable[SupportsIndex], skip_special: bool = False) -> str:
         row = _as_sequence(ids)
-        try:
-            return self.decode(row, skip_special).decode()
-        except UnicodeDecodeError:
-            stream = JoiningStream(self, skip_special)
-            return "".join(map(stream.push, row)) + stream.flush()
+        with suppress(UnicodeDecodeError):
+            text = self.decode(row, skip_special).decode()
+            # In sentencepiece, the bytes on each side of a control token make no character.
+            may_part = skip_special and self.is_like_sentencepiece and self.byte_ids
+            if not may_part or text.isascii() or self.special_ids.isdisjoint(row[1:-1]):
+                return text
+        stream = JoiningStream(self, skip_special)
+        return "".join(map(stream.push, row)) + stream.flush()
 
     def at_the_start(self, id: int) -> tuple[bytes, bool]:
         """A token's bytes if nothing comes before it, and whether something has come after that."""
@@ -124,14 +136,19 @@ class JoiningStream(StreamDecoder):
     def __init__(self, joiner: Joiner, skip_special_tokens: bool) -> None:
         super().__init__(joiner.kernel, skip_special_tokens)
         self._joiner = joiner
-        self._begin()
+        self._errors = "surrogateescape" if joiner.is_like_sentencepiece else "replace"
+        self._run = bytearray()  # byte tokens that wait for the end of their run
+        self._has_begun, self._drops_a_space = False, joiner.drops_a_space
 
     def push(self, id: SupportsIndex) -> str:
         joiner = self._joiner
         data = self._kernel.decode([id])
         number = index(id)
         if self._skip_special_tokens and number in joiner.special_ids:
-            return ""
+            if not joiner.is_like_sentencepiece:
+                return ""
+            held, self._held = self._held, b""
+            return "\ufffd" * len(held)
         if not self._has_begun:
             data, self._has_begun = joiner.at_the_start(number)
         if number in joiner.byte_ids and isinstance(joiner.joining, JoinPieces):
@@ -147,14 +164,8 @@ class JoiningStream(StreamDecoder):
     def flush(self) -> str:
         held = b"" if self._held == b" " else self._held
         text = self._given(held.decode("utf-8", self._errors))
-        self._begin()
+        self._held, self._has_begun, self._drops_a_space = b"", False, self._joiner.drops_a_space
         return text
-
-    def _begin(self) -> None:
-        self._held, self._run = b"", bytearray()
-        self._has_begun, self._drops_a_space = False, self._joiner.drops_a_space
-        is_by_byte = isinstance(self._joiner.joining, JoinLikeSentencePiece)
-        self._errors = "surrogateescape" if is_by_byte else "replace"
 
     def _given(self, text: str) -> str:
         """The text as it is given out, after the run of byte tokens that came before it."""
@@ -177,5 +188,8 @@ def _cleaned(text: str) -> str:
 
 
 def _as_sequence(ids: Any) -> Sequence[SupportsIndex]:
-    row: Sequence[SupportsIndex] = ids
-    return list(ids) if isinstance(ids, Iterable) and not hasattr(ids, "__getitem__") else row
+    row: Sequence[SupportsIndex] = ids.tolist() if getattr(ids, "ndim", None) == 1 else ids
+    is_lazy = (
+        isinstance(row, Iterable) and not isinstance(row, Sequence) and not hasattr(row, "ndim")
+    )
+    return list(row) if is_lazy else row

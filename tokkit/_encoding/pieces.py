@@ -88,7 +88,7 @@ def _ranks(merges: list[Merge], scores: dict[int, float] | None) -> Indices:
     if scores is None:
         return np.arange(len(merges))
     by_merge = np.array([scores[joined] for _, _, joined in merges])
-    return (np.diff(by_merge, prepend=by_merge[:1]) != 0).cumsum()
+    return np.cumsum(np.diff(by_merge, prepend=by_merge[:1]) != 0, dtype=np.int64)
 
 
 def _unigram(tokens: list[bytes], algorithm: Unigram, alphabet: PieceAlphabet) -> Segmenter:

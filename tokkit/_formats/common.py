@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from tokkit._model import BYTES, Merge, Model, PieceAlphabet
+from tokkit._model.alphabet import SHADOWED
 
 
 class Rendered(NamedTuple):
@@ -41,7 +42,21 @@ def parse_vocab(ids: dict[str, int], only_added: set[int]) -> dict[int, bytes]:
 
 
 def vocab_of(names: dict[int, str], alphabet: PieceAlphabet) -> dict[int, bytes]:
-    return dict(zip(names, alphabet.tokens_named(names.values()), strict=True))
+    """The token for each id. A name may be repeated, and words then use its last id."""
+    vocab = dict(zip(names, alphabet.tokens_named(names.values()), strict=True))
+    last = dict(zip(names.values(), names, strict=True))
+    for id in names.keys() - last.values():
+        vocab[id] += SHADOWED + str(id).encode()
+    return vocab
+
+
+def names_in_order(model: Model) -> list[str]:
+    """For a format that lists the tokens. Unlike `ids_by_name`, this keeps a repeated name."""
+    names = {id: name for name, id in ids_by_name(model).items()}
+    names |= {id: model.alphabet.name_of(model.vocab[id]) for id in model.vocab.keys() - names}
+    if len(names) < model.vocab_size:
+        raise ValueError("the ids must have no gaps: give special tokens the next ids")
+    return [names[id] for id in range(len(names))]
 
 
 def byte_fallback_ids(ids: dict[str, int], space: str) -> tuple[int, ...]:

@@ -1,9 +1,10 @@
 """BERT's vocab.txt, which has one token on each line. A token's id is its line's number, from 0."""
 
 import logging
+from collections.abc import Iterable
 
 from tokkit._formats.accepted import BASICS
-from tokkit._formats.common import Rendered, ids_by_name, vocab_of
+from tokkit._formats.common import Rendered, ids_by_name, names_in_order, vocab_of
 from tokkit._formats.file_names import WORDPIECE
 from tokkit._formats.side_files import SideFiles
 from tokkit._model import AddedToken, Model, PieceAlphabet, Spacing, TextPipeline, WordPiece
@@ -31,11 +32,12 @@ _SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 _FAMILIES = ("Bert", "DistilBert", "MPNet")  # Other classes split the text in other ways.
 
 
-def bert_model(ids: dict[str, int], unknown: str, normalizer: Bert) -> Model:
+def bert_model(names: list[str], unknown: str, normalizer: Bert) -> Model:
     """A WordPiece model with BERT's rules, and as yet no special tokens."""
+    ids = {name: id for id, name in enumerate(names)}
     alphabet = PieceAlphabet(prefix=_PREFIX, unknown=ids[unknown])
     pipeline = TextPipeline(BERT.text, (), (normalizer,), Spacing(whitespace="drop"))
-    vocab = vocab_of({id: name for name, id in ids.items()}, alphabet)
+    vocab = vocab_of(dict(enumerate(names)), alphabet)
     return Model(vocab, WordPiece(), pipeline, alphabet, joining=JoinWords(_PREFIX, cleanup=True))
 
 
@@ -51,26 +53,27 @@ def parse(data: bytes, side: SideFiles) -> Model | None:
     if unknown.encode() not in data.split():
         return None
     lines = data.decode().rstrip(WHITESPACE).split("\n")
-    # As in the other libraries, a token that is listed twice has the later id.
-    ids = {line.rstrip(WHITESPACE): id for id, line in enumerate(lines)}
-    if unknown not in ids:
+    names = [line.rstrip(WHITESPACE) for line in lines]
+    if unknown not in names:
         return None
     if settings.get("do_basic_tokenize") is False or settings.get("never_split"):
         raise ValueError("the settings do_basic_tokenize and never_split are not supported")
-    lowercase = bool(settings["do_lower_case"]) if "do_lower_case" in settings else _is_uncased(ids)
+    lowercase = (
+        bool(settings["do_lower_case"]) if "do_lower_case" in settings else _is_uncased(names)
+    )
     accents, chinese = (
         settings.get("strip_accents", lowercase),
         settings.get("tokenize_chinese_chars", True),
     )
-    return bert_model(ids, unknown, Bert(True, bool(chinese), bool(accents), lowercase))
+    return bert_model(names, unknown, Bert(True, bool(chinese), bool(accents), lowercase))
 
 
-def _has_capitals(ids: dict[str, int]) -> bool:
-    return any(name.isascii() and name.isalpha() and not name.islower() for name in ids)
+def _has_capitals(names: Iterable[str]) -> bool:
+    return any(name.isascii() and name.isalpha() and not name.islower() for name in names)
 
 
-def _is_uncased(ids: dict[str, int]) -> bool:
-    if not _has_capitals(ids):
+def _is_uncased(names: list[str]) -> bool:
+    if not _has_capitals(names):
         return True
     logger.warning(
         "the vocabulary has capitals, so text is not lowercased. transformers would lowercase it, "
@@ -99,11 +102,8 @@ def render(model: Model) -> Rendered:
         raise ValueError(
             'the format is for tokenizers that work as BERT\'s: use format="huggingface"'
         )
-    ids = ids_by_name(model)
-    if list(ids.values()) != list(range(len(ids))):
-        raise ValueError("the ids must have no gaps: give special tokens the next ids")
     # A word could become any token of the file, so added tokens are left to tokenizer_config.json.
-    names = list(ids)[: max(model.vocab) + 1]
+    names = names_in_order(model)[: max(model.vocab) + 1]
     if bad := next((n for n in names if "\n" in n or "\r" in n or n != n.rstrip(WHITESPACE)), None):
         raise ValueError(f'a line can\'t hold the token {bad!r}: use format="huggingface"')
     return Rendered({WORDPIECE: "".join(f"{name}\n" for name in names).encode()})

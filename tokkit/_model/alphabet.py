@@ -61,6 +61,8 @@ BYTES = ByteAlphabet()
 # A name may hold a space that no text can match, as in a vocabulary that writes its spaces as `▁`.
 # The token then has these bytes in its place, which UTF-8 never uses.
 _IDLE_SPACE = b"\xf8\xf9\xf8"
+# A file may list a name twice. Only its last id is used, and each earlier token ends with these.
+SHADOWED = b"\xf8\xfa\xf8"
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,7 @@ class PieceAlphabet:
         return len(token if self.of_bytes else token.decode(errors="replace")) == 1
 
     def name_of(self, token: bytes) -> str:
+        token = token.partition(SHADOWED)[0]
         if self.suffix and token.endswith(b" "):
             return self._text_of(token[:-1]) + self.suffix
         if self.prefix is None:
@@ -98,6 +101,10 @@ class PieceAlphabet:
         return self._text_of(token[1:]) if token[:1] == b" " else self.prefix + self._text_of(token)
 
     def tokens_named(self, names: Collection[str]) -> list[bytes]:
+        if self.prefix is None and not self.suffix:  # Then all names can be converted at once.
+            tokens = [] if self.of_bytes else self._bytes_of("\0".join(names)).split(b"\0")
+            if len(tokens) == len(names):
+                return tokens
         return list(map(self.token_named, names))
 
     def token_named(self, name: str) -> bytes:
@@ -112,7 +119,10 @@ class PieceAlphabet:
 
     def shown(self, vocab: dict[int, bytes]) -> dict[int, bytes]:
         """The bytes that each id stands for in the middle of a text."""
-        tokens = {id: token.replace(_IDLE_SPACE, b" ") for id, token in vocab.items()}
+        tokens = {
+            id: token.partition(SHADOWED)[0].replace(_IDLE_SPACE, b" ")
+            for id, token in vocab.items()
+        }
         fallback = {id: bytes([byte]) for byte, id in enumerate(self.byte_ids)}
         return tokens | {id: byte for id, byte in fallback.items() if id != self.unknown}
 

@@ -40,6 +40,7 @@ class JoinAtSuffix:
     """The alphabet's suffix becomes a space, except at the end of the text."""
 
 
+JOIN_BYTES = JoinBytes()
 Joining = JoinBytes | JoinPieces | JoinLikeSentencePiece | JoinWords | JoinAtSuffix
 
 # The fields, for the guards of code that handles every kind of joining.

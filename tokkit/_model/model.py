@@ -5,7 +5,7 @@ from typing import Self
 
 from tokkit._model.algorithms import BPE, Algorithm, Merge
 from tokkit._model.alphabet import BYTES, Alphabet
-from tokkit._model.joining import JoinBytes, Joining
+from tokkit._model.joining import JOIN_BYTES, Joining
 from tokkit._model.pipeline import AddedToken, PatternText, TextPipeline
 from tokkit._model.template import Template
 
@@ -17,7 +17,7 @@ class Model:
     pipeline: TextPipeline
     alphabet: Alphabet = BYTES
     template: Template = field(default_factory=Template)
-    joining: Joining = JoinBytes()
+    joining: Joining = JOIN_BYTES
 
     @property
     def added_tokens(self) -> tuple[AddedToken, ...]:

@@ -62,6 +62,7 @@ class Precompiled:
     charsmap: bytes = field(repr=False)
     # tokenizers applies the table to each grapheme, and sentencepiece takes the longest match.
     by_grapheme: bool
+    shielded: tuple[str, ...] = ()  # sentencepiece leaves its user-defined pieces as they are
 
 
 NormalizerSpec = str | Replace | Squeeze | Strip | Prepend | Bert | Precompiled
@@ -73,7 +74,7 @@ NORMALIZER_FIELDS: dict[type, tuple[str, ...]] = {
     Strip: ("left", "right"),
     Prepend: ("text",),
     Bert: ("clean_text", "handle_chinese_chars", "strip_accents", "lowercase"),
-    Precompiled: ("charsmap", "by_grapheme"),
+    Precompiled: ("charsmap", "by_grapheme", "shielded"),
 }
 
 

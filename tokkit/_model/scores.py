@@ -21,8 +21,6 @@ def as_read_by_rust(score: float) -> float:
     """
     if (score * _STEPS).is_integer() or abs(score) < 1e-200:
         return score
-    from decimal import Decimal  # on first use, since few models need it
-
-    sign, digits, exponent = Decimal(repr(score)).as_tuple()
-    magnitude = float("".join(map(str, digits))) / float(f"1e{-int(exponent)}")
-    return -magnitude if sign else magnitude
+    mantissa, _, exponent = repr(score).partition("e")
+    whole, _, fraction = mantissa.partition(".")
+    return float(whole + fraction) / float(f"1e{len(fraction) - int(exponent or 0)}")

@@ -111,7 +111,7 @@ class Splitter:
         if reason is not None:
             log_from_main_process(
                 f"the pattern has {printable(reason)}, so the `regex` package splits the text, "
-                "and that is about 20 times slower"
+                "and that is 20 to 60 times slower"
             )
         return reason is not None
 
@@ -150,10 +150,9 @@ def _normalized(token: AddedToken, normalize: Normalize, mark: str) -> str:
     """What to look for in normalized text. tokenizers normalizes the token as a text of its own."""
     if token.user_defined:
         return token.text.replace(mark, " ")
-    fragments = normalize.on_fragment(Fragment(token.text))
-    if not fragments:
+    if not (text := normalize.whole(token.text)):
         raise ValueError(f"nothing is left of the added token {token.text!r} after normalizing")
-    return fragments[0].text
+    return text
 
 
 def training_pipeline(

@@ -35,6 +35,8 @@ class PatternWordEnds:
             return
         start = max(start, 1)
         places = np.flatnonzero(automata.are_cuts(text[start - 1 : stop])) + start
+        if not len(places):
+            return
         # Normalizing can take away every cut, as it does when it composes `e` and an accent. The
         # window's edges may have divided such a character, and no cut is that close to them.
         if self.normalize and not automata.are_cuts(self.normalize.on_text(text)[1:-1]).any():

@@ -1,5 +1,6 @@
 """The `model` section of a tokenizer.json, for a model with an alphabet of pieces."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import msgspec
@@ -9,26 +10,24 @@ from tokkit._formats.common import (
     ids_by_name,
     named_merges,
     names_by_id,
+    names_in_order,
     parse_merges,
     vocab_of,
 )
+from tokkit._formats.huggingface import bpe
 from tokkit._formats.huggingface.sections import Json, unsupported
 from tokkit._model import BPE, Model, PieceAlphabet, TextPipeline, Unigram, WordPiece
+from tokkit._model.algorithms import Algorithm
 
 # A Unigram file has no way to say that words never use a token, so such a one gets this score.
 _NEVER = -1e6
 
 
 def render(model: Model, alphabet: PieceAlphabet, ours: Json) -> Json:
-    ids = ids_by_name(model)
-    # tokenizers would let words use an added token in this list. It numbers the last ones itself.
-    size = max(model.vocab, default=-1) + 1
-    if list(ids.values()) == list(range(len(ids))):
+    # tokenizers would let words use an added token in the vocabulary. It numbers the last ones itself.
+    ids, size = ids_by_name(model), max(model.vocab, default=-1) + 1
+    if len(ids) == model.vocab_size:
         ids = {name: id for name, id in ids.items() if id < size}
-    elif isinstance(model.algorithm, Unigram):
-        raise ValueError(
-            "a Unigram model's ids must have no gaps: give special tokens the next ids"
-        )
     unknown = None if alphabet.unknown is None else alphabet.name_of(model.vocab[alphabet.unknown])
     match model.algorithm:
         case BPE(_, ignore_merges):
@@ -42,13 +41,24 @@ def render(model: Model, alphabet: PieceAlphabet, ours: Json) -> Json:
         case Unigram(scores, required):
             added = {token.id for token in model.added_tokens}
             ours |= {"keep": sorted(required), "unused": sorted(model.vocab.keys() - scores)}
-            vocab = [(n, scores.get(id, 0.0 if id in added else _NEVER)) for n, id in ids.items()]
+            names = enumerate(names_in_order(model)[:size])
+            vocab = [(name, scores.get(id, 0.0 if id in added else _NEVER)) for id, name in names]
             options = {"type": "Unigram", "unk_id": alphabet.unknown, "tokkit": ours}
             return options | {"byte_fallback": bool(alphabet.byte_ids), "vocab": vocab}
         case WordPiece(max_characters):
             options = {"type": "WordPiece", "unk_token": unknown, "tokkit": ours}
             options |= {"continuing_subword_prefix": alphabet.prefix}
             return options | {"max_input_chars_per_word": max_characters, "vocab": ids}
+
+
+def parse_ids(kind: str, section: Json) -> dict[str, int]:
+    if kind == "Unigram":
+        return {name: id for id, (name, _) in enumerate(section["vocab"])}
+    return (
+        bpe.parse_ids(section)
+        if kind == "BPE"
+        else msgspec.convert(section["vocab"], dict[str, int])
+    )
 
 
 def parse(
@@ -63,7 +73,11 @@ def parse(
     if (alphabet.suffix or kind == "WordPiece") and pipeline.spacing.whitespace != "drop":
         part = "BPE's end_of_word_suffix" if alphabet.suffix else "WordPiece"
         raise unsupported(f"{part} with a pre-tokenizer that keeps whitespace")
-    return Model(vocab_of(names_by_id(ids), alphabet), algorithm, pipeline, alphabet)
+    is_list = kind == "Unigram"
+    names = (
+        {id: name for id, (name, _) in enumerate(section["vocab"])} if is_list else names_by_id(ids)
+    )
+    return Model(vocab_of(names, alphabet), algorithm, pipeline, alphabet)
 
 
 def _bpe(section: Json, ids: dict[str, int], alphabet: PieceAlphabet) -> tuple[PieceAlphabet, BPE]:
@@ -72,9 +86,12 @@ def _bpe(section: Json, ids: dict[str, int], alphabet: PieceAlphabet) -> tuple[P
     if suffix and alphabet.byte_ids:
         raise unsupported("BPE's end_of_word_suffix together with byte_fallback")
     merges = parse_merges(section["merges"], ids)
-    stand_ins = {unknown, *alphabet.byte_ids}
-    long_names = {id for name, id in ids.items() if id in stand_ins and len(name) > 1}
-    if any(left in long_names or right in long_names for left, right, _ in merges):
+    # tokenizers would merge the tokens that stand for an unknown character like any others.
+    fallback = {
+        id for byte, id in enumerate(alphabet.byte_ids) if byte > 0x7F or chr(byte) not in ids
+    }
+    stand_ins = fallback or {unknown}
+    if any(left in stand_ins or right in stand_ins for left, right, _ in merges):
         raise unsupported("a merge of the unknown token or of a byte token")
     alphabet = replace(alphabet, suffix=suffix, unknown=unknown, fuse_unknown=fuses)
     return alphabet, BPE(merges, bool(section.get("ignore_merges")))
@@ -107,4 +124,5 @@ def _wordpiece(
     return replace(alphabet, prefix=prefix, unknown=ids[unknown]), WordPiece(min(longest, 1 << 62))
 
 
-_READERS = {"BPE": _bpe, "Unigram": _unigram, "WordPiece": _wordpiece}
+_Reader = Callable[[Json, dict[str, int], PieceAlphabet], tuple[PieceAlphabet, Algorithm]]
+_READERS: dict[str, _Reader] = {"BPE": _bpe, "Unigram": _unigram, "WordPiece": _wordpiece}

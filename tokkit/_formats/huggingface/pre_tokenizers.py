@@ -79,9 +79,8 @@ def render(
         return named.get(text) or _split_step(spell(text) if is_custom else text)
 
     if not is_byte_level:
-        return section_of(
-            _spacing_steps(chain, spacing, normalizers) + [*map(step, chain)], "pretokenizers"
-        )
+        first = _spacing_steps(chain, spacing, normalizers)
+        return section_of([*first, *map(step, chain)], "pretokenizers")
     at = chain.index(DIGIT_BYTES) if DIGIT_BYTES in chain else len(chain)
     before, after = chain[:at], [r"\p{N}+", *chain[at + 1 :]] if at < len(chain) else []
     use_regex = before[-1:] == [GPT2_PATTERN] and (names_steps or len(before) == 1)

@@ -19,6 +19,7 @@ class _Rules(msgspec.Struct, omit_defaults=True):
     scores: list[tuple[int, float]] | None = None
     float32: bool = False
     longest_match: bool = False
+    shielded: tuple[str, ...] = ()
     user_defined: list[int] = []
     decoding: JoinLikeSentencePiece | None = None
 
@@ -30,6 +31,9 @@ def render(model: Model) -> Json:
         scores=None if scores is None else sorted(scores.items()),
         float32=isinstance(algorithm, Unigram) and algorithm.float32,
         longest_match=_takes_longest_match(model),
+        shielded=next(
+            (s.shielded for s in model.pipeline.normalizers if isinstance(s, Precompiled)), ()
+        ),
         user_defined=[token.id for token in model.added_tokens if token.user_defined],
         decoding=joining if isinstance(joining, JoinLikeSentencePiece) else None,
     )
@@ -46,7 +50,7 @@ def restored(model: Model, ours: Json) -> Model:
     elif isinstance(algorithm, Unigram):
         algorithm = replace(algorithm, float32=rules.float32)
     normalizers = tuple(
-        replace(spec, by_grapheme=not rules.longest_match)
+        Precompiled(spec.charsmap, not rules.longest_match, rules.shielded)
         if isinstance(spec, Precompiled)
         else spec
         for spec in pipeline.normalizers

@@ -120,15 +120,17 @@ def parse(document: Json) -> Model:
     chain = normalizers.parse(document.get("normalizer"))
     pattern, spacing, of_bytes = _parse_splitting(document, ours, chain)
 
-    if kind == "WordPiece":
-        ids = msgspec.convert(section["vocab"], dict[str, int])
-    else:
-        ids = (bpe if kind == "BPE" else unigram).parse_ids(section)
-    added = _parse_added_tokens(document.get("added_tokens") or [], ids)
+    is_plain = of_bytes and kind != "WordPiece" and spacing.whitespace == "keep"
+    is_plain = is_plain and not section.get("end_of_word_suffix")
+    ids = (
+        unigram.parse_ids(section)
+        if is_plain and kind == "Unigram"
+        else pieces.parse_ids(kind, section)
+    )
+    added = _parse_added_tokens(document.get("added_tokens") or [], ids, len(section["vocab"]))
     pipeline = TextPipeline(pattern, added, chain, spacing)
-    is_plain = kind != "WordPiece" and spacing.whitespace == "keep"
-    if of_bytes and is_plain and not section.get("end_of_word_suffix"):
-        model = (bpe if kind == "BPE" else unigram).parse(section, ids, pipeline)
+    if is_plain:
+        model = (bpe.parse if kind == "BPE" else unigram.parse)(section, ids, pipeline)
     else:
         model = pieces.parse(kind, section, ids, pipeline, of_bytes)
         assert isinstance(model.alphabet, PieceAlphabet)
@@ -158,9 +160,8 @@ def _parse_splitting(
     return pre_tokenizers.parse(written, chain, bool(document["model"].get("byte_level")))
 
 
-def _parse_added_tokens(entries: Any, ids: dict[str, int]) -> tuple[AddedToken, ...]:
+def _parse_added_tokens(entries: Any, ids: dict[str, int], next_id: int) -> tuple[AddedToken, ...]:
     tokens = []
-    next_id = len(ids)
     for entry in msgspec.convert(entries, list[_AddedEntry]):
         if entry.single_word:
             raise unsupported(f"single_word, on the added token {entry.content!r},")

@@ -4,6 +4,8 @@ import functools
 from enum import IntEnum
 from typing import Any
 
+import numpy as np
+
 MARK = "▁"
 UNIGRAM_MODEL, BPE_MODEL = 1, 2
 ROLES = ("bos", "eos", "pad")
@@ -54,7 +56,7 @@ _MESSAGES: dict[str, dict[str, tuple[int, str] | tuple[int, str, str]]] = {
 
 @functools.cache
 def model_message() -> Any:
-    """The class of a whole file. It has a pool of its own, so it can't clash with sentencepiece's."""
+    """The class of a whole file. Its own pool keeps it apart from sentencepiece's."""
     from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
     file = descriptor_pb2.FileDescriptorProto(name="tokkit.proto", syntax="proto2")
@@ -77,6 +79,4 @@ def model_message() -> Any:
 
 def user_defined_score(piece: str) -> float:
     """Unigram gives a user-defined piece this score, which is above that of any other."""
-    import numpy as np
-
     return float(np.float32(0.1 * (len(piece.encode()) - 1)))

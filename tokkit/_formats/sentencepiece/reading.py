@@ -57,9 +57,9 @@ def parse(data: bytes, side: SideFiles | None) -> Model | None:
     is_bpe = message.trainer_spec.model_type == BPE_MODEL
     algorithm = _bpe(pieces, ids) if is_bpe else _unigram(pieces)
     pipeline = _pipeline(message.normalizer_spec, pieces, is_bpe)
-    if isinstance(algorithm, Unigram) and b" " in vocab.values():
-        if not any(b" " in vocab[id][1:] for id in algorithm.scores):
-            pipeline = replace(pipeline, pattern=METASPACE.text)
+    crosses = isinstance(algorithm, BPE) or any(b" " in vocab[id][1:] for id in algorithm.scores)
+    if MARK in ids and not crosses:  # Unigram's result for each word alone is the one to give.
+        pipeline = replace(pipeline, pattern=METASPACE.text)
 
     spec = message.normalizer_spec
     start = (
@@ -138,19 +138,20 @@ def _unigram(pieces: list[Piece]) -> Unigram:
 def _pipeline(spec: Any, pieces: list[Piece], is_bpe: bool) -> TextPipeline:
     table: list[NormalizerSpec] = []
     if spec.precompiled_charsmap:
-        table.append(Precompiled(spec.precompiled_charsmap, by_grapheme=False))
+        shielded = tuple(name for name, _, kind in pieces if kind == PieceType.USER_DEFINED)
+        table.append(Precompiled(spec.precompiled_charsmap, False, shielded))
     prefix = [Prepend(" ")] * spec.add_dummy_prefix
     within = [*table, Squeeze()] if spec.remove_extra_whitespaces else table
     normalizers = (
         [*within, SPACES_ONLY, *prefix] if spec.remove_extra_whitespaces else [*prefix, *table]
     )
 
-    normalize, tokens = Normalize(normalizers_for(within)), []
+    unshielded = (replace(s, shielded=()) if isinstance(s, Precompiled) else s for s in within)
+    normalize, tokens = Normalize(normalizers_for(unshielded)), []
     for id, (name, _, kind) in enumerate(pieces):
         if kind in (PieceType.CONTROL, PieceType.UNKNOWN):
             tokens.append(AddedToken(name, id))
         elif kind == PieceType.USER_DEFINED:
-            # sentencepiece shields such a piece from the normalizer, and tokkit doesn't.
             if normalize.on_text(plain := name.replace(MARK, "")) != plain:
                 raise unsupported(
                     f"a user-defined piece ({name!r}) that the normalizer would change"
@@ -176,7 +177,7 @@ def _as_in_transformers(model: Model, side: SideFiles) -> Model:
     """Follow what the folder's tokenizer class does with the file."""
     if side.class_name is not None and side.family not in _SAME_IDS:
         raise ValueError(
-            f"the folder's tokenizer ({side.class_name}) may give the file's pieces other ids: load "
+            f"the folder's tokenizer ({side.class_name}) may renumber the file's pieces: load "
             "its tokenizer.json, or for sentencepiece's own ids, give the path of the file itself"
         )
     pipeline = model.pipeline
@@ -184,7 +185,7 @@ def _as_in_transformers(model: Model, side: SideFiles) -> Model:
     if has_prefix and side.family == "Llama":
         others = tuple(spec for spec in pipeline.normalizers if spec != Prepend(" "))
         if side.given.get("add_prefix_space") is False:
-            model = replace(model, joining=replace(model.joining, start="keep"))  # type: ignore[call-arg]
+            model = replace(model, joining=JoinLikeSentencePiece())
             pipeline = replace(pipeline, normalizers=others)
         elif side.given.get("legacy") is False:
             pipeline = replace(pipeline, normalizers=others, spacing=Spacing("first", mark=MARK))

@@ -44,7 +44,7 @@ ACCEPTED: Accepted = {
     TextPipeline: ("pattern", "added_tokens", "normalizers", "spacing"),
     AddedToken: ("text", "id", "special", "lstrip", "rstrip", "normalized", "user_defined"),
     Spacing: ("prefix", "whitespace", "mark"),
-    Precompiled: ("charsmap", "by_grapheme"),
+    Precompiled: ("charsmap", "by_grapheme", "shielded"),
     Prepend: ("text",),
     Replace: ("old", "new"),
     Squeeze: (),
@@ -95,8 +95,8 @@ def render(model: Model) -> Rendered:
         ("user_defined", table.charsmap) if table else ("identity", b"")
     )
     advice = (
-        "sentencepiece applies the normalizer's table by longest match, and adds scores as float32, "
-        "so it may give other ids for combining marks, rare whitespace, and near ties"
+        "sentencepiece applies the normalizer's table by longest match, and adds scores as "
+        "float32, so it may give other ids for combining marks, rare whitespace, and near ties"
     )
     return Rendered(
         {MODEL: message.SerializeToString()}, advice if table and table.by_grapheme else None
@@ -113,7 +113,8 @@ def _check_pattern(model: Model) -> None:
 
 def _normalizing(pipeline: TextPipeline) -> _Normalizing:
     marks = (Replace(" ", MARK), Replace(MARK, " "))
-    specs = pipeline.normalizers[: -1 if pipeline.normalizers[-1:] in zip(marks) else None]
+    specs = pipeline.normalizers
+    specs = specs[:-1] if specs and specs[-1] in marks else specs
     table = next((spec for spec in specs if isinstance(spec, Precompiled)), None)
     tables, spacing = (table,) if table else (), replace(pipeline.spacing, mark="")
     if spacing == Spacing("always", "one") and table and specs == tables:
@@ -169,10 +170,10 @@ def _scores(model: Model) -> dict[int, float]:
 
 
 def _check_scores_suffice(model: Model, scores: dict[int, float]) -> None:
-    """sentencepiece joins any neighbours that spell a piece, as tiktoken does. See `tiktoken.py`."""
+    """sentencepiece joins any neighbours that spell a piece, as tiktoken does."""
     pieces = [model.vocab[id] for id in sorted(scores, key=lambda id: -scores[id])]
     characters = [token for token in pieces if model.alphabet.is_symbol(token)]
-    # Bytes and the beginnings of characters come first, so that characters are whole before all else.
+    # Bytes and the beginnings of characters come first, so characters are whole before all else.
     parts = [*BYTES.symbols, *(token[:end] for token in characters for end in range(2, 5))]
     first_piece = len(set(parts))
     tokens = list(dict.fromkeys([*parts, *pieces]))

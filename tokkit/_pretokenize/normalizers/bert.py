@@ -1,11 +1,18 @@
 """BERT's normalizer, and the other tables of characters that tokenizers has."""
 
 import unicodedata
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
 
 from tokkit._model import normalizers
 from tokkit._pretokenize import character_sets as sets
+from tokkit._pretokenize.normalizers.base import Normalizer
 from tokkit._pretokenize.normalizers.character_maps import ANY_ROLE, CharacterMap
+from tokkit._pretokenize.normalizers.forms import UnicodeForm
 from tokkit._pretokenize.unicode_forms import normalize_text
+from tokkit._runtime.arrays import Indices
 
 _NMT_REMOVES = frozenset(map(chr, [*range(1, 9), 0xB, *range(0xE, 0x20), 0x7F, 0x8F, 0x9F]))
 _NMT_SPACES = "\t\n\f\r\u1680\u200b\u200c\u200d\u200e\u200f\u2028\u2029\u2581\ufeff\ufffd"
@@ -18,6 +25,10 @@ def lowercase(character: str) -> str:
 
 def without_marks(character: str) -> str:
     return "" if sets.MARKS.holds(character) else character
+
+
+def _without_accents(character: str) -> str:
+    return "" if sets.NONSPACING_MARKS.holds(character) else character
 
 
 def whitespace_as_space(character: str) -> str:
@@ -44,6 +55,22 @@ class Bert(CharacterMap):
         image = self.on_text(after)
         return bool(image) and not unicodedata.combining(image[0])
 
+    def sources(self, text: str) -> Indices:
+        self.on_text(text)  # This finds the text's `right_sides`.
+        if self._images.right_sides.isdisjoint(text):
+            return super().sources(text)
+        sources = np.arange(len(text))
+        for part in self._parts:
+            sources, text = sources[part.sources(text)], part.on_text(text)
+        return sources
+
+    @cached_property
+    def _parts(self) -> list[Normalizer]:
+        """The normalizers that do the same, one after the other."""
+        first = Bert(replace(self._options, strip_accents=False, lowercase=False))
+        parts = [first, UnicodeForm("NFD"), CharacterMap(_without_accents)]
+        return parts + [CharacterMap(lowercase)] * self._options.lowercase
+
     def with_sequences(self, text: str) -> str:
         options = self._options
         if options.clean_text:
@@ -53,5 +80,5 @@ class Bert(CharacterMap):
         if options.strip_accents:
             parts = (normalize_text("NFD", part) for part in text.split(sets.NOT_DECOMPOSED))
             text = sets.NOT_DECOMPOSED.join(parts)
-            text = "".join(c for c in text if not sets.NONSPACING_MARKS.holds(c))
+            text = "".join(map(_without_accents, text))
         return "".join(map(lowercase, text)) if options.lowercase else text

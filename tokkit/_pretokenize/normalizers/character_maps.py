@@ -89,7 +89,7 @@ class CharacterMap(Normalizer):
         # The character before is printable ASCII, or else it is the last one that has flags.
         byte_before = block[places[found] - 1]
         before = np.where(byte_before < 0x80, self._table.flags[byte_before], flags[found - 1])
-        return places[found[before >> _LEFT_SHIFT & flags[found] >> _RIGHT_SHIFT != 0]]
+        return places.take(found[before >> _LEFT_SHIFT & flags[found] >> _RIGHT_SHIFT != 0])
 
     def _with_windows(
         self, data: bytearray, windows: list[tuple[int, int]], parts: Indices, pool: Bytes

@@ -27,7 +27,7 @@ class _AtEdges(Normalizer):
 
     def _begun_here(self, starts: Indices) -> Indices:
         """The starts of a block's fragments, without one that continues an earlier block."""
-        return starts[starts > 0] if self.start is Start.AT_CUT else starts
+        return starts[starts.searchsorted(int(self.start is Start.AT_CUT)) :]
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Prepend(_AtEdges):
         return self.text + text if text and not (self.if_missing and text[0] == " ") else text
 
     def sources(self, text: str) -> Indices:
-        return np.maximum(np.arange(len(text) - len(self.on_text(text)), len(text)), 0)
+        return np.arange(len(text) - len(self.on_text(text)), len(text)).clip(0)
 
     def on_block(self, data: bytearray) -> bytearray:
         block = as_array(data)

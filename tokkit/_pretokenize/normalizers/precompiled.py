@@ -7,6 +7,7 @@ import numpy as np
 import regex
 
 from tokkit._pretokenize.fragments import Origins
+from tokkit._pretokenize.literals import Literals
 from tokkit._pretokenize.normalizers.base import GRAPHEME, sources_of
 from tokkit._pretokenize.normalizers.character_maps import DELETED, CharacterMap, Codes
 from tokkit._pretokenize.normalizers.charsmap import Charsmap
@@ -57,13 +58,25 @@ class _Precompiled(CharacterMap):
 
 
 class ByLongestMatch(_Precompiled):
-    """sentencepiece replaces the longest key that it finds at each place."""
+    """sentencepiece replaces the longest key that it finds at each place.
+
+    It passes over the `shielded` strings, each of which the table must leave alone by itself.
+    """
+
+    def __init__(self, charsmap: bytes, shielded: tuple[str, ...]) -> None:
+        super().__init__(charsmap)
+        self._shielded = Literals(shielded)
 
     def _replacements(self, text: str) -> Iterator[tuple[int, str]]:
         images, start = self._images, 0
         text.translate(images)  # This finds the text's `right_sides`.
+        shielded = dict(self._shielded.occurrences(text))
         while start < len(text):
             end, new = start + 1, images[ord(text[start])]
+            if start in shielded:
+                yield from ((1, character) for character in text[start : shielded[start]])
+                start = shielded[start]
+                continue
             if text[end : end + 1] in images.right_sides:
                 end, new = max(self._charsmap.matches(text, start), default=(end, new))
             yield end - start, new
@@ -104,7 +117,7 @@ class ByGrapheme(_Precompiled):
         return codes
 
     def sources(self, text: str) -> Indices:
-        """tokenizers charges what it deletes to the character before, and forgets it at the start."""
+        """tokenizers charges what it deletes to the character before, if there is one."""
         uses: list[int] = []
         for length, new in self._replacements(text):
             uses += [1] * min(length, len(new)) + [0] * (len(new) - length)
@@ -115,12 +128,12 @@ class ByGrapheme(_Precompiled):
     def _replacements(self, text: str) -> Iterator[tuple[int, str]]:
         images = self._images
         for grapheme in GRAPHEME.findall(text):
-            if len(grapheme) > 1 and len(grapheme.encode(errors="surrogatepass")) < _LONG_GRAPHEME:
-                if match := next(self._charsmap.matches(grapheme), None):
-                    yield len(grapheme), match[1]
-                    continue
-            for character in grapheme:
-                yield 1, images[ord(character)]
+            is_whole = len(grapheme) > 1 and len(grapheme.encode(errors="replace")) < _LONG_GRAPHEME
+            if is_whole and (match := next(self._charsmap.matches(grapheme), None)):
+                yield len(grapheme), match[1]
+            else:
+                for character in grapheme:
+                    yield 1, images[ord(character)]
 
     def _is_key(self, character: str) -> bool:
         return any(self._charsmap.matches(character))

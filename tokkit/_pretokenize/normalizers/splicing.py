@@ -37,7 +37,9 @@ def replaced(data: bytearray, starts: Indices, ends: Indices, new: str) -> bytea
 def places_in(starts: Indices, lengths: Indices) -> Indices:
     """All the places from each start on, for its length."""
     ends = lengths.cumsum()
-    return np.repeat(starts + lengths - ends, lengths) + np.arange(ends[-1] if len(ends) else 0)
+    places: Indices = np.repeat(starts + lengths - ends, lengths)
+    places += np.arange(len(places))
+    return places
 
 
 def _flags(true_runs: Indices, false_runs: Indices) -> NDArray[np.bool_]:

@@ -49,6 +49,10 @@ class Normalize:
             text = normalizer.on_text(text)
         return text
 
+    def whole(self, text: str) -> str:
+        """Normalize a text that stands alone."""
+        return "".join(fragment.text for fragment in self.on_fragment(Fragment(text)))
+
     def can_divide(self, before: str, after: str) -> bool:
         """Each normalizer is asked about the two characters as the earlier ones leave them."""
         for normalizer in self._within:
@@ -125,10 +129,10 @@ def _from_file(spec: NormalizerSpec) -> list[Normalizer]:
             return [edges.Prepend(text)]
         case normalizers.Bert():
             return [bert.Bert(spec)]
-        case normalizers.Precompiled(charsmap, by_grapheme):
-            return [
-                (precompiled.ByGrapheme if by_grapheme else precompiled.ByLongestMatch)(charsmap)
-            ]
+        case normalizers.Precompiled(charsmap, by_grapheme=True):
+            return [precompiled.ByGrapheme(charsmap)]
+        case normalizers.Precompiled(charsmap, shielded=shielded):
+            return [precompiled.ByLongestMatch(charsmap, shielded)]
         case "whitespace":
             return [*_from_file("spaces"), Squeeze(" ")]
     images = {
