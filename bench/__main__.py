@@ -14,6 +14,7 @@ from bench import (
     calls,
     encoders,
     encoding,
+    families,
     patterns,
     scale,
     sharding,
@@ -86,6 +87,9 @@ def main() -> None:
     add("--gpt2", **_SHARED["--tokenizer"])
     llama3 = Path(os.environ.get("TOKKIT_MODELS", "."), "llama3.tiktoken")
     add("--llama3", type=Path, default=llama3, help="default: $TOKKIT_MODELS/llama3.tiktoken")
+    add = add_job(families, "corpora", "--repeats")
+    add("--tokenizers", nargs="+", type=_source, default=families.TOKENIZERS, metavar="NAME")
+    add("--peers", nargs="*", choices=families.PEERS, default=families.PEERS, help="default: all")
     add_job(patterns, "corpora", "--repeats", "--vocab-size")
     add_job(workers, "corpora", "--repeats", "--tokenizer")
     add_job(startup, "--repeats", "--tokenizer")

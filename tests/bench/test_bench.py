@@ -179,7 +179,12 @@ def test_the_worst_cases_each_get_a_ratio():
 
 def test_agreement_counts_documents(text, tokenizer):
     rows = table("agreement", text, "--tokenizers", tokenizer, "llama3-shape")
-    assert list(rows.values()) == [["8 equal"], ["8 equal"]]
+    assert list(rows.values()) == [["8 equal", "tokenizers"]] * 2
+
+
+def test_families_time_only_the_libraries_that_give_the_right_ids(text, tokenizer):
+    [row] = table("families", text, "--repeats", 1, "--tokenizers", tokenizer, "--peers").values()
+    assert float(row[0].replace(",", "")) >= 0
 
 
 @pytest.mark.parametrize(
