@@ -7,12 +7,26 @@ tests compare each set with that library, over all code points.
 from bisect import bisect_right
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 
 class Ranges(NamedTuple):
     edges: tuple[int, ...]  # the first code point of each range, and the one after its last
 
     def holds(self, character: str) -> bool:
         return bisect_right(self.edges, ord(character)) % 2 == 1
+
+    def in_ascii(self) -> list[tuple[int, int]]:
+        """The first code point, and the one after the last, of each range that is ASCII."""
+        return [
+            ends for ends in zip(self.edges[::2], self.edges[1::2], strict=True) if ends[1] <= 0x80
+        ]
+
+    def as_flags(self) -> NDArray[np.bool_]:
+        """A flag for each code point."""
+        lengths = np.diff([0, *self.edges, 0x110000])
+        return (np.arange(len(lengths)) % 2 == 1).repeat(lengths)
 
     def as_regex(self) -> str:
         """The inside of a set in brackets, for any regex engine."""
@@ -27,24 +41,24 @@ def _escaped(code: int) -> str:
     return "\\" * (chr(code) in "[]\\^-") + chr(code)
 
 
-def _ranges(text: str) -> Ranges:
+def ranges(text: str) -> Ranges:
     ends = (item.split("-") for item in text.split())
     return Ranges(tuple(edge for end in ends for edge in (int(end[0], 16), int(end[-1], 16) + 1)))
 
 
 # What BERT's normalizer removes: controls other than tab and newlines, format and private use.
-CONTROLS = _ranges("""
+CONTROLS = ranges("""
     0-8 B-C E-1F 7F-9F AD 600-605 61C 6DD 70F 180E 200B-200F 202A-202E 2060-2064 2066-206F E000-F8FF
     FEFF FFF9-FFFB FFFD 110BD 1BCA0-1BCA3 1D173-1D17A E0001 E0020-E007F F0000-FFFFD 100000-10FFFD
 """)
 
 # What BERT's normalizer takes to be Chinese.
-HAN = _ranges("""
+HAN = ranges("""
     3400-4DBF 4E00-9FFF F900-FAFF 20000-2A6DF 2A700-2B81F 2B920-2CEAF 2F800-2FA1F
 """)
 
 # Unicode's punctuation, and all ASCII symbols.
-PUNCTUATION = _ranges("""
+PUNCTUATION = ranges("""
     21-2F 3A-40 5B-60 7B-7E A1 A7 AB B6-B7 BB BF 37E 387 55A-55F 589-58A 5BE 5C0 5C3 5C6 5F3-5F4
     609-60A 60C-60D 61B 61E-61F 66A-66D 6D4 700-70D 7F7-7F9 830-83E 85E 964-965 970 AF0 DF4 E4F
     E5A-E5B F04-F12 F14 F3A-F3D F85 FD0-FD4 FD9-FDA 104A-104F 10FB 1360-1368 1400 166D-166E
@@ -62,7 +76,7 @@ PUNCTUATION = _ranges("""
 """)
 
 # What BERT's normalizer takes to be accents.
-NONSPACING_MARKS = _ranges("""
+NONSPACING_MARKS = ranges("""
     300-36F 483-487 591-5BD 5BF 5C1-5C2 5C4-5C5 5C7 610-61A 64B-65F 670 6D6-6DC 6DF-6E4 6E7-6E8
     6EA-6ED 711 730-74A 7A6-7B0 7EB-7F3 816-819 81B-823 825-827 829-82D 859-85B 8E3-902 93A 93C
     941-948 94D 951-957 962-963 981 9BC 9C1-9C4 9CD 9E2-9E3 A01-A02 A3C A41-A42 A47-A48 A4B-A4D A51
@@ -90,7 +104,7 @@ NONSPACING_MARKS = _ranges("""
 """)
 
 # What the normalizer StripAccents removes.
-MARKS = _ranges("""
+MARKS = ranges("""
     300-36F 483-489 591-5BD 5BF 5C1-5C2 5C4-5C5 5C7 610-61A 64B-65F 670 6D6-6DC 6DF-6E4 6E7-6E8
     6EA-6ED 711 730-74A 7A6-7B0 7EB-7F3 816-819 81B-823 825-827 829-82D 859-85B 8D4-8E1 8E3-903
     93A-93C 93E-94F 951-957 962-963 981-983 9BC 9BE-9C4 9C7-9C8 9CB-9CD 9D7 9E2-9E3 A01-A03 A3C

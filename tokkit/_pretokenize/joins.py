@@ -6,26 +6,30 @@ and a space changes no id. So characters are put into a few classes, and the tex
 any two classes that no token *joins*.
 """
 
-import re
+import functools
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import product
 
 from tokkit._model import BPE, Model, PieceAlphabet, TextPipeline, Unigram
+from tokkit._pretokenize.character_sets import ranges
+from tokkit._pretokenize.neighbours import OTHER, NeighbourPattern
 
-# The key is a class's symbol, and the value is its characters. The last class has all the others.
-_CLASSES = {
-    " ": " ",
-    "n": r"\n",
-    "0": "0-9",
-    "a": "A-Za-z",
-    "!": r"!-/:-@\[-`{-~",
-    "x": r"^ \n!-~",
+_RANGES = {
+    " ": ranges("20"),
+    "n": ranges("A"),
+    "0": ranges("30-39"),
+    "a": ranges("41-5A 61-7A"),
+    "!": ranges("21-2F 3A-40 5B-60 7B-7E"),
 }
+# Each class as the inside of a set in a regex.
+_CLASSES = {name: each.as_regex() for name, each in _RANGES.items()} | {OTHER: "^ \n!-~"}
 _CLASS_OF_BYTE = bytes(
-    ord(next(key for key, members in _CLASSES.items() if re.match(f"[{members}]", chr(byte))))
+    ord(next((name for name, each in _RANGES.items() if each.holds(chr(byte))), OTHER))
     for byte in range(256)
 )
+# A derived regex starts with a comment that lists its joins, so that it can be known again.
+DERIVED = "(?#joins:"
 _ALL_PAIRS = frozenset(map("".join, product(_CLASSES, repeat=2)))
 _INTO_A_SPACE = frozenset(left + " " for left in _CLASSES)
 _EXACT_STEPS = 1 << 20  # Multiples of one over this add up without any rounding.
@@ -57,14 +61,24 @@ def pattern_joining(joins: frozenset[str]) -> str:
     for left, run in runs.items():
         rights = [key for key in _CLASSES if key != left and left + key in joins]
         if (
-            "x" in rights
+            OTHER in rights
         ):  # That class is a complement, so all the others that can't follow are named.
             others = "".join(members for key, members in _CLASSES.items() if key not in rights)
             going_on.append(f"{run}(?=[^{others}])")
         elif rights:
             going_on.append(f"{run}(?=[{''.join(map(_CLASSES.__getitem__, rights))}])")
     last = "|".join(runs.values())
-    return f"(?:{'|'.join(going_on)})*(?:{last})" if going_on else last
+    body = f"(?:{'|'.join(going_on)})*(?:{last})" if going_on else last
+    return f"{DERIVED}{','.join(sorted(joins))}){body}"
+
+
+@functools.lru_cache(maxsize=16)
+def derived_pattern(text: str) -> NeighbourPattern | None:
+    """The object for a regex that `pattern_joining` has made."""
+    joins = frozenset(text.removeprefix(DERIVED).partition(")")[0].split(",")) & _ALL_PAIRS
+    if text != pattern_joining(joins):
+        return None
+    return NeighbourPattern(text=text, classes=tuple(_RANGES.items()), joins=joins)
 
 
 def _joins(tokens: Iterable[bytes]) -> frozenset[str]:

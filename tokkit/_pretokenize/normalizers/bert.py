@@ -43,11 +43,10 @@ class Bert(CharacterMap):
     """Its only sequences are marks that NFD puts in order, and that are then not removed."""
 
     def __init__(self, options: normalizers.Bert) -> None:
-        super().__init__(self.with_sequences)
+        super().__init__(self._image)
         self._options = options
 
-    def roles(self, character: str) -> tuple[int, int]:
-        image = self.with_sequences(character)
+    def roles(self, character: str, image: str) -> tuple[int, int]:
         may_move = self._options.strip_accents and any(map(unicodedata.combining, image))
         return ANY_ROLE, ANY_ROLE * may_move
 
@@ -70,6 +69,11 @@ class Bert(CharacterMap):
         first = Bert(replace(self._options, strip_accents=False, lowercase=False))
         parts = [first, UnicodeForm("NFD"), CharacterMap(_without_accents)]
         return parts + [CharacterMap(lowercase)] * self._options.lowercase
+
+    def _image(self, character: str) -> str:
+        if "\u4e00" <= character <= "\u9fff":  # These are the most, and nothing else changes them.
+            return f" {character} " if self._options.handle_chinese_chars else character
+        return self.with_sequences(character)
 
     def with_sequences(self, text: str) -> str:
         options = self._options

@@ -11,6 +11,7 @@ space to space, is normalized by slower code.
 import threading
 from collections.abc import Callable
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +19,10 @@ from numpy.typing import NDArray
 from tokkit._pretokenize.blocks import FIRST_GAP_BYTE, text_and_gaps
 from tokkit._pretokenize.normalizers.base import Normalizer
 from tokkit._pretokenize.normalizers.splicing import places_in, spliced
+from tokkit._pretokenize.stand_ins import Leads
 from tokkit._runtime.arrays import Bytes, Indices, as_array, distinct
 
-Codes = NDArray[np.int32]
+Codes = NDArray[np.uint32]
 
 _CODE_POINTS = 0x110000
 _PRINTABLE = range(0x20, 0x7F)
@@ -35,7 +37,7 @@ class CharacterMap(Normalizer):
     def __init__(self, image: Callable[[str], str]) -> None:
         self._images = _Images(image, self.roles)
 
-    def roles(self, character: str) -> tuple[int, int]:
+    def roles(self, character: str, image: str) -> tuple[int, int]:
         """Two bits for each side. A pair is in a sequence if its sides have a bit in common."""
         return 0, 0
 
@@ -58,53 +60,44 @@ class CharacterMap(Normalizer):
 
     def on_block(self, data: bytearray) -> bytearray:
         block, table = as_array(data), self._table
-        if table.printable is None:
-            places = np.flatnonzero(block.view(np.int8) >= -0x40)  # all but continuation bytes
-        else:
-            places = np.flatnonzero((block.view(np.int8) >= -0x40) & (block - 0x20 >= 0x5F))
+        places = np.flatnonzero(table.are_notable(block))
         codes = self.adjusted(_code_points(block, places), places, block)
         flags = table.flags_of(codes)
         windows = _windows(data, self._sequences(block, places, flags))
-        result = data.translate(table.printable) if table.printable else data
+        texts = [self._window(data[start:end]) for start, end in windows]
 
         changed = np.flatnonzero(flags & _CHANGED)
-        starts, codes = places[changed], codes[changed]
-        first_bytes = block[starts]
-        ends = starts + 1 + (first_bytes >= 0xC0) + (first_bytes >= 0xE0) + (first_bytes >= 0xF0)
-        parts = np.array([starts, ends, table.offsets[codes], table.lengths[codes]])
+        starts, codes = places.take(changed), codes.take(changed)
+        first = block.take(starts)
+        ends = starts + (1 + (first >= 0xC0).view(np.uint8) + (first >= 0xE0) + (first >= 0xF0))
+        parts = [starts, ends, table.offsets.take(codes), table.lengths.take(codes)]
         pool = table.pool
         if windows:
-            parts, pool = self._with_windows(data, windows, parts, pool)
+            parts, pool = _with_windows(windows, texts, np.array(parts), pool)
+        table.shift_ascii(block)
         starts, ends, offsets, lengths = parts
-        return spliced(result, starts, ends, lengths, pool.take(places_in(offsets, lengths)))
+        return spliced(data, starts, ends, lengths, pool.take(places_in(offsets, lengths)))
 
     def adjusted(self, codes: Codes, places: Indices, block: Bytes) -> Codes:
-        """A subclass may turn some of a block's characters into `DELETED` here."""
+        """A subclass may turn some of a block's control characters into `DELETED` here."""
         return codes
 
     def _sequences(self, block: Bytes, places: Indices, flags: Bytes) -> Indices:
         """The places of the characters that are the right side of a sequence."""
         found = np.flatnonzero(flags >> _RIGHT_SHIFT)
         found = found[places[found] > 0]
-        # The character before is printable ASCII, or else it is the last one that has flags.
+        # The character before is ASCII, or else it is the last one that has flags.
         byte_before = block[places[found] - 1]
         before = np.where(byte_before < 0x80, self._table.flags[byte_before], flags[found - 1])
-        return places.take(found[before >> _LEFT_SHIFT & flags[found] >> _RIGHT_SHIFT != 0])
+        sequences: Indices = places[
+            found[before >> _LEFT_SHIFT & flags[found] >> _RIGHT_SHIFT != 0]
+        ]
+        return sequences
 
-    def _with_windows(
-        self, data: bytearray, windows: list[tuple[int, int]], parts: Indices, pool: Bytes
-    ) -> tuple[Indices, Bytes]:
-        """Make each window one part to replace, instead of the characters in it."""
-        new = []
-        for start, end in windows:
-            texts = text_and_gaps(data[start:end])
-            texts[::2] = map(self.with_sequences, texts[::2])
-            new.append("".join(texts).encode("utf-8", "surrogateescape"))
-        edges, lengths = np.array(windows), np.array([*map(len, new)])
-        outside = parts[:, edges.ravel().searchsorted(parts[0], "right") % 2 == 0]
-        offsets = len(pool) + lengths.cumsum() - lengths
-        parts = np.concatenate([outside, [*edges.T, offsets, lengths]], axis=1)
-        return parts[:, parts[0].argsort()], np.append(pool, as_array(b"".join(new)))
+    def _window(self, data: bytearray) -> bytes:
+        texts = text_and_gaps(data)
+        texts[::2] = map(self.with_sequences, texts[::2])
+        return "".join(texts).encode("utf-8", "surrogateescape")
 
     @cached_property
     def _table(self) -> "_Table":
@@ -115,39 +108,63 @@ class _Images(dict[int, str]):
     """The replacement for each code point, as `str.translate` takes it."""
 
     def __init__(
-        self, image: Callable[[str], str], roles: Callable[[str], tuple[int, int]]
+        self, image: Callable[[str], str], roles: Callable[[str, str], tuple[int, int]]
     ) -> None:
-        self._image, self.roles = image, roles
+        self._image, self._roles = image, roles
+        self.flags: dict[int, int] = {}
         self.right_sides: set[str] = set()
 
     def __missing__(self, code: int) -> str:
-        if self.roles(chr(code))[1]:
-            self.right_sides.add(chr(code))
-        return self.setdefault(code, self._image(chr(code)))
+        character = chr(code)
+        image = self._image(character)
+        left, right = self._roles(character, image)
+        changed = _CHANGED * (image != character)
+        self.flags[code] = _SEEN | changed | left << _LEFT_SHIFT | right << _RIGHT_SHIFT
+        if right:
+            self.right_sides.add(character)
+        return self.setdefault(code, image)
 
 
 class _Table:
-    """The same as arrays. A character's replacement is `pool[offset : offset + length]`."""
+    """The same as arrays. A character's replacement is `pool[offset : offset + length]`.
+
+    Printable ASCII is too common to look up. Its changes, such as from A-Z to a-z, are made by
+    adding a number to a whole range of bytes.
+    """
 
     def __init__(self, images: _Images) -> None:
         self._images, self._lock = images, threading.Lock()
         # Memory that is never written costs nothing, and a text has few distinct characters.
         self.flags = np.zeros(_CODE_POINTS, np.uint8)
-        self.offsets, self.lengths = np.zeros((2, _CODE_POINTS), np.int32)
+        self.offsets, self.lengths = np.zeros((2, _CODE_POINTS), np.int64)
         self.pool: Bytes = np.zeros(0, np.uint8)
         self.flags[[_GAP, DELETED]] = _SEEN, _SEEN | _CHANGED
-        self.flags_of(np.arange(0x80, dtype=np.int32))
+        self.flags_of(np.arange(0x80, dtype=np.uint32))
 
-        # Printable ASCII is usually too common to look up. This is a table for `bytes.translate`
-        # instead, or is empty if that would change nothing. It is None if that can't serve.
-        self.printable: bytes | None = None
-        ascii_images = [images[code].encode() for code in _PRINTABLE]
-        if (
-            set(map(len, ascii_images)) == {1}
-            and not (self.flags[_PRINTABLE] >> _RIGHT_SHIFT).any()
-        ):
-            table = bytes(range(0x20)) + b"".join(ascii_images) + bytes(range(0x7F, 256))
-            self.printable = b"" if table == bytes(range(256)) else table
+        self._shifts: list[tuple[int, int, int]] = []  # a first byte, a count, and what to add
+        encoded = [images[code].encode() for code in _PRINTABLE]
+        has_sequences = (self.flags[_PRINTABLE] >> _RIGHT_SHIFT).any()
+        self._can_shift = set(map(len, encoded)) == {1} and not has_sequences
+        if self._can_shift:
+            runs = groupby(_PRINTABLE, lambda code: (ord(images[code]) - code) % 256)
+            shifts = ((list(run), added) for added, run in runs if added)
+            self._shifts = [(codes[0], len(codes), added) for codes, added in shifts]
+
+    def are_notable(self, block: Bytes) -> NDArray[np.bool_]:
+        """Flags for the first bytes of the characters that must be looked up."""
+        if not self._can_shift:
+            return block.view(np.int8) >= -0x40  # all but the continuation bytes
+        # Adding 0x40 moves the leads and then the controls to the lowest numbers.
+        notable: NDArray[np.bool_] = block + 0x40 < 0x60
+        notable |= block == 0x7F
+        return notable
+
+    def shift_ascii(self, block: Bytes) -> None:
+        changes = [
+            (block - first < count).view(np.uint8) * add for first, count, add in self._shifts
+        ]
+        for change in changes:
+            block += change
 
     def flags_of(self, codes: Codes) -> Bytes:
         flags = self.flags.take(codes)
@@ -159,37 +176,32 @@ class _Table:
 
     def _learn(self, codes: list[int]) -> None:
         """The flags are written last, because other threads take them to mean that all is ready."""
-        flags, new = [], bytearray()
-        for code in codes:
-            image, (left, right) = self._images[code], self._images.roles(chr(code))
-            changed = _CHANGED * (image != chr(code))
-            flags.append(_SEEN | changed | left << _LEFT_SHIFT | right << _RIGHT_SHIFT)
-            if changed:
-                self.offsets[code], self.lengths[code] = (
-                    len(self.pool) + len(new),
-                    len(image.encode()),
-                )
-                new += image.encode()
-        self.pool = np.append(self.pool, as_array(new))
-        self.flags[codes] = flags
+        images = [self._images[code].encode() for code in codes]
+        self.lengths[codes] = lengths = np.array([*map(len, images)], np.int64)
+        self.offsets[codes] = len(self.pool) + lengths.cumsum() - lengths
+        self.pool = np.append(self.pool, as_array(b"".join(images)))
+        self.flags[codes] = [self._images.flags[code] for code in codes]
 
 
 def _code_points(block: Bytes, places: Indices) -> Codes:
     """The characters that start at these places."""
     first = block.take(places)
-    codes = first.astype(np.int32)
-    at = np.flatnonzero(first >= 0xC0)
-    codes[at] = _GAP
-    at = at[first[at] < FIRST_GAP_BYTE]
-    places, first = places[at], first[at]
-    partial = first.astype(np.int32) & 0x1F
-    # Each round adds a byte to the characters that have one more.
-    for offset, longer_from in (1, 0xE0), (2, 0xF0), (3, FIRST_GAP_BYTE):
-        partial = partial << 6 | block.take(places + offset) & 0x3F
-        codes[at] = partial & (0x7FF, 0xFFFF, 0x1FFFFF)[offset - 1]
-        goes_on = np.flatnonzero(first >= longer_from)
-        at, places, first, partial = at[goes_on], places[goes_on], first[goes_on], partial[goes_on]
+    if len(block) < 3:
+        block = np.append(block, np.zeros(2, np.uint8))
+    codes = np.where(first < 0x80, first, Leads(block, places).code_points()).astype(np.uint32)
+    codes[first >= FIRST_GAP_BYTE] = _GAP
     return codes
+
+
+def _with_windows(
+    windows: list[tuple[int, int]], texts: list[bytes], parts: Indices, pool: Bytes
+) -> tuple[list[Indices], Bytes]:
+    """Make each window one part to replace, instead of the characters in it."""
+    edges, lengths = np.array(windows), np.array([*map(len, texts)])
+    outside = parts[:, edges.ravel().searchsorted(parts[0], "right") % 2 == 0]
+    offsets = len(pool) + lengths.cumsum() - lengths
+    parts = np.concatenate([outside, [*edges.T, offsets, lengths]], axis=1)
+    return list(parts[:, parts[0].argsort()]), np.append(pool, as_array(b"".join(texts)))
 
 
 def _windows(data: bytearray, places: Indices) -> list[tuple[int, int]]:

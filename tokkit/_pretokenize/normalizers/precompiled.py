@@ -30,7 +30,7 @@ class _Precompiled(CharacterMap):
     def _replacements(self, text: str) -> Iterator[tuple[int, str]]:
         """Go through the text, and say how many characters are replaced, and with what."""
 
-    def roles(self, character: str) -> tuple[int, int]:
+    def roles(self, character: str, image: str) -> tuple[int, int]:
         charsmap = self._charsmap
         starts, continues = (
             charsmap.starts_a_longer_key(character),
@@ -39,7 +39,7 @@ class _Precompiled(CharacterMap):
         return _LONG_KEY * starts, _LONG_KEY * continues
 
     def can_divide(self, before: str, after: str) -> bool:
-        return not self.roles(after)[1]
+        return not self._charsmap.continues_a_key(after)
 
     def with_sequences(self, text: str) -> str:
         return "".join([new for _, new in self._replacements(text)])
@@ -93,8 +93,8 @@ class ByGrapheme(_Precompiled):
         super().__init__(charsmap)
         self._drops_lf = self._is_key("\r")
 
-    def roles(self, character: str) -> tuple[int, int]:
-        left, right = super().roles(character)
+    def roles(self, character: str, image: str) -> tuple[int, int]:
+        left, right = super().roles(character, image)
         if _PREPENDS.match(character) and (left or self._is_key(character)):
             raise ValueError(f"a normalizer that replaces U+{ord(character):04X} is not supported")
         extends = len(GRAPHEME.findall("a" + character)) == 1

@@ -1,9 +1,14 @@
 """Replaces many parts of a block at once."""
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import NDArray
 
 from tokkit._runtime.arrays import Bytes, Indices, as_array
+
+# With fewer parts than one in this many bytes, copying what lies between them one by one is best.
+_SPARSE = 400
 
 
 def spliced(
@@ -13,17 +18,23 @@ def spliced(
 
     The parts are in order and don't overlap. This may overwrite `data`.
     """
-    old_lengths = ends - starts
-    if np.array_equal(old_lengths, lengths):
+    growth = lengths - (ends - starts)
+    if not growth.any():
         as_array(data)[places_in(starts, lengths)] = new
         return data
-    kept = np.append(starts, len(data)) - np.append(0, ends)
-    stays = as_array(data)[_flags(kept, old_lengths)] if old_lengths.any() else as_array(data)
-    if not len(new):
-        return bytearray(stays.data)
-    result, is_kept = bytearray(len(stays) + len(new)), _flags(kept, lengths)
-    as_array(result)[is_kept] = stays
-    as_array(result)[~is_kept] = new
+    if len(starts) * _SPARSE < len(data):
+        return _joined(data, starts.tolist(), ends.tolist(), lengths.cumsum().tolist(), new)
+    # Each part keeps as many of its bytes as it has room for. They are overwritten at the end.
+    block, shifts = as_array(data), growth.cumsum()
+    new_starts = starts + shifts - growth
+    if len(shrinking := np.flatnonzero(growth < 0)):
+        block = block[_all_but(len(block), starts[shrinking], -growth[shrinking])]
+    result = bytearray(len(data) + shifts.item(-1))
+    if len(growing := np.flatnonzero(growth > 0)):
+        as_array(result)[_all_but(len(result), new_starts[growing], growth[growing])] = block
+    else:
+        as_array(result)[:] = block
+    as_array(result)[places_in(new_starts, lengths)] = new
     return result
 
 
@@ -42,9 +53,19 @@ def places_in(starts: Indices, lengths: Indices) -> Indices:
     return places
 
 
-def _flags(true_runs: Indices, false_runs: Indices) -> NDArray[np.bool_]:
-    """Runs of True and False in turn, with these lengths."""
-    runs = np.empty(len(true_runs) + len(false_runs), np.int64)
-    flags = np.zeros(len(runs), np.bool_)
-    runs[::2], runs[1::2], flags[::2] = true_runs, false_runs, True
-    return flags.repeat(runs)
+def _all_but(size: int, starts: Indices, lengths: Indices) -> NDArray[np.bool_]:
+    flags = np.ones(size, np.bool_)
+    flags[places_in(starts, lengths)] = False
+    return flags
+
+
+def _joined(
+    data: bytearray, starts: list[int], ends: list[int], new_ends: list[int], new: Bytes
+) -> bytearray:
+    old, others = memoryview(data), new.tobytes()
+    parts: list[bytes | memoryview] = [b""] * (2 * len(starts) + 1)
+    parts[::2] = [
+        old[end:start] for end, start in zip([0, *ends], [*starts, len(old)], strict=True)
+    ]
+    parts[1::2] = [others[start:end] for start, end in pairwise([0, *new_ends])]
+    return bytearray().join(parts)

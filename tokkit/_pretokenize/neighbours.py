@@ -1,0 +1,100 @@
+"""Patterns under which two neighbouring characters alone decide whether a word starts between them.
+
+Such a pattern puts the characters into a few classes, and says which pairs of classes *join*. A
+block is then split with a few operations on masks, which is faster than the automata.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from operator import or_
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokkit._pretokenize.bits import Bits, Mask, include, pack, positions
+from tokkit._pretokenize.blocks import FILLER, FIRST_GAP_BYTE
+from tokkit._pretokenize.character_sets import Ranges
+from tokkit._pretokenize.pattern import Pattern
+from tokkit._pretokenize.stand_ins import Leads
+from tokkit._runtime.arrays import Bytes, as_array
+
+OTHER = "x"  # the class of all characters that are in no other
+
+
+@dataclass(frozen=True, kw_only=True)
+class NeighbourPattern(Pattern):
+    """`text` is the same pattern as a regex. It names no property, so the faster `re` runs it."""
+
+    text: str
+    classes: tuple[tuple[str, Ranges], ...]  # each has one character for its name
+    joins: frozenset[str]  # pairs of those names
+
+    @property
+    def is_custom(self) -> bool:
+        return False
+
+    @property
+    def why_slow(self) -> None:
+        return None
+
+    @property
+    def regexes(self) -> tuple[str, ...]:
+        """The automata find the cuts, and they take no comment."""
+        return (re.sub(r"^\(\?#.*?\)", "", self.text),)
+
+    def words(self, text: str) -> list[str]:
+        return self._find_all(text)
+
+    def word_starts(self, block: bytearray) -> Bits:
+        array = as_array(block)
+        flags = np.zeros(len(block) // 64 * 64 + 64, np.bool_)
+
+        def between(first: int, after: int) -> Mask:
+            np.less(array - first if first else array, after - first, out=flags[: len(array)])
+            return Mask(pack(flags))
+
+        gaps, continuation = between(FIRST_GAP_BYTE, 0x100), between(0x80, 0xC0)
+        masks = {
+            name: reduce(or_, (between(*ends) for ends in ranges.in_ascii()))
+            for name, ranges in self.classes
+        }
+        if self._beyond_ascii:
+            self._add_non_ascii(masks, array, between(0xC0, FIRST_GAP_BYTE), continuation)
+        text = between(0, FIRST_GAP_BYTE)
+        masks[OTHER] = text & ~reduce(or_, masks.values())
+
+        joined = continuation
+        for name, mask in masks.items():
+            if rights := [masks[pair[1]] for pair in self.joins if pair[0] == name]:
+                joined |= (mask << 1) & reduce(or_, rights)
+        starts = (text & ~joined).bits
+        places = positions(gaps.bits)
+        include(starts, places[array.take(places) != FILLER])
+        return starts
+
+    def _add_non_ascii(
+        self, masks: dict[str, Mask], array: Bytes, leads: Mask, continuation: Mask
+    ) -> None:
+        places = positions(leads.bits)
+        if not len(places):
+            return
+        codes = Leads(
+            np.append(array, np.uint8(0)) if len(array) < 3 else array, places
+        ).code_points()
+        for name, is_member in self._beyond_ascii.items():
+            found = np.zeros_like(leads.bits)
+            include(found, places[is_member.take(codes)])
+            members = Mask(found)
+            for _ in range(3):  # A character's other bytes are in its class too.
+                members |= (members << 1) & continuation
+            masks[name] |= members
+
+    @cached_property
+    def _beyond_ascii(self) -> dict[str, NDArray[np.bool_]]:
+        return {name: ranges.as_flags() for name, ranges in self.classes if ranges.edges[-1] > 0x80}
+
+    @cached_property
+    def _find_all(self) -> Callable[[str], list[str]]:
+        return re.compile(self.text).findall
