@@ -5,7 +5,7 @@ the spaces at the start of a word get no token.
 """
 
 from tokkit._model.pipeline import PatternText
-from tokkit._pretokenize.character_sets import PUNCTUATION, ranges
+from tokkit._pretokenize.character_sets import HAN, PUNCTUATION, Ranges, ranges
 from tokkit._pretokenize.neighbours import NeighbourPattern
 
 _PUNCTUATION = PUNCTUATION.as_regex()
@@ -17,14 +17,24 @@ METASPACE = NeighbourPattern(text=" ?[^ ]+| ", classes=(_SPACE,), joins=frozense
 BETWEEN_SPACES = NeighbourPattern(
     text=" *[^ ]+| +", classes=(_SPACE,), joins=frozenset({"  ", " x", "xx"})
 )
-BERT = NeighbourPattern(
-    text=f" *[^ {_PUNCTUATION}]+| *{EACH_PUNCTUATION}| +",
-    classes=(_SPACE, ("!", PUNCTUATION)),
-    joins=frozenset({"  ", " x", " !", "xx"}),
-)
+
+
+def _isolating(alone: Ranges) -> NeighbourPattern:
+    """Each of these characters is a word, and so is each run of others between spaces."""
+    members = alone.as_regex()
+    return NeighbourPattern(
+        text=f" *[^ {members}]+| *[{members}]| +",
+        classes=(_SPACE, ("!", alone)),
+        joins=frozenset({"  ", " x", " !", "xx"}),
+    )
+
+
+BERT = _isolating(PUNCTUATION)
+# This gives the words that `BERT` does, when no spaces have been put around the Han characters.
+BERT_WITH_HAN = _isolating(Ranges(tuple(sorted(PUNCTUATION.edges + HAN.edges))))
 WORDS_AND_OTHERS = r" *\w+| *[^\w ]+| +"
 
-SPACED = (METASPACE, BERT, BETWEEN_SPACES)
+SPACED = (METASPACE, BERT, BERT_WITH_HAN, BETWEEN_SPACES)
 
 
 def is_spaced(text: PatternText) -> bool:

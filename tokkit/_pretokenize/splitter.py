@@ -30,6 +30,7 @@ from tokkit._pretokenize.normalizers import (
     spacers_for,
 )
 from tokkit._pretokenize.patterns import PatternLike, pattern_for, resolve_pattern
+from tokkit._pretokenize.spaced_patterns import BERT, BERT_WITH_HAN
 from tokkit._pretokenize.word_ends import PatternWordEnds
 from tokkit._runtime import limits
 from tokkit._runtime.arrays import Indices
@@ -69,11 +70,10 @@ class Splitter:
 
     def __init__(self, pipeline: TextPipeline, like_tokenizers: bool = False) -> None:
         self.pipeline = pipeline
+        pipeline = _with_less_work(pipeline)
         self.pattern = pattern_for(pipeline.pattern)
 
         tokens, specs, spacing = pipeline.added_tokens, pipeline.normalizers, pipeline.spacing
-        if specs[-1:] == (Replace(" ", spacing.mark),) and not any(t.normalized for t in tokens):
-            specs = specs[:-1]  # Nothing would see the marks before they become spaces again.
         has_only_spaces = any(isinstance(spec, Bert) and spec.clean_text for spec in specs[-1:])
         normalize = Normalize(normalizers_for(specs), like_tokenizers)
         space = Normalize(spacers_for(spacing, has_only_spaces), like_tokenizers)
@@ -144,6 +144,20 @@ class Splitter:
             for fragment in before:
                 fragments += step.on_fragment(fragment) if fragment.token_id is None else [fragment]
         return fragments
+
+
+def _with_less_work(pipeline: TextPipeline) -> TextPipeline:
+    """A pipeline that gives the same words, with less for its last normalizer to do."""
+    if not pipeline.normalizers or any(token.normalized for token in pipeline.added_tokens):
+        return pipeline  # Such a token is looked for in the normalizer's own result.
+    *earlier, last = pipeline.normalizers
+    if (mark := pipeline.spacing.mark) and last == Replace(" ", mark):
+        # The marks would only become spaces again.
+        return replace(pipeline, normalizers=tuple(earlier))
+    if isinstance(last, Bert) and last.handle_chinese_chars and pipeline.pattern == BERT.text:
+        last = replace(last, handle_chinese_chars=False)
+        return replace(pipeline, normalizers=(*earlier, last), pattern=BERT_WITH_HAN.text)
+    return pipeline
 
 
 def _normalized(token: AddedToken, normalize: Normalize, mark: str) -> str:

@@ -46,11 +46,15 @@ def replaced(data: bytearray, starts: Indices, ends: Indices, new: str) -> bytea
 
 
 def places_in(starts: Indices, lengths: Indices) -> Indices:
-    """All the places from each start on, for its length."""
+    """All the places from each start on, for its length. `np.repeat` would hold the GIL."""
+    if not lengths.all():
+        starts, lengths = starts[lengths > 0], lengths[lengths > 0]
     ends = lengths.cumsum()
-    places: Indices = np.repeat(starts + lengths - ends, lengths)
-    places += np.arange(len(places))
-    return places
+    if not len(ends) or ends[-1] == len(ends):
+        return starts
+    steps = np.ones(ends[-1], np.int64)
+    steps[0], steps[ends[:-1]] = starts[0], np.diff(starts) - lengths[:-1] + 1
+    return np.cumsum(steps, out=steps)
 
 
 def _all_but(size: int, starts: Indices, lengths: Indices) -> NDArray[np.bool_]:
