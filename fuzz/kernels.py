@@ -17,12 +17,14 @@ from tokkit._kernels.decoder import Decoder
 from tokkit._kernels.encoder import Encoder, Sampler, Segmenter
 from tokkit._kernels.last_pairs import last_pairs
 from tokkit._kernels.lattice import Lattice
+from tokkit._kernels.piece_segmenter import PieceSegmenter
 from tokkit._kernels.rank_lines import read_plain_lines
 from tokkit._kernels.substring_finder import SubstringFinder, Text
 from tokkit._kernels.trie import Trie
 from tokkit._kernels.unigram_segmenter import UnigramSegmenter
 from tokkit._kernels.word_array import lay_out
 from tokkit._kernels.word_table import WordTable
+from tokkit._kernels.wordpiece_segmenter import WordPieceSegmenter
 from tokkit._merge import Merger
 from tokkit._model import BYTES
 from tokkit._runtime.arrays import as_array
@@ -32,7 +34,7 @@ INTEGERS += [-(2**63)]
 FLOATS = [0.0, 1.0, -1.0, 0.5, 1e-300, 1e99, -1e99, 1e308, np.inf, np.nan]
 OTHERS = [None, b"", b"a", "a", "\ud800", [], [None], (), {}, 2**64, bytearray(b"a"), Segmenter()]
 DTYPES = ["u1", "i4", "i8", "u8", "f8", ">i8", "O"]
-ALPHABETS = [b"a", b"ab", b"ab\0", b"abcdefgh", "aé中😀".encode(), b"ab\xfd\xfe\xff", range(256)]
+ALPHABETS = [b"a", b"ab", b"ab\0", b"ab ", b"abcdefgh", "aé中😀".encode(), b"ab\xfd\xfe\xff", range(256)]
 
 
 class Scene:
@@ -94,7 +96,8 @@ class Scene:
 
 def check(choices: Choices) -> None:
     choices = choices.padded()
-    play = choices.pick([counting, merging, bpe, unigram, lattice, substrings, ranks, decoding])
+    segmenting = [bpe, unigram, wordpiece]
+    play = choices.pick([counting, merging, *segmenting, lattice, substrings, ranks, decoding])
     scene = Scene(choices)
     try:
         play(scene)
@@ -147,20 +150,48 @@ def bpe(scene: Scene) -> None:
         tokens.append(tokens[left] + tokens[right])
     data, offsets, _ = scene.words(tokens)
     rows = np.array(merges, np.int32).reshape(-1, 3)
-    _encode(scene, scene.call(BpeSegmenter, data, offsets, rows, scene.choices.one_in(2)))
+    ranks = scene.choices.pick([None, scene.rng.integers(4, size=len(rows), dtype=np.int32)])
+    segmenter = scene.call(BpeSegmenter, data, offsets, rows, scene.choices.one_in(2), ranks)
+    _encode(scene, _perhaps_in_pieces(scene, segmenter, list(map(len, tokens))))
 
 
 def unigram(scene: Scene) -> None:
     tokens = scene.vocabulary()
     scores = -scene.rng.random(len(tokens))
-    segmenter = scene.call(UnigramSegmenter, scene.call(Trie, tokens), scores)
+    flags = scene.choices.one_in(2), scene.choices.one_in(2)
+    segmenter = scene.call(UnigramSegmenter, scene.call(Trie, tokens), scores, *flags)
     scene.call(segmenter.segment_all, *scene.words(scene.texts())[:2], scene.choices.one_in(2))
-    _encode(scene, segmenter)
+    _encode(scene, _perhaps_in_pieces(scene, segmenter, list(map(len, tokens))))
+
+
+def wordpiece(scene: Scene) -> None:
+    tokens = scene.vocabulary()
+    tokens = list(dict.fromkeys(tokens + [b" " + token for token in tokens[::2]]))
+    ids, longest = np.arange(len(tokens), dtype=np.int32), scene.choices.pick([100, 0, 3, 2**62])
+    _encode(scene, scene.call(WordPieceSegmenter, scene.call(Trie, tokens), ids, 0, longest))
+
+
+def _perhaps_in_pieces(scene: Scene, inner: Segmenter, lengths: list[int]) -> Segmenter:
+    if scene.choices.one_in(2):
+        return inner
+    names = "fuse_unknown", "of_bytes", "skip_spaces", "mark_end"
+    segmenter: PieceSegmenter = scene.call(
+        PieceSegmenter,
+        inner,
+        np.array(lengths, np.int32),
+        scene.choices.pick([98, 0, 258, len(lengths)]),
+        np.arange(scene.choices.pick([0, 256]), dtype=np.int32),
+        unknown=0,
+        **{name: scene.choices.one_in(2) for name in names},
+    )
+    for text in [*scene.texts()[:5], b"", b" "]:
+        scene.call(segmenter.token_ends, text)
+    return segmenter
 
 
 def _encode(scene: Scene, segmenter: Segmenter) -> None:
     sampler = scene.call(Sampler, segmenter, scene.choices.pick([0.3, 0.0, 1.0]), 1)
-    scene.call(sampler.encode_words, scene.texts())
+    scene.call(sampler.encode_words, [*scene.texts(), b""])
     encoder = scene.call(Encoder, segmenter)
     text, starts = scene.block()
     scene.call(encoder.encode_text, text, starts, np.arange(len(text)), 300)

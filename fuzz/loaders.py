@@ -76,7 +76,7 @@ def _check_saved(loaded: Tokenizer, ids: list[int], folder: Path, format: str) -
     except ValueError as error:
         assert "can't save" in str(error)
         return
-    if format in ("huggingface", "pairs", "tokengeex"):  # these hold all that decides the ids
+    if format in ("huggingface", "pairs", "tokengeex", "wordpiece"):  # these hold all that decides the ids
         try:
             assert Tokenizer.load(folder).encode(TEXT) == ids
         except DataError as error:
@@ -96,11 +96,16 @@ def _tokenizer_files() -> list[dict[str, bytes]]:
 
     unigram = Tokenizer.load(STORED / "unigram-v1.json", pattern=None, special_tokens=["<|e|>"])
     custom = Tokenizer(bpe().vocab, bpe().merges, None, r"(?:\w+)|[^a]", normalize=["crlf", "nfc"])
+    paths = sorted([*STORED.glob("pieces-*"), *STORED.glob("wordpiece-*")])
+    families = {path: Tokenizer.load(path) for path in paths}
     return [
         *(saved(bpe(), format) for format in ("huggingface", "tiktoken", "gpt2", "pairs")),
         *(saved(custom, format) for format in ("huggingface", "pairs")),
         *(saved(unigram, format) for format in ("huggingface", "tokengeex")),
         saved(bpe(pattern="cl100k", specials_at="first"), "huggingface"),
+        *(saved(each, "huggingface") for each in families.values()),
+        *({"tokenizer.model": path.read_bytes()} for path in families if path.suffix == ".model"),
+        {"vocab.txt": (STORED / "wordpiece-v1.txt").read_bytes()},
         {"tekken.json": _tekken_file(tokkit.bpe.train(iter([TEXT]), 262, pattern="tekken"))},
     ]
 

@@ -17,12 +17,14 @@ from tokkit._counts.words import Words
 from tokkit._kernels.decoder import Decoder
 from tokkit._kernels.last_pairs import last_pairs
 from tokkit._kernels.lattice import Lattice
+from tokkit._kernels.piece_segmenter import PieceSegmenter
 from tokkit._kernels.rank_lines import read_plain_lines
 from tokkit._kernels.substring_finder import SubstringFinder, Text
 from tokkit._kernels.trie import Trie
 from tokkit._kernels.unigram_segmenter import UnigramSegmenter
 from tokkit._kernels.word_array import lay_out
 from tokkit._kernels.word_table import WordTable
+from tokkit._kernels.wordpiece_segmenter import WordPieceSegmenter
 from tokkit._merge import Merger
 from tokkit._model import BYTES
 from tokkit._runtime import limits
@@ -78,6 +80,11 @@ def kernels_that_run_out_of_memory():
     trie, shares = Trie([*BYTES.symbols, b"ab"]), np.full(257, 1 / 257)
     bpe = tokkit.bpe.train(iter(["abcdbadc"]), 260)
 
+    flags = {"fuse_unknown": False, "of_bytes": False, "skip_spaces": False, "mark_end": True}
+    wordpiece = WordPieceSegmenter(Trie([b" a"]), np.zeros(1, np.int32), 1, 100)
+    lengths = np.array([1, len(text) + 1], np.int32)
+    pieces = PieceSegmenter(wordpiece, lengths, 2, np.zeros(0, np.int32), unknown=1, **flags)
+
     def count():
         table = WordTable()
         table.add_words(*many)
@@ -98,6 +105,7 @@ def kernels_that_run_out_of_memory():
         lambda: Decoder({0: text}).decode([0] * 9),
         lambda: UnigramSegmenter(Trie([*BYTES.symbols, text]), shares).segment_all(*one[:2])[1][1],
         lambda: UnigramSegmenter(trie, shares).segment_all(*one[:2])[1][1],
+        lambda: pieces.token_ends(text).tolist(),
         lambda: Lattice(trie, shares, 1.0).add_expected(*one, np.zeros(257, np.int64)),
         lambda: len(SubstringFinder(Text(*one), 97, 4, False).step(1)),
     ]

@@ -138,12 +138,7 @@ def learn_merges(
 
 def apply_merges(word, merges):
     """Join the earliest-learned pair, at its leftmost place, until none is left."""
-    ranks = {pair: rank for rank, pair in enumerate(merges)}
-    tokens = single_bytes(word)
-    while found := [(ranks[pair], at) for at, pair in enumerate(pairwise(tokens)) if pair in ranks]:
-        _, at = min(found)
-        tokens[at : at + 2] = [tokens[at] + tokens[at + 1]]
-    return tokens
+    return apply_ranked_merges(word, {pair: rank for rank, pair in enumerate(merges)})
 
 
 def encode(text, vocab, merges, special_tokens, pattern, normalize=()):
@@ -258,3 +253,37 @@ def last_pair(token, ids):
         if end < size and (rank := ids.get(token[start : ends[end]])) is not None:
             heappush(heap, (rank, start, end, ends[end]))
     return None
+
+
+def apply_ranked_merges(word, ranks):
+    """As `apply_merges`, where several pairs may share a rank."""
+    tokens = single_bytes(word)
+    while found := [(ranks[pair], at) for at, pair in enumerate(pairwise(tokens)) if pair in ranks]:
+        _, at = min(found)
+        tokens[at : at + 2] = [tokens[at] + tokens[at + 1]]
+    return tokens
+
+
+def viterbi(word, scores, rounded):
+    """The best path, if each sum is rounded. Of equals, the one with the longer last token."""
+    best = [(0.0, [])]
+    for end in range(1, len(word) + 1):
+        paths = [
+            (rounded(score + scores[word[start:end]]), [*path, word[start:end]])
+            for start, (score, path) in enumerate(best)
+            if word[start:end] in scores
+        ]
+        best.append(max(paths, key=lambda path: path[0]))
+    return best[-1][1]
+
+
+def longest_matches(word, tokens):
+    """WordPiece's tokens, of which the first starts with a space. None if the word is unknown."""
+    rest, found = b" " + word, []
+    while rest:
+        fitting = [t for t in tokens if rest.startswith(t) and (found or len(t) > 1)]
+        if not fitting:
+            return None
+        found.append(max(fitting, key=len))
+        rest = rest[len(found[-1]) :]
+    return found

@@ -261,13 +261,10 @@ def test_any_rank_file_gives_tiktokens_ids(seed, tmp_path, monkeypatch):
     assert ours(tok, texts) == in_tiktoken(path, tok.pattern, {}, monkeypatch, texts)
 
 
-@pytest.mark.parametrize(
-    ("name", "part"),
-    [("google-bert/bert-base-uncased", "WordPiece"), ("google-t5/t5-small", "Metaspace")],
-)
-def test_other_kinds_of_tokenizer_are_refused_by_name(name, part):
-    with pytest.raises(DataError, match=part):
-        Tokenizer.load(hub_file(name))
+@pytest.mark.parametrize("name", ["google-bert/bert-base-uncased", "google-t5/t5-small"])
+def test_a_pattern_is_refused_for_other_kinds_of_tokenizer(name):
+    with pytest.raises(DataError, match="only for a byte-level tokenizer"):
+        Tokenizer.load(hub_file(name), pattern="gpt2")
 
 
 def split_on(expression, behavior="Isolated"):
@@ -291,9 +288,9 @@ def split_on(expression, behavior="Isolated"):
         (lambda d: d["model"].update(tokkit={"version": 99}), "later tokkit"),
         (lambda d: d["added_tokens"][0].update(id=7), "tokenizers would give it 256"),
         (lambda d: d["added_tokens"][0].update(single_word=True), "single_word"),
-        (lambda d: d["pre_tokenizer"].update(add_prefix_space=True), "add_prefix_space"),
+        (lambda d: d.update(pre_tokenizer={"type": "UnicodeScripts"}), "UnicodeScripts"),
         (lambda d: d.update(pre_tokenizer=None), "ByteLevel"),
-        (lambda d: d.update(normalizer={"type": "Lowercase"}), "Lowercase"),
+        (lambda d: d.update(normalizer={"type": "ByteLevel"}), "normalizer 'ByteLevel'"),
         (lambda d: d.update(truncation=5), "wrong type"),
         (lambda d: d.update(version="3.0"), "version '3.0'"),
         (split_on(r"\s", "Removed"), "Removed"),

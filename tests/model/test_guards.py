@@ -1,6 +1,7 @@
 """A field or part that is added to the model must not be saved, fingerprinted or counted unseen."""
 
 from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
 
 import pytest
 from samples import BYTES, END
@@ -10,12 +11,17 @@ from tokkit import Tokenizer, WordCounts
 from tokkit._formats import FORMATS
 from tokkit._model import BPE, AddedToken, Model, Template, TextPipeline, Unigram
 from tokkit._model.guards import unaccepted
-from tokkit._pretokenize.normalizers import NORMALIZERS, Replace
+from tokkit._pretokenize.normalizers import NORMALIZERS
+from tokkit._pretokenize.normalizers.replacing import Replace
 from tokkit.data import write_shards
+
+STORED = {"sentencepiece": "pieces-bpe-v1.model", "wordpiece": "wordpiece-v1.txt"}
 
 
 def model_for(format):
     """One that the format can save, with every part in use."""
+    if format in STORED:
+        return Tokenizer.load(Path(__file__).parents[1] / "stored" / STORED[format])._model
     algorithm = Unigram(dict.fromkeys(BYTES, -1.0)) if format == "tokengeex" else BPE([])
     pipeline = TextPipeline(None, (AddedToken(END, 256),))
     return Model(BYTES, algorithm, pipeline, template=Template({"type": "ByteLevel"}))

@@ -1,6 +1,8 @@
 """Chooses how a model's ids are decoded."""
 
-from tokkit._encoding.decoding import AnyDecoder, StreamDecoder, byte_decoder
+from collections.abc import Callable
+
+from tokkit._encoding.decoding import AnyDecoder, Row, StreamDecoder, byte_decoder
 from tokkit._kernels.decoder import Decoder
 from tokkit._model import Model
 from tokkit._model.joining import JoinBytes
@@ -12,6 +14,16 @@ def decoder_for(model: Model) -> AnyDecoder:
     from tokkit._encoding.joining import Joiner  # on first use, to start quickly
 
     return Joiner(model)
+
+
+def part_decoder(decoder: AnyDecoder, skip_special_tokens: bool = False) -> Callable[[Row], bytes]:
+    """A function that decodes one text, when it is called with each part of the ids in turn."""
+    if isinstance(decoder, Decoder):
+        return lambda ids: decoder.decode(ids, skip_special_tokens)
+    from tokkit._encoding.joining import Joiner, JoiningParts
+
+    assert isinstance(decoder, Joiner)
+    return JoiningParts(decoder, skip_special_tokens).decode
 
 
 def stream_decoder(decoder: AnyDecoder, skip_special_tokens: bool) -> StreamDecoder:

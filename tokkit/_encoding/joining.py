@@ -41,33 +41,18 @@ class Joiner:
                 self._names[token.id] = normalize.whole(token.text)
         self._added_ids = {token.id for token in model.added_tokens}
         self.byte_ids: set[int] = set()
-        self._middles = {id: self._in_the_middle(id, name) for id, name in self._names.items()}
+        self.middles = {id: self._in_the_middle(id, name) for id, name in self._names.items()}
         if isinstance(self.joining, JoinLikeSentencePiece):
             assert isinstance(model.alphabet, PieceAlphabet) and model.alphabet.unknown is not None
             self.special_ids.discard(model.alphabet.unknown)
-            self._middles[model.alphabet.unknown] = self.joining.unknown_text.encode()
+            self.middles[model.alphabet.unknown] = self.joining.unknown_text.encode()
         self.is_like_sentencepiece = isinstance(self.joining, JoinLikeSentencePiece)
-        self.kernel = Decoder(self._middles, self.special_ids)
+        self.kernel = Decoder(self.middles, self.special_ids)
         self.longest = self.kernel.longest
         self.drops_a_space = isinstance(self.joining, JoinPieces) and self.joining.start == "space"
 
     def decode(self, ids: Iterable[SupportsIndex], skip_special: bool = False) -> bytes:
-        row = _as_sequence(ids)
-        data = self.kernel.decode(row, skip_special)
-        replaced = 0
-        for id in self._shown(row, skip_special):
-            first, starts_the_text = self.at_the_start(id)
-            replaced += len(self._middles[id])
-            if starts_the_text:
-                data, replaced = first + data[replaced:], 0
-                break
-        data = data[replaced:]
-        if isinstance(self.joining, JoinAtSuffix):
-            last = next(
-                self._shown(map(row.__getitem__, range(len(row))[::-1]), skip_special), None
-            )
-            data = data[:-1] if last is not None and self.ends_a_word(last) else data
-        return data.removeprefix(b" ") if self.drops_a_space else data
+        return JoiningParts(self, skip_special).decode(ids)
 
     def decode_text(self, ids: Iterable[SupportsIndex], skip_special: bool = False) -> str:
         row = _as_sequence(ids)
@@ -82,7 +67,7 @@ class Joiner:
 
     def at_the_start(self, id: int) -> tuple[bytes, bool]:
         """A token's bytes if nothing comes before it, and whether something has come after that."""
-        name, middle = self._names[id], self._middles[id]
+        name, middle = self._names[id], self.middles[id]
         match self.joining:
             case JoinPieces(mark, start="marks"):
                 return name.replace(mark, "").encode(), True
@@ -97,9 +82,6 @@ class Joiner:
         if not (isinstance(self.joining, JoinAtSuffix) and isinstance(alphabet, PieceAlphabet)):
             return False
         return self._names[id].endswith(alphabet.suffix)
-
-    def _shown(self, ids: Iterable[SupportsIndex], skip_special: bool) -> Iterator[int]:
-        return (id for id in map(index, ids) if not (skip_special and id in self.special_ids))
 
     def _in_the_middle(self, id: int, name: str) -> bytes:
         alphabet = self._alphabet
@@ -130,6 +112,42 @@ class Joiner:
         alphabet = self._alphabet
         is_typed = isinstance(alphabet, PieceAlphabet) and id in alphabet.byte_ids
         return is_typed or isinstance(self.joining, JoinPieces)
+
+
+class JoiningParts:
+    """Decodes one text whose ids come in parts. The results, end to end, are the text's bytes."""
+
+    def __init__(self, joiner: Joiner, skip_special: bool) -> None:
+        self._joiner, self._skip_special = joiner, skip_special
+        self._has_begun, self._drops_a_space = False, joiner.drops_a_space
+        self._held = b""  # the space after a word, which the text's last word doesn't get
+
+    def decode(self, ids: Iterable[SupportsIndex]) -> bytes:
+        joiner, row = self._joiner, _as_sequence(ids)
+        data = joiner.kernel.decode(row, self._skip_special)
+        if not self._has_begun:
+            data = self._started(row, data)
+        if isinstance(joiner.joining, JoinAtSuffix):
+            last = next(self._shown(reversed(row)), None)
+            if last is not None:
+                data = self._held + data
+                data, self._held = (data[:-1], b" ") if joiner.ends_a_word(last) else (data, b"")
+        if self._drops_a_space and data:
+            data, self._drops_a_space = data.removeprefix(b" "), False
+        return data
+
+    def _started(self, row: Sequence[SupportsIndex], data: bytes) -> bytes:
+        replaced = 0
+        for id in self._shown(row):
+            first, self._has_begun = self._joiner.at_the_start(id)
+            replaced += len(self._joiner.middles[id])
+            if self._has_begun:
+                return first + data[replaced:]
+        return b""
+
+    def _shown(self, ids: Iterable[SupportsIndex]) -> Iterator[int]:
+        skipped = self._joiner.special_ids if self._skip_special else ()
+        return (id for id in map(index, ids) if id not in skipped)
 
 
 class JoiningStream(StreamDecoder):

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TypeVar
 
-from tokkit._model import BPE, AddedToken, Model, Template, TextPipeline, Unigram, WordPiece
+from tokkit._model import BPE, AddedToken, Model, PieceAlphabet, Template, TextPipeline, Unigram, WordPiece
 from tokkit._model.guards import Accepted, Feature, unaccepted
+from tokkit._model.joining import JOINING_FIELDS
 from tokkit._model.normalizers import NormalizerSpec, name_of
 from tokkit._model.template import TEMPLATE_FIELDS
 
@@ -24,7 +25,9 @@ def check_accepted(model: Model, accepted: Accepted, advice: str = "") -> None:
     if not model.pipeline.normalizers:  # then "before normalizing" and "after" are the same
         tokens = (replace(token, normalized=False) for token in model.added_tokens)
         model = model.with_added_tokens(tuple(tokens))
-    if feature := next(unaccepted(model, accepted), None):
+    # The alphabet is the plainest reason, so it is given first.
+    features = unaccepted(model, accepted)
+    if feature := min(features, key=lambda each: each.field != "alphabet", default=None):
         raise ValueError(f"the format has no place for {_describe(feature)}{advice}")
 
 
@@ -47,8 +50,14 @@ def _describe(feature: Feature) -> str:
             return "a dummy prefix, or another change to spaces"
         case (Model(), "alphabet" | "joining") | (BPE(), "scores") | (Unigram(), "float32"):
             return "a tokenizer that is not byte-level"
-        case part, None if hasattr(part, "name"):
-            return f"the normalizer {part.name}"
+        case part, _ if hasattr(part, "name"):
+            return f"the normalizer {part.name}" + " with these options" * bool(feature.field)
+        case PieceAlphabet(), "prefix" | "suffix":
+            return f"the {feature.field} {getattr(feature.part, str(feature.field))!r} on tokens"
+        case part, _ if type(part) in JOINING_FIELDS:
+            return "this tokenizer's decoder"
+        case WordPiece(max_characters), "max_characters":
+            return f"a limit of {max_characters:,} characters to a word"
         case AddedToken(text), "special":
             return f"the added token {text!r}, which is not special"
         case AddedToken(text), "lstrip" | "rstrip":

@@ -50,6 +50,9 @@ CLASSES = {
     "XLMRoberta": TokenizerClass(_ROBERTA, "roberta"),
 }
 
+# This class hands a text to sentencepiece as it is. It has no defaults.
+PLAIN_SENTENCEPIECE = "SentencePieceBackend"
+
 # Other classes that have a family's defaults, and the values of `model_type` in config.json.
 _RELATIVES = {
     "Bert": "convbert electra ernie layoutlm lxmert megatronbert mobilebert nomicbert squeezebert",

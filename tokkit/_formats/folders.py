@@ -21,7 +21,7 @@ from tokkit._formats.side_files import (
     read_object,
     settings_in,
 )
-from tokkit._model import AddedToken, Model, Template
+from tokkit._model import BPE, AddedToken, Model, Template
 from tokkit._model.settings import LISTED_TOKENS
 from tokkit._model.template import Json
 
@@ -80,9 +80,12 @@ def _holds(path: Path, model: Model) -> bool:
         return False
     if path.name == names.HUGGINGFACE:  # It says everything, so everything must be the same.
         return _essence(other) == _essence(model)
-    tokens = other.all_tokens().items()
-    has_words = other.merges == model.merges and model.vocab.items() <= tokens
-    return has_words and tokens <= model.all_tokens().items()
+    theirs, ours = (each.all_tokens() | each.vocab for each in (other, model))
+    words = model.vocab.keys() - {token.id for token in model.added_tokens}
+    # Programs that derive merges from scores don't agree on the order of those that score alike.
+    order = sorted if isinstance(other.algorithm, BPE) and other.algorithm.scores else list
+    has_words = order(other.merges) == order(model.merges) and words <= theirs.keys()
+    return has_words and theirs.items() <= ours.items()
 
 
 def _essence(model: Model) -> tuple[Model, set[AddedToken]]:

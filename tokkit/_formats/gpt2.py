@@ -10,14 +10,20 @@ from tokkit._formats.common import (
     Rendered,
     ids_by_name,
     named_merges,
+    names_by_id,
     parse_merges,
     parse_vocab,
     to_json,
+    vocab_of,
 )
 from tokkit._formats.file_names import GPT2_MERGES, GPT2_VOCAB
+from tokkit._formats.huggingface.pre_tokenizers import CLIP_PATTERNS
+from tokkit._formats.huggingface.sections import unsupported
 from tokkit._formats.side_files import SideFiles
-from tokkit._model import BPE, BYTES, AddedToken, Merge, Model, Spacing, TextPipeline
+from tokkit._model import BPE, BYTES, AddedToken, Merge, Model, PieceAlphabet, Spacing, TextPipeline
+from tokkit._model.alphabet import Alphabet
 from tokkit._model.guards import Accepted
+from tokkit._model.joining import JoinAtSuffix
 from tokkit._pretokenize.patterns import GPT2_PATTERN, pattern_name, resolve_pattern
 
 ACCEPTED: Accepted = {**BASICS, BPE: ("merges",)}
@@ -25,6 +31,7 @@ ACCEPTED: Accepted = {**BASICS, BPE: ("merges",)}
 # The files don't say how text is split, but their tokenizer class does. These are the pattern and
 # the normalizers of the classes that don't do as GPT-2 does.
 _SPLITTING = {"Qwen2": ("qwen2", ("nfc",)), "Qwen3_5": ("qwen35", ("nfc",))}
+_SUFFIX = "</w>"
 
 
 def render(model: Model) -> Rendered:
@@ -53,8 +60,13 @@ def parse(
     pairs = lines[1:] if lines and lines[0].startswith("#version") else lines
     merges = parse_merges(list(filter(None, pairs)), ids)
 
-    if side.family == "CLIP" or "a</w>" in ids:
-        raise ValueError("its tokens end in </w>, as CLIP's do: load that model's tokenizer.json")
+    if side.family == "CLIP":
+        return _clip(ids, merges, side)
+    if f"a{_SUFFIX}" in ids:
+        raise ValueError(
+            f"its tokens end in {_SUFFIX}, and no tokenizer_config.json beside it names "
+            "CLIPTokenizer: load that model's tokenizer.json"
+        )
 
     tokens = {token.text: token for token in side.tokens}
     tokens |= {text: AddedToken(text, -1) for text in special_tokens}
@@ -62,20 +74,36 @@ def parse(
     needed_by_words = set(chain.from_iterable(merges)) | set(map(ids.get, BYTES.symbol_names))
     only_added = {token.id for token in added} - needed_by_words
     vocab = parse_vocab(ids, only_added)
-    _check_complete(vocab, merges)
+    _check_complete(vocab, merges, BYTES)
     pattern, normalizers = _SPLITTING.get(side.family or "", ("gpt2", ()))
     spacing = Spacing("always" if side.settings.get("add_prefix_space") else "never")
+    if spacing != Spacing() and pattern != "gpt2":  # Each word would get a space.
+        raise unsupported(f"add_prefix_space in a {side.family} tokenizer")
     pipeline = TextPipeline(resolve_pattern(pattern), added, normalizers, spacing)
     return Model(vocab, BPE(merges), pipeline)
 
 
-def _check_complete(vocab: dict[int, bytes], merges: list[Merge]) -> None:
+def _clip(ids: dict[str, int], merges: list[Merge], side: SideFiles) -> Model:
+    """The model that transformers's CLIPTokenizer builds, as yet without its special tokens."""
+    unknown = ids.get(side.settings.get("unk_token") or "")
+    alphabet = PieceAlphabet(suffix=_SUFFIX, of_bytes=True, unknown=unknown)
+    vocab = vocab_of(names_by_id(ids), alphabet)
+    added = {ids.get(token.text) for token in side.tokens}.difference(chain.from_iterable(merges))
+    words = {id: t for id, t in vocab.items() if id not in added or alphabet.is_symbol(t)}
+    _check_complete(words, merges, alphabet)
+    pattern = resolve_pattern([CLIP_PATTERNS[0], GPT2_PATTERN], stored=True)
+    normalizers = ("nfc", "whitespace", "lowercase")
+    pipeline = TextPipeline(pattern, (), normalizers, Spacing(whitespace="drop"))
+    return Model(vocab, BPE(merges), pipeline, alphabet, joining=JoinAtSuffix())
+
+
+def _check_complete(vocab: dict[int, bytes], merges: list[Merge], alphabet: Alphabet) -> None:
     """Notice a merges.txt that was cut off, although the file has no mark at its end.
 
     It leaves a token that no merge makes, but that could be made from two tokens which exist.
     """
     made = {joined for _, _, joined in merges}
-    reached = {token for id, token in vocab.items() if id in made or BYTES.is_symbol(token)}
+    reached = {token for id, token in vocab.items() if id in made or alphabet.is_symbol(token)}
     for id, token in vocab.items():
         middles = range(1, len(token)) if token not in reached and len(token) < 256 else ()
         if any(token[:at] in reached and token[at:] in reached for at in middles):

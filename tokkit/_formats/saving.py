@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +15,8 @@ from tokkit._formats.file_names import CONFIG
 from tokkit._formats.folders import Plan, plan_folder, set_aside
 from tokkit._model import Model, PieceAlphabet
 from tokkit._model.guards import Accepted
+from tokkit._model.layout import layout_of
+from tokkit._model.settings import settings_of
 from tokkit._runtime.atomic_files import StrPath, atomic_write, check_writable
 from tokkit._runtime.errors import check_choice
 
@@ -93,18 +95,39 @@ def _plan(model: Model, path: StrPath, format: str) -> Plan:
 def _template_parts(model: Model, format: str, has_config: bool) -> str:
     """Names the parts of the template that only a tokenizer.json would hold."""
     template = model.template
-    adds_tokens = (template.post_processor or {}).get("type") not in (None, "ByteLevel")
     stored = (
         ("bos_token", "eos_token", "pad_token", "unk_token") if format == "sentencepiece" else ()
     )
     settings = template.settings.keys() - stored
     parts = {
-        "post_processor": adds_tokens and format != "wordpiece",  # BERT's class supplies its own.
+        "post_processor": not _keeps_post_processor(model, format, has_config),
         "settings": settings and not has_config,
         "truncation": template.truncation,
         "padding": template.padding,
     }
     return " and ".join(name for name, is_lost in parts.items() if is_lost)
+
+
+def _keeps_post_processor(model: Model, format: str, has_config: bool) -> bool:
+    """Whether it adds no token, or is the one that loading builds from the settings."""
+    processor = model.template.post_processor
+    if (processor or {}).get("type") in (None, "ByteLevel"):
+        return True
+    ids = {token.text: token.id for token in model.added_tokens}
+    settings = settings_of(model)
+
+    def named(role: str, default: str = "") -> list[int]:
+        name = settings.get(f"{role}_token", default)
+        return [ids[name]] if name in ids else []
+
+    with suppress(ValueError):  # It can't be applied, or the tokens for BERT's are lacking.
+        layout = layout_of(processor)
+        if format == "wordpiece":
+            ends = {"cls": ["", *named("cls", "[CLS]")], "sep": ["", *named("sep", "[SEP]")]}
+            return layout == layout_of({"type": "BertProcessing", **ends})
+        if format == "sentencepiece" and has_config:
+            return layout.before in ([], named("bos")) and layout.after in ([], named("eos"))
+    return False
 
 
 def _render(model: Model, path: StrPath, format: str) -> Rendered:

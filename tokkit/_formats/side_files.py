@@ -31,7 +31,7 @@ _NOT_SETTINGS = {
     *("added_tokens_decoder", "auto_map", "backend", "fast_tokenizer_files", "files_loaded"),
     *("from_slow", "init_inputs", "is_local", "local_files_only", "max_len", "name_or_path"),
     *("model_specific_special_tokens", "token", "tokenizer_class", "trust_remote_code"),
-    *("use_auth_token", "vocab_size"),
+    *("special_tokens_pattern", "use_auth_token", "vocab_size"),
 }
 
 

@@ -19,7 +19,7 @@ from tokkit._formats.common import Rendered
 from tokkit._formats.file_names import TIKTOKEN
 from tokkit._kernels.last_pairs import last_pairs
 from tokkit._kernels.rank_lines import read_plain_lines
-from tokkit._model import BPE, Model, TextPipeline
+from tokkit._model import BPE, Model, Template, TextPipeline
 from tokkit._model.building import SpecialTokens, with_special_tokens
 from tokkit._model.guards import Accepted
 from tokkit._model.pipeline import PatternText
@@ -93,11 +93,12 @@ def parse(data: bytes, has_pattern: bool, special_tokens: SpecialTokens) -> Mode
 
     `load` goes on to set the user's own pattern, and to add special tokens that come with ids.
     """
-    pattern, specials = None, special_tokens
+    pattern, specials, template = None, special_tokens, Template()
     if not has_pattern or special_tokens is None:
-        pattern, specials = _supplied_by(data, special_tokens)
+        pattern, specials, template = _supplied_by(data, special_tokens)
     vocab = read_plain_lines(data) or _read_any_lines(data)
-    model = Model(vocab, replace(implied_by_ranks(vocab), from_ranks=True), TextPipeline(pattern))
+    algorithm = replace(implied_by_ranks(vocab), from_ranks=True)
+    model = Model(vocab, algorithm, TextPipeline(pattern), template=template)
     if isinstance(special_tokens, Mapping):
         return model
     if not isinstance(specials, Mapping):  # They take the ids that the file leaves unused.
@@ -106,8 +107,8 @@ def parse(data: bytes, has_pattern: bool, special_tokens: SpecialTokens) -> Mode
     return with_special_tokens(model, specials)
 
 
-def _supplied_by(data: bytes, special_tokens: SpecialTokens) -> tuple[PatternText, SpecialTokens]:
-    """The pattern of a well-known file, and its special tokens unless some are given."""
+def _supplied_by(data: bytes, special_tokens: SpecialTokens) -> tuple[PatternText, SpecialTokens, Template]:
+    """The pattern of a well-known file, and its special tokens and roles unless some are given."""
     from tokkit._formats.known_ranks import recognise  # on first use, since it imports hashlib
 
     if (known := recognise(data)) is None:
@@ -118,10 +119,10 @@ def _supplied_by(data: bytes, special_tokens: SpecialTokens) -> tuple[PatternTex
             "(flags: --pattern, and --special, which may be empty)"
         )
     if special_tokens is not None:
-        return known.pattern.text, special_tokens
+        return known.pattern.text, special_tokens, Template()
     if known.warning:
         warn(known.warning)
-    return known.pattern.text, known.special_tokens()
+    return known.pattern.text, known.special_tokens(), Template(settings=dict(known.roles))
 
 
 def _read_any_lines(data: bytes) -> dict[int, bytes]:

@@ -58,7 +58,7 @@ cdef class PieceSegmenter(Segmenter):
         bint mark_end,
     ):
         self.inner, self.lengths, self.byte_ids = inner, np.array(lengths), np.array(byte_ids)
-        if self.byte_ids.shape[0] not in (0, 256):
+        if self.byte_ids.shape[0] not in (0, 256) or np.min(self.byte_ids, initial=0) < 0:
             raise ValueError("byte_ids must be empty, or have an id for each byte")
         self.first_placeholder, self.unknown = first_placeholder, unknown
         self.fuse_unknown, self.of_bytes = fuse_unknown, of_bytes

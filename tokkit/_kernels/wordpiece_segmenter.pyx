@@ -35,6 +35,8 @@ cdef class WordPieceSegmenter(Segmenter):
         self, const uint8_t* word, Py_ssize_t length, int32_t* ids, Scratch* scratch
     ) except -1 nogil:
         cdef Py_ssize_t count = 0
+        if length == 0:  # There is no room for an id.
+            return 0
         if length <= self.max_characters or characters_in(word, length) <= self.max_characters:
             count = self.longest_matches(word, length, ids)
         if count == 0:

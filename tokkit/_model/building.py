@@ -4,6 +4,7 @@ import operator
 from collections.abc import Collection, Iterable, Mapping
 
 from tokkit._model.algorithms import BPE
+from tokkit._model.alphabet import BYTES, Alphabet, PieceAlphabet
 from tokkit._model.model import Model
 from tokkit._model.pipeline import AddedToken, TextPipeline
 from tokkit._model.validation import check_special_tokens, validated, with_valid_added_tokens
@@ -24,7 +25,7 @@ def bpe_from_dicts(
     if not isinstance(ignore_merges, bool):
         raise TypeError(f"ignore_merges must be True or False, not {ignore_merges!r}")
     tokens = {operator.index(id): token for id, token in vocab.items()}
-    specials = _new_special_tokens(special_tokens, tokens, ())
+    specials = _new_special_tokens(special_tokens, tokens, (), BYTES)
     ids = _ids_by_token(tokens, {special.id for special in specials})
     try:
         by_id = [(ids[left], ids[right], ids[left + right]) for left, right in merges]
@@ -36,7 +37,7 @@ def bpe_from_dicts(
 
 def with_special_tokens(model: Model, special_tokens: SpecialTokens) -> Model:
     """The model with those of the special tokens that it lacks. Only these are validated."""
-    new = _new_special_tokens(special_tokens, model.vocab, model.added_tokens)
+    new = _new_special_tokens(special_tokens, model.vocab, model.added_tokens, model.alphabet)
     if not new:
         return model
     return with_valid_added_tokens(model.with_added_tokens(model.added_tokens + new))
@@ -55,7 +56,7 @@ def _ids_by_token(vocab: dict[int, bytes], special_ids: set[int]) -> dict[bytes,
 
 
 def _new_special_tokens(
-    special_tokens: SpecialTokens, vocab: dict[int, bytes], added: tuple[AddedToken, ...]
+    special_tokens: SpecialTokens, vocab: dict[int, bytes], added: tuple[AddedToken, ...], alphabet: Alphabet
 ) -> tuple[AddedToken, ...]:
     """The special tokens that are not yet among `added`, with their ids.
 
@@ -68,7 +69,7 @@ def _new_special_tokens(
     given = dict(special_tokens) if isinstance(special_tokens, Mapping) else {}
     already_added = {token.text: token.id for token in added}
     chosen = already_added | given
-    chosen |= _ids_in_vocab([text for text in texts if text not in chosen], vocab)
+    chosen |= _ids_in_vocab([text for text in texts if text not in chosen], vocab, alphabet)
     next_id = max([max(vocab, default=-1), -1, *already_added.values(), *given.values()]) + 1
     new = []
     for text in texts:
@@ -81,12 +82,15 @@ def _new_special_tokens(
     return tuple(new)
 
 
-def _ids_in_vocab(texts: Collection[str], vocab: dict[int, bytes]) -> dict[str, int]:
+def _ids_in_vocab(texts: Collection[str], vocab: dict[int, bytes], alphabet: Alphabet) -> dict[str, int]:
     """The id of each text that is in the vocabulary.
 
     A special token of one byte, such as a newline, is there twice: as itself and as that byte.
     The byte's id is the one that lies among the other bytes, so the special token gets the other.
     """
+    if isinstance(alphabet, PieceAlphabet):  # There, a special token's text is a token's name.
+        ids = {alphabet.name_of(vocab[id]): id for id in sorted(vocab)} if texts else {}
+        return {text: ids[text] for text in texts if text in ids}
     wanted = {text.encode(): text for text in texts}
     found: dict[str, int] = {}
     for id, token in vocab.items() if wanted else ():

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain
 
-from tokkit._model.algorithms import Unigram
+from tokkit._model.algorithms import BPE, Unigram
 from tokkit._model.alphabet import ByteAlphabet
 from tokkit._model.model import Model
 from tokkit._runtime.errors import check_integer
 
 MAX_VOCAB_SIZE = 1 << 24
 MAX_ADDED_TOKEN_BYTES = 1024
-_MAX_SCORE = 1e30  # so that no sum of scores overflows
+_MAX_SCORE, _MAX_FLOAT32_SCORE = 1e30, 1e24  # so that no sum of scores overflows
 
 
 def validated(model: Model) -> Model:
@@ -21,8 +21,11 @@ def validated(model: Model) -> Model:
     model = with_valid_added_tokens(model)
     if len(set(model.vocab.values())) < len(model.vocab):
         raise ValueError("two ids have the same bytes")
-    if isinstance(model.algorithm, Unigram):
-        _check_scores(model.algorithm.scores)
+    match model.algorithm:
+        case Unigram(scores, float32=True) | BPE(scores=dict(scores)):
+            _check_scores(scores, _MAX_FLOAT32_SCORE)
+        case Unigram(scores):
+            _check_scores(scores, _MAX_SCORE)
     return model
 
 
@@ -123,7 +126,7 @@ def _without_added_tokens_in_vocab(model: Model) -> Model:
     return replace(model, vocab={id: t for id, t in model.vocab.items() if id not in only_added})
 
 
-def _check_scores(scores: dict[int, float]) -> None:
+def _check_scores(scores: dict[int, float], limit: float) -> None:
     for id, score in scores.items():
-        if not abs(score) <= _MAX_SCORE:
-            raise ValueError(f"the score of token {id}, {score}, is not within ±{_MAX_SCORE:g}")
+        if not abs(score) <= limit:
+            raise ValueError(f"the score of token {id}, {score}, is not within ±{limit:g}")

@@ -8,8 +8,9 @@ import numpy as np
 
 from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.patterns import pattern_name
-from tokkit._report.candidate import Candidate, Failure
+from tokkit._report.candidate import Candidate
 from tokkit._report.curve import tokens_by_size
+from tokkit._report.round_trips import Failure
 from tokkit._report.tallies import CorpusTally
 from tokkit._runtime.arrays import Indices
 
@@ -38,6 +39,7 @@ class Score:
     renyi_efficiency: float | None
     round_trip_failures: int
     missing_bytes: int
+    unknown_tokens: int
     mb_per_second: float | None
 
 
@@ -81,18 +83,18 @@ def result_of(candidate: Candidate, index: int, tallies: Mapping[str, CorpusTall
     ids = np.fromiter(candidate.vocab, np.int64)
     counts = np.sum([tally.counts[ids] for tally in own.values()], axis=0)
     lengths = np.fromiter(map(len, candidate.vocab.values()), np.int64)
-    scores = {name: _score(ids, index, [tally]) for name, tally in tallies.items()}
+    scores = {name: _score(candidate, index, [tally]) for name, tally in tallies.items()}
     return Result(
         name=candidate.name,
         vocab=candidate.vocab,
-        pattern=pattern_name(candidate.model.pipeline.pattern),
+        pattern=pattern_name(candidate.pattern),
         scores=scores,
         first_failures={name: t.first_failure for name, t in own.items() if t.first_failure},
         tokens_by_size={
             name: tokens_by_size(candidate.model, len(ids), tally.counts)
             for name, tally in own.items()
         },
-        overall=_score(ids, index, tallies.values()),
+        overall=_score(candidate, index, tallies.values()),
         gap=_gap(scores),
         never_used=ids[counts == 0].tolist(),
         count_by_rank=_count_by_rank(counts),
@@ -100,7 +102,8 @@ def result_of(candidate: Candidate, index: int, tallies: Mapping[str, CorpusTall
     )
 
 
-def _score(ids: Indices, index: int, tallies: Collection[CorpusTally]) -> Score:
+def _score(candidate: Candidate, index: int, tallies: Collection[CorpusTally]) -> Score:
+    ids, unknown = np.fromiter(candidate.vocab, np.int64), candidate.unknown
     extent, own = extent_of(tallies), [tally.tokens[index] for tally in tallies]
     with_stand_ins = np.sum([tally.counts for tally in own], axis=0)
     counts = with_stand_ins[ids]
@@ -115,6 +118,7 @@ def _score(ids: Indices, index: int, tallies: Collection[CorpusTally]) -> Score:
         renyi_efficiency=_renyi_efficiency(counts),
         round_trip_failures=sum(tally.failures for tally in own),
         missing_bytes=tokens - int(counts.sum()),
+        unknown_tokens=0 if unknown is None else int(with_stand_ins[unknown]),
         mb_per_second=_ratio(extent.bytes / 1e6, seconds) if tokens else None,
     )
 

@@ -20,6 +20,7 @@ _MEANINGS = {
     "Rényi": f"How evenly the vocabulary is used, from 0 to 1: the Rényi entropy (α = "
     f"{RENYI_ALPHA}) of the tokens, over the logarithm of the vocabulary's size.",
     "failures": "Documents that come back changed from encoding and decoding.",
+    "unknown": "Tokens that stand for text which the vocabulary can't spell.",
     "MB/s": "Encoding speed on one core.",
     "used": "The fraction of the vocabulary that occurs at least once.",
     "never used": "Tokens that occur in none of the corpora.",

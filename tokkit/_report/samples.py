@@ -38,12 +38,13 @@ def _token_groups(candidate: Candidate, text: str) -> list[TokenGroup]:
     groups: list[list[int]] = []
     token_bytes = candidate.vocab | candidate.stand_ins
     for token in candidate.encoding.encode(text):
-        if token_bytes[token][0] & 0xC0 != 0x80:  # The token starts a UTF-8 character.
+        continues_a_character = b"\x80" <= token_bytes[token] < b"\xc0"
+        if not (groups and continues_a_character):
             groups.append([])
         groups[-1].append(token)
     return [
         TokenGroup(
-            b"".join(token_bytes[token] for token in group).decode(),
+            b"".join(token_bytes[token] for token in group).decode(errors="replace"),
             [token if token in candidate.vocab else None for token in group],
         )
         for group in groups

@@ -52,6 +52,12 @@ def notes(findings: Findings) -> Iterator[str]:
     for result in findings.results:
         for corpus in result.first_failures:
             yield _failure_note(result, corpus)
+        for corpus, score in result.scores.items():
+            if score.unknown_tokens:
+                yield (
+                    f"{result.name} gives {counted(score.unknown_tokens, 'unknown token')} on "
+                    f"{corpus}. One can stand for any amount of text, which raises bytes/token."
+                )
 
 
 def counted(number: int, noun: str) -> str:
@@ -72,14 +78,20 @@ def _failure_note(result: Result, corpus: str) -> str:
 
 def _score_columns(scores: Sequence[Score]) -> dict[str, list[Cell]]:
     failures = [score.round_trip_failures for score in scores]
+    unknown = [score.unknown_tokens for score in scores]
     return {
         "bytes/token": _column([score.bytes_per_token for score in scores], "{:.3f}", best=1),
         "tokens/word": _column([score.tokens_per_word for score in scores], "{:.3f}", best=-1),
         "Rényi": _column([score.renyi_efficiency for score in scores], "{:.3f}", best=1),
-        "failures": [Cell(f"{count:,}", "bad" if count else "") for count in failures],
+        "failures": _faults(failures),
+        **({"unknown": _faults(unknown)} if any(unknown) else {}),
         "MB/s": _column([score.mb_per_second for score in scores], "{:,.1f}"),
         "used": _column([score.vocabulary_use for score in scores], "{:.1%}"),
     }
+
+
+def _faults(counts: Sequence[int]) -> list[Cell]:
+    return [Cell(f"{count:,}", "bad" if count else "") for count in counts]
 
 
 def _column(values: Sequence[float | None], form: str, best: int = 0) -> list[Cell]:

@@ -11,8 +11,9 @@ from tokkit._corpus import scheduling
 from tokkit._corpus.corpus import Corpus, stored_size
 from tokkit._corpus.scanning import scan
 from tokkit._pretokenize.blocks import DOCUMENT_END, FILLER, Block
-from tokkit._report.candidate import Candidate, Failure, Trial
+from tokkit._report.candidate import Candidate, Trial
 from tokkit._report.cuts import CommonCutter
+from tokkit._report.round_trips import Failure
 from tokkit._report.words import WordTally, tally_words
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.escaping import printable
@@ -21,25 +22,31 @@ from tokkit._runtime.resources import Resources
 _HEAD_BYTES = 4096  # This much of the start of a corpus is kept, to take the default sample from.
 
 
-@dataclass
 class TokenTally:
     """The running totals of one tokenizer on one corpus."""
 
-    counts: Indices  # by id
-    seconds: float = 0.0
-    failures: int = 0
-    first_failure: Failure | None = None
-    _last_failed: int = -1
+    def __init__(self, candidate: Candidate) -> None:
+        self.counts: Indices = np.zeros(candidate.id_limit, np.int64)  # by id
+        self.seconds = 0.0
+        self.failures = 0
+        self.first_failure: Failure | None = None
+        self._candidate = candidate
+        self._open = candidate.round_trip()  # of the document that the next block starts in
 
     def add(self, trial: Trial, first_document: int) -> None:
         self.counts[: len(trial.counts)] += trial.counts
         self.seconds += trial.seconds
-        for index, character in trial.failures:
-            document = first_document + index
-            if document != self._last_failed:  # A long document may fail in several blocks.
-                self.failures += 1
-            self._last_failed = document
-            self.first_failure = self.first_failure or Failure(document, character)
+        self._open.add(trial.first)
+        if trial.last is None:
+            return
+        changed = self._open.finish()
+        failures = trial.failures if changed is None else [Failure(0, changed), *trial.failures]
+        self.failures += len(failures)
+        if failures and self.first_failure is None:
+            index, character = failures[0]
+            self.first_failure = Failure(first_document + index, character)
+        self._open = self._candidate.round_trip()
+        self._open.add(trial.last)
 
 
 @dataclass
@@ -62,7 +69,7 @@ class CorpusTally:
 def tally_corpus(
     name: str, corpus: Corpus, candidates: Sequence[Candidate], resources: Resources
 ) -> CorpusTally:
-    tally = CorpusTally([TokenTally(np.zeros(each.id_limit, np.int64)) for each in candidates])
+    tally = CorpusTally(list(map(TokenTally, candidates)))
     cutter = CommonCutter(cutters=tuple(each.encoding.splitter.cutter for each in candidates))
     schedule = scheduling.for_encoding(corpus, cutter, resources)
     phase = f"encoding {printable(name)}"
@@ -85,7 +92,7 @@ class _Measured(NamedTuple):
 def _measure(candidates: Sequence[Candidate], block: Block) -> _Measured:
     text = block.data.replace(bytes([FILLER]), b"")
     return _Measured(
-        [candidate.try_on(block.data, text) for candidate in candidates],
+        [candidate.try_on(block, text) for candidate in candidates],
         block.documents,
         len(text) - block.documents,
         tally_words(text),

@@ -4,13 +4,13 @@ import codecs
 import re
 from argparse import Namespace
 from collections.abc import Iterator
-from functools import partial
 
 from tokkit import DataError
 from tokkit._cli import options, reading
 from tokkit._corpus.files import File, find_files
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.streams import open_stream
+from tokkit._encoding.decoders import part_decoder
 from tokkit._runtime.atomic_files import atomic_write
 from tokkit._runtime.escaping import printable
 
@@ -47,11 +47,11 @@ def add_to(commands: options.Commands) -> None:
 
 def run(args: Namespace) -> None:
     tokenizer = options.tokenizer(args, args.tokenizer)
-    decode = partial(tokenizer.decode_bytes, skip_special_tokens=args.skip_special_tokens)
     files = [file for source in reading.inputs(args, "-") for file in find_files(source, "text")]
     reading.check_outputs(args, [file.location for file in files])
     with atomic_write(args.output) as output:
         for file in files:
+            decode = part_decoder(tokenizer._decoder, args.skip_special_tokens)
             decoded = map(decode, _read_ids(file, args.encoding))
             try:
                 output.writelines(_for_terminal(decoded) if output.isatty() else decoded)

@@ -98,7 +98,8 @@ def _with_class_template(model: Model, family: str | None) -> Model:
         processor |= {"sep": [sep, ids[sep]], "cls": [cls, ids[cls]]}
         if kind == "roberta":
             trims = family in ("MPNet", "Roberta") and bool(settings.get("trim_offsets", True))
-            processor |= {"trim_offsets": trims, "add_prefix_space": False}
+            has_prefix = model.pipeline.spacing.prefix != "never"
+            processor |= {"trim_offsets": trims, "add_prefix_space": has_prefix}
     else:
         ends = [end for end in ("bos", "eos") if settings.get(f"add_{end}_token")]
         return with_ends(model, [end for end in ends if f"{end}_token" in settings])

@@ -4,7 +4,8 @@ import json
 
 import msgspec
 
-from tokkit._formats.file_names import CONFIG, GPT2_VOCAB, HUGGINGFACE, WORDPIECE
+from tokkit._formats.classes import PLAIN_SENTENCEPIECE
+from tokkit._formats.file_names import CONFIG, GPT2_VOCAB, HUGGINGFACE, MODEL, WORDPIECE
 from tokkit._formats.wordpiece import settings_for
 from tokkit._model import Model
 from tokkit._model.settings import fallbacks, is_token_key, only_with_tokens, with_true_flags
@@ -16,6 +17,7 @@ _CLASSES = {
     HUGGINGFACE: "PreTrainedTokenizerFast",
     GPT2_VOCAB: "GPT2Tokenizer",
     WORDPIECE: "BertTokenizer",
+    MODEL: PLAIN_SENTENCEPIECE,
 }
 
 
@@ -53,6 +55,7 @@ def render_config(model: Model, settings: Json, main_name: str, main_content: by
         roles = ("sep", "pad", "cls", "mask") if main_name == WORDPIECE else ("bos", "eos", "unk")
         config = dict.fromkeys(f"{role}_token" for role in roles) | config
         config |= settings_for(model) if main_name == WORDPIECE else {}
+        config |= _ends(config, model) if main_name == MODEL else {}
         config["added_tokens_decoder"] = {
             str(token.id): {
                 "content": token.text,
@@ -65,3 +68,11 @@ def render_config(model: Model, settings: Json, main_name: str, main_content: by
             for token in model.added_tokens
         }
     return json.dumps(config, ensure_ascii=False, indent=2, sort_keys=True).encode() + b"\n"
+
+
+def _ends(config: Json, model: Model) -> Json:
+    """Whether BOS and EOS are added, as the model classes and as the plain class each read it."""
+    flags = with_true_flags(config | {"add_bos_token": False, "add_eos_token": False}, model)
+    ends = [end for end in ("bos", "eos") if flags[f"add_{end}_token"]]
+    added = {f"add_{end}_token": True for end in ends}
+    return added | {"special_tokens_pattern": "_".join(ends) or "none"}

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from tokkit._formats.classes import PLAIN_SENTENCEPIECE
 from tokkit._formats.common import byte_fallback_ids, vocab_of
 from tokkit._formats.huggingface.normalizers import SPACES_ONLY
 from tokkit._formats.huggingface.sections import unsupported
@@ -175,12 +176,19 @@ def _template(message: Any, pieces: list[Piece], ids: dict[str, int]) -> Templat
 
 def _as_in_transformers(model: Model, side: SideFiles) -> Model:
     """Follow what the folder's tokenizer class does with the file."""
-    if side.class_name is not None and side.family not in _SAME_IDS:
+    if side.class_name not in (None, PLAIN_SENTENCEPIECE) and side.family not in _SAME_IDS:
         raise ValueError(
             f"the folder's tokenizer ({side.class_name}) may renumber the file's pieces: load "
             "its tokenizer.json, or for sentencepiece's own ids, give the path of the file itself"
         )
-    pipeline = model.pipeline
+    listed = {token.text: token for token in (*side.flagged, *side.numbered)}
+    tokens = (
+        replace(token, lstrip=listed[token.text].lstrip, rstrip=listed[token.text].rstrip)
+        if token.text in listed
+        else token
+        for token in model.added_tokens
+    )
+    pipeline = replace(model.pipeline, added_tokens=tuple(tokens))
     has_prefix = Prepend(" ") in pipeline.normalizers
     if has_prefix and side.family == "Llama":
         others = tuple(spec for spec in pipeline.normalizers if spec != Prepend(" "))

@@ -70,6 +70,8 @@ def render(model: Model) -> Rendered:
             f"sentencepiece gives one unknown token to a run of unknown characters{_OTHER_FORMAT}"
         )
     ids = ids_by_name(model)
+    if len(ids) < len(model.vocab):
+        raise ValueError(f"sentencepiece refuses two pieces with one name{_OTHER_FORMAT}")
     if list(ids.values()) != list(range(len(ids))):
         raise ValueError("the ids must have no gaps: give special tokens the next ids")
     _check_pattern(model)
