@@ -14,6 +14,7 @@ from bench import (
     calls,
     encoders,
     encoding,
+    like,
     patterns,
     scale,
     sharding,
@@ -96,6 +97,13 @@ def main() -> None:
     add = add_job(unigram, "corpora", "--repeats")
     add("--vocab-size", dest="size", type=_positive, default=16_000, help="default: 16000")
     add("--peers", nargs="+", choices=unigram.PEERS, help="default: all")
+    add = add_job(like, "corpora", "--vocab-size")
+    add("--repeats", type=_positive, default=1, help="runs of each (default: 1)")
+    add("--models", nargs="+", choices=like.MODELS, default=like.MODELS, help="default: all")
+    add("--mb", type=float, default=12, help="sample so much of a corpus; 0 is all (default: 12)")
+    add("--mistral-mb", type=float, default=2, help="the same for mistral (default: 2)")
+    mistral = llama3.with_name("mistral-v1.model")
+    add("--mistral", type=Path, default=mistral, help="default: $TOKKIT_MODELS/mistral-v1.model")
     add_job(vocabularies, "corpora", "--vocab-size", "--tokenizer")
     add = add_job(scale, "corpora", "--repeats", "--vocab-size", "--tokenizer")
     add("--only", nargs="+", choices=("cluster", "growth", "budget"), help="default: all")

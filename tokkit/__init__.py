@@ -1,8 +1,9 @@
 """Train a tokenizer on raw text, and turn that text into batches for a language model.
 
 Train with `tokkit.bpe.train` or `tokkit.unigram.train`, or open an existing tokenizer with
-`tokkit.Tokenizer.load`. `tokkit.Corpus` says how to read your files, `tokkit.data` makes shards and
-batches, and `tokkit.evaluate` compares tokenizers.
+`tokkit.Tokenizer.load`. `tokkit.train_like` trains a new vocabulary for any model. `tokkit.Corpus`
+says how to read your files, `tokkit.data` makes shards and batches, and `tokkit.evaluate` compares
+tokenizers.
 
 Attributes:
     GPT2_PATTERN: the regex with which GPT-2 splits text into words. It is the default pattern for
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from tokkit._corpus.corpus import Corpus
     from tokkit._counts.counting import count_words
     from tokkit._counts.word_counts import WordCounts
+    from tokkit._like.training import train_like
     from tokkit._pretokenize.patterns import GPT2_PATTERN
     from tokkit._report.evaluating import evaluate
     from tokkit._report.report import Report
@@ -55,6 +57,7 @@ else:
             "evaluate": "._report.evaluating",
             "find_chunk_boundaries": "._corpus.boundaries",
             "train_bpe": ".bpe._training",
+            "train_like": "._like.training",
             "unigram": ".unigram",
         },
     )
@@ -74,5 +77,6 @@ __all__ = [
     "evaluate",
     "find_chunk_boundaries",
     "train_bpe",
+    "train_like",
     "unigram",
 ]

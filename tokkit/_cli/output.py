@@ -4,6 +4,7 @@ import logging
 import sys
 
 from tokkit import Tokenizer
+from tokkit._model import BPE
 from tokkit._runtime.escaping import printable
 
 
@@ -16,7 +17,8 @@ def say(line: str) -> None:
 
 
 def summary(tokenizer: Tokenizer) -> str:
-    merges = f"{len(tokenizer.merges):,} merges, " if tokenizer.scores is None else ""
+    is_bpe = isinstance(tokenizer._model.algorithm, BPE)
+    merges = f"{len(tokenizer.merges):,} merges, " if is_bpe else ""
     return f"{tokenizer.vocab_size:,} tokens ({merges}{len(tokenizer.special_tokens):,} special)"
 
 

@@ -12,6 +12,7 @@ from dataclasses import replace
 from itertools import product
 
 from tokkit._model import BPE, Model, PieceAlphabet, TextPipeline, Unigram
+from tokkit._model.pipeline import PatternText
 
 # The key is a class's symbol, and the value is its characters. The last class has all the others.
 _CLASSES = {
@@ -28,6 +29,11 @@ _CLASS_OF_BYTE = bytes(
 )
 _ALL_PAIRS = frozenset(map("".join, product(_CLASSES, repeat=2)))
 _INTO_A_SPACE = frozenset(left + " " for left in _CLASSES)
+# What a trainer may always join, and what it joins for a model without tokens, as Llama 2 does.
+_LETTERS = frozenset({" a", " x", "aa", "ax", "xa", "xx"})
+_USUAL = _LETTERS | {"  ", " !", "!!", "!x", "x!"}
+# What a trainer never joins, since whole lines or documents would otherwise be words.
+_BETWEEN_WORDS = {pair for pair in _ALL_PAIRS if pair[1] == " " or "n" in pair} - {"  ", "nn"}
 _EXACT_STEPS = 1 << 20  # Multiples of one over this add up without any rounding.
 
 
@@ -48,6 +54,19 @@ def with_derived_pattern(model: Model) -> TextPipeline:
     if not alphabet.byte_ids:  # Unknown characters may fuse, so only a known one can start a word.
         joins |= _ALL_PAIRS - _INTO_A_SPACE if b" " in model.vocab.values() else _ALL_PAIRS
     return pipeline if joins == _ALL_PAIRS else replace(pipeline, pattern=pattern_joining(joins))
+
+
+def training_pattern(model: Model) -> PatternText:
+    """The model's pattern. For pieces that have none, one that joins what the model's tokens do.
+
+    Tokens learned from its words then keep apart what the model's keep apart, such as digits.
+    """
+    if model.pipeline.pattern is not None or not isinstance(model.alphabet, PieceAlphabet):
+        return model.pipeline.pattern
+    reserved = {model.alphabet.unknown, *model.alphabet.byte_ids}
+    reserved |= {token.id for token in model.added_tokens}
+    joins = _joins(token for id, token in model.vocab.items() if id not in reserved)
+    return pattern_joining((joins - _BETWEEN_WORDS) | _LETTERS if joins else _USUAL)
 
 
 def pattern_joining(joins: frozenset[str]) -> str:

@@ -17,13 +17,18 @@ from tokkit._runtime.resources import Resources
 from tokkit.bpe._merging import EncodedWords, merging_cost
 
 
-def encode_words(model: Model, words: Words, wanted: int, resources: Resources) -> EncodedWords:
-    """`wanted` is the number of merges to come, for which memory must be left."""
+def words_that_fit(words: Words, wanted: int, resources: Resources) -> Words:
+    """The words without the rarest, if their ids would leave no memory for `wanted` merges."""
     # A word has at most one id for each byte. Under max_memory, allow for that worst case in
-    # merging too. Otherwise allow only for the two copies of the ids that are made here.
+    # merging too. Otherwise allow only for the two copies of the ids that encoding makes.
     per_byte = 16 if resources.budget.was_given else 8
     cost = replace(merging_cost(wanted), per_byte=per_byte, per_word=40)
-    words = words.within(resources.budget, cost, sys.maxsize)
+    return words.within(resources.budget, cost, sys.maxsize)
+
+
+def encode_words(model: Model, words: Words, wanted: int, resources: Resources) -> EncodedWords:
+    """`wanted` is the number of merges to come, for which memory must be left."""
+    words = words_that_fit(words, wanted, resources)
     segmenter = segmenter_for(model)
 
     def encode(batch: Words) -> tuple[Ids, Indices]:

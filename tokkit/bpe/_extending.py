@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from tokkit._corpus.corpus import CorpusLike
-from tokkit._counts.counting import words_to_train_on
+from tokkit._counts.model_words import words_for
 from tokkit._counts.word_counts import WordCounts
-from tokkit._model import BPE, Model
+from tokkit._model import BPE, BYTES, Model, PieceAlphabet, Unigram
 from tokkit._model.validation import MAX_VOCAB_SIZE
 from tokkit._runtime.errors import check_integer
 from tokkit._runtime.progress import ProgressOption
@@ -20,11 +20,13 @@ from tokkit.bpe._merging import (
     merging_cost,
     warn_if_too_small,
 )
+from tokkit.bpe._pieces import add_pieces
 from tokkit.bpe._rank_files import (
     extend_as_ranks,
     has_whole_word_ranks,
     warn_of_undeclared_special_tokens,
 )
+from tokkit.bpe._scores import with_new_scores
 
 
 def extend(
@@ -45,6 +47,9 @@ def extend(
     The old ids keep their meaning, and the new ids follow the largest old one. The text is split
     with the tokenizer's own pattern, normalizers and special tokens. If the corpus has a byte for
     which `tok` has no token, that byte becomes one of the new tokens.
+
+    In a model of characters, such as Llama 2's or Mistral's, characters become new tokens too. With
+    byte fallback, those do that save as many tokens as a merge would. Without it, all do.
 
     Args:
         tok: the BPE tokenizer to start from. It is not changed.
@@ -80,16 +85,34 @@ def extend(
         raise ValueError(f"a vocabulary can have at most {MAX_VOCAB_SIZE:,} tokens, not {size:,}")
     resources.budget.check_vocabulary(merging_cost(new_tokens))
     warn_of_undeclared_special_tokens(model)
-    # The words wait in a list, so that `add_merges` can take over the only reference to them.
-    words = [words_to_train_on(corpus, model.pipeline, resources)]
+    if isinstance(model.alphabet, PieceAlphabet):
+        words = words_for(model, corpus, resources)
+        extended = add_pieces(model, words, new_tokens, rules, resources)
+        extended = with_new_scores(extended, model.vocab_size)
+    else:
+        extended = _extend_bytes(model, corpus, new_tokens, rules, resources)
+    warn_if_too_small(extended, size, rules)
+    return Tokenizer._of(extended)
 
-    without_token = model.alphabet.missing_from(model.vocab.values())
+
+def _extend_bytes(
+    model: Model,
+    corpus: CorpusLike | WordCounts,
+    new_tokens: int,
+    rules: MergeRules,
+    resources: Resources,
+) -> Model:
+    size = model.vocab_size + new_tokens
+    # The words wait in a list, so that `add_merges` can take over the only reference to them.
+    words = [words_for(model, corpus, resources)]
+
+    without_token = BYTES.missing_from(model.vocab.values())
     new_bytes = [byte for byte in without_token if byte[0] in words[0].data]
     if len(new_bytes) > new_tokens:
         raise ValueError(
             f"new_tokens must be at least {len(new_bytes)}, for bytes that have no token"
         )
-    model = replace(model, vocab=model.vocab | dict(enumerate(new_bytes, tok.vocab_size)))
+    model = replace(model, vocab=model.vocab | dict(enumerate(new_bytes, model.vocab_size)))
     in_rounds = has_whole_word_ranks(model)  # Each round needs the words again.
 
     def add_tokens(start: Model, wanted: int) -> Model:
@@ -99,11 +122,8 @@ def extend(
         return add_merges(start, get_words, wanted, start.vocab_size, rules, resources)
 
     if in_rounds:
-        extended = extend_as_ranks(model, size, add_tokens)
-    else:
-        extended = add_tokens(model, new_tokens - len(new_bytes))
-    warn_if_too_small(extended, size, rules)
-    return Tokenizer._of(extended)
+        return extend_as_ranks(model, size, add_tokens)
+    return add_tokens(model, new_tokens - len(new_bytes))
 
 
 def old_ids(extended: Tokenizer, original: Tokenizer) -> dict[int, list[int]]:
@@ -117,8 +137,9 @@ def old_ids(extended: Tokenizer, original: Tokenizer) -> dict[int, list[int]]:
         original: the tokenizer that `extend` was given.
 
     Returns:
-        A dict from each new id to a list of old ids, in the order of the token's bytes. The list is
-        empty for a new token of a single byte.
+        A dict from each new id to a list of old ids, in the order of the token's bytes. For a new
+        character, those are its byte tokens. A byte or a character that `original` could not spell
+        adds nothing to a list, which may therefore be empty.
 
     Raises:
         ValueError: `extended` is not an extension of `original`.
@@ -135,7 +156,10 @@ def old_ids(extended: Tokenizer, original: Tokenizer) -> dict[int, list[int]]:
     if kept != old.merges or not old.vocab.items() <= new.vocab.items():
         raise ValueError("the first tokenizer is not an extension of the second")
     parts: dict[int, list[int]] = {token: [] for token in sorted(new.vocab.keys() - old.vocab)}
-    learned = (merge for merge in new.merges if merge[2] in parts)
+    if isinstance(old.alphabet, PieceAlphabet) and (byte_ids := old.alphabet.byte_ids):
+        parts = {id: [byte_ids[byte] for byte in new.vocab[id]] for id in parts}
+    # Of several merges that make one token, the first is the one that was learned.
+    learned = {merge[2]: merge for merge in reversed(new.merges) if merge[2] in parts}.values()
     for left, right, joined in sorted(learned, key=lambda merge: len(new.vocab[merge[2]])):
         parts[joined] = parts.get(left, [left]) + parts.get(right, [right])
     return parts
@@ -145,6 +169,12 @@ def bpe_model(tok: Tokenizer, job: str) -> Model:
     """The model of a user's argument, which must be a BPE tokenizer. `job` is for the error."""
     if not isinstance(tok, Tokenizer):
         raise TypeError(f"{job} takes a Tokenizer, not {type(tok).__name__}: see Tokenizer.load")
-    if not isinstance(tok._model.algorithm, BPE):
+    algorithm = tok._model.algorithm
+    if isinstance(algorithm, Unigram) and tok._model.alphabet == BYTES:
         raise ValueError(f"{job} is for BPE tokenizers; for Unigram, see tokkit.unigram")
+    if not isinstance(algorithm, BPE):
+        raise ValueError(
+            f"{job} is for BPE tokenizers, and this one is {type(algorithm).__name__}: to train a "
+            "new vocabulary for it, use tokkit.train_like (tokkit train --like)"
+        )
     return tok._model

@@ -10,7 +10,8 @@ import numpy as np
 from tokkit._counts.words import rarest_first
 from tokkit._kernels.word_array import MAX_SLOTS, lay_out
 from tokkit._merge import Merger
-from tokkit._model import BPE, BYTES, Model
+from tokkit._model import BPE, BYTES, Merge, Model
+from tokkit._model.taken import taken_tokens
 from tokkit._runtime.arrays import Bytes, Ids, Indices
 from tokkit._runtime.errors import DataError, check_choice, check_integer, warn
 from tokkit._runtime.escaping import show_token
@@ -62,24 +63,45 @@ def add_merges(
     the kernel has its own copy, before merging needs the memory.
     """
     assert isinstance(model.algorithm, BPE)
+    merges, _ = learn_merges(model, get_words, wanted, first_id, rules, resources)
+    vocab = model.vocab.copy()
+    for left, right, joined in merges:
+        vocab[joined] = vocab[left] + vocab[right]
+    algorithm = replace(model.algorithm, merges=model.merges + merges)
+    return replace(model, vocab=vocab, algorithm=algorithm)
+
+
+def learn_merges(
+    model: Model,
+    get_words: Callable[[], EncodedWords],
+    wanted: int,
+    first_id: int,
+    rules: MergeRules,
+    resources: Resources,
+) -> tuple[list[Merge], list[int]]:
+    """The merges that `add_merges` adds, and how often each one's pair occurred."""
     resources.budget.check_vocabulary(merging_cost(wanted))
     known = model.all_tokens()
     tokens = [known.get(id, b"") for id in range(first_id)]  # an unused id has no bytes
-    merger = _make_merger(get_words(), tokens, wanted, rules, resources.budget)
+    taken = frozenset(token for token in taken_tokens(model) if len(token) > 1)
+    merger = _make_merger(get_words(), tokens, taken, wanted, rules, resources.budget)
 
-    merges, verbose = model.merges.copy(), logger.isEnabledFor(logging.DEBUG)
+    merges: list[Merge] = []
+    all_counts: list[int] = []
+    verbose = logger.isEnabledFor(logging.DEBUG)
     with resources.meter("merging", "merges", wanted) as meter:
         while not merger.finished:
             lefts, rights, counts = _step(merger, resources.budget)
             for left, right, count in zip(lefts, rights, counts, strict=True):
-                merges.append((left, right, len(tokens)))
-                tokens.append(tokens[left] + tokens[right])
+                merges.append((left, right, first_id + len(merges)))
                 if verbose:
+                    tokens.append(tokens[left] + tokens[right])
+                    number = len(model.merges) + len(merges)
                     pair = show_token(tokens[left]), show_token(tokens[right])
-                    logger.debug("merge %d: '%s' + '%s' (%d times)", len(merges), *pair, count)
+                    logger.debug("merge %d: '%s' + '%s' (%d times)", number, *pair, count)
+            all_counts += counts
             meter.add(len(counts))
-    vocab = model.vocab | dict(enumerate(tokens[first_id:], first_id))
-    return replace(model, vocab=vocab, algorithm=replace(model.algorithm, merges=merges))
+    return merges, all_counts
 
 
 def warn_if_too_small(model: Model, wanted_size: int, rules: MergeRules) -> None:
@@ -101,7 +123,12 @@ def merging_cost(wanted: int) -> Cost:
 
 
 def _make_merger(
-    words: EncodedWords, tokens: list[bytes], wanted: int, rules: MergeRules, budget: Budget
+    words: EncodedWords,
+    tokens: list[bytes],
+    taken: frozenset[bytes],
+    wanted: int,
+    rules: MergeRules,
+    budget: Budget,
 ) -> Merger:
     # The kernel wants the words sorted by count. A word of one token holds no pair.
     lengths = np.diff(words.offsets)
@@ -129,7 +156,7 @@ def _make_merger(
         # The table gets a third, since it is copied when it grows and the heap needs room too.
         table_limit=memory_for_pairs // 3,
         ranks=_huggingface_ranks(tokens) if rules.ties == "huggingface" else None,
-        taken=frozenset(token for token in tokens if len(token) > 1),
+        taken=taken,
     )
 
 

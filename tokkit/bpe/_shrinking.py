@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tokkit._encoding.renumbering import with_template
-from tokkit._model import BPE
+from tokkit._model import BPE, PieceAlphabet
 from tokkit._pretokenize.patterns import SUPERWORD
 from tokkit._runtime.errors import check_integer, warn
 from tokkit._tokenizer import Tokenizer
@@ -26,8 +26,8 @@ def shrink(tok: Tokenizer, vocab_size: int) -> Tokenizer:
 
     Raises:
         ValueError: `vocab_size` is more than the present size, or too small for the bytes and the
-            special tokens; or `tok` is not a BPE tokenizer whose ids are in the order of its
-            merges.
+            special tokens; or `tok` is not a byte-level BPE tokenizer whose ids are in the order
+            of its merges.
 
     Example:
         >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 260)
@@ -36,6 +36,11 @@ def shrink(tok: Tokenizer, vocab_size: int) -> Tokenizer:
     """
     model = bpe_model(tok, "shrink")
     assert isinstance(model.algorithm, BPE)
+    if isinstance(model.alphabet, PieceAlphabet):
+        raise ValueError(
+            "shrink is for plain byte-level BPE, and not for SentencePiece's or another BPE of "
+            "pieces: to train a smaller one, use tokkit.train_like (tokkit train --like)"
+        )
     staying = {token.id for token in model.added_tokens}
     staying |= {id for id, token in model.vocab.items() if model.alphabet.is_symbol(token)}
     if not len(staying) <= check_integer("vocab_size", vocab_size, 0) <= tok.vocab_size:

@@ -48,11 +48,15 @@ class Passes:
         most_tokens: int,
     ) -> "Passes":
         """Count a corpus's words. `most_tokens` is about the largest the vocabulary will get."""
-        cost = Cost(per_byte=16, per_word=40, fixed=800 * most_tokens)
+        resources.budget.check_vocabulary(_cost(most_tokens))
+        return cls.within(words_to_train_on(corpus, pipeline, resources), resources, most_tokens)
+
+    @classmethod
+    def within(cls, words: Words, resources: Resources, most_tokens: int) -> "Passes":
+        """Take counted words, without the rarest if the memory budget calls for that."""
+        cost = _cost(most_tokens)
         resources.budget.check_vocabulary(cost)
-        words = words_to_train_on(corpus, pipeline, resources)
-        words = words.within(resources.budget, cost, MAX_DISTINCT_BYTES)
-        return cls(words, resources)
+        return cls(words.within(resources.budget, cost, MAX_DISTINCT_BYTES), resources)
 
     def meter(self, phase: str, unit: str, total: int) -> Meter:
         return self._resources.meter(phase, unit, total, self.workers.count)
@@ -86,6 +90,10 @@ class Passes:
         for _ in self.map(add_batch, self.words, meter):
             pass
         return sum(sums.made, np.zeros(len(scores), np.int64)) / scale
+
+
+def _cost(most_tokens: int) -> Cost:
+    return Cost(per_byte=16, per_word=40, fixed=800 * most_tokens)
 
 
 def probabilities(scores: Scores) -> Scores:

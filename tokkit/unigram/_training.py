@@ -18,7 +18,7 @@ from tokkit.unigram._sizes import finished, ordinary_size
 from tokkit.unigram._user_tokens import Tokens, user_tokens
 
 # Training starts with this many times the tokens wanted. More take longer and compress no better.
-_SEED_FACTOR = 5
+SEED_FACTOR = 5
 
 
 def train(
@@ -82,7 +82,7 @@ def train(
     offered = user_tokens("suggested", suggested, pipeline)
     size = ordinary_size(vocab_size, pipeline, sum(len(token) > 1 for token in kept))
 
-    most = _SEED_FACTOR * size + len(offered)
+    most = SEED_FACTOR * size + len(offered)
     resources = Resources(max_workers, client, max_memory, progress)
     passes = Passes.over(corpus, pipeline, resources, most)
     seeds = seed_vocabulary(passes, most, token_rules, kept, offered)

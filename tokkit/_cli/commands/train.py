@@ -1,14 +1,21 @@
-"""`tokkit train`: trains a BPE tokenizer, in one size or several."""
+"""`tokkit train`: trains a BPE tokenizer or one like a given model, in one size or several."""
 
 import re
 import time
+import warnings
 from argparse import ArgumentTypeError, Namespace
+from collections.abc import Iterator
 from pathlib import Path
 
-from tokkit import Corpus, bpe
+from tokkit import Corpus, Tokenizer, WordCounts, bpe, train_like
 from tokkit._cli import options, reading, settings
 from tokkit._cli.output import say, summary
+from tokkit._corpus.corpus import rereadable
 from tokkit._formats import check_can_save
+from tokkit._like.presets import PRESET_SIZE, PRESETS
+from tokkit._like.training import model_and_size
+from tokkit._model import AddedToken
+from tokkit._model.configuring import with_tokens
 from tokkit._model.validation import check_vocab_size
 from tokkit.bpe._training import SPECIALS_AT
 
@@ -21,19 +28,41 @@ tokkit train "data/*.jsonl.gz" --fraction 0.1 --pattern o200k -o my-tokenizer
 
 # Get two sizes from one run: tokenizer-1000.json and tokenizer-2000.json.
 tokkit train corpus.txt --vocab-size 1000,2000
+
+# Train a SentencePiece model that works as Llama 2's does.
+tokkit train corpus.txt --like sentencepiece-bpe --vocab-size 1000 -o my-llama
 """
+_DEFAULT_SIZE = 2048
+# The flags that --like can't take, with the values that they have when they are not given.
+_NOT_WITH_LIKE: dict[str, object] = {
+    "pattern": None,
+    "then_split": [],
+    "normalize": [],
+    "superword_from": None,
+    "specials_at": None,
+    "ties": "greatest",
+    "min_frequency": 1,
+    "max_token_length": None,
+}
 
 
 def add_to(commands: options.Commands) -> None:
-    parser = options.add_command(commands, "train", "Train a BPE tokenizer.", _EXAMPLES, run)
+    purpose = "Train a BPE tokenizer, or a new vocabulary for any model."
+    parser = options.add_command(commands, "train", purpose, _EXAMPLES, run)
     add = parser.add_argument
+    add(
+        "--like",
+        metavar="MODEL",
+        help="take all but the vocabulary from this tokenizer: a file, a folder, a name on the "
+        f"Hugging Face Hub, or one of {', '.join(PRESETS)} (default: train byte-level BPE)",
+    )
     add(
         "--vocab-size",
         type=sizes,
-        default=[2048],
         metavar="N[,N...]",
         help="the number of tokens, including the 256 bytes and the special tokens; with several "
-        "sizes, each is saved with its size in the name (default: 2048)",
+        f"sizes, each is saved with its size in the name (default: {_DEFAULT_SIZE}; with --like, "
+        f"the model's size, or {PRESET_SIZE} for the names that it lists)",
     )
     add(
         "--superword-from",
@@ -52,9 +81,8 @@ def add_to(commands: options.Commands) -> None:
     add(
         "--specials-at",
         choices=SPECIALS_AT,
-        default="after_bytes",
         help="which ids the special tokens get: those from 256 on, the first, or the last "
-        "(default: %(default)s)",
+        "(default: after_bytes)",
     )
 
 
@@ -66,10 +94,19 @@ def sizes(text: str) -> list[int]:
 
 def run(args: Namespace) -> None:
     started = time.perf_counter()
-    corpus = reading.corpus_or_counts(args)
+    train = _train_bpe if args.like is None else _train_like
+    for tokenizer, output in train(args, reading.corpus_or_counts(args)):
+        tokenizer.save(output, args.format)
+        if not args.quiet:
+            say(f"{summary(tokenizer)}, in {time.perf_counter() - started:.1f} s: saved {output}")
+
+
+def _train_bpe(args: Namespace, corpus: Corpus | WordCounts) -> Iterator[tuple[Tokenizer, str]]:
     given = settings.settings(args)
     splitting = settings.with_named_tokens(options.splitting(args, corpus), given)
-    outputs = _outputs(args, len(splitting["special_tokens"]))
+    wanted = args.vocab_size or [_DEFAULT_SIZE]
+    check_vocab_size(wanted[0], len(splitting["special_tokens"]))
+    outputs = _outputs(args, wanted)
     # A tokenizer without merges shows, before any training, whether the result can be saved.
     untrained = bpe.train(Corpus([]), 256 + len(splitting["special_tokens"]), **splitting)
     for output in outputs.values():
@@ -79,27 +116,49 @@ def run(args: Namespace) -> None:
         largest = bpe.train(
             corpus,
             max(outputs),
-            specials_at=args.specials_at,
+            specials_at=args.specials_at or "after_bytes",
             superword_from=args.superword_from,
             **splitting | options.merging(args) | options.running(args) | scaling,
         )
     for size, output in outputs.items():
         tokenizer = bpe.shrink(largest, size) if size < largest.vocab_size else largest
-        settings.applied(tokenizer, given).save(output, args.format)
-        if not args.quiet:
-            say(f"{summary(tokenizer)}, in {time.perf_counter() - started:.1f} s: saved {output}")
+        yield settings.applied(tokenizer, given), output
 
 
-def _outputs(args: Namespace, specials: int) -> dict[int, str]:
+def _train_like(args: Namespace, corpus: Corpus | WordCounts) -> Iterator[tuple[Tokenizer, str]]:
+    for name, default in _NOT_WITH_LIKE.items():
+        if getattr(args, name) != default:
+            flag = f"--{name.replace('_', '-')}"
+            raise ValueError(f"{flag} is for training without --like: leave out one of the two")
+    options.merging(args)  # This applies --verbose.
+    model, usual_size = model_and_size(args.like)
+    specials = [AddedToken(text, -1) for text in options.special_tokens(args.special)]
+    model = Tokenizer._of(with_tokens(model._model, specials, model.token_to_id))
+    model = settings.applied(model, settings.settings(args))
+    outputs = _outputs(args, args.vocab_size or [usual_size])
+    # A tokenizer of one word shows, before any real training, whether the result can be saved.
+    with warnings.catch_warnings(action="ignore"):
+        trial = train_like(model, Corpus.from_texts(["Aa"]), min(outputs), max_workers=1)
+    for output in outputs.values():
+        check_can_save(trial._model, output, args.format)
+
+    if len(outputs) > 1 and isinstance(corpus, Corpus):
+        corpus = rereadable(corpus)
+    with options.scaling(args) as scaling:
+        for size, output in outputs.items():
+            yield train_like(model, corpus, size, **options.running(args) | scaling), output
+
+
+def _outputs(args: Namespace, wanted: list[int]) -> dict[int, str]:
     """The path to save to, for each vocabulary size."""
-    smallest = check_vocab_size(args.vocab_size[0], specials)
-    if len(args.vocab_size) == 1:
+    smallest = wanted[0]
+    if len(wanted) == 1:
         return {smallest: args.output}
     if smallest < (args.superword_from or 0):
         raise ValueError("every --vocab-size must be at least --superword-from")
     path = Path(args.output)
     if path.is_dir() or args.output.endswith("/"):
-        return {size: f"{path / str(size)}/" for size in args.vocab_size}
+        return {size: f"{path / str(size)}/" for size in wanted}
     if args.output == "-":
         raise ValueError("several sizes need several files: name one with --output")
-    return {size: str(path.with_stem(f"{path.stem}-{size}")) for size in args.vocab_size}
+    return {size: str(path.with_stem(f"{path.stem}-{size}")) for size in wanted}

@@ -72,6 +72,8 @@ def render(model: Model) -> Rendered:
     ids = ids_by_name(model)
     if list(ids.values()) != list(range(len(ids))):
         raise ValueError("the ids must have no gaps: give special tokens the next ids")
+    if name := next((name for name in ids if "\0" in name), None):
+        raise ValueError(f"sentencepiece refuses the NUL in the token {name!r}{_OTHER_FORMAT}")
     _check_pattern(model)
     normalizing, scores = _normalizing(model.pipeline), _scores(model)
 

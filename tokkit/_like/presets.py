@@ -1,0 +1,60 @@
+"""The models that `train_like` knows by name. Each has only the tokens that it must have."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from tokkit._formats.classes import CLASSES
+from tokkit._formats.common import vocab_of
+from tokkit._formats.sentencepiece.messages import MARK
+from tokkit._formats.wordpiece import bert_model
+from tokkit._like.skeleton import BYTE_NAMES
+from tokkit._model import (
+    BPE,
+    AddedToken,
+    Model,
+    PieceAlphabet,
+    Spacing,
+    Template,
+    TextPipeline,
+    Unigram,
+)
+from tokkit._model.joining import JoinPieces
+from tokkit._model.layout import around, processor_for
+from tokkit._model.normalizers import Bert, Prepend, Replace
+
+PRESET_SIZE = 32_000
+
+
+def _like_llama_2(algorithm: BPE | Unigram) -> Model:
+    specials = ["<unk>", "<s>", "</s>"]
+    names = dict(enumerate([*specials, *BYTE_NAMES]))
+    byte_ids = tuple(range(len(specials), len(names)))
+    alphabet = PieceAlphabet(MARK, unknown=0, fuse_unknown=True, byte_ids=byte_ids)
+    normalizers = Prepend(MARK), Replace(" ", MARK)
+    pipeline = TextPipeline(None, _numbered(specials), normalizers, Spacing(mark=MARK))
+    settings = dict(zip(("unk_token", "bos_token", "eos_token"), specials, strict=True))
+    flags = {"add_bos_token": True, "add_eos_token": False}
+    template = Template(processor_for(around([1], []), names), settings | flags)
+    joining = JoinPieces(MARK, byte_fallback=True, start="space")
+    return Model(vocab_of(names, alphabet), algorithm, pipeline, alphabet, template, joining)
+
+
+def _like_bert(lowercase: bool) -> Model:
+    specials = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+    model = bert_model(specials, "[UNK]", Bert(strip_accents=lowercase, lowercase=lowercase))
+    processor = {"type": "BertProcessing", "cls": ["[CLS]", 2], "sep": ["[SEP]", 3]}
+    template = Template(processor, CLASSES["Bert"].defaults | {"do_lower_case": lowercase})
+    return replace(model, template=template).with_added_tokens(_numbered(specials))
+
+
+def _numbered(specials: list[str]) -> tuple[AddedToken, ...]:
+    return tuple(AddedToken(text, id) for id, text in enumerate(specials))
+
+
+PRESETS: dict[str, Callable[[], Model]] = {
+    "sentencepiece-bpe": partial(_like_llama_2, BPE([])),
+    "sentencepiece-unigram": partial(_like_llama_2, Unigram({})),
+    "wordpiece": partial(_like_bert, lowercase=True),
+    "wordpiece-cased": partial(_like_bert, lowercase=False),
+}

@@ -1,0 +1,115 @@
+"""A model's *skeleton* is the model with only the tokens that it has whatever the corpus.
+
+Those are the added tokens, the unknown token, the byte tokens, and the tokens that the template or
+the model's maker requires. They have the first ids, and the learned tokens follow. At the end, the
+tokens that were last in the original move behind the learned ones.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from tokkit._model import BPE, BYTES, Model, PieceAlphabet, Unigram
+from tokkit._model.algorithms import Algorithm
+from tokkit._model.layout import layout_of
+
+BYTE_NAMES = [f"<0x{byte:02X}>" for byte in range(256)]
+
+
+class Skeleton(NamedTuple):
+    model: Model
+    last: list[int]  # the ids that move behind the learned tokens
+
+    def finished(self, learned: Model) -> Model:
+        """The model that was learned from this skeleton, with its final ids."""
+        if not self.last:
+            return learned
+        moving = set(self.last)
+        order = [id for id in range(learned.vocab_size) if id not in moving]
+        return _renumbered(learned, order + self.last)
+
+
+def skeleton_of(model: Model) -> Skeleton:
+    original_ids, model = model.vocab.keys(), _with_all_bytes(model)
+    added = {token.id for token in model.added_tokens}
+    if isinstance(model.alphabet, PieceAlphabet):
+        reserved = added | _reserved_pieces(model, model.alphabet)
+        is_of_bytes, in_vocab = model.alphabet.of_bytes, reserved
+    else:
+        reserved = added | getattr(model.algorithm, "required", set())
+        is_of_bytes, in_vocab = True, reserved - added
+    symbols = {
+        id for id, token in model.vocab.items() if is_of_bytes and model.alphabet.is_symbol(token)
+    }
+    order = sorted(reserved - symbols) + sorted(symbols, key=model.vocab.__getitem__)
+
+    end = max(original_ids - reserved, default=model.vocab_size)
+    last = {id for id in added - symbols if id > end}
+    if isinstance(model.alphabet, PieceAlphabet):
+        # tokenizers gives the last ids to the added tokens that its vocabulary doesn't list.
+        last |= added - model.vocab.keys()
+    vocab = {id: token for id, token in model.vocab.items() if id in in_vocab or id in symbols}
+    bare = replace(model, vocab=vocab, algorithm=_untrained(model.algorithm, vocab))
+    by_place = sorted(range(len(order)), key=lambda id: order[id] not in vocab)
+    return Skeleton(_renumbered(bare, order), [id for id in by_place if order[id] in last])
+
+
+def _with_all_bytes(model: Model) -> Model:
+    """The model with a token for each byte, if it has such tokens at all. Some lack a few."""
+    alphabet = model.alphabet
+    if not isinstance(alphabet, PieceAlphabet):
+        needed = BYTES.symbols
+    elif alphabet.of_bytes:
+        ends = dict.fromkeys(["", alphabet.suffix])
+        needed = alphabet.tokens_named(
+            [BYTES.name_of(b) + end for end in ends for b in BYTES.symbols]
+        )
+    else:
+        needed = alphabet.tokens_named(BYTE_NAMES) if alphabet.byte_ids else []
+    ids = {token: id for id, token in model.vocab.items()}
+    new = dict(enumerate((token for token in needed if token not in ids), model.vocab_size))
+    ids |= {token: id for id, token in new.items()}
+    if isinstance(alphabet, PieceAlphabet) and alphabet.byte_ids:
+        alphabet = replace(alphabet, byte_ids=tuple(ids[token] for token in needed))
+    return replace(model, vocab=model.vocab | new, alphabet=alphabet)
+
+
+def _reserved_pieces(model: Model, alphabet: PieceAlphabet) -> set[int]:
+    ids = {*alphabet.byte_ids, *getattr(model.algorithm, "required", ())}
+    with suppress(ValueError):  # A template that can't be applied needs no token.
+        layout = layout_of(model.template.post_processor)
+        used = {slot.id for slot in layout.single + layout.pair if slot.text is None}
+        ids |= {id for id in used & model.vocab.keys() if not alphabet.is_symbol(model.vocab[id])}
+    return ids if alphabet.unknown is None else ids | {alphabet.unknown}
+
+
+def _untrained(algorithm: Algorithm, vocab: dict[int, bytes]) -> Algorithm:
+    match algorithm:
+        case BPE(_, ignore_merges, scores):
+            return BPE([], ignore_merges, None if scores is None else {})
+        case Unigram(scores, required):
+            kept = {id: scores[id] for id in vocab if id in scores}
+            return replace(algorithm, scores=kept, required=required.intersection(vocab))
+    return algorithm
+
+
+def _renumbered(model: Model, order: list[int]) -> Model:
+    """`order` lists all the model's ids, and each one's place there is its new id."""
+    new = {id: number for number, id in enumerate(order)}
+    algorithm, alphabet = model.algorithm, model.alphabet
+    if isinstance(algorithm, BPE):
+        merges = [(new[left], new[right], new[joined]) for left, right, joined in algorithm.merges]
+        algorithm = replace(algorithm, merges=merges)
+    if isinstance(algorithm, Unigram):
+        algorithm = replace(algorithm, required=frozenset(new[id] for id in algorithm.required))
+    if isinstance(algorithm, BPE | Unigram) and algorithm.scores is not None:
+        algorithm = replace(algorithm, scores={new[id]: s for id, s in algorithm.scores.items()})
+    if isinstance(alphabet, PieceAlphabet):
+        unknown = None if alphabet.unknown is None else new[alphabet.unknown]
+        byte_ids = tuple(new[id] for id in alphabet.byte_ids)
+        alphabet = replace(alphabet, unknown=unknown, byte_ids=byte_ids)
+    vocab = {new[id]: model.vocab[id] for id in order if id in model.vocab}
+    added = tuple(replace(token, id=new[token.id]) for token in model.added_tokens)
+    return replace(model, vocab=vocab, algorithm=algorithm, alphabet=alphabet).with_added_tokens(
+        added
+    )
