@@ -29,7 +29,7 @@ TOPICS = [
         "Training BPE",
         "[Training BPE](training.md), [Better vocabularies](vocabularies.md)",
         "tokkit.bpe tokkit.bpe.train tokkit.train_bpe tokkit.bpe.extend tokkit.bpe.old_ids "
-        "tokkit.bpe.shrink",
+        "tokkit.bpe.shrink tokkit.train_like",
     ),
     (
         "Encoding, loading and saving",

@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 import pytest
-from families import generated, judged_ids, open_judge, ours, training_texts
+from families.families import generated, judged_ids, open_judge, ours, training_texts
 
 import tokkit
 from tokkit import Tokenizer, bpe, unigram

@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 import pytest
-from families import (
+from families.families import (
     FAMILY_ATOMS,
     SMALL,
     generated,
