@@ -34,7 +34,16 @@ INTEGERS += [-(2**63)]
 FLOATS = [0.0, 1.0, -1.0, 0.5, 1e-300, 1e99, -1e99, 1e308, np.inf, np.nan]
 OTHERS = [None, b"", b"a", "a", "\ud800", [], [None], (), {}, 2**64, bytearray(b"a"), Segmenter()]
 DTYPES = ["u1", "i4", "i8", "u8", "f8", ">i8", "O"]
-ALPHABETS = [b"a", b"ab", b"ab\0", b"ab ", b"abcdefgh", "aé中😀".encode(), b"ab\xfd\xfe\xff", range(256)]
+ALPHABETS = [
+    b"a",
+    b"ab",
+    b"ab\0",
+    b"ab ",
+    b"abcdefgh",
+    "aé中😀".encode(),
+    b"ab\xfd\xfe\xff",
+    range(256),
+]
 
 
 class Scene:

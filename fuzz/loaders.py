@@ -76,7 +76,12 @@ def _check_saved(loaded: Tokenizer, ids: list[int], folder: Path, format: str) -
     except ValueError as error:
         assert "can't save" in str(error)
         return
-    if format in ("huggingface", "pairs", "tokengeex", "wordpiece"):  # these hold all that decides the ids
+    if format in (
+        "huggingface",
+        "pairs",
+        "tokengeex",
+        "wordpiece",
+    ):  # these hold all that decides the ids
         try:
             assert Tokenizer.load(folder).encode(TEXT) == ids
         except DataError as error:

@@ -10,6 +10,7 @@ import pytest
 import reference
 import tokenizers
 from samples import BYTES, END
+from sentencepiece import SentencePieceProcessor
 from shard_readers import contents
 
 from tokkit import GPT2_PATTERN, DataError, Tokenizer, WordCounts, unigram
@@ -47,6 +48,22 @@ def test_unigram():
     ids = [274, 256, 278, 293, 277, 305, 58, 300, 32, 195, 169, 319]
     assert tok.encode(text) == theirs.encode(text).ids == ids
     assert unigram.filter(tok, 258).vocab[256] == b" -> "  # it was required
+
+
+@pytest.mark.parametrize("name", ["pieces-bpe-v1", "pieces-unigram-v1"])
+def test_sentencepiece_models(name):
+    judge = SentencePieceProcessor(model_file=str(STORED / f"{name}.model"))
+    text = "the  lowest ｏther, é"
+    for suffix in ".model", ".json":
+        tok = Tokenizer.load(STORED / f"{name}{suffix}")
+        assert tok.encode(text) == judge.encode(text)
+        assert tok.decode(tok.encode(text)) == judge.decode(judge.encode(text))
+
+
+@pytest.mark.parametrize("name", ["wordpiece-v1.json", "wordpiece-v1.txt"])
+def test_wordpiece(name):
+    ids = Tokenizer.load(STORED / name).encode("the lowest, x", add_special_tokens=True)
+    assert ids == [2, 5, 6, 9, 13, 1, 3]
 
 
 @pytest.mark.parametrize("scores", [None, dict.fromkeys(BYTES, -1.0)])

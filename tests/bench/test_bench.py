@@ -9,13 +9,14 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from samples import END, python_sources
+from samples import END, data_folder, python_sources
 
 import tokkit
 from tokkit._bench import memory
 from tokkit._bench.default_text import standard_library
 from tokkit._bench.phases import PHASES
 
+TOKENIZERS_1 = "tokenizers-1"
 ROOT = Path(__file__).parents[2]
 
 
@@ -182,9 +183,21 @@ def test_agreement_counts_documents(text, tokenizer):
     assert list(rows.values()) == [["8 equal", "tokenizers"]] * 2
 
 
-def test_families_time_only_the_libraries_that_give_the_right_ids(text, tokenizer):
-    [row] = table("families", text, "--repeats", 1, "--tokenizers", tokenizer, "--peers").values()
-    assert float(row[0].replace(",", "")) >= 0
+def test_families_time_only_the_libraries_that_give_the_right_ids(text, tokenizer, tmp_path):
+    data_folder("TOKKIT_TOKENIZERS_1")
+    tokkit.unigram.train(text, 400).save(refused := tmp_path / "unigram.json")
+    options = ["--repeats", 1, "--tokenizers", tokenizer, refused, "--peers", TOKENIZERS_1]
+    timed, untimed = table("families", text, *options).values()
+    assert re.fullmatch(r"[\d.]+×", timed[-1]) and untimed[1:] == ["refuses it", ""]
+
+
+def test_like_compares_time_and_held_out_tokens(tmp_path):
+    path = tmp_path / "pieces.txt"
+    path.write_bytes("".join(source[:2000] + END for source in python_sources()).encode())
+    options = ["--models", "characters", "--vocab-size", 400, "--repeats", 1]
+    *_, ours, theirs, difference = table("like", path, *options)["characters"]
+    ratio = int(ours.replace(",", "")) / int(theirs.replace(",", ""))
+    assert difference == f"{ratio - 1:+.2%}" and 0.9 < ratio < 1.1
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import sentencepiece
 import tokenizers
+from judges import in_tokenizers_1
 from samples import ATOMS, data_folder, hub_file, python_sources, random_text
 from sentencepiece import sentencepiece_model_pb2
 from tokenizers import Regex, decoders, models, normalizers, trainers
@@ -23,7 +24,8 @@ FOLDER = Path(_FOLDER.name)
 # Beyond the usual: what these families' normalizers and marks treat in their own ways.
 FAMILY_ATOMS = [
     *ATOMS,
-    *"▁▁#ΣİẞüÅ¼ﬁ™…㍿ｱﾞ＜＞各豈ำًّا\u0600\u200b\xad\ufeff\ufe0f\x7f\x01\u0323\u302e\U0001d165\u09c7\u09be",
+    *"▁▁#ΣİẞüÅ¼ﬁ™…㍿ｱﾞ＜＞",
+    *"各豈ำًّا\u0600\u200b\xad\ufeff\ufe0f\x7f\x01\u0323\u302e\U0001d165\u09c7\u09be",
     *["##", "the", "ing", " the", "Hello", "49", "00", "n't", " do not", "<0x41>", "</w>", "``"],
     *["<s>", "</s>", "<unk>", "[CLS]", "[UNK]", "<mask>", "＜/s＞", "<sep>", "a" * 60],
 ]
@@ -97,6 +99,10 @@ def _byte_level(*steps, **options):
     )
 
 
+def _isolating(pattern):
+    return pre.Split(Regex(pattern), "isolated")
+
+
 def _with_unknown(**options):
     return lambda: models.BPE(unk_token="<unk>", **options)
 
@@ -123,16 +129,20 @@ _ALBERT = [normalizers.Replace("``", '"'), normalizers.NFKD(), normalizers.Strip
 _ALBERT += [normalizers.Lowercase(), normalizers.Strip(), normalizers.Replace(Regex(" {2,}"), "▁")]
 
 SMALL = {
-    "deepseek": _byte_level(*(pre.Split(Regex(text), "isolated") for text in DEEPSEEK3.text), _NAMES),
+    "deepseek": _byte_level(*map(_isolating, DEEPSEEK3.text), _NAMES),
     "olmo": _byte_level(pre.Split(Regex(LLAMA3.text), "removed", invert=True), _NAMES),
     "falcon": _byte_level(
-        pre.Punctuation("contiguous"), _GPT2, pre.Digits(), pre.Split(Regex("[0-9][0-9][0-9]"), "isolated")
+        pre.Punctuation("contiguous"), _GPT2, pre.Digits(), _isolating("[0-9][0-9][0-9]")
     ),
     "prefix-space": _byte_level(pre.ByteLevel(), normalizer=normalizers.NFKC()),
     "llama2": _small(*_FALLBACK, _LLAMA2, None, _STRIPPED, _bytes_as_ordinary),
     "llama2-normalized-tokens": _small(*_FALLBACK, _LLAMA2, None, _STRIPPED, _normalized_tokens),
     "gemma": _small(
-        *_FALLBACK, _MARK, pre.Split(" ", "merged_with_previous"), decoders.Sequence(_PIECES), _gemma
+        *_FALLBACK,
+        _MARK,
+        pre.Split(" ", "merged_with_previous"),
+        decoders.Sequence(_PIECES),
+        _gemma,
     ),
     "metaspace-bpe": _small(
         _with_unknown(fuse_unk=True),
@@ -142,7 +152,11 @@ SMALL = {
         decoders.Metaspace(),
     ),
     "albert": _small(
-        models.Unigram, _unigram(), normalizers.Sequence(_ALBERT), pre.Metaspace(), decoders.Metaspace()
+        models.Unigram,
+        _unigram(),
+        normalizers.Sequence(_ALBERT),
+        pre.Metaspace(),
+        decoders.Metaspace(),
     ),
     "unigram-fallback": _small(
         models.Unigram,
@@ -169,11 +183,11 @@ SMALL = {
         decoders.BPEDecoder(),
     ),
     "quick-tour": _small(_with_unknown(), _bpe(), pre_tokenizer=pre.Whitespace()),
-    "wordpiece": _wordpiece(
+    "small-wordpiece": _wordpiece(
         pre_tokenizer=pre.Sequence([pre.WhitespaceSplit(), pre.Digits()]),
         decoder=decoders.WordPiece(cleanup=False),
     ),
-}  # fmt: skip
+}
 
 HUB = {
     "t5": "google-t5/t5-small",
@@ -262,7 +276,8 @@ def judged_ids(judge, text):
     if not _is_unigram(judge):
         return judge.encode(text)
     # Rounding lets the earlier text sway sentencepiece's Unigram, so each word is asked alone.
-    words = re.findall("▁?[^▁]+|▁", judge.normalize(text))
+    has_runs = judge.piece_to_id("▁▁") != judge.unk_id()
+    words = re.findall("▁*[^▁]+|▁+" if has_runs else "▁?[^▁]+|▁", judge.normalize(text))
     return [id for word in words for id in _as_it_is(judge).encode(word)]
 
 
@@ -283,6 +298,31 @@ def _as_it_is(judge):
 def _is_unigram(judge):
     message = sentencepiece_model_pb2.ModelProto.FromString(judge.serialized_model_proto())
     return message.trainer_spec.model_type == message.trainer_spec.UNIGRAM
+
+
+def assert_judged_alike(tok, path, texts):
+    """Saves in the format that the suffix stands for, and returns what loads from there."""
+    tok.save(path, "sentencepiece" if path.suffix == ".model" else "huggingface")
+    judge, loaded, special = open_judge(path), Tokenizer.load(path), special_for(path.name)
+    for text in texts:
+        ids = tok.encode(text, special=special)
+        assert ids == judged_ids(judge, text) == loaded.encode(text, special=special), text
+    return loaded
+
+
+def ids_in_tokenizers_1(path, texts):
+    """None if tokenizers 1.0 has no way to run such a file."""
+
+    def encode(path, texts):
+        import tokenizers
+
+        try:
+            judge = tokenizers.Tokenizer.from_file(path).compile()
+        except Exception:
+            return None
+        return [list(judge.encode(text, add_special_tokens=False).ids) for text in texts]
+
+    return in_tokenizers_1(encode, path, texts)
 
 
 def special_for(name):

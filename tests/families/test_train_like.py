@@ -12,14 +12,15 @@ import pytest
 from families.families import (
     FAMILY_ATOMS,
     SMALL,
+    assert_judged_alike,
     generated,
-    judged_ids,
+    ids_in_tokenizers_1,
     open_judge,
     ours,
     path_of,
     training_texts,
 )
-from judges import TRANSFORMERS, in_tokenizers_1
+from judges import TRANSFORMERS
 
 import tokkit
 from tokkit import Tokenizer, train_like
@@ -48,15 +49,6 @@ def names(tok):
     return [tok.id_to_token(id) for id in range(tok.vocab_size)]
 
 
-def assert_judged_alike(tok, path, format="huggingface"):
-    tok.save(path, format)
-    judge, loaded = open_judge(path), Tokenizer.load(path)
-    special = "text" if format == "sentencepiece" else "match"
-    for text in TEXTS:
-        ids = tok.encode(text, special=special)
-        assert ids == judged_ids(judge, text) == loaded.encode(text, special=special), text
-
-
 @pytest.mark.parametrize("name", [*SMALL, "bert", "t5", *MODEL_FILES])
 def test_all_but_the_vocabulary_is_kept(name, tmp_path):
     old, new = ours(name), like(name)
@@ -77,9 +69,9 @@ def test_all_but_the_vocabulary_is_kept(name, tmp_path):
     assert new.settings == old.settings and template(new) == template(old)
     assert new.vocab_size == len(set(names(new)) - {None}) == SIZE
     if name.endswith(".model"):
-        assert_judged_alike(new, tmp_path / "new.model", "sentencepiece")
+        assert_judged_alike(new, tmp_path / "new.model", TEXTS)
     else:
-        assert_judged_alike(new, tmp_path / "new.json")
+        assert_judged_alike(new, tmp_path / "new.json", TEXTS)
 
 
 def test_special_tokens_stay_first_or_last():
@@ -108,25 +100,19 @@ def test_byte_level_unigram_keeps_its_required_tokens(tmp_path):
     new = train_like(tokkit.unigram.train(corpus(), 300, **options), corpus(), 700)
     assert new.vocab_size == 700 and new.special_tokens == {"<s>": 699}
     assert b"zzz" in tokkit.unigram.filter(new, 258).vocab.values()
-    assert_judged_alike(new, tmp_path / "new.json")
+    assert_judged_alike(new, tmp_path / "new.json", TEXTS)
 
 
 @pytest.mark.parametrize("name", PRESETS[:2])
 def test_a_sentencepiece_preset_is_lossless_and_saves_both_ways(name, tmp_path):
-    def encode(path, texts):
-        import tokenizers
-
-        judge = tokenizers.Tokenizer.from_file(path)
-        return [list(judge.encode(text, add_special_tokens=False).ids) for text in texts]
-
     tok = like(name)
     assert tok.vocab_size == SIZE and tok.pattern is None
     assert tok.encode("", add_special_tokens=True) == [1]
-    assert_judged_alike(tok, tmp_path / "new.json")
-    assert_judged_alike(tok, tmp_path / "new.model", "sentencepiece")
+    assert_judged_alike(tok, tmp_path / "new.json", TEXTS)
+    assert_judged_alike(tok, tmp_path / "new.model", TEXTS)
     whole = open_judge(tmp_path / "new.model").encode(TEXTS)
     assert whole == [tok.encode(text, special="text") for text in TEXTS]
-    assert in_tokenizers_1(encode, tmp_path / "new.json", TEXTS) == list(map(tok.encode, TEXTS))
+    assert ids_in_tokenizers_1(tmp_path / "new.json", TEXTS) == list(map(tok.encode, TEXTS))
     for text in TEXTS:
         assert tok.decode(tok.encode(text, special="text")) == text.replace("▁", " ")
     characters = {piece for piece in names(tok) if len(piece) == 1}
@@ -136,7 +122,7 @@ def test_a_sentencepiece_preset_is_lossless_and_saves_both_ways(name, tmp_path):
 @pytest.mark.parametrize("name", PRESETS[2:])
 def test_a_wordpiece_preset_saves_both_ways(name, tmp_path):
     tok = like(name)
-    assert_judged_alike(tok, tmp_path / "new.json")
+    assert_judged_alike(tok, tmp_path / "new.json", TEXTS)
     tok.save(tmp_path / "vocab.txt", "wordpiece")
     loaded = Tokenizer.load(tmp_path / "vocab.txt")
     assert loaded(TEXTS, TEXTS) == tok(TEXTS, TEXTS)
@@ -171,7 +157,7 @@ def naive_merges(words, count):
 
 
 @pytest.mark.filterwarnings("ignore:no token is left")
-@pytest.mark.parametrize("name", ["quick-tour", "suffix", "wordpiece", "sentencepiece-bpe"])
+@pytest.mark.parametrize("name", ["quick-tour", "suffix", "small-wordpiece", "sentencepiece-bpe"])
 def test_characters_merge_as_in_the_naive_oracle(name, monkeypatch):
     monkeypatch.setattr("tokkit._counts.symbols._BATCH_BYTES", 16)
     model = ours(name) if name in SMALL else name
@@ -187,7 +173,7 @@ def test_characters_merge_as_in_the_naive_oracle(name, monkeypatch):
         for word in words:
             if name == "suffix":
                 word[-1] += b" "
-            elif name == "wordpiece":
+            elif name == "small-wordpiece":
                 word[0] = b" " + word[0]
             elif name in PRESETS:
                 word.insert(0, b" ")
@@ -196,7 +182,7 @@ def test_characters_merge_as_in_the_naive_oracle(name, monkeypatch):
         merged = [token for token in learned if not alphabet.is_symbol(token)]
         expected = naive_merges(words, len(merged) + (tok.vocab_size < size))
         assert merged == [left + right for left, right in expected], seed
-        assert name == "wordpiece" or tok.merges == expected, seed
+        assert name == "small-wordpiece" or tok.merges == expected, seed
 
 
 @pytest.mark.parametrize("name", ["mistral-v1.model", "llama2", *PRESETS[:2]])
@@ -225,12 +211,12 @@ def test_without_byte_fallback_only_a_lack_of_room_drops_a_character(name):
 
 
 def test_wordpiece_with_an_empty_prefix(tmp_path):
-    document = json.loads(path_of("wordpiece").read_text())
+    document = json.loads(path_of("small-wordpiece").read_text())
     document["model"]["continuing_subword_prefix"] = ""
     (tmp_path / "old.json").write_text(json.dumps(document))
     tok = train_like(tmp_path / "old.json", corpus(), SIZE)
     assert len(set(names(tok))) == SIZE
-    assert_judged_alike(tok, tmp_path / "new.json")
+    assert_judged_alike(tok, tmp_path / "new.json", TEXTS)
 
 
 @pytest.mark.parametrize("name", PRESETS[:3])

@@ -80,7 +80,9 @@ def test_dropout_splits_a_character_only_in_an_alphabet_of_bytes(of_characters):
     tokens = BYTES.symbols + [text.encode() for text in ("é", "中", "😀", "aé", "éa", "中中")]
     segmenter = UnigramSegmenter(Trie(tokens), np.full(len(tokens), -1.0), False, of_characters)
     for word in random_words(random.Random(0), "aé中😀"):
-        symbols = [*map(str.encode, word.decode())] if of_characters else reference.single_bytes(word)
+        symbols = (
+            [*map(str.encode, word.decode())] if of_characters else reference.single_bytes(word)
+        )
         assert [tokens[id] for id in Sampler(segmenter, 1.0, 0).encode_words([word])] == symbols
 
 

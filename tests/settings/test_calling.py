@@ -19,6 +19,10 @@ MODELS = [
     "FacebookAI/roberta-base",
     "openai/whisper-tiny",
     "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "google-bert/bert-base-uncased",
+    "sentence-transformers/all-MiniLM-L6-v2",
+    "google-t5/t5-small",
+    "FacebookAI/xlm-roberta-base",
 ]
 CLS, SEP = ("<s>", 256), ("</s>", 257)
 TEMPLATE = processors.TemplateProcessing(
@@ -118,6 +122,8 @@ def test_any_call_equals_that_of_transformers(name, side, both):
     rng, answered = random.Random(side), 0
     for _ in range(160):
         args, options = random_call(rng, atoms)
+        if ours.scores:  # There, transformers gives a special token's id even if told to split it.
+            options["split_special_tokens"] &= not any(map(str(args).count, ours.special_tokens))
         try:
             expected = theirs(*args, **options)
         except BaseException as error:  # tokenizers panics at a stride that is too long

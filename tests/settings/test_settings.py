@@ -5,6 +5,7 @@ import pickle
 
 import pytest
 import tokenizers
+from families.families import HUB
 from judges import TRANSFORMERS, in_tokenizers_1, in_transformers_5
 from samples import BYTES, END, hub_folder, python_sources
 
@@ -15,6 +16,7 @@ from tokkit._model import Template
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MODELS = ["openai-community/gpt2", "FacebookAI/roberta-base", "openai/whisper-tiny", SMOL]
+MODELS += HUB.values()
 TEXTS = python_sources(1)
 PLAIN = Tokenizer(BYTES, [], [END])
 CHAT = "{{ bos_token }}{% for m in messages %}{{ m.content }}{{ eos_token }}{% endfor %}"

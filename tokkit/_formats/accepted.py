@@ -4,7 +4,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TypeVar
 
-from tokkit._model import BPE, AddedToken, Model, PieceAlphabet, Template, TextPipeline, Unigram, WordPiece
+from tokkit._model import (
+    BPE,
+    AddedToken,
+    Model,
+    PieceAlphabet,
+    Template,
+    TextPipeline,
+    Unigram,
+    WordPiece,
+)
 from tokkit._model.guards import Accepted, Feature, unaccepted
 from tokkit._model.joining import JOINING_FIELDS
 from tokkit._model.normalizers import NormalizerSpec, name_of

@@ -89,7 +89,7 @@ def _whisper() -> dict[str, int]:
     return _from_id(50_257, names + times)
 
 
-# The other files need none: `<|endoftext|>` is their EOS, as it is by default, and they have no BOS.
+# The other files need none: they have no BOS, and their EOS is the default, `<|endoftext|>`.
 _LLAMA_ROLES = (("bos_token", "<|begin_of_text|>"), ("eos_token", "<|end_of_text|>"))
 
 BY_SHA256 = {
@@ -98,8 +98,12 @@ BY_SHA256 = {
     "94b5ca7dff4d00767bc256fdd1b27e5b17361d7b8a5f968547f9f23eb70d2069": KnownFile(GPT2, _gpt2),
     "223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe865b2a7": KnownFile(CL100K, _cl100k),
     "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d": KnownFile(O200K, _o200k),
-    "82e9d31979e92ab929cd544440f129d9ecd797b69e327f80f17e1c50d5551b55": KnownFile(LLAMA3, _llama3, roles=_LLAMA_ROLES),
-    "d0bdbaf59b0762c8c807617e2d8ea51420eb1b1de266df2495be755c8e0ed6ed": KnownFile(O200K, _llama4, roles=_LLAMA_ROLES),
+    "82e9d31979e92ab929cd544440f129d9ecd797b69e327f80f17e1c50d5551b55": KnownFile(
+        LLAMA3, _llama3, roles=_LLAMA_ROLES
+    ),
+    "d0bdbaf59b0762c8c807617e2d8ea51420eb1b1de266df2495be755c8e0ed6ed": KnownFile(
+        O200K, _llama4, roles=_LLAMA_ROLES
+    ),
     "b2b1b8dfb5cc5f024bafc373121c6aba3f66f9a5a0269e243470a1de16a33186": KnownFile(QWEN2, _qwen),
     "b34b360dbb493e781e479794586d661700670d65564001f23024971d1f2fa126": KnownFile(
         GPT2, _whisper, _WHISPER_WARNING

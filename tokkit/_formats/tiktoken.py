@@ -107,7 +107,9 @@ def parse(data: bytes, has_pattern: bool, special_tokens: SpecialTokens) -> Mode
     return with_special_tokens(model, specials)
 
 
-def _supplied_by(data: bytes, special_tokens: SpecialTokens) -> tuple[PatternText, SpecialTokens, Template]:
+def _supplied_by(
+    data: bytes, special_tokens: SpecialTokens
+) -> tuple[PatternText, SpecialTokens, Template]:
     """The pattern of a well-known file, and its special tokens and roles unless some are given."""
     from tokkit._formats.known_ranks import recognise  # on first use, since it imports hashlib
 

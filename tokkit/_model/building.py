@@ -56,7 +56,10 @@ def _ids_by_token(vocab: dict[int, bytes], special_ids: set[int]) -> dict[bytes,
 
 
 def _new_special_tokens(
-    special_tokens: SpecialTokens, vocab: dict[int, bytes], added: tuple[AddedToken, ...], alphabet: Alphabet
+    special_tokens: SpecialTokens,
+    vocab: dict[int, bytes],
+    added: tuple[AddedToken, ...],
+    alphabet: Alphabet,
 ) -> tuple[AddedToken, ...]:
     """The special tokens that are not yet among `added`, with their ids.
 
@@ -82,7 +85,9 @@ def _new_special_tokens(
     return tuple(new)
 
 
-def _ids_in_vocab(texts: Collection[str], vocab: dict[int, bytes], alphabet: Alphabet) -> dict[str, int]:
+def _ids_in_vocab(
+    texts: Collection[str], vocab: dict[int, bytes], alphabet: Alphabet
+) -> dict[str, int]:
     """The id of each text that is in the vocabulary.
 
     A special token of one byte, such as a newline, is there twice: as itself and as that byte.

@@ -60,7 +60,7 @@ def new_symbols(model: Model, counts: dict[bytes, int]) -> dict[bytes, int]:
     """The symbols that could become tokens, with their counts, in the order of `counts`."""
     alphabet, taken = model.alphabet, taken_tokens(model)
     assert isinstance(alphabet, PieceAlphabet)
-    if alphabet.byte_ids:
+    if alphabet.space != " ":
         taken.add(b"\0")  # sentencepiece refuses a piece that holds this character.
     # As in tokenizers, each character also gets the token whose name is that character alone.
     if alphabet.suffix:

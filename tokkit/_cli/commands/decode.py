@@ -16,6 +16,7 @@ from tokkit._runtime.escaping import printable
 
 # Brackets and commas are read as spaces, so that the ids may be a JSON list.
 _PUNCTUATION = bytes.maketrans(b"[],", b"   ")
+_READ_SIZE = 1 << 20
 
 _EXAMPLES = """
 # Decode a few ids with tokenizer.json.
@@ -64,7 +65,7 @@ def run(args: Namespace) -> None:
 def _read_ids(file: File, encoding: str) -> Iterator[list[int]]:
     with open_stream(file, ReadOptions(encoding=encoding)) as stream:
         rest = b""
-        while (data := stream.read(1 << 20)) or rest:
+        while (data := stream.read(_READ_SIZE)) or rest:
             text = rest + data.translate(_PUNCTUATION)
             words = text.split()
             # The last id may go on in the next read, so it waits, unless it is already too long.

@@ -24,7 +24,7 @@ _NEVER = -1e6
 
 
 def render(model: Model, alphabet: PieceAlphabet, ours: Json) -> Json:
-    # tokenizers would let words use an added token in the vocabulary. It numbers the last ones itself.
+    # Words could use an added token that is in the vocabulary. tokenizers numbers the last ones.
     ids, size = ids_by_name(model), max(model.vocab, default=-1) + 1
     if len(ids) == model.vocab_size:
         ids = {name: id for name, id in ids.items() if id < size}

@@ -65,7 +65,11 @@ def render(model: Model) -> Rendered:
     alphabet = model.alphabet
     if not isinstance(alphabet, PieceAlphabet) or alphabet.space != MARK:
         raise ValueError(f"the tokenizer doesn't write its spaces as {MARK}{_OTHER_FORMAT}")
-    if alphabet.unknown is None or not (alphabet.fuse_unknown or alphabet.byte_ids):
+    _check_pattern(model)
+    normalizing = _normalizing(model.pipeline)
+    if alphabet.unknown is None:
+        raise ValueError(f"sentencepiece needs an unknown token{_OTHER_FORMAT}")
+    if not (alphabet.fuse_unknown or alphabet.byte_ids):
         raise ValueError(
             f"sentencepiece gives one unknown token to a run of unknown characters{_OTHER_FORMAT}"
         )
@@ -76,8 +80,8 @@ def render(model: Model) -> Rendered:
         raise ValueError("the ids must have no gaps: give special tokens the next ids")
     if name := next((name for name in ids if "\0" in name), None):
         raise ValueError(f"sentencepiece refuses the NUL in the token {name!r}{_OTHER_FORMAT}")
-    _check_pattern(model)
-    normalizing, scores = _normalizing(model.pipeline), _scores(model)
+    _check_bytes_are_only_a_fallback(model, alphabet)
+    scores = _scores(model)
 
     message = model_message()()
     for name, id in ids.items():
@@ -113,6 +117,16 @@ def _check_pattern(model: Model) -> None:
     crosses = any(b" " in token[1:] for token in model.vocab.values())
     if pattern is not None and (pattern != METASPACE.text or crosses):
         raise ValueError(f"the format has no place for a pattern{_OTHER_FORMAT}")
+
+
+def _check_bytes_are_only_a_fallback(model: Model, alphabet: PieceAlphabet) -> None:
+    """tokenizers may take the text `<0x41>` for that byte's token, and sentencepiece never does."""
+    scored = model.algorithm.scores if isinstance(model.algorithm, Unigram) else {}
+    if used := {*scored, *(joined for _, _, joined in model.merges)} & {*alphabet.byte_ids}:
+        name = alphabet.name_of(model.vocab[min(used)])
+        raise ValueError(
+            f"sentencepiece would never find the token {name} in a text{_OTHER_FORMAT}"
+        )
 
 
 def _normalizing(pipeline: TextPipeline) -> _Normalizing:

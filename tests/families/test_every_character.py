@@ -1,0 +1,46 @@
+"""The tables of characters agree with those of the judges, at every code point."""
+
+import json
+import sys
+
+import pytest
+from families.families import judge_of, judged_ids, ours
+from tokenizers import normalizers, pre_tokenizers
+
+from tokkit._formats.huggingface.normalizers import parse
+from tokkit._pretokenize.character_sets import PUNCTUATION
+from tokkit._pretokenize.normalizers import Normalize, normalizers_for
+
+CHARACTERS = [chr(code) for code in range(sys.maxunicode + 1) if not 0xD800 <= code < 0xE000]
+# The planes 4 to 13 are empty.
+CHARACTERS = [each for each in CHARACTERS if not "\U00040100" <= each < "\U000e0000"]
+TEXTS = ["a".join(CHARACTERS[start : start + 512]) for start in range(0, len(CHARACTERS), 512)]
+
+
+def test_punctuation():
+    words = pre_tokenizers.Punctuation().pre_tokenize_str
+    found = [word for text in TEXTS for word, _ in words(f"a{text}a") if "a" not in word]
+    assert found == list(filter(PUNCTUATION.holds, CHARACTERS))
+
+
+@pytest.mark.parametrize(
+    "judge",
+    [
+        normalizers.BertNormalizer(),
+        normalizers.BertNormalizer(lowercase=False),
+        normalizers.Lowercase(),
+        normalizers.StripAccents(),
+        normalizers.Nmt(),
+    ],
+    ids=str,
+)
+def test_normalizers(judge):
+    normalize = Normalize(normalizers_for(parse(json.loads(judge.__getstate__()))))
+    for text in TEXTS:
+        assert normalize.whole(text) == judge.normalize_str(text)
+
+
+@pytest.mark.parametrize("name", ["bert", "bert-multilingual", "xlm-r", "spiece.model"])
+def test_ids_of_blocks(name):
+    ids, _ = ours(name).encode_batch(TEXTS, special="text")
+    assert ids.tolist() == [id for text in TEXTS for id in judged_ids(judge_of(name), text)]

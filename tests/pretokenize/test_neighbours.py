@@ -1,0 +1,44 @@
+"""Patterns of neighbouring classes against their own regexes, and splicing against slices."""
+
+import random
+
+import numpy as np
+import pytest
+import regex
+from families.families import generated
+
+from tokkit._pretokenize import joins
+from tokkit._pretokenize.bits import positions
+from tokkit._pretokenize.normalizers import splicing
+from tokkit._pretokenize.spaced_patterns import SPACED
+
+
+def derived(seed):
+    rng = random.Random(seed)
+    pairs = rng.sample(sorted(joins._ALL_PAIRS), rng.randrange(len(joins._ALL_PAIRS)))
+    return joins.derived_pattern(joins.pattern_joining(frozenset(pairs)))
+
+
+@pytest.mark.parametrize("pattern", [*SPACED, *map(derived, range(12))], ids=lambda _: "")
+def test_masks_give_the_words_of_the_regex(pattern):
+    for text in generated(150):
+        words = regex.findall(pattern.text, text)
+        assert pattern.words(text) == words and "".join(words) == text
+        starts = np.cumsum([0, *(len(word.encode()) for word in words)])[:-1]
+        found = positions(pattern.word_starts(bytearray(text, "utf-8")))
+        assert found[found < len(text.encode())].tolist() == starts.tolist(), text
+
+
+@pytest.mark.parametrize("sparse", [0, 1000])
+def test_splicing_equals_replacing_slices(sparse, monkeypatch):
+    monkeypatch.setattr(splicing, "_SPARSE", sparse)
+    rng = random.Random(0)
+    for _ in range(1000):
+        data = bytearray(rng.randbytes(rng.randrange(30)))
+        edges = sorted(rng.choices(range(len(data) + 1), k=2 * rng.randrange(6)))
+        new = [rng.randbytes(rng.randrange(4)) for _ in edges[::2]]
+        expected = data.copy()
+        for start, end, part in reversed([*zip(edges[::2], edges[1::2], new, strict=True)]):
+            expected[start:end] = part
+        places = (np.array(each, np.int64) for each in (edges[::2], edges[1::2], [*map(len, new)]))
+        assert splicing.spliced(data, *places, np.frombuffer(b"".join(new), np.uint8)) == expected
