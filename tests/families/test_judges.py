@@ -139,9 +139,9 @@ def test_truncating(name):
             assert tok.count(text[: len(prefix) + 100], special=special) > limit
 
 
-@pytest.mark.parametrize("name", ["llama2", "mistral-v1.model", "unigram-fallback"])
+@pytest.mark.parametrize("name", ["mistral-v1-json", "mistral-v1.model", "unigram-fallback"])
 def test_dropout_gives_other_tokens_for_the_same_text(name):
-    tok, text = ours(name), "def the other (self): return ü 好 " * 5
+    tok, text = ours(name), "def the other (self): return ü 好"
     samples = {tuple(tok.encode(text, dropout=0.3, seed=seed)) for seed in range(20)}
     assert len(samples) > 5 and {tok.decode(ids) for ids in samples} == {text}
 

@@ -91,7 +91,9 @@ def test_no_format_takes_a_new_kind_of_part(format, part, tmp_path):
         pass
 
     model = replace(model_for(format), **{part: Novel()})
-    with pytest.raises(ValueError, match=r"no place for (Novel|Model\.alphabet)"):
+    with pytest.raises(
+        ValueError, match=r"no place for (Novel|a tokenizer that is not byte-level)"
+    ):
         Tokenizer._of(model).save(tmp_path, format)
 
 

@@ -9,6 +9,7 @@
 """
 
 from collections.abc import Set
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -33,7 +34,8 @@ def piece_segmenter(model: Model, alphabet: PieceAlphabet, left_out: Set[int]) -
     tokens = [b"" if id in left_out else model.vocab.get(id, b"") for id in range(model.vocab_size)]
     match model.algorithm:
         case BPE():
-            inner = _bpe(tokens, model.algorithm, alphabet)
+            merges = list(filter(left_out.isdisjoint, model.merges)) if left_out else model.merges
+            inner = _bpe(tokens, replace(model.algorithm, merges=merges), alphabet)
         case Unigram():
             inner = _unigram(tokens, model.algorithm, alphabet)
         case WordPiece():

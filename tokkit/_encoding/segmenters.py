@@ -37,8 +37,9 @@ def special_ids_in_words(model: Model) -> frozenset[int]:
     algorithm = model.algorithm
     if not isinstance(model.alphabet, PieceAlphabet):
         return frozenset()
-    if isinstance(algorithm, BPE) and not algorithm.ignore_merges:
-        return frozenset()
-    usable = algorithm.scores if isinstance(algorithm, Unigram) else model.vocab
-    special = {token.id for token in model.added_tokens if token.special} & usable.keys()
+    special = {token.id for token in model.added_tokens if token.special} & model.vocab.keys()
+    if isinstance(algorithm, Unigram):
+        special &= algorithm.scores.keys()
+    elif isinstance(algorithm, BPE) and not algorithm.ignore_merges:
+        special.intersection_update(joined for _, _, joined in algorithm.merges)
     return frozenset(id for id in special if not model.alphabet.is_symbol(model.vocab[id]))

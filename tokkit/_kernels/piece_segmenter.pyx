@@ -35,7 +35,7 @@ cdef class PieceSegmenter(Segmenter):
     - `unknown` is -1 if there is no such token. With `fuse_unknown`, one serves for a whole run of
       characters. With `of_bytes`, each byte counts as a character.
     - With `skip_spaces`, the spaces at the start of a word get no token.
-    - With `mark_end`, the inner segmenter sees a space after each word.
+    - With `mark_end`, the inner segmenter sees a space after each word. Alone, it gets no token.
     """
 
     cdef Segmenter inner
@@ -122,9 +122,9 @@ cdef class PieceSegmenter(Segmenter):
             memory[5 * marked.length - 1] = SPACE
         try:
             marked.count = self.inner.segment(marked.text, marked.length, marked.ids, scratch)
-            if ends != NULL or self.has_placeholder(&marked):
+            if ends != NULL or self.mark_end or self.has_placeholder(&marked):
                 self.replace_placeholders(&marked, word.length, ends)
-            word.count = min(marked.count, word.length)
+            word.count = marked.count
             memmove(word.ids, marked.ids, word.count * sizeof(int32_t))
         finally:
             free(memory)

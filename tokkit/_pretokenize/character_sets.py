@@ -26,7 +26,7 @@ class Ranges(NamedTuple):
     def as_flags(self) -> NDArray[np.bool_]:
         """A flag for each code point."""
         lengths = np.diff([0, *self.edges, 0x110000])
-        return (np.arange(len(lengths)) % 2 == 1).repeat(lengths)
+        return np.resize(np.array([False, True], np.bool_), len(lengths)).repeat(lengths)
 
     def as_regex(self) -> str:
         """The inside of a set in brackets, for any regex engine."""

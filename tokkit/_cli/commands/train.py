@@ -23,11 +23,8 @@ _EXAMPLES = """
 # Train 8,000 tokens on a text file, and save them as tokenizer.json.
 tokkit train corpus.txt --vocab-size 8000 --special "<|endoftext|>"
 
-# Train on a tenth of some JSON Lines files, and save a folder for transformers.
-tokkit train "data/*.jsonl.gz" --fraction 0.1 --pattern o200k -o my-tokenizer
-
-# Get two sizes from one run: tokenizer-1000.json and tokenizer-2000.json.
-tokkit train corpus.txt --vocab-size 1000,2000
+# Train two sizes on a tenth of some JSON Lines files, and save a folder for each.
+tokkit train "data/*.jsonl.gz" --fraction 0.1 --vocab-size 500,1000 -o my-tokenizer
 
 # Train a SentencePiece model that works as Llama 2's does.
 tokkit train corpus.txt --like sentencepiece-bpe --vocab-size 1000 -o my-llama

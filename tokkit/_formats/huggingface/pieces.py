@@ -1,6 +1,7 @@
 """The `model` section of a tokenizer.json, for a model with an alphabet of pieces."""
 
 from collections.abc import Callable
+from collections.abc import Set
 from dataclasses import replace
 
 import msgspec
@@ -90,7 +91,7 @@ def _bpe(section: Json, ids: dict[str, int], alphabet: PieceAlphabet) -> tuple[P
     fallback = {
         id for byte, id in enumerate(alphabet.byte_ids) if byte > 0x7F or chr(byte) not in ids
     }
-    stand_ins = fallback or {unknown}
+    stand_ins: Set[int | None] = fallback or {unknown}
     if any(left in stand_ins or right in stand_ins for left, right, _ in merges):
         raise unsupported("a merge of the unknown token or of a byte token")
     alphabet = replace(alphabet, suffix=suffix, unknown=unknown, fuse_unknown=fuses)
