@@ -36,10 +36,10 @@ if TYPE_CHECKING:
 
 
 class Tokenizer:
-    """A byte-level tokenizer, which turns text into ids and ids back into text.
+    """A tokenizer, which turns text into ids and ids back into text.
 
-    You usually get one from `tokkit.bpe.train`, `tokkit.unigram.train` or `Tokenizer.load`. The
-    constructor makes a BPE tokenizer from plain data, such as the result of `tokkit.train_bpe`.
+    You usually get one from `tokkit.bpe.train`, `tokkit.train_like` or `Tokenizer.load`. The
+    constructor makes byte-level BPE from plain data, such as the result of `tokkit.train_bpe`.
 
     A tokenizer never changes, so several threads can use the same one. You can pickle it to send it
     to another process, but use `save` to store it.
@@ -131,8 +131,8 @@ class Tokenizer:
 
         Args:
             path: where to save it. A path without a suffix becomes a folder.
-            format: `"huggingface"` (a `tokenizer.json`), `"tiktoken"`, `"gpt2"`, `"pairs"` or
-                `"tokengeex"`.
+            format: `"huggingface"` (a `tokenizer.json`), `"sentencepiece"` (a `.model` file),
+                `"wordpiece"` (a `vocab.txt`), `"tiktoken"`, `"gpt2"`, `"pairs"` or `"tokengeex"`.
 
         Raises:
             ValueError: the format can't store this tokenizer so that it gives the same ids.
@@ -576,8 +576,8 @@ class Tokenizer:
         """Return the id of a token, or None if there is no such token.
 
         Args:
-            token: the token as a `tokenizer.json` writes it, such as `"Ġthe"` for ` the`. A special
-                or added token is written as its own text.
+            token: the token as the model's file writes it, such as `"Ġthe"`, `"▁the"` or `"##s"`. A
+                special or added token is written as its own text.
 
         Example:
             >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 259)
@@ -587,7 +587,7 @@ class Tokenizer:
         return self._names.id_of(token)
 
     def id_to_token(self, id: SupportsIndex) -> str | None:
-        """Return a token as a `tokenizer.json` writes it, or None if no token has this id.
+        """Return a token as the model's file writes it, or None if no token has this id.
 
         Args:
             id: an integer.
@@ -603,7 +603,9 @@ class Tokenizer:
     def vocab(self) -> dict[int, bytes]:
         """A dict from each id to its bytes, including the special and added tokens.
 
-        Changing the dict doesn't change how the tokenizer encodes or decodes.
+        These are the bytes that the token stands for in the middle of a text, so `▁the` has
+        `b" the"`, and `<0x41>` has the same as `A`. Changing the dict doesn't change how the
+        tokenizer encodes or decodes.
 
         Example:
             >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 258)
@@ -616,7 +618,7 @@ class Tokenizer:
     def merges(self) -> list[tuple[bytes, bytes]]:
         """The merges in order, each as a pair of bytes.
 
-        A Unigram tokenizer has none.
+        Unigram and WordPiece have none.
 
         Example:
             >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 258)
@@ -651,7 +653,7 @@ class Tokenizer:
 
     @cached_property
     def scores(self) -> dict[int, float] | None:
-        """For Unigram, a dict from each ordinary token's id to its log probability; for BPE, None.
+        """For Unigram, a dict from each ordinary token's id to its log probability. Otherwise None.
 
         Example:
             >>> tok = tokkit.unigram.train(iter(["low low low"]), 257)

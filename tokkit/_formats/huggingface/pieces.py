@@ -1,7 +1,6 @@
 """The `model` section of a tokenizer.json, for a model with an alphabet of pieces."""
 
-from collections.abc import Callable
-from collections.abc import Set
+from collections.abc import Callable, Set
 from dataclasses import replace
 
 import msgspec
