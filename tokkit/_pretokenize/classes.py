@@ -1,6 +1,6 @@
 """Finds which bytes of a block are letters, digits, whitespace and so on, as masks of bits.
 
-For ASCII, a class is a range of bytes, and `_Scanner` compares the whole block with it. Any other
+For ASCII, a class is a range of bytes, and `Scanner` compares the whole block with it. Any other
 character takes part through an ASCII stand-in of its class (see stand_ins.py). There are two ways
 to apply the stand-ins, and each block gets the cheaper one: `_FewNonAscii` keeps them in a list,
 and `_ManyNonAscii` writes them into a copy of the block.
@@ -9,17 +9,15 @@ and `_ManyNonAscii` writes them into a copy of the block.
 from abc import ABC, abstractmethod
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tokkit._pretokenize import contractions
-from tokkit._pretokenize.bits import Bits, Mask, after, from_positions, include, pack, positions
+from tokkit._pretokenize.bits import Bits, Mask, after, from_positions, include, positions
 from tokkit._pretokenize.blocks import FILLER
 from tokkit._pretokenize.masks import Rule
 from tokkit._pretokenize.runs import group_starts, spread, spread_back
+from tokkit._pretokenize.scanner import LOWERCASE_BIT, Scanner
 from tokkit._pretokenize.stand_ins import CASELESS, MARK, Leads
 from tokkit._runtime.arrays import Bytes, Indices, as_array
-
-_LOWERCASE_BIT = 0x20  # Setting it turns an ASCII capital into its lowercase letter.
 
 
 class BlockClasses:
@@ -37,7 +35,7 @@ class BlockClasses:
 
     def __init__(self, data: bytes | bytearray) -> None:
         self._text = as_array(data)
-        self._scanner = _Scanner(self._text)
+        self._scanner = Scanner(self._text)
         self._non_ascii = _read_non_ascii(self._text, self._scanner)
         self._is_ascii = self._non_ascii.is_only_gaps
         # These are a character's bytes after its first.
@@ -123,48 +121,7 @@ class BlockClasses:
         return Mask(from_positions(places, self._continuation.bits))
 
 
-class _Scanner:
-    """Compares every byte of a block with a number, and returns the result as a mask.
-
-    It reads the bytes as signed, because numpy compares those twice as fast. The bytes 80 to FF are
-    then -128 to -1. Every pass writes to the same buffer, which therefore stays in the CPU's cache.
-    """
-
-    def __init__(self, text: Bytes) -> None:
-        self._signed = text.view(np.int8)
-        # There are flags for at least 8 bytes past the end, and for a multiple of 64 in all.
-        self._flags = np.empty((len(text) + 8 + 63) // 64 * 64, np.bool_)
-        self._flags[len(text) :] = False
-        self._scratch = self._flags[: len(text)].view(np.int8)
-
-    def switch_to(self, text: Bytes) -> None:
-        """From now on, scan this text of the same length."""
-        self._signed = text.view(np.int8)
-
-    def equal(self, number: int) -> Bits:
-        return self._compare(np.equal, self._signed, number)
-
-    def below(self, number: int) -> Bits:
-        return self._compare(np.less, self._signed, number)
-
-    def between(self, low: int, high: int, any_case: bool) -> Bits:
-        """Test a range with one comparison instead of two.
-
-        Addition wraps around, so it can move `low` to -128, the lowest value. The digits 48 to 57,
-        for example, become -128 to -119, and no other byte is then below -118.
-        """
-        values = self._signed
-        if any_case:
-            values = np.bitwise_or(values, _LOWERCASE_BIT, out=self._scratch)
-        moved = np.add(values, 128 - low, out=self._scratch)
-        return self._compare(np.less, moved, high - low - 127)
-
-    def _compare(self, compare: np.ufunc, values: NDArray[np.int8], number: int) -> Bits:
-        compare(values, number, out=self._flags[: len(values)])
-        return pack(self._flags)
-
-
-def _read_non_ascii(text: Bytes, scanner: _Scanner) -> "_NonAscii":
+def _read_non_ascii(text: Bytes, scanner: Scanner) -> "_NonAscii":
     """Non-ASCII bytes count as few if fewer than one in eight groups of 64 bytes has any."""
     mask = scanner.below(0)
     are_few = np.count_nonzero(mask) * 8 < len(mask)
@@ -174,7 +131,7 @@ def _read_non_ascii(text: Bytes, scanner: _Scanner) -> "_NonAscii":
 class _NonAscii(ABC):
     """A block's non-ASCII bytes, which belong to characters or to gaps."""
 
-    def __init__(self, scanner: _Scanner, mask: Bits, continuation: Bits, leads: Leads) -> None:
+    def __init__(self, scanner: Scanner, mask: Bits, continuation: Bits, leads: Leads) -> None:
         self._scanner = scanner
         self._mask = mask
         self._max_character_bytes = leads.max_character_bytes
@@ -209,7 +166,7 @@ class _FewNonAscii(_NonAscii):
         stand-ins            z  z
     """
 
-    def __init__(self, text: Bytes, scanner: _Scanner, mask: Bits) -> None:
+    def __init__(self, text: Bytes, scanner: Scanner, mask: Bits) -> None:
         self._places = positions(mask)
         is_lead = text.take(self._places) >= 0xC0
         continuation = from_positions(self._places[~is_lead], mask)
@@ -222,7 +179,7 @@ class _FewNonAscii(_NonAscii):
     def between(self, low: int, high: int, any_case: bool) -> Bits:
         found = self._scanner.between(low, high, any_case)
         if not self.is_only_gaps:
-            stand_ins = self._stand_ins | (_LOWERCASE_BIT if any_case else 0)
+            stand_ins = self._stand_ins | (LOWERCASE_BIT if any_case else 0)
             include(found, self._places[(low <= stand_ins) & (stand_ins <= high)])
         return found
 
@@ -240,7 +197,7 @@ class _ManyNonAscii(_NonAscii):
         the copy    z  A9 1  y  B8 AD
     """
 
-    def __init__(self, text: Bytes, scanner: _Scanner, mask: Bits) -> None:
+    def __init__(self, text: Bytes, scanner: Scanner, mask: Bits) -> None:
         continuation = scanner.below(0xC0 - 256)  # the bytes 80 to BF
         places = positions(mask ^ continuation)
         copy = np.concatenate([text, np.zeros(2, np.uint8)])  # `Leads` reads two bytes ahead.

@@ -13,10 +13,11 @@ from operator import or_
 import numpy as np
 from numpy.typing import NDArray
 
-from tokkit._pretokenize.bits import Bits, Mask, include, pack, positions
+from tokkit._pretokenize.bits import Bits, Mask, from_positions, include, positions
 from tokkit._pretokenize.blocks import FILLER, FIRST_GAP_BYTE
 from tokkit._pretokenize.character_sets import Ranges
 from tokkit._pretokenize.pattern import Pattern
+from tokkit._pretokenize.scanner import Scanner
 from tokkit._pretokenize.stand_ins import Leads
 from tokkit._runtime.arrays import Bytes, as_array
 
@@ -49,20 +50,25 @@ class NeighbourPattern(Pattern):
 
     def word_starts(self, block: bytearray) -> Bits:
         array = as_array(block)
-        flags = np.zeros(len(block) // 64 * 64 + 64, np.bool_)
+        scanner = Scanner(array)
 
         def between(first: int, after: int) -> Mask:
-            np.less(array - first if first else array, after - first, out=flags[: len(array)])
-            return Mask(pack(flags))
+            is_one = after == first + 1
+            return Mask(scanner.equal(first) if is_one else scanner.between(first, after - 1))
 
-        gaps, continuation = between(FIRST_GAP_BYTE, 0x100), between(0x80, 0xC0)
         masks = {
             name: reduce(or_, (between(*ends) for ends in ranges.in_ascii()))
             for name, ranges in self.classes
         }
+        # As signed numbers, the continuation bytes are the lowest, then the leads, then the gaps.
+        continuation, in_characters, non_ascii = (
+            Mask(scanner.below(bound - 256)) for bound in (0xC0, FIRST_GAP_BYTE, 0x100)
+        )
         if self._beyond_ascii:
-            self._add_non_ascii(masks, array, between(0xC0, FIRST_GAP_BYTE), continuation)
-        text = between(0, FIRST_GAP_BYTE)
+            self._add_non_ascii(masks, array, in_characters ^ continuation, continuation)
+        gaps = non_ascii ^ in_characters
+        past_the_end = from_positions(np.arange(len(array), 64 * len(gaps.bits)), gaps.bits)
+        text = ~(gaps | Mask(past_the_end))
         masks[OTHER] = text & ~reduce(or_, masks.values())
 
         joined = continuation

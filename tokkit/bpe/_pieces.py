@@ -15,6 +15,7 @@ from tokkit._counts.symbols import NO_TOKEN, count_symbols, cut_around, symbol_i
 from tokkit._counts.words import Words
 from tokkit._model import BPE, Merge, Model, PieceAlphabet
 from tokkit._model.taken import taken_tokens
+from tokkit._runtime.collector import collector_paused
 from tokkit._runtime.errors import warn
 from tokkit._runtime.resources import Resources
 from tokkit.bpe._encoded_words import encode_words, words_that_fit
@@ -137,6 +138,7 @@ def _most_useful(
     return chosen, len(best) - len(chosen)
 
 
+@collector_paused()
 def _with_tokens(model: Model, symbols: dict[int, bytes], merges: list[Merge]) -> Model:
     """Add the symbols and the merges, whose provisional ids close up after the model's own."""
     assert isinstance(model.algorithm, BPE)
