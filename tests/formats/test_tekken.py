@@ -66,6 +66,11 @@ def check(path, tmp_path):
     )
 
 
+def test_the_roles_of_the_special_tokens():
+    settings = Tokenizer.load(data_folder("TOKKIT_MODELS") / "tekken.json").settings
+    assert [settings[f"{role}_token"] for role in ("bos", "eos")] == ["<s>", "</s>"]
+
+
 def test_the_real_file(tmp_path):
     check(data_folder("TOKKIT_MODELS") / "tekken.json", tmp_path)
 

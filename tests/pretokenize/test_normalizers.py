@@ -104,8 +104,9 @@ def test_alignment(names):
     for _ in range(500):
         text = "".join(rng.choices(atoms, k=rng.randrange(25)))
         edges = np.arange(len(text) + 1)
-        [fragment] = step.on_fragment(Fragment(text, None, (edges[:-1], edges[1:])))
-        assert list(zip(*fragment.origins, strict=True)) == naive_origins(text, names)
+        fragments = step.on_fragment(Fragment(text, None, (edges[:-1], edges[1:])))
+        found = [list(zip(*fragment.origins, strict=True)) for fragment in fragments]
+        assert found == [naive_origins(text, names)] * bool(text)  # An empty text has no fragment.
 
 
 def test_the_spans_of_fifty_thousand_flags():

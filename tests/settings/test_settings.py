@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from pathlib import Path
 
 import pytest
 import tokenizers
@@ -14,6 +15,7 @@ from tokkit._encoding.renumbering import with_template
 from tokkit._formats.classes import CLASSES
 from tokkit._model import Template
 
+STORED = Path(__file__).parent.parent / "stored"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MODELS = ["openai-community/gpt2", "FacebookAI/roberta-base", "openai/whisper-tiny", SMOL]
 MODELS += HUB.values()
@@ -412,3 +414,60 @@ def test_the_flags(command, cli, tmp_path, block_size):
         flags = ["-t", "repo", "--subfolder", "inner", "--separator", "|", "--add-special-tokens"]
         lines = cli("encode", *flags, stdin="|".join(documents).encode()).out.splitlines()
         assert [[*map(int, line.split())] for line in lines] == tok(documents).input_ids
+
+
+@pytest.mark.parametrize(
+    ("name", "roles"),
+    [
+        ("FacebookAI/roberta-base", ["eos_token", "sep_token"]),
+        ("google-bert/bert-base-uncased", ["sep_token"]),
+    ],
+)
+def test_a_token_that_takes_over_a_role_takes_over_in_the_template(name, roles):
+    old = Tokenizer.load(name)
+    new, expected = old.with_settings(**dict.fromkeys(roles, "<e>")), old("hi")["input_ids"]
+    expected[-1] = old.vocab_size
+    assert new("hi")["input_ids"] == new.to_transformers()("hi")["input_ids"] == expected
+    assert old.with_settings(eos_token="<e>")("hi") == old("hi")  # The separator keeps its role.
+
+
+def test_no_setting_contradicts_berts_normalizer():
+    bert = Tokenizer.load("google-bert/bert-base-uncased")
+    assert bert.with_settings(**bert.settings).settings == bert.settings
+    with pytest.raises(ValueError, match="do_lower_case would contradict"):
+        bert.with_settings(do_lower_case=False)
+
+
+def test_a_second_format_in_a_folder_brings_its_settings(tmp_path, caplog):
+    plain = Tokenizer.load(STORED / "pieces-bpe-v1.model")
+    plain.save(tmp_path, format="sentencepiece")
+    assert "<0x0A>" in caplog.text
+    plain.save(tmp_path)
+    caplog.clear()
+    changed = plain.with_settings(add_bos_token=True, chat_template="x")
+    changed.save(tmp_path, format="sentencepiece")
+    assert not caplog.text
+    again = Tokenizer.load(tmp_path)
+    assert (again("low"), again.settings["chat_template"]) == (changed("low"), "x")
+    assert changed("low") != plain("low")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "it is empty"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+        ("[UNK]\na\n".encode("utf-16"), "UTF-16"),
+        (b"[UNK]\n\xe9\n", "line 2 is not UTF-8"),
+    ],
+)
+def test_a_vocabulary_in_a_wrong_form_is_named_as_such(content, message, tmp_path):
+    (tmp_path / "VOCAB.TXT").write_bytes(content)
+    with pytest.raises(DataError, match=message):
+        Tokenizer.load(tmp_path / "VOCAB.TXT")
+
+
+def test_a_vocabulary_that_may_be_cut_off(tmp_path, caplog):
+    (tmp_path / "vocab.txt").write_bytes(b"[UNK]\nto")
+    assert Tokenizer.load(tmp_path / "vocab.txt").vocab_size == 2
+    assert "cut off" in caplog.text

@@ -4,11 +4,19 @@ from typing import Any, NamedTuple
 
 from tokkit._model import BYTES, Merge, Model, PieceAlphabet
 from tokkit._model.alphabet import SHADOWED
+from tokkit._model.normalizers import Strip
+
+BYTE_NAMES = [f"<0x{byte:02X}>" for byte in range(256)]
+SPACES_ONLY = Strip(" ", " ▁")  # how sentencepiece strips a text
 
 
 class Rendered(NamedTuple):
     files: dict[str, bytes]  # by their names in a folder; the first is enough on its own
     advice: str | None = None  # what the user must be told, because the files can't say it
+
+
+def unsupported(part: str) -> ValueError:
+    return ValueError(f"{part} is not supported, so tokkit could not give the same ids")
 
 
 def ids_by_name(model: Model) -> dict[str, int]:
@@ -64,7 +72,7 @@ def byte_fallback_ids(ids: dict[str, int], space: str) -> tuple[int, ...]:
 
     An ASCII character that is a token needs none. Gemma has none for the tab.
     """
-    found = [ids.get(f"<0x{byte:02X}>") for byte in range(256)]
+    found = [ids.get(name) for name in BYTE_NAMES]
     if not any(id is not None for id in found):
         return ()
     if space != " " and space not in ids:

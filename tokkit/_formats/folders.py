@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tokkit._formats import file_names as names
+from tokkit._formats import huggingface
 from tokkit._formats.huggingface.config import can_describe, merged_settings, render_config
 from tokkit._formats.loading import load_main_file
 from tokkit._formats.locating import kind_of
@@ -30,16 +31,22 @@ class Plan(NamedTuple):
     files: dict[Path, bytes]  # what to write
     stale: list[Path]  # what to rename
     notes: list[str]  # what to tell the user
+    has_all: bool = False  # whether there will be a tokenizer.json, which holds the whole template
 
 
 def plan_folder(folder: Path, files: dict[str, bytes], model: Model) -> Plan:
     """`files` are those of the format, with the main one first."""
     main = next(iter(files))
     plan = Plan({folder / name: content for name, content in files.items()}, [], [])
+    plan = plan._replace(has_all=main == names.HUGGINGFACE)
     plan.stale.extend(_other_vocabularies(folder, main, model))
     other = folder / names.HUGGINGFACE
     if main != names.HUGGINGFACE and other.exists() and other not in plan.stale:
-        return plan  # It is the same tokenizer, and the side files are that file's.
+        # It has the same vocabulary. Readers prefer that file, so the side files are its own.
+        if not _has_template(other, model):
+            preferred = huggingface.render(without_settings(model)).files
+            return plan_folder(folder, preferred | files, model)
+        return plan._replace(has_all=True)
     has_side_files = any((folder / name).exists() for name in names.SIDE_FILES)
     wants_config = main != names.GPT2_VOCAB or model.template.settings or has_side_files
     if can_describe(main) and wants_config:
@@ -51,6 +58,19 @@ def plan_folder(folder: Path, files: dict[str, bytes], model: Model) -> Plan:
             plan.notes.append("auto_map is left out, since its code would replace the tokenizer")
         plan.stale.extend(_contradicting_side_files(folder, model, settings, existing))
     return plan
+
+
+def without_settings(model: Model) -> Model:
+    """A folder has its settings in tokenizer_config.json, so its tokenizer.json needs no copy."""
+    return replace(model, template=replace(model.template, settings={}))
+
+
+def _has_template(path: Path, model: Model) -> bool:
+    """Whether a tokenizer.json and its side files already hold the model's template."""
+    ours, given = model.template, read_folder(path.parent).given
+    theirs = load_main_file(path, model).template
+    has_settings = all(given.get(key) == value for key, value in ours.settings.items())
+    return has_settings and ours.post_processor in (None, theirs.post_processor)
 
 
 def set_aside(path: Path) -> Path:

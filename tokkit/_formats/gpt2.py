@@ -14,11 +14,11 @@ from tokkit._formats.common import (
     parse_merges,
     parse_vocab,
     to_json,
+    unsupported,
     vocab_of,
 )
 from tokkit._formats.file_names import GPT2_MERGES, GPT2_VOCAB
 from tokkit._formats.huggingface.pre_tokenizers import CLIP_PATTERNS
-from tokkit._formats.huggingface.sections import unsupported
 from tokkit._formats.side_files import SideFiles
 from tokkit._model import BPE, BYTES, AddedToken, Merge, Model, PieceAlphabet, Spacing, TextPipeline
 from tokkit._model.alphabet import Alphabet

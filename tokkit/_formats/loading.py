@@ -1,5 +1,6 @@
 """Tells the format of a tokenizer's files from their content, and reads the model."""
 
+import codecs
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -34,7 +35,7 @@ def load(
     with errors_naming(location.path):
         model = validated(_parse(location, pattern != "auto", special_tokens, side))
         if side is None and isinstance(model.algorithm, WordPiece) and not model.added_tokens:
-            side = _BERT if location.path.suffix == ".txt" else None
+            side = _BERT if location.path.suffix.lower() == ".txt" else None
         if side is not None:
             from tokkit._formats.huggingface.completing import completed  # on first use
 
@@ -68,7 +69,7 @@ def _parse(
 
             specials = tuple(special_tokens or ())
             return json_files.parse_gpt2(read_file(vocab), read_file(merges), specials, side)
-    data = read_file(path)
+    data, is_text_file = read_file(path), path.suffix.lower() == ".txt"
     if re.match(rb"\s*\{", data):
         from tokkit._formats import json_files
 
@@ -76,19 +77,29 @@ def _parse(
             return model
     elif tiktoken.is_rank_file(data):
         return tiktoken.parse(data, has_pattern, special_tokens)
-    elif data.startswith(b"\n") and path.suffix != ".txt":  # the tag of a model's first piece
+    elif data.startswith(b"\n") and not is_text_file:  # the tag of a model's first piece
         from tokkit._formats import sentencepiece
 
         if model := sentencepiece.parse(data, None if location.stands_alone else side):
             return model
         raise ValueError("it is cut off or damaged, if it is a SentencePiece model")
-    elif path.suffix == ".txt":
+    elif is_text_file:
         from tokkit._formats import wordpiece
 
         if model := wordpiece.parse(data, side or _BERT):
             return model
-    raise ValueError(
-        "it is not a tokenizer: expected a SentencePiece model, or in UTF-8 a tokenizer.json, a "
-        f"tiktoken rank file, Tekken, pairs or TokenGeeX JSON, {GPT2_VOCAB} with {GPT2_MERGES} "
-        "beside it, or a .txt file with a WordPiece token on each line, [UNK] among them"
+    raise ValueError(f"it is not a tokenizer: {_what_it_is(data)}")
+
+
+def _what_it_is(data: bytes) -> str:
+    if not data.strip():
+        return "it is empty, so fetch it again"
+    if data.startswith(b"version https://git-lfs"):
+        return "it is a Git LFS pointer, so run `git lfs pull` in its repository"
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "it is in UTF-16, so save it as UTF-8"
+    return (
+        "expected a SentencePiece model, or in UTF-8 a tokenizer.json, a tiktoken rank file, "
+        f"Tekken, pairs or TokenGeeX JSON, {GPT2_VOCAB} with {GPT2_MERGES} beside it, or a .txt "
+        "file with a WordPiece token on each line, [UNK] among them"
     )

@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from tokkit._formats import gpt2, huggingface, pairs, sentencepiece, tiktoken, t
 from tokkit._formats.accepted import check_accepted
 from tokkit._formats.common import Rendered
 from tokkit._formats.file_names import CONFIG
-from tokkit._formats.folders import Plan, plan_folder, set_aside
+from tokkit._formats.folders import Plan, plan_folder, set_aside, without_settings
 from tokkit._model import Model, PieceAlphabet
 from tokkit._model.guards import Accepted
 from tokkit._model.layout import layout_of
@@ -39,7 +38,7 @@ FORMATS = {
 }
 
 
-def save(model: Model, path: StrPath, format: str) -> None:
+def save(model: Model, path: StrPath, format: str, shown_as: str | None = None) -> None:
     plan = _plan(model, path, format)
     with ExitStack() as stack:  # no file is replaced until all are written
         for target, content in plan.files.items():
@@ -51,7 +50,7 @@ def save(model: Model, path: StrPath, format: str) -> None:
             "%s would contradict the saved tokenizer, so it is now %s", stale, set_aside(stale).name
         )
     for note in plan.notes:
-        logger.warning("%s: %s", os.fspath(path), note)
+        logger.warning("%s: %s", shown_as or os.fspath(path), note)
 
 
 def check_can_save(model: Model, path: StrPath, format: str) -> None:
@@ -64,10 +63,14 @@ def _plan(model: Model, path: StrPath, format: str) -> Plan:
     """What to write where. A folder gets all the format's files, and a file only the first."""
     target = Path(path).expanduser()
     if _is_folder(path):
-        # A folder has its settings in tokenizer_config.json, so the main file needs no copy.
-        bare = replace(model, template=replace(model.template, settings={}))
-        files, advice = _render(bare if format == "huggingface" else model, path, format)
+        rendered = without_settings(model) if format == "huggingface" else model
+        files, advice = _render(rendered, path, format)
         plan = plan_folder(target, files, model)
+        if format == "sentencepiece" and not plan.has_all and _has_byte_fallback(model):
+            plan.notes.append(
+                "from a .model file, transformers 5 decodes byte tokens as names such as <0x0A>. "
+                'For transformers, also save into this folder with format="huggingface"'
+            )
     else:
         files, advice = _render(model, path, format)
         if format == "gpt2":
@@ -81,15 +84,19 @@ def _plan(model: Model, path: StrPath, format: str) -> Plan:
             )
         if format == "wordpiece":
             wordpiece.check_stands_alone(model)
-        plan = Plan({target: next(iter(files.values()))}, [], [])
+        plan = Plan({target: next(iter(files.values()))}, [], [], format == "huggingface")
     has_config = any(file.name == CONFIG for file in plan.files)
     if format == "gpt2":
         advice = gpt2.advice(model, has_config)
     if advice:
         plan.notes.append(advice)
-    if format != "huggingface" and (lost := _template_parts(model, format, has_config)):
+    if not plan.has_all and (lost := _template_parts(model, format, has_config)):
         plan.notes.append(f'the files lack the tokenizer\'s {lost}, which "huggingface" would keep')
     return plan
+
+
+def _has_byte_fallback(model: Model) -> bool:
+    return isinstance(model.alphabet, PieceAlphabet) and bool(model.alphabet.byte_ids)
 
 
 def _template_parts(model: Model, format: str, has_config: bool) -> str:

@@ -12,10 +12,12 @@ import msgspec
 
 from tokkit._formats.tiktoken import implied_by_ranks
 from tokkit._model import AddedToken, Model, Template, TextPipeline
+from tokkit._model.layout import around, processor_for
 from tokkit._pretokenize.patterns import pattern_for
 
 MAX_SPECIAL_TOKENS = 100_000  # The file only gives their number, so its size is no bound on them.
 _BOS = "<s>"
+_ROLES = {"bos_token": _BOS, "eos_token": "</s>", "unk_token": "<unk>", "pad_token": "<pad>"}
 
 # A file of these versions need not list its special tokens, and then has `_EARLY_SPECIAL_TOKENS`.
 _EARLY_VERSIONS = ("v1", "v2", "v3", "v7")
@@ -66,7 +68,11 @@ def parse(document: dict[str, Any]) -> Model:
     specials, vocab = _special_tokens(file), _vocab(file)
     added = tuple(AddedToken(text, id) for id, text in enumerate(specials))
     pipeline = TextPipeline(pattern_for(file.config.pattern).text, added)
-    template = Template(_put_bos_first(specials.index(_BOS)) if _BOS in specials else None)
+    first = [specials.index(_BOS)] if _BOS in specials else []
+    template = Template(
+        processor_for(around(first, []), dict.fromkeys(first, _BOS)),
+        {role: token for role, token in _ROLES.items() if token in specials},
+    )
     return Model(vocab, implied_by_ranks(vocab), pipeline, template=template)
 
 
@@ -110,20 +116,3 @@ def _check_ranks(key: str, ranks: list[int]) -> None:
     for place, rank in enumerate(ranks):
         if rank != place:
             raise ValueError(f"entry {place} of {key} has the rank {rank}, and not {place}")
-
-
-def _put_bos_first(id: int) -> dict[str, Any]:
-    """The post_processor of a tokenizer.json that puts `<s>` before each text."""
-
-    def after_bos(sequence: str, type_id: int) -> list[dict[str, Any]]:
-        return [
-            {"SpecialToken": {"id": _BOS, "type_id": type_id}},
-            {"Sequence": {"id": sequence, "type_id": type_id}},
-        ]
-
-    return {
-        "type": "TemplateProcessing",
-        "single": after_bos("A", 0),
-        "pair": after_bos("A", 0) + after_bos("B", 1),
-        "special_tokens": {_BOS: {"id": _BOS, "ids": [id], "tokens": [_BOS]}},
-    }

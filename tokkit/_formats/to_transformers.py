@@ -17,7 +17,7 @@ def to_transformers(model: Model) -> Any:
             f"to_transformers needs {error.name}: run `pip install transformers`"
         ) from None
     with TemporaryDirectory() as folder:
-        save(model, folder, "huggingface")
+        save(model, folder, "huggingface", shown_as="to_transformers")
         tokenizer = transformers.PreTrainedTokenizerFast.from_pretrained(folder)
     tokenizer.name_or_path = ""
     for key in "name_or_path", "tokenizer_file", "vocab_file":  # They point into the folder.

@@ -28,7 +28,7 @@ ACCEPTED: Accepted = {
     JoinWords: ("prefix", "cleanup"),
 }
 _PREFIX = "##"
-_SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
+SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 _FAMILIES = ("Bert", "DistilBert", "MPNet")  # Other classes split the text in other ways.
 
 
@@ -52,10 +52,21 @@ def parse(data: bytes, side: SideFiles) -> Model | None:
     unknown = settings.get("unk_token") or "[UNK]"
     if unknown.encode() not in data.split():
         return None
-    lines = data.decode().rstrip(WHITESPACE).split("\n")
+    try:
+        text = data.decode()
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"line {line:,} is not UTF-8: save the file as UTF-8") from None
+    lines = text.rstrip(WHITESPACE).split("\n")
     names = [line.rstrip(WHITESPACE) for line in lines]
     if unknown not in names:
         return None
+    if not text.endswith("\n"):
+        logger.warning(
+            "the vocabulary's last line has no line end. Unless it should have %s tokens, it is "
+            "cut off: fetch it again",
+            f"{len(names):,}",
+        )
     if settings.get("do_basic_tokenize") is False or settings.get("never_split"):
         raise ValueError("the settings do_basic_tokenize and never_split are not supported")
     lowercase = (
@@ -113,7 +124,7 @@ def check_stands_alone(model: Model) -> None:
     """Refuse a model that would load as another if no tokenizer_config.json lay beside it."""
     ids = ids_by_name(model)
     lowercase = not _has_capitals(ids)
-    specials = {AddedToken(text, ids[text]) for text in _SPECIAL_TOKENS if text in ids}
+    specials = {AddedToken(text, ids[text]) for text in SPECIAL_TOKENS if text in ids}
     if (
         model.pipeline.normalizers != (Bert(True, True, lowercase, lowercase),)
         or set(model.added_tokens) != specials

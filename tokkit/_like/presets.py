@@ -5,10 +5,9 @@ from dataclasses import replace
 from functools import partial
 
 from tokkit._formats.classes import CLASSES
-from tokkit._formats.common import vocab_of
+from tokkit._formats.common import BYTE_NAMES, vocab_of
 from tokkit._formats.sentencepiece.messages import MARK
-from tokkit._formats.wordpiece import bert_model
-from tokkit._like.skeleton import BYTE_NAMES
+from tokkit._formats.wordpiece import SPECIAL_TOKENS, bert_model
 from tokkit._model import (
     BPE,
     AddedToken,
@@ -41,7 +40,7 @@ def _like_llama_2(algorithm: BPE | Unigram) -> Model:
 
 
 def _like_bert(lowercase: bool) -> Model:
-    specials = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+    specials = list(SPECIAL_TOKENS)
     model = bert_model(specials, "[UNK]", Bert(strip_accents=lowercase, lowercase=lowercase))
     processor = {"type": "BertProcessing", "cls": ["[CLS]", 2], "sep": ["[SEP]", 3]}
     template = Template(processor, CLASSES["Bert"].defaults | {"do_lower_case": lowercase})

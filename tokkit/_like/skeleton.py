@@ -9,11 +9,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from tokkit._formats.common import BYTE_NAMES
 from tokkit._model import BPE, BYTES, Model, PieceAlphabet, Unigram
 from tokkit._model.algorithms import Algorithm
 from tokkit._model.layout import layout_of
-
-BYTE_NAMES = [f"<0x{byte:02X}>" for byte in range(256)]
 
 
 class Skeleton(NamedTuple):
@@ -32,26 +31,29 @@ class Skeleton(NamedTuple):
 def skeleton_of(model: Model) -> Skeleton:
     original_ids, model = model.vocab.keys(), _with_all_bytes(model)
     added = {token.id for token in model.added_tokens}
-    if isinstance(model.alphabet, PieceAlphabet):
-        reserved = added | _reserved_pieces(model, model.alphabet)
-        is_of_bytes, in_vocab = model.alphabet.of_bytes, reserved
-    else:
-        reserved = added | getattr(model.algorithm, "required", set())
-        is_of_bytes, in_vocab = True, reserved - added
-    symbols = {
-        id for id, token in model.vocab.items() if is_of_bytes and model.alphabet.is_symbol(token)
-    }
-    order = sorted(reserved - symbols) + sorted(symbols, key=model.vocab.__getitem__)
+    reserved, byte_symbols = added | _reserved(model), _byte_symbols(model)
+    order = sorted(reserved - byte_symbols) + sorted(byte_symbols, key=model.vocab.__getitem__)
 
-    end = max(original_ids - reserved, default=model.vocab_size)
-    last = {id for id in added - symbols if id > end}
+    last_learned = max(original_ids - reserved, default=model.vocab_size)
+    last = {id for id in added - byte_symbols if id > last_learned}
     if isinstance(model.alphabet, PieceAlphabet):
         # tokenizers gives the last ids to the added tokens that its vocabulary doesn't list.
         last |= added - model.vocab.keys()
-    vocab = {id: token for id, token in model.vocab.items() if id in in_vocab or id in symbols}
+        listed = reserved | byte_symbols
+    else:
+        listed = (reserved - added) | byte_symbols
+    vocab = {id: model.vocab[id] for id in sorted(listed & model.vocab.keys())}
     bare = replace(model, vocab=vocab, algorithm=_untrained(model.algorithm, vocab))
-    by_place = sorted(range(len(order)), key=lambda id: order[id] not in vocab)
-    return Skeleton(_renumbered(bare, order), [id for id in by_place if order[id] in last])
+    moving = [(old not in vocab, new) for new, old in enumerate(order) if old in last]
+    return Skeleton(_renumbered(bare, order), [new for _, new in sorted(moving)])
+
+
+def _byte_symbols(model: Model) -> set[int]:
+    """The ids of the single bytes, in a model that merges bytes and not characters."""
+    alphabet = model.alphabet
+    if isinstance(alphabet, PieceAlphabet) and not alphabet.of_bytes:
+        return set()
+    return {id for id, token in model.vocab.items() if alphabet.is_symbol(token)}
 
 
 def _with_all_bytes(model: Model) -> Model:
@@ -74,8 +76,12 @@ def _with_all_bytes(model: Model) -> Model:
     return replace(model, vocab=model.vocab | new, alphabet=alphabet)
 
 
-def _reserved_pieces(model: Model, alphabet: PieceAlphabet) -> set[int]:
-    ids = {*alphabet.byte_ids, *getattr(model.algorithm, "required", ())}
+def _reserved(model: Model) -> set[int]:
+    """The ids that must stay, apart from those of the added tokens."""
+    alphabet, ids = model.alphabet, set(getattr(model.algorithm, "required", ()))
+    if not isinstance(alphabet, PieceAlphabet):
+        return ids
+    ids.update(alphabet.byte_ids)
     with suppress(ValueError):  # A template that can't be applied needs no token.
         layout = layout_of(model.template.post_processor)
         used = {slot.id for slot in layout.single + layout.pair if slot.text is None}

@@ -1,5 +1,7 @@
 """`train_like`: checks its arguments, and trains a new vocabulary for a model."""
 
+import os
+
 from tokkit._corpus.corpus import CorpusLike
 from tokkit._counts.word_counts import WordCounts
 from tokkit._encoding.renumbering import with_template
@@ -85,5 +87,8 @@ def model_and_size(model: Tokenizer | StrPath) -> tuple[Tokenizer, int]:
     """The tokenizer that a `model` argument stands for, and the default for `vocab_size`."""
     if isinstance(model, str) and model in PRESETS:
         return Tokenizer._of(PRESETS[model]()), PRESET_SIZE
+    meant = [name for name in PRESETS if name.partition("-")[0] == str(model).lower()]
+    if meant and not os.path.exists(str(model)):
+        raise ValueError(f"no model is named {model!r}: did you mean {' or '.join(meant)}?")
     tokenizer = as_tokenizer(model)
     return tokenizer, tokenizer.vocab_size

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from difflib import get_close_matches
 
-from tokkit._model.layout import around, layout_of, processor_for
+from tokkit._model.layout import around, layout_of, processor_for, with_other_tokens
 from tokkit._model.model import Model
+from tokkit._model.normalizers import Bert
 from tokkit._model.pipeline import AddedToken
 from tokkit._model.settings import (
     EXTRA_TOKENS,
@@ -20,10 +21,17 @@ from tokkit._model.template import IdOf, Json
 from tokkit._model.validation import with_valid_added_tokens
 from tokkit._runtime.errors import check_integer, warn
 
+_TEMPLATE_ROLES = ("bos_token", "eos_token", "cls_token", "sep_token")
 _KNOWN = (*NAMED_TOKENS, *FLAGS, LISTED_TOKENS, EXTRA_TOKENS, "chat_template")
 _KNOWN += ("model_input_names", "model_max_length", "padding_side", "truncation_side")
 # transformers would take these for the way to build the tokenizer, and not run the saved one.
 _RESERVED = ("add_prefix_space", "added_tokens_decoder", "auto_map", "tokenizer_class")
+# BERT's class builds its normalizer from these settings.
+_OF_BERT = {
+    "do_lower_case": "lowercase",
+    "strip_accents": "strip_accents",
+    "tokenize_chinese_chars": "handle_chinese_chars",
+}
 
 
 def with_settings(model: Model, given: Json, id_of: IdOf) -> Model:
@@ -35,8 +43,9 @@ def with_settings(model: Model, given: Json, id_of: IdOf) -> Model:
     named = {text: AddedToken(text, -1) for text in named_tokens(changes)}
     added = (replace(t, special=True) if t.text in named else t for t in model.added_tokens)
     model = with_tokens(model.with_added_tokens(tuple(added)), named.values(), id_of)
-    settings = model.template.settings | changes
+    before, settings = settings_of(model), model.template.settings | changes
     model = replace(model, template=replace(model.template, settings=settings))
+    model = _with_successors(model, before)
     ends = [end for end in ("bos", "eos") if _end_changes(end, changes, settings)]
     return _with_padding_token(with_ends(model, ends), changes)
 
@@ -44,10 +53,34 @@ def with_settings(model: Model, given: Json, id_of: IdOf) -> Model:
 def _check_keys(changes: Json, model: Model) -> None:
     for key in changes:
         if key in _RESERVED:
-            raise ValueError(f"{key} is not a setting that can be changed: `save` decides it")
+            raise ValueError(
+                f"{key} is not a setting that can be changed: it says how the tokenizer is built, "
+                "so `save` decides it. To change the rules, edit the saved tokenizer.json"
+            )
+        bert = next((each for each in model.pipeline.normalizers if isinstance(each, Bert)), None)
+        if bert and key in _OF_BERT and changes[key] not in (None, getattr(bert, _OF_BERT[key])):
+            raise ValueError(
+                f"{key} would contradict the tokenizer's normalizer, which no setting changes: "
+                'edit the saved tokenizer.json, or train like "wordpiece-cased"'
+            )
         is_known = key in _KNOWN or key in model.template.settings
         if not is_known and (close := get_close_matches(key, _KNOWN, 1, 0.9)):
             warn(f"{key} is stored, but tokkit knows no such setting: did you mean {close[0]}?")
+
+
+def _with_successors(model: Model, before: Json) -> Model:
+    """In the template, replace each token that has lost all its roles by the one that took over."""
+    after, ids = settings_of(model), {token.text: token.id for token in model.added_tokens}
+    in_use = {after.get(role) for role in _TEMPLATE_ROLES}
+    successors = {
+        ids[before[role]]: after[role]
+        for role in _TEMPLATE_ROLES
+        if before.get(role) in ids.keys() - in_use and after.get(role) in ids
+    }
+    if not successors or (processor := model.template.post_processor) is None:
+        return model
+    processor = with_other_tokens(processor, {id: (s, ids[s]) for id, s in successors.items()})
+    return replace(model, template=replace(model.template, post_processor=processor))
 
 
 def _end_changes(end: str, changes: Json, settings: Json) -> bool:

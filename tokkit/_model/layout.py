@@ -133,6 +133,24 @@ def around(before: Sequence[int], after: Sequence[int]) -> Layout:
     return Layout(single, (*single, *second))
 
 
+def with_other_tokens(processor: Json, others: dict[int, tuple[str, int]]) -> Json:
+    """The post-processor with another token, as (name, id), in place of each of these ids."""
+    if processor["type"] == "Sequence":
+        steps = [with_other_tokens(step, others) for step in processor["processors"]]
+        return processor | {"processors": steps}
+    if processor["type"] in _WITH_CLS_AND_SEP:
+        ends = {key: processor[key] for key in ("cls", "sep")}
+        return processor | {key: list(others.get(end[1], end)) for key, end in ends.items()}
+    if processor["type"] != "TemplateProcessing":
+        return processor
+    tokens = {}
+    for key, token in processor["special_tokens"].items():  # The pieces refer to these by key.
+        old = zip(token["tokens"], token["ids"], strict=True)
+        new = [others.get(id, (name, id)) for name, id in old]
+        tokens[key] = token | {"tokens": [name for name, _ in new], "ids": [id for _, id in new]}
+    return processor | {"special_tokens": tokens}
+
+
 def renumbered_processor(processor: Json, id_of: IdOf) -> Json:
     """The post-processor with the ids that its tokens' names now have.
 

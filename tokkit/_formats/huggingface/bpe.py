@@ -4,8 +4,8 @@ from itertools import chain
 
 import msgspec
 
-from tokkit._formats.common import ids_by_name, named_merges, parse_merges, parse_vocab
-from tokkit._formats.huggingface.sections import Json, unsupported
+from tokkit._formats.common import ids_by_name, named_merges, parse_merges, parse_vocab, unsupported
+from tokkit._formats.huggingface.sections import Json
 from tokkit._model import BPE, BYTES, Model, TextPipeline
 
 

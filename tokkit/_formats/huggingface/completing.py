@@ -5,9 +5,8 @@ from dataclasses import replace
 from functools import cache
 
 from tokkit._formats.classes import CLASSES
-from tokkit._formats.common import ids_by_name
+from tokkit._formats.common import ids_by_name, unsupported
 from tokkit._formats.file_names import HUGGINGFACE
-from tokkit._formats.huggingface.sections import unsupported
 from tokkit._formats.locating import Location
 from tokkit._formats.side_files import SideFiles
 from tokkit._model import Model

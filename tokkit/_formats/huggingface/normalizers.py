@@ -3,13 +3,8 @@
 from base64 import b64decode, b64encode
 
 from tokkit._formats.accepted import normalizer_entry
-from tokkit._formats.huggingface.sections import (
-    Json,
-    replace_step,
-    section_of,
-    steps_of,
-    unsupported,
-)
+from tokkit._formats.common import SPACES_ONLY, unsupported
+from tokkit._formats.huggingface.sections import Json, replace_step, section_of, steps_of
 from tokkit._model.normalizers import (
     WHITESPACE,
     Bert,
@@ -32,7 +27,6 @@ _NAMED: dict[str, Json] = {
 }
 _SPACE_RUNS = " {2,}"
 # sentencepiece strips only spaces, and at the end also its mark. These regexes do the same.
-SPACES_ONLY = Strip(" ", " ▁")
 _STRIP_SPACES = replace_step("Regex", r"\A +|[ ▁]+\z", "")
 
 

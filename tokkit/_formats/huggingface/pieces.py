@@ -12,10 +12,11 @@ from tokkit._formats.common import (
     names_by_id,
     names_in_order,
     parse_merges,
+    unsupported,
     vocab_of,
 )
 from tokkit._formats.huggingface import bpe
-from tokkit._formats.huggingface.sections import Json, unsupported
+from tokkit._formats.huggingface.sections import Json
 from tokkit._model import BPE, Model, PieceAlphabet, TextPipeline, Unigram, WordPiece
 from tokkit._model.algorithms import Algorithm
 

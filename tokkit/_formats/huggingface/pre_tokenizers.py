@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import regex
 
+from tokkit._formats.common import unsupported
 from tokkit._formats.dialects.oniguruma import from_oniguruma, to_oniguruma
 from tokkit._formats.huggingface.sections import (
     Json,
@@ -14,7 +15,6 @@ from tokkit._formats.huggingface.sections import (
     parse_metaspace,
     section_of,
     steps_of,
-    unsupported,
 )
 from tokkit._model import Spacing
 from tokkit._model.normalizers import Bert, NormalizerSpec, Precompiled, Replace, Strip

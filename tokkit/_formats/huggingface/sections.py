@@ -2,11 +2,9 @@
 
 from typing import Any
 
+from tokkit._formats.common import unsupported
+
 Json = dict[str, Any]
-
-
-def unsupported(part: str) -> ValueError:
-    return ValueError(f"{part} is not supported, so tokkit could not give the same ids")
 
 
 def steps_of(node: Json | None, key: str) -> list[Json]:

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from tokkit._formats.accepted import BASICS
-from tokkit._formats.common import Rendered, to_json
+from tokkit._formats.common import Rendered, to_json, unsupported
 from tokkit._formats.dialects.oniguruma import saved_spelling
 from tokkit._formats.file_names import HUGGINGFACE
 from tokkit._formats.huggingface import (
@@ -19,7 +19,7 @@ from tokkit._formats.huggingface import (
     unigram,
 )
 from tokkit._formats.huggingface.pre_tokenizers import Splitting
-from tokkit._formats.huggingface.sections import Json, unsupported
+from tokkit._formats.huggingface.sections import Json
 from tokkit._formats.huggingface.template import parse_template
 from tokkit._model import (
     BPE,

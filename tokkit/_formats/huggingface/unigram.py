@@ -4,8 +4,8 @@ import codecs
 
 import msgspec
 
-from tokkit._formats.common import ids_by_name
-from tokkit._formats.huggingface.sections import Json, unsupported
+from tokkit._formats.common import ids_by_name, unsupported
+from tokkit._formats.huggingface.sections import Json
 from tokkit._model import BYTES, AddedToken, Model, TextPipeline, Unigram
 from tokkit._pretokenize.patterns import pattern_for
 

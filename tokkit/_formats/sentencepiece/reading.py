@@ -4,9 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from tokkit._formats.classes import PLAIN_SENTENCEPIECE
-from tokkit._formats.common import byte_fallback_ids, vocab_of
-from tokkit._formats.huggingface.normalizers import SPACES_ONLY
-from tokkit._formats.huggingface.sections import unsupported
+from tokkit._formats.common import SPACES_ONLY, byte_fallback_ids, unsupported, vocab_of
 from tokkit._formats.sentencepiece.messages import (
     BPE_MODEL,
     MARK,

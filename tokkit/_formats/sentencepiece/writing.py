@@ -4,9 +4,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tokkit._formats.accepted import BASICS
-from tokkit._formats.common import Rendered, ids_by_name
+from tokkit._formats.common import SPACES_ONLY, Rendered, ids_by_name
 from tokkit._formats.file_names import MODEL
-from tokkit._formats.huggingface.normalizers import SPACES_ONLY
 from tokkit._formats.sentencepiece.messages import (
     BPE_MODEL,
     MARK,
@@ -145,7 +144,8 @@ def _normalizing(pipeline: TextPipeline) -> _Normalizing:
     if spacing != Spacing():
         raise ValueError(
             "sentencepiece adds its dummy prefix even to a text that starts with a space, and this "
-            f"tokenizer doesn't. Start from the model's own .model file, or else{_OTHER_FORMAT[1:]}"
+            f"tokenizer doesn't. Load the model's own .model file by its path, and not its "
+            f"folder, or else{_OTHER_FORMAT[1:]}"
         )
     names = ", ".join(pipeline.normalizer_names)
     raise ValueError(f"the format has no place for the normalizers {names}{_OTHER_FORMAT}")
