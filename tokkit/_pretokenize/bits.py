@@ -9,6 +9,8 @@ A mask is an array of 64-bit integers, so one operation handles 64 bytes of text
     positions(mask) [2, 3, 6]
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -88,12 +90,18 @@ class Mask:
 
 
 def positions(bits: Bits) -> Indices:
-    """List the set bits in order. If most of the integers are zero, only the rest are unpacked."""
-    occupied = (bits != 0).nonzero()[0]
-    is_sparse = len(occupied) * 4 < len(bits)
-    integers = bits.take(occupied) if is_sparse else bits
-    found = np.unpackbits(integers.view(np.uint8), bitorder="little").view(np.bool_).nonzero()[0]
-    return (occupied.take(found >> 6) << 6) | (found & 63) if is_sparse else found
+    """List the set bits in order. Where most are zero, whole integers or bytes are skipped."""
+    for units, shift, share in (bits, 6, 1 / 8), (bits.view(np.uint8), 3, 1 / 2):
+        is_occupied = units != 0
+        if np.count_nonzero(is_occupied) < share * len(units):
+            occupied = is_occupied.nonzero()[0]
+            found = _all_positions(units.take(occupied))
+            return (occupied.take(found >> shift) << shift) | (found & ((1 << shift) - 1))
+    return _all_positions(bits)
+
+
+def _all_positions(units: NDArray[Any]) -> Indices:
+    return np.unpackbits(units.view(np.uint8), bitorder="little").view(np.bool_).nonzero()[0]
 
 
 # The next two functions add bits, because numpy's `add.at` is fast and its `bitwise_or.at` is not.

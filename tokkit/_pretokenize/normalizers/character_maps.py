@@ -16,6 +16,7 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
+from tokkit._pretokenize.bits import pack, positions
 from tokkit._pretokenize.blocks import FIRST_GAP_BYTE, text_and_gaps
 from tokkit._pretokenize.normalizers.base import Normalizer
 from tokkit._pretokenize.normalizers.splicing import places_in, spliced
@@ -60,7 +61,7 @@ class CharacterMap(Normalizer):
 
     def on_block(self, data: bytearray) -> bytearray:
         block, table = as_array(data), self._table
-        places = np.flatnonzero(table.are_notable(block))
+        places = positions(pack(table.are_notable(block)))
         codes = self.adjusted(_code_points(block, places), places, block)
         flags = table.flags_of(codes)
         windows = _windows(data, self._sequences(block, places, flags))

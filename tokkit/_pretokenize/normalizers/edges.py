@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 import regex
 
+from tokkit._pretokenize.bits import pack, positions
 from tokkit._pretokenize.blocks import DOCUMENT_END, FILLER, FIRST_GAP_BYTE
 from tokkit._pretokenize.fragments import Start
 from tokkit._pretokenize.normalizers.base import Normalizer
@@ -49,7 +50,7 @@ class Prepend(_AtEdges):
         starts = self._begun_here(_fragments(block)[0])
         if self.only_first:
             # The last gap before a fragment says whether a document ended there.
-            gaps = np.flatnonzero(block >= FIRST_GAP_BYTE)
+            gaps = positions(pack(block >= FIRST_GAP_BYTE))
             gaps = gaps[block[gaps] != FILLER]
             starts = starts[
                 np.append(DOCUMENT_END, block[gaps])[gaps.searchsorted(starts)] == DOCUMENT_END
@@ -133,6 +134,6 @@ class OneSpaceBeforeWords(_AtEdges):
 
 def _fragments(block: Bytes) -> tuple[Indices, Indices]:
     """The start and the end of each run of text between gaps."""
-    gaps = np.flatnonzero(block >= FIRST_GAP_BYTE)
+    gaps = positions(pack(block >= FIRST_GAP_BYTE))
     starts, ends = np.append(0, gaps + 1), np.append(gaps, len(block))
     return starts[starts < ends], ends[starts < ends]

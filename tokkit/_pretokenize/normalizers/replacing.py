@@ -5,7 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from tokkit._pretokenize.bits import pack, positions
 from tokkit._pretokenize.fragments import Origins
+from tokkit._pretokenize.literals import Literals
 from tokkit._pretokenize.normalizers.base import Normalizer
 from tokkit._pretokenize.normalizers.splicing import replaced
 from tokkit._runtime.arrays import Indices, as_array
@@ -39,7 +41,7 @@ class _ReplaceMatches(Normalizer):
 class Replace(_ReplaceMatches):
     def __init__(self, old: str, new: str) -> None:
         super().__init__(re.escape(old), new)
-        self.old = old
+        self.old, self._search = old, Literals([old])
 
     @property
     def triggers(self) -> list[str]:
@@ -53,7 +55,9 @@ class Replace(_ReplaceMatches):
 
     def on_block(self, data: bytearray) -> bytearray:
         old = self.old.encode()
-        return data.replace(old, self.new.encode()) if old[0] in data else data
+        # `replace` holds the GIL, and is slow to find that a string of several bytes is absent.
+        is_there = old[0] in data and (len(old) == 1 or len(self._search.find(data)[0]))
+        return data.replace(old, self.new.encode()) if is_there else data
 
 
 class Squeeze(_ReplaceMatches):
@@ -74,5 +78,5 @@ class Squeeze(_ReplaceMatches):
     def on_block(self, data: bytearray) -> bytearray:
         is_space = as_array(data) == ord(" ")
         starts_pair = np.concatenate([[False], is_space[:-1] & is_space[1:], [False]])
-        edges = np.flatnonzero(starts_pair[1:] != starts_pair[:-1])
+        edges = positions(pack(starts_pair[1:] != starts_pair[:-1]))
         return replaced(data, edges[::2], edges[1::2] + 1, self.new)
