@@ -2,6 +2,7 @@
 
 import os
 import sys
+import sysconfig
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -10,6 +11,8 @@ from setuptools import Extension, setup
 # A user's CFLAGS replaces Python's own, so the optimization level is set here unless it has one.
 CHOSEN = any(flag.startswith("-O") for flag in os.environ.get("CFLAGS", "").split())
 OPTIMIZE = ["/O2"] if sys.platform == "win32" else [] if CHOSEN else ["-O3", "-g0"]
+# One wheel serves Python 3.11 and later, except for free-threaded Python, which has no stable ABI.
+STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 kernels = [
     Extension(
@@ -18,9 +21,8 @@ kernels = [
         include_dirs=["tokkit/_kernels"],
         depends=["tokkit/_kernels/native.h"],
         extra_compile_args=OPTIMIZE,
-        # One wheel serves Python 3.11 and later.
-        define_macros=[("Py_LIMITED_API", "0x030B0000")],
-        py_limited_api=True,
+        define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
+        py_limited_api=STABLE_ABI,
     )
     for source in sorted(Path("tokkit").rglob("*.pyx"))
 ]
@@ -36,7 +38,11 @@ setup(
             "cdivision": True,
             "initializedcheck": False,
             "auto_pickle": False,
+            "freethreading_compatible": True,
         },
     ),
-    options={"build_ext": {"parallel": True}, "bdist_wheel": {"py_limited_api": "cp311"}},
+    options={
+        "build_ext": {"parallel": True},
+        "bdist_wheel": {"py_limited_api": STABLE_ABI and "cp311"},
+    },
 )

@@ -15,6 +15,7 @@ from bench import (
     encoders,
     encoding,
     families,
+    formats,
     like,
     patterns,
     scale,
@@ -92,6 +93,7 @@ def main() -> None:
     add("--tokenizers", nargs="+", type=_source, default=families.TOKENIZERS, metavar="NAME")
     add("--peers", nargs="*", choices=families.PEERS, default=families.PEERS, help="default: all")
     add_job(patterns, "corpora", "--repeats", "--vocab-size")
+    add_job(formats, "corpora", "--repeats", "--vocab-size")
     add_job(workers, "corpora", "--repeats", "--tokenizer")
     add_job(startup, "--repeats", "--tokenizer")
     add = add_job(agreement, "corpora")

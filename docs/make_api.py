@@ -10,13 +10,14 @@ import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from pathlib import Path
 
 import tokkit
 from tokkit._cli import make_parser, reading
 from tokkit._encoding.calling.inputs import ModelInputs
 from tokkit._encoding.decoding import StreamDecoder
+from tokkit._runtime.forks import cached_property
 from tokkit.data._batches import Batches, Stats
 
 PAGE = Path(__file__).with_name("api.md")

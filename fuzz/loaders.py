@@ -19,6 +19,7 @@ import pyarrow
 import pyarrow.parquet
 
 import tokkit
+from bench.formats import WRITERS
 from fuzz.choices import Choices
 from fuzz.damage import damaged, damaged_bytes, damaged_json
 from tokkit import DataError, Tokenizer, WordCounts
@@ -131,10 +132,10 @@ def _tekken_file(tokenizer: Tokenizer) -> bytes:
 
 def corpus(choices: Choices, folder: Path) -> None:
     records = json.dumps([{"text": TEXT, "id": 1}, {"text": "a\nb", "meta": {"x": []}}, "bare"])
-    suffix = choices.pick([".txt", ".jsonl", ".json", ".parquet"])
+    suffix = choices.pick([".txt", ".jsonl", ".json", *_whole_files()])
     compression = ""
-    if suffix == ".parquet":
-        data = choices.pick(_parquet_files())
+    if suffix in _whole_files():
+        data = choices.pick(_whole_files()[suffix])
     else:
         data = TEXT.encode() if suffix == ".txt" else damaged_json(choices, records.encode())
         if suffix == ".jsonl" and isinstance(lines := json.loads(data), list):
@@ -158,17 +159,22 @@ def corpus(choices: Choices, folder: Path) -> None:
 
 
 @cache
-def _parquet_files() -> list[bytes]:
-    def written(kind: str, **options: Any) -> bytes:
-        table = pyarrow.table({"text": pyarrow.array([TEXT, "a", "a"], kind), "id": [1, 2, 3]})
+def _whole_files() -> dict[str, list[bytes]]:
+    """The formats that are damaged only as bytes, by their suffixes."""
+    texts = [TEXT, 'a "b"', "a"]
+
+    def parquet(kind: str, **options: Any) -> bytes:
+        table = pyarrow.table({"text": pyarrow.array(texts, kind), "id": [1, 2, 3]})
         pyarrow.parquet.write_table(table, file := io.BytesIO(), row_group_size=2, **options)
         return file.getvalue()
 
-    return [
-        written("string"),
-        written("string", compression="none", store_schema=False),
-        written("binary", compression="none", use_dictionary=False),
-    ]
+    files = {".parquet": [parquet("string"), parquet("string", compression="none")]}
+    files[".parquet"].append(parquet("binary", compression="none", use_dictionary=False))
+    with tempfile.TemporaryDirectory() as folder:
+        for suffix in "csv", "tsv", "arrow", "wet", "tar", "zip":
+            WRITERS[suffix](path := Path(folder, f"corpus.{suffix}"), texts)
+            files[f".{suffix}"] = [path.read_bytes()]
+    return files
 
 
 def counts(choices: Choices, folder: Path) -> None:

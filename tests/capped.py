@@ -152,5 +152,6 @@ def usual_growth(cycles, stretches):
             [*bytes_in_use(), sys.getallocatedblocks(), threading.active_count(), files]
         )
 
+    state_after(5 * cycles)  # Python's and numpy's caches fill up at first.
     states = [state_after(cycles) for _ in range(stretches)]
     return np.median(np.diff(states, axis=0), axis=0).tolist()

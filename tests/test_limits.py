@@ -13,6 +13,8 @@ import os
 import re
 import subprocess
 import sys
+import tarfile
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -227,3 +229,52 @@ def test_a_thousand_cycles_leak_nothing():
     allocated, mapped, objects, threads, files = growth
     assert allocated < 1600 and mapped < 100_000 and objects < 50, growth
     assert threads == files == 0
+
+
+def repeated_gzip(head, unit, times, tail=b""):
+    return gzip.compress(head) + gzip.compress(unit) * times + gzip.compress(tail)
+
+
+def tar_header(size, kind=tarfile.REGTYPE):
+    entry = tarfile.TarInfo("a.txt")
+    entry.size, entry.type = size, kind
+    return entry.tobuf(tarfile.GNU_FORMAT)
+
+
+def words_in(path):
+    return sum(count_words(path, max_workers=1).values())
+
+
+def test_a_huge_member_is_read_in_bounded_memory():
+    unit = b" abcdefg" * (MB // 8)
+    Path("a.tgz").write_bytes(repeated_gzip(tar_header(400 * MB), unit, 400, bytes(1024)))
+    with (
+        zipfile.ZipFile("a.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open("a.txt", "w") as member,
+    ):
+        member.writelines([unit] * 400)
+    for name in "a.tgz", "a.zip":
+        assert outcome(words_in, name, seconds=30) == str(400 * MB // 8)
+
+
+def test_a_tar_of_a_million_members_is_read_in_bounded_memory():
+    unit = (tar_header(1) + b"a".ljust(512, b"\0")) * 1000
+    Path("a.tgz").write_bytes(repeated_gzip(b"", unit, 1000, bytes(1024)))
+    assert outcome(words_in, "a.tgz", seconds=240) == "1000000"
+
+
+def test_a_zip_of_a_million_members_is_refused_quickly():
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.writestr("a.txt", "a")
+    data = Path("a.zip").read_bytes()
+    start, end = data.index(b"PK\1\2"), data.index(b"PK\5\6")
+    listing = data[start:end] * 1_000_000
+    closing = data[end : end + 12] + len(listing).to_bytes(4, "little") + data[end + 16 :]
+    Path("a.zip").write_bytes(data[:start] + listing + closing)
+    assert re.match(r"DataError: a\.zip has a list of members of over", outcome(words_in, "a.zip"))
+
+
+def test_a_tar_with_a_huge_name_is_refused_quickly():
+    head = tar_header(1000 * MB, tarfile.GNUTYPE_LONGNAME)
+    Path("a.tgz").write_bytes(repeated_gzip(head, b"a" * MB, 1000))
+    assert re.match(r"DataError: a\.tgz has a header of over", outcome(words_in, "a.tgz"))

@@ -77,8 +77,9 @@ def test_a_tokenizer_that_was_pickled_with_a_flat_model(scores):
     assert (tok.encode(f"a\r\n{END}"), tok.scores) == ([97, 10, 256], scores)
 
 
-def test_word_counts():
-    counts = WordCounts.load(STORED / "words-v1.counts")
+@pytest.mark.parametrize("name", ["words-v1.counts", "words-v2.counts"])
+def test_word_counts(name):
+    counts = WordCounts.load(STORED / name)
     assert dict(counts) == {b" low": 2, b"low": 1}
     assert (counts.pattern, counts.normalize, counts.special_tokens) == (GPT2_PATTERN, (), (END,))
 
@@ -157,6 +158,20 @@ def test_a_job_of_version_1_keeps_its_own_cuts(name, pattern, normalize, tmp_pat
     new = write_shards(folder=tmp_path / "new", **job)
     assert (new["version"], new["tokens"]) == (2, old["tokens"])
     assert new["shards"] != old["shards"]
+
+
+def test_a_job_of_version_1_still_reads_a_readme_and_a_csv_as_text(tmp_path):
+    files = {"README.md": "Read me.", "a.jsonl": '{"text": "A"}\n', "b.csv": "id,text\n1,B\n"}
+    (data := tmp_path / "data").mkdir()
+    for name, text in files.items():
+        (data / name).write_bytes(text.encode())
+        os.utime(data / name, ns=(10**18, 10**18))
+    folder = shutil.copytree(STORED / "dataset-v1", tmp_path / "old")
+    for shard in folder.glob("*.bin"):
+        shard.unlink()
+    assert write_shards(data, TOK, folder)["documents"]["train"] == 3
+    assert contents(folder) == contents(STORED / "dataset-v1")
+    assert write_shards(data, TOK, tmp_path / "new")["tokens"]["train"] == len("A.B.")
 
 
 def test_a_job_of_version_2_keeps_its_cuts_too(tmp_path):

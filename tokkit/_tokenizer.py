@@ -5,7 +5,6 @@ A method imports what only it needs, so that a program that only encodes strings
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
@@ -27,6 +26,7 @@ from tokkit._pretokenize.spaced_patterns import is_spaced
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import check_integer
+from tokkit._runtime.forks import cached_property
 
 if TYPE_CHECKING:
     import tiktoken

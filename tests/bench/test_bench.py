@@ -172,6 +172,12 @@ def test_sharding_with_and_without_records(text, tokenizer, tmp_path):
     assert [bool(row[-1]) for row in rows.values()] == [False, True, False, True, True]
 
 
+def test_every_format_is_compared_with_plain_text(text):
+    rows = table("formats", text, "--vocab-size", 400, "--repeats", 1)
+    assert "1.00×" in rows.pop("plain text")[0]
+    assert list(rows) == ["jsonl", "csv", "tsv", "parquet", "arrow", "wet", "tar", "zip"]
+
+
 def test_the_worst_cases_each_get_a_ratio():
     rows = table("worst", "--mb", 0.002, "--models", "gpt2", "--only", "training", "--repeats", 1)
     assert len(rows) == 15

@@ -250,7 +250,8 @@ def test_the_library_is_quiet_unless_asked(path, capfd, caplog):
     assert capfd.readouterr() == ("", "")
     with caplog.at_level(logging.INFO, "tokkit"):
         bpe.train(path, 300)
-    phases = [message.partition(":")[0] for message in caplog.messages]
+    found, *phases = [message.partition(":")[0] for message in caplog.messages]
+    assert found.startswith("found 1 plain text file")
     assert phases == ["counting words", "counting words", "merging", "merging"]
 
 

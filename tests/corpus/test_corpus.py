@@ -1,10 +1,8 @@
 """Reading files as people save them."""
 
-import bz2
 import gzip
 import io
 import json
-import lzma
 import os
 import random
 import sys
@@ -17,48 +15,20 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import reference
-from samples import END, python_sources, random_text
+from corpus_files import COMPRESSORS, DOCUMENTS, write
+from samples import END, python_sources
 
 import tokkit
 from tokkit import Corpus, DataError
 
 BOM = b"\xef\xbb\xbf"
-DOCUMENTS = [random_text(random.Random(seed), seed % 50) for seed in range(1, 200)]
 
-
-def zstd(data):
-    return pa.compress(data, "zstd", asbytes=True)
-
-
-COMPRESSORS = {".gz": gzip.compress, ".bz2": bz2.compress, ".xz": lzma.compress, ".zst": zstd}
-
-
-def write(name, documents=DOCUMENTS):
-    """The documents, in the format that the name's suffixes say."""
-    path, kind = Path(name), name.lower()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if kind.endswith(".parquet"):
-        pq.write_table(pa.table({"id": range(len(documents)), "text": documents}), path, 37)
-        return path
-    records = [{"id": index, "text": text} for index, text in enumerate(documents)]
-    if ".txt" in kind:
-        text = "".join(text + END for text in documents)
-    elif "array" in kind:
-        text = json.dumps(records, indent=1)
-    else:
-        text = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
-    path.write_bytes(COMPRESSORS.get(path.suffix.lower(), bytes)(text.encode()))
-    return path
-
-
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
+RECORDS = ["a.csv", "a.arrow", "a.warc.wet"]
 NAMES = [
     *["a.txt", "a.txt.gz", "a.txt.xz", "a.jsonl", "a.JSONL", "a.ndjson", "a.json", "a.json.gz"],
     *["a.jsonl.GZ", "a.jsonl.bz2", "a.jsonl.zst", "array.json", "array.json.gz", "a.parquet"],
+    *["a.csv", "a.CSV.gz", "a.tsv", "a.arrow", "a.arrow.zst", "a.feather", "a.warc.wet"],
+    *["a.warc.wet.gz", "a.tar", "a.tar.gz", "a.tgz", "a.tar.zst", "a.zip"],
     "a b/[é] (1).jsonl",
 ]
 
@@ -74,15 +44,23 @@ def test_every_format_gives_the_same_documents_and_counts(name, size, block_size
     assert (seen[-1].documents, seen[-1].done) == (len(DOCUMENTS), os.path.getsize(name))
 
 
-def test_every_format_gives_the_same_merges():
-    expected = tokkit.train_bpe(iter(python_sources()), 2000)
-    for name in "a.txt", "a.jsonl", "a.jsonl.gz", "a.jsonl.zst", "a.parquet":
-        corpus = Corpus(write(name, python_sources()), separator=END)
-        assert tokkit.train_bpe(corpus, 2000) == expected
+@pytest.mark.parametrize("name", NAMES)
+def test_every_format_gives_the_same_merges_and_shards(name):
+    documents = python_sources(6)
+    corpus = Corpus(write(name, documents), separator=END)
+    tok = tokkit.bpe.train(corpus, 1000, special_tokens=[END])
+    assert tok.merges == tokkit.bpe.train(iter(documents), 1000, special_tokens=[END]).merges
+    shards = [
+        tokkit.data.write_shards(source, tok, folder, format="megatron", validation=0.4)["shards"]
+        for source, folder in [(corpus, "read"), (iter(documents), "given")]
+    ]
+    assert shards[0] == shards[1]
 
 
 @pytest.mark.parametrize("skip", [1, 40, 199, 500])
-@pytest.mark.parametrize("name", ["a.txt", "a.jsonl", "a.jsonl.gz", "array.json", "a.parquet"])
+@pytest.mark.parametrize(
+    "name", ["a.txt", "a.jsonl", "a.jsonl.gz", "array.json", "a.parquet", *RECORDS]
+)
 def test_skip_first_and_clean_apply_to_each_file(name, skip, block_size):
     block_size(100)
     corpus = Corpus([write(name)] * 2, separator=END, skip_first=skip, clean=str.upper)
@@ -91,7 +69,9 @@ def test_skip_first_and_clean_apply_to_each_file(name, skip, block_size):
     assert dict(tokkit.count_words(corpus, max_workers=2)) == reference.count_words(expected)
 
 
-@pytest.mark.parametrize("name", ["a.txt", "a.jsonl", "array.json", "a.parquet", None])
+@pytest.mark.parametrize(
+    "name", ["a.txt", "a.jsonl", "array.json", "a.parquet", *RECORDS, "a.zip", None]
+)
 def test_fraction_samples_records_by_seed(name, block_size):
     documents = [f"w{index}" for index in range(3000)]
     path = name and write(name, documents)
@@ -295,7 +275,7 @@ def test_urls(block_size):
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
-@pytest.mark.parametrize("name", ["a.txt", "a.jsonl.gz", "array.json"])
+@pytest.mark.parametrize("name", ["a.txt", "a.jsonl.gz", "array.json", "a.json", *RECORDS, "a.tgz"])
 def test_a_pipe(name, block_size):
     block_size(300)
     data = write(name).read_bytes()
@@ -352,7 +332,7 @@ def test_a_damaged_later_stream_is_an_error(suffix):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.tar.gz", b"", "unpack it"),
+        ("a.7z", b"", "unpack it"),
         ("a.json", b'{\n "tags": [\n"x"\n]\n}', "one JSON value over many lines"),
         ("a.txt", gzip.compress(b"text", mtime=0), "give it its suffix"),
     ],

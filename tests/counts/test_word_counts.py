@@ -62,7 +62,7 @@ def test_save_and_load(documents, tmp_path, block_size):
         (lambda data: data[:40], "cut off"),
         (lambda data: data[:-1] + b"\0", "damaged"),
         (lambda data: data.replace(b'"words":', b'"words":9'), "damaged"),
-        (lambda data: data.replace(b'"version":1', b'"version":2'), "later tokkit"),
+        (lambda data: data.replace(b'"version":2', b'"version":3'), "later tokkit"),
         (lambda data: b"text", "not a file of word counts"),
     ],
 )

@@ -58,7 +58,7 @@ def divided_at_random(rng, documents):
         size = rng.choice([0, 1, 2, 5, 100])
         some, items = items[:size], items[size:]
         ends = [len(ids_of(some[:at])) for at, item in enumerate(some) if item is END]
-        yield np.array(ids_of(some), np.uint16), np.array(ends, np.int64)
+        yield np.array(ids_of(some), np.uint16), np.array(ends, np.int64), None
 
 
 @pytest.mark.parametrize("validation", [0.0, 0.4])
@@ -92,7 +92,7 @@ def test_shards_end_where_the_oracle_says(format, validation, tmp_path):
 
 def test_a_failure_leaves_only_finished_shards(tmp_path):
     def failing():
-        yield np.arange(7, dtype=np.uint16), np.array([3, 6])
+        yield np.arange(7, dtype=np.uint16), np.array([3, 6]), None
         raise OSError("the input broke off")
 
     with pytest.raises(OSError, match="broke off"):

@@ -99,7 +99,7 @@ def test_one_long_document_without_any_separator(block_size):
     assert flat(read("out")) == [*TOK.encode(python_sources()[0]), 256]
     assert manifest["documents"]["train"] == 1
     with pytest.warns(UserWarning, match="a split is empty.*separator"):
-        write_shards("long.txt", TOK, "split", validation=0.1)
+        write_shards(iter(python_sources(1)), TOK, "split", validation=0.1)
 
 
 @pytest.mark.parametrize("source", ["a.txt", "a.jsonl"])
@@ -119,7 +119,8 @@ def test_special_tokens_are_ids_in_plain_text_and_text_in_records(block_size):
     text = f"some text{END}<s> and more of it"
     Path("b.txt").write_text(text)
     Path("b.jsonl").write_text(json.dumps({"text": text}))
-    write_shards(Corpus(["b.txt", "b.jsonl", Corpus.from_texts([text])]), TOK, "out")
+    with pytest.warns(UserWarning, match="special tokens, now encoded as ordinary text"):
+        write_shards(Corpus(["b.txt", "b.jsonl", Corpus.from_texts([text])]), TOK, "out")
     as_text = [*TOK.encode(text, special="text"), 256]
     assert flat(read("out")) == [*TOK.encode(text), 256, *as_text, *as_text]
 

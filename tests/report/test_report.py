@@ -242,18 +242,24 @@ def test_an_iterator_serves_every_tokenizer(tmp_path):
 
 
 def test_one_long_document_is_not_held_whole(tmp_path, block_size):
-    path = tmp_path / "long.txt"
-    path.write_bytes("some wörds ".encode() * 300_000)
+    """Caches and tables take megabytes whatever the text is, so this compares two lengths."""
+    path, tokenizers = tmp_path / "long.txt", {"a": PLAIN, "b": TOKENIZERS["gpt2"]}
     block_size(1 << 14)
-    figures(PLAIN, ["é"])  # builds the tables that all runs share
-    tracemalloc.start()
-    try:
-        report = evaluate({"a": PLAIN, "b": TOKENIZERS["gpt2"]}, {"c": path}, max_workers=1)
-        _, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-    assert report.to_dict()["corpora"]["c"]["words"] == 600_000
-    assert peak < path.stat().st_size
+
+    def peak(repeats, **options):
+        path.write_bytes("some wörds ".encode() * repeats)
+        tracemalloc.start()
+        try:
+            report = evaluate(tokenizers, {"c": Corpus(path, **options)}, max_workers=1)
+            assert report.to_dict()["corpora"]["c"]["words"] == 2 * repeats
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    peak(30_000)  # builds the tables that all runs share
+    short = peak(30_000)
+    assert peak(300_000) - short < path.stat().st_size / 20
+    assert peak(300_000, clean=str) - short > path.stat().st_size  # `clean` does hold it whole.
 
 
 @pytest.mark.parametrize(

@@ -71,10 +71,11 @@ def test_shards_are_those_of_a_local_run(client):
     assert contents("cluster") == contents("local")
 
 
-def test_the_client_opens_no_input(client, monkeypatch):
+def test_the_client_opens_no_input_once_the_files_are_found(client, monkeypatch):
+    corpus = Corpus("in")
     monkeypatch.setattr("tokkit._corpus.files.File.open", lambda file: pytest.fail(file.path))
-    assert count_words("in", client=client)
-    assert write_shards("in", TOK, "out", client=client, shard_tokens=20_000)["shards"]
+    assert count_words(corpus, client=client)
+    assert write_shards(corpus, TOK, "out", client=client, shard_tokens=20_000)["shards"]
 
 
 def test_bad_input_is_the_same_error(client):

@@ -6,19 +6,19 @@ import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from tokkit import bpe, unigram
 from tokkit._bench import memory
 from tokkit._corpus import scheduling
-from tokkit._corpus.corpus import Corpus, files_of, stored_size
+from tokkit._corpus.corpus import Corpus, as_corpus, files_of, stored_size
 from tokkit._corpus.scanning import scan
 from tokkit._counts.counting import count_words
 from tokkit._counts.word_counts import WordCounts
 from tokkit._encoding.batches import encode_corpus
 from tokkit._pretokenize.splitter import Splitter, training_pipeline
 from tokkit._runtime import limits
+from tokkit._runtime.forks import cached_property
 from tokkit._runtime.resources import Resources
 from tokkit._tokenizer import Tokenizer
 from tokkit.data import write_shards
@@ -47,6 +47,9 @@ class Phases:
     vocab_size: int
     splitting: dict[str, Any]  # pattern, special_tokens and normalize
     workers: int
+
+    def __post_init__(self) -> None:
+        self.corpus = as_corpus(self.corpus)  # It warns now, and not in each phase.
 
     def measure(
         self, phases: Collection[str], run: Callable[[Callable[[], object]], object]

@@ -71,8 +71,9 @@ def make_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = make_parser().parse_args(argv)
-    handler = StderrHandler()
+    handler, found = StderrHandler(), logging.getLogger("tokkit.inputs")
     logging.getLogger("tokkit").addHandler(handler)
+    found.setLevel(logging.NOTSET if getattr(args, "quiet", True) else logging.INFO)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
@@ -91,6 +92,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     finally:
         logging.getLogger("tokkit").removeHandler(handler)
+        found.setLevel(logging.NOTSET)
     return 0
 
 

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 
 from tokkit import Corpus, WordCounts
 from tokkit._corpus.corpus import files_of
-from tokkit._corpus.options import ERRORS, FORMATS
+from tokkit._corpus.options import DEFAULT_KEY, ERRORS, FORMATS
 from tokkit._counts.counts_file import is_counts_file
 from tokkit.data import clean_tex
 
@@ -51,13 +51,16 @@ def add_corpus(parser: ArgumentParser, *fraction_aliases: str, more_help: str = 
         "--input-format",
         choices=FORMATS,
         default="auto",
-        help="the format of the input files (default: auto, which goes by each file's suffix)",
+        metavar="FORMAT",
+        help=f"the format of the input files, or of those in an archive: {', '.join(FORMATS[1:])} "
+        "(default: auto, which goes by each file's suffix)",
     )
     add(
         "--text-key",
-        default="text",
+        action="append",
         metavar="KEY",
-        help="the JSON field or Parquet column that holds the text (default: %(default)s)",
+        help="the field or column that holds the text, such as body or meta.body; repeat the flag "
+        "to join several (default: text)",
     )
     add(
         "--separator",
@@ -186,7 +189,7 @@ def _corpus(args: Namespace, text: str) -> Corpus:
         raise ValueError(f"the proportion of {name} must be above 0 and at most 1")
     return Corpus(
         source,
-        text_key=args.text_key,
+        text_key=args.text_key or DEFAULT_KEY,
         separator=args.separator,
         skip_first=args.skip_first,
         clean=_CLEANERS.get(args.clean),

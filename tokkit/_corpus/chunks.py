@@ -18,6 +18,10 @@ _FIRST_LOOK_AHEAD = 4096
 _MOST_BLOCKS_AHEAD = 16
 
 
+class TooLongForShare(DataError):
+    """A text without cuts needs more than one worker's share of the memory."""
+
+
 class Cuts(Protocol):
     """A rule that says where the cuts are."""
 
@@ -153,7 +157,7 @@ class Chunker:
             "Corpus(separator=...) or --separator"
         )
         if limit < limits.MAX_BLOCK_SIZE:
-            message += ", or allow more memory"
+            return TooLongForShare(f"{message}, or allow more memory")
         return DataError(message)
 
     def _fill(self, end: int) -> None:

@@ -1,19 +1,25 @@
 """`Corpus`, which tells every job what to read and how, and the way from a corpus to its parts."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
-from typing import Any, Self
+from typing import Any, Self, cast
 
-from tokkit._corpus.files import File, find_files, with_distinct_names
-from tokkit._corpus.options import ReadOptions
+from tokkit._corpus import in_memory
+from tokkit._corpus.files import File
+from tokkit._corpus.finding import find_files, with_distinct_names
+from tokkit._corpus.metadata import LeftOut
+from tokkit._corpus.options import DEFAULT_KEY, ReadOptions
 from tokkit._corpus.parts import Part
 from tokkit._corpus.plain import PlainText
-from tokkit._corpus.ranges import FileRange
+from tokkit._corpus.reader import ChooseLayout, Reader, warn_of_doubt
+from tokkit._corpus.summary import summary
 from tokkit._corpus.texts import text_parts
 from tokkit._pretokenize.cuts import Cutter
 from tokkit._runtime.atomic_files import StrPath
-from tokkit._runtime.errors import DataError, warn
+from tokkit._runtime.errors import DataError, log_from_main_process, warn
+from tokkit._runtime.forks import cached_property
 
 _LONGEST_PATH = 998  # A longer string is taken for a document without asking the file system.
 
@@ -22,13 +28,16 @@ class Corpus:
     """A collection of documents, together with the options for reading them.
 
     A function that takes a corpus also takes a plain path, so you need a `Corpus` only to set these
-    options. The files are found at once, but are not read until the corpus is used. Iterating over
-    a corpus gives its documents as strings.
+    options. The files are found at once, but only their first bytes are read before the corpus is
+    used. Iterating over a corpus gives its documents as strings.
 
     Args:
-        sources: a path, a folder, a glob, an fsspec URL, `"-"` for standard input, or a list of
-            those. The list may also hold other corpora, which keep their own options.
-        text_key: the field or column that holds a record's text, in JSON and Parquet.
+        sources: a path, a folder, a glob, an fsspec URL, `"-"` for standard input, a table, or a
+            list of those. A table is a pandas or polars DataFrame, a pyarrow Table, or a `datasets`
+            Dataset or IterableDataset. The list may also hold other corpora, which keep their own
+            options.
+        text_key: the field or column that holds a record's text. A dot goes into a nested record,
+            as in `"meta.body"`. With a list of keys, their texts are joined by a blank line.
         separator: the string between the documents of a plain-text file. It is dropped from the
             text. Without it, each plain-text file is one document.
         skip_first: how many records to skip at the start of each file. In plain text it skips
@@ -42,8 +51,9 @@ class Corpus:
         fraction: the probability that each document is kept, for taking a sample. A plain-text file
             without a separator is sampled in sections of about 64 KB of whole lines.
         seed: chooses the sample.
-        format: `"text"`, `"jsonl"`, `"json"` or `"parquet"`. With `"auto"`, each file's suffix
-            decides.
+        format: `"text"`, `"jsonl"`, `"json"`, `"csv"`, `"tsv"`, `"plain-tsv"`, `"parquet"`,
+            `"arrow"` or `"wet"`. With `"auto"`, each file's suffix decides. In a tar or zip
+            archive, it applies to the files inside.
 
     Raises:
         FileNotFoundError: if a source names no file.
@@ -61,9 +71,9 @@ class Corpus:
 
     def __init__(
         self,
-        sources: "StrPath | Corpus | Iterable[StrPath | Corpus]",
+        sources: "CorpusLike",
         *,
-        text_key: str = "text",
+        text_key: str | Sequence[str] = DEFAULT_KEY,
         separator: str | None = None,
         skip_first: int = 0,
         clean: Callable[[str], str] | None = None,
@@ -77,71 +87,86 @@ class Corpus:
         options = ReadOptions(
             text_key, separator, skip_first, clean, encoding, errors, on_bad, fraction, seed, format
         )
-        self._sources: Sources = []
-        for source in [sources] if isinstance(sources, str | os.PathLike | Corpus) else sources:
+        found: Sources = []
+        is_one = isinstance(sources, str | os.PathLike | Corpus) or in_memory.is_table(sources)
+        _refuse_mapping(sources)
+        for source in [sources] if is_one else cast(Iterable[Any], sources):
             if isinstance(source, Corpus):
-                self._sources += source._sources
+                found += source._found
             elif isinstance(source, str | os.PathLike):
-                self._sources += [(file, options) for file in find_files(os.fspath(source), format)]
+                found += [(file, options) for file in find_files(os.fspath(source), options)]
+            elif in_memory.is_table(source):
+                found.append((_Documents(source), options))
             else:
-                raise TypeError(f"a source must be a path or a Corpus, not {type(source).__name__}")
-        renamed = with_distinct_names(file for file, _ in self._sources if isinstance(file, File))
-        self._sources = [
-            (renamed[source] if isinstance(source, File) else source, own)
-            for source, own in self._sources
-        ]
-        options_are_used = any(own is options for _, own in self._sources)
-        if options != ReadOptions() and self._sources and not options_are_used:
+                raise TypeError(
+                    f"a source must be a path, a table or a Corpus, not {type(source).__name__}"
+                )
+        renamed = with_distinct_names(file for file, _ in found if isinstance(file, File))
+        self._found: Sources = [(renamed[s] if isinstance(s, File) else s, own) for s, own in found]
+        options_are_used = any(own is options for _, own in found)
+        if options != ReadOptions() and found and not options_are_used:
             raise ValueError(
                 "these options would have no effect, because each source is a Corpus that keeps "
                 "its own options: give them to the Corpus that names the files"
             )
 
     @classmethod
-    def _of(cls, sources: "Sources") -> Self:
+    def _of(cls, found: "Sources") -> Self:
         corpus = cls.__new__(cls)
-        corpus._sources = sources
+        corpus._found = found
         return corpus
+
+    @cached_property
+    def _sources(self) -> "Sources":
+        """What is read: all that was found, except for the files that are left out."""
+        return [(s, own) for s, own in self._found if not (isinstance(s, File) and s.is_left_out)]
 
     @classmethod
     def from_texts(
         cls,
-        texts: Iterable[str],
+        texts: Iterable[Any],
         *,
         skip_first: int = 0,
         clean: Callable[[str], str] | None = None,
         on_bad: str = "raise",
         fraction: float = 1.0,
         seed: int = 0,
+        text_key: str | Sequence[str] = DEFAULT_KEY,
     ) -> Self:
         """Make a corpus from documents that are in memory, or that an iterator produces.
 
         Args:
-            texts: the documents, as strings. If this is an iterator, the corpus can be read only
-                once.
+            texts: the documents, or a table of them. Each item is a string, a record as a dict, or
+                a batch of those: a list, a dict of columns or a table. If this is an iterator, the
+                corpus can be read only once.
             skip_first: how many documents to skip at the start.
             clean: a function that takes a document and returns the text to use.
             on_bad: what to do with an item that is not a string. `"raise"` raises `DataError` when
                 it is read. `"skip"` leaves such items out, and warns of how many there were.
             fraction: the probability that each document is kept, for taking a sample.
             seed: chooses the sample.
+            text_key: the field or column that holds the text of a record, as in `Corpus`.
 
         Example:
             >>> list(tokkit.Corpus.from_texts(["Title", "One", "Two"], skip_first=1))
             ['One', 'Two']
         """
-        if isinstance(texts, str | bytes | Mapping):
-            raise TypeError(
-                f"expected a list or an iterator of documents, not {type(texts).__name__}"
-            )
+        _check_iterable(texts)
         options = ReadOptions(
-            skip_first=skip_first, clean=clean, on_bad=on_bad, fraction=fraction, seed=seed
+            text_key,
+            skip_first=skip_first,
+            clean=clean,
+            on_bad=on_bad,
+            fraction=fraction,
+            seed=seed,
         )
         return cls._of([(_Documents(texts), options)])
 
     def __iter__(self) -> Iterator[str]:
         bad_records = 0
-        for block in (block for part in parts(self, Cutter()) for block in part.blocks()):
+        for block in (
+            block for part in parts(as_corpus(self), Cutter()) for block in part.blocks()
+        ):
             bad_records += block.bad_records
             yield from block.texts()
         warn_of_bad_records(bad_records)
@@ -153,17 +178,22 @@ class Corpus:
         return f"<Corpus: {count:,} {noun}{megabytes}>"
 
 
+class _InUse(Corpus):
+    """A corpus that a job has begun to use, and has warned about."""
+
+
 class _Documents:
     """The user's documents. Reading a used-up iterator is an error, and not an empty corpus."""
 
     size = None  # unknown, as for a pipe
 
-    def __init__(self, texts: Iterable[str]) -> None:
-        self._texts, self._had_some = texts, False
+    def __init__(self, texts: Iterable[Any], *, only_strings: bool = False) -> None:
+        self._texts, self._only_strings, self._had_some = texts, only_strings, False
 
-    def __iter__(self) -> Iterator[str]:
+    def read(self, options: ReadOptions) -> Iterator[object]:
         spent = self._had_some and isinstance(self._texts, Iterator)
-        texts = iter(self._texts)
+        source = self._texts
+        texts = iter(source) if self._only_strings else in_memory.documents(source, options)
         first = [] if spent else list(islice(texts, 1))
         if self._had_some and not first:
             raise ValueError(
@@ -177,25 +207,71 @@ class _Documents:
 Sources = list[tuple[File | _Documents, ReadOptions]]
 
 
-CorpusLike = Corpus | StrPath | Iterable[StrPath | Corpus]
+# An iterable holds paths, documents or batches of them, or it is a table.
+CorpusLike = Corpus | StrPath | Iterable[Any]
 
 
 def as_corpus(corpus: CorpusLike) -> Corpus:
-    """Turn what the user gave as a corpus into a `Corpus`.
+    """Turn what the user gave to a job into a `Corpus`, and tell the user what it holds."""
+    if isinstance(corpus, _InUse):
+        return corpus
+    found = _converted(corpus)._found
+    if isinstance(corpus, Corpus):
+        found = [(s.as_it_is_now() if isinstance(s, File) else s, own) for s, own in found]
+    in_use, left_out, warned = _InUse._of(found), LeftOut(), set[str]()
+    files = files_of(in_use)
+    if files and (logging := sys.modules.get("logging")):  # If it isn't imported, nobody listens.
+        logging.getLogger("tokkit.inputs").info(summary(files))
+    for source, _ in found:
+        if isinstance(source, File) and source.is_left_out:
+            left_out.add(source.path)
+    if left_out.count:
+        log_from_main_process(str(left_out))
+    for file in files:
+        warn_of_doubt(file, warned)
+    return in_use
 
-    A list, a tuple or a set holds paths. Any other iterable holds documents, unless its first item
-    is a `Path`, as with `Path.glob`.
+
+def of_strings(texts: Iterable[str]) -> Corpus:
+    """A corpus with exactly one document for each item, as a batch of results needs."""
+    _check_iterable(texts)
+    if in_memory.is_table(texts):
+        raise TypeError('expected strings, not a table: give its column, as in table["text"]')
+    return _InUse._of([(_Documents(texts, only_strings=True), ReadOptions())])
+
+
+def _check_iterable(texts: object) -> None:
+    _refuse_mapping(texts)
+    if isinstance(texts, str | bytes | Mapping):
+        raise TypeError(f"expected a list or an iterator of documents, not {type(texts).__name__}")
+
+
+def _refuse_mapping(source: object) -> None:
+    if isinstance(source, Mapping) and any(map(in_memory.is_table, source.values())):
+        raise TypeError(
+            f"a {type(source).__name__} holds several tables: choose one, as in "
+            f"tables[{next(iter(source))!r}]"
+        )
+
+
+def _converted(corpus: CorpusLike) -> Corpus:
+    """A list, a tuple or a set holds paths.
+
+    Any other iterable holds documents, unless its first item is a `Path`, as with `Path.glob`.
     """
     if isinstance(corpus, Corpus):
         return corpus
+    if in_memory.is_whole(corpus):
+        return Corpus.from_texts(cast(Iterable[Any], corpus))
+    _refuse_mapping(corpus)
     if isinstance(corpus, str | os.PathLike | list | tuple):
         return Corpus(corpus)
     if isinstance(corpus, set | frozenset):
         return Corpus(sorted(corpus))
     if isinstance(corpus, bytes | Mapping) or not isinstance(corpus, Iterable):
         raise TypeError(
-            "a corpus must be a path, a list of paths, an iterator of documents or a Corpus, "
-            f"not {type(corpus).__name__}"
+            "a corpus must be a path, a list of paths, an iterator of documents, a table or a "
+            f"Corpus, not {type(corpus).__name__}"
         )
     items: Iterator[Any] = iter(corpus)
     first = list(islice(items, 1))
@@ -221,48 +297,37 @@ def rereadable(corpus: Corpus) -> Corpus:
     sources: Sources = []
     for source, options in corpus._sources:
         if source.size is None:
-            source, options = _Documents(list(Corpus._of([(source, options)]))), ReadOptions()
+            source, options = _Documents(list(corpus._of([(source, options)]))), ReadOptions()
         sources.append((source, options))
-    return Corpus._of(sources)
+    return corpus._of(sources)
 
 
 def files_of(corpus: Corpus) -> list[File]:
     return [source for source, _ in corpus._sources if isinstance(source, File)]
 
 
-def parts(corpus: Corpus, cutter: Cutter, memory_cutter: Cutter | None = None) -> Iterator[Part]:
+def parts(
+    corpus: Corpus,
+    cutter: Cutter,
+    memory_cutter: Cutter | None = None,
+    choose_layout: ChooseLayout | None = None,
+) -> Iterator[Part]:
     """Yield a part for each file, run of Parquet row groups, or batch of documents in memory.
 
     The parts come in the order of the corpus. `cutter` finds the cuts in long text.
     `memory_cutter`, if given, does so for the documents in memory.
     """
-    layouts: dict[int, PlainText] = {}  # Files share these, because each compiles a regex.
+    if refusal := next((file.refusal for file in files_of(corpus) if file.refusal), None):
+        raise DataError(refusal)  # now, and not after hours of work on the files before it
+    readers: dict[int, Reader] = {}
+    warned = {file.doubt.kind for file in files_of(corpus) if file.doubt}
     for source, options in corpus._sources:
         if isinstance(source, _Documents):
-            yield from text_parts(source, options, memory_cutter or cutter)
-        elif source.format == "text":
-            if options.skip_first and not options.separator:
-                raise DataError(
-                    f"{source.path} is a single document, so skip_first would skip all of it: to "
-                    "skip lines, add Corpus(separator='\\n') or --separator '\\n'"
-                )
-            if id(options) not in layouts:
-                layouts[id(options)] = PlainText(options, cutter)
-            yield FileRange(source, layouts[id(options)])
-        else:
-            yield from _record_parts(source, options)
-
-
-def _record_parts(file: File, options: ReadOptions) -> Iterator[Part]:
-    # These are imported on first use, to keep `import tokkit` quick.
-    from tokkit._corpus import json_array, json_lines, parquet
-
-    if file.format == "parquet":
-        yield from parquet.row_groups(file, options)
-    elif file.format == "json" and (file.size is None or json_array.holds_array(file, options)):
-        yield json_array.JsonArray(file, options)
-    else:
-        yield FileRange(file, json_lines.JsonLines(options))
+            yield from text_parts(source.read(options), options, memory_cutter or cutter)
+            continue
+        if id(options) not in readers:
+            readers[id(options)] = Reader(PlainText(options, cutter), choose_layout, warned)
+        yield from readers[id(options)].parts(source)
 
 
 def warn_of_bad_records(count: int) -> None:

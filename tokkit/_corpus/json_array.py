@@ -4,56 +4,31 @@ import codecs
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import count, islice
+from itertools import count
 
-from tokkit._corpus.files import File
+from tokkit._corpus.files import File, OpenFile
 from tokkit._corpus.options import ReadOptions
-from tokkit._corpus.parts import Part
-from tokkit._corpus.records import bad_record, text_of, too_long
-from tokkit._corpus.streams import Stream, open_stream, undecodable
-from tokkit._corpus.texts import batched
+from tokkit._corpus.records import Record, text_of, too_long
+from tokkit._corpus.streams import Stream, first_bytes, undecodable
 from tokkit._runtime import limits
 from tokkit._runtime.errors import DataError
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 # A parse error this close to the end of the text in memory may only mean that more must be read.
 _LONGEST_SCALAR = 1024
+_HEAD = 1 << 16
 
 
 def holds_array(file: File, options: ReadOptions) -> bool:
     """Whether the file starts with `[`. Many .json files hold JSON Lines instead."""
-    with open_stream(file, options) as stream:
-        while data := stream.read(4096):
-            if data := data.lstrip():
-                return data.startswith(b"[")
-    return False
+    if file.size is None and not isinstance(file, OpenFile):
+        return True
+    head = first_bytes(file, _HEAD).decode(options.encoding, "ignore").lstrip("\ufeff \t\r\n")
+    return head.startswith("[")
 
 
-@dataclass(frozen=True)
-class JsonArray(Part):
-    file: File
-    options: ReadOptions
-
-    @property
-    def size(self) -> int:
-        return self.file.size or 0
-
-    def subparts(self) -> Iterator[Part]:
-        with open_stream(self.file, self.options) as stream:
-            records = enumerate(_Parser(self.file, self.options, stream).records(), 1)
-            texts = (self._text(*pair) for pair in islice(records, self.options.skip_first, None))
-            yield from batched(
-                texts, self.options.skip_first, self.file.name, self.options, stream.newly_consumed
-            )
-
-    def _text(self, number: int, record: object) -> str | None:
-        try:
-            return text_of(record, self.options.text_key)
-        except ValueError as fault:
-            if self.options.on_bad == "skip":
-                return None
-            raise bad_record(f"{self.file.path}, record {number},", fault) from None
+def records(file: File, options: ReadOptions, stream: Stream) -> Iterator[Record]:
+    return (text_of(record, options) for record in _Parser(file, options, stream).records())
 
 
 class _Parser:

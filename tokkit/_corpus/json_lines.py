@@ -36,9 +36,9 @@ class JsonLines:
     def count(self, chunk: Chunk) -> int:
         return len(_lines(chunk.data))
 
-    def block(self, file: File, chunk: Chunk, skip: int, bom: int) -> Block:
+    def blocks(self, file: File, chunk: Chunk, skip: int, bom: int) -> list[Block]:
         check_utf8(file, self.options, chunk, bom)
-        decode, view = _decoder(self.options.text_key), memoryview(chunk.data)
+        decode, view = _decoder(self.options), memoryview(chunk.data)
         lines = _lines(chunk.data)[skip:]
         records: list[str | None] = []
         for start, end in lines:
@@ -46,7 +46,7 @@ class JsonLines:
                 records.append(decode(view[start:end]).text)
             except (msgspec.DecodeError, ValueError, RecursionError):
                 records.append(self._decode_leniently(file, chunk, start, end))
-        return self.options.block_of(records, file.name, [chunk.offset + at for at, _ in lines])
+        return [self.options.block_of(records, file.name, [chunk.offset + at for at, _ in lines])]
 
     def _decode_leniently(self, file: File, chunk: Chunk, start: int, end: int) -> str | None:
         """Parse a line that msgspec refused, and return its text, or None if it is to be skipped.
@@ -62,13 +62,14 @@ class JsonLines:
             )
         fault: object
         try:
-            return text_of(json.loads(line, parse_int=float), self.options.text_key)
+            record = text_of(json.loads(line, parse_int=float), self.options)
+            if isinstance(record, str):
+                return record
+            fault = record.fault
         except json.JSONDecodeError as error:
             fault = f"is not a whole JSON value ({error.msg}: column {error.pos + 1})"
         except RecursionError:
             fault = "is nested too deeply"
-        except ValueError as error:
-            fault = error
         if self.options.on_bad == "skip":
             return None
         number = self._lines_before(file, chunk) + chunk.data.count(b"\n", 0, start) + 1
@@ -107,12 +108,24 @@ def _lines(data: bytearray) -> list[tuple[int, int]]:
     return [(a, b) for a, b in spans if a < b and (data[a] > 32 or data[a:b].strip())]
 
 
+def _decoder(options: ReadOptions) -> Callable[[memoryview], Any]:
+    """A function that gives a line's document as `.text`, or raises `ValueError`."""
+    key, *others = options.keys
+    # msgspec doesn't allow quotes, backslashes or control characters in a field's name.
+    if not others and key.isprintable() and not {'"', "\\", "."} & set(key):
+        return _decoder_of_one_field(key)
+
+    def decode(line: memoryview) -> _Text:
+        if not isinstance(text := text_of(msgspec.json.decode(line), options), str):
+            raise ValueError(text.fault)
+        return _Text(text)
+
+    return decode
+
+
 @functools.cache
-def _decoder(key: str) -> Callable[[memoryview], Any]:
-    """A function that parses the field `key` of a line as `.text`, and skips the other fields."""
-    # msgspec doesn't allow these characters in a field's name, so the whole record is parsed.
-    if not key.isprintable() or '"' in key or "\\" in key:
-        return lambda line: _Text(text_of(msgspec.json.decode(line), key))
+def _decoder_of_one_field(key: str) -> Callable[[memoryview], Any]:
+    """It skips the other fields, which is faster than parsing them."""
     record = msgspec.defstruct("Record", [("text", str)], rename={"text": key}, gc=False)
     return msgspec.json.Decoder(record).decode
 

@@ -14,15 +14,22 @@ from tokkit._pretokenize.blocks import Block
 from tokkit._runtime.errors import check_choice, check_integer
 from tokkit._runtime.randomness import uniform
 
-FORMATS = ("auto", "text", "jsonl", "json", "parquet")
+FORMATS = ("auto", "text", "jsonl", "json", "csv", "tsv", "plain-tsv", "parquet", "arrow", "wet")
 ERRORS = ("strict", "ignore", "replace")
+
+
+class _Unnamed(str):
+    """Tells the default key from the same key that the user has named."""
+
+
+DEFAULT_KEY = _Unnamed("text")
 
 
 @dataclass(frozen=True)
 class ReadOptions:
     """The names and defaults of these fields go into the fingerprint of shards, so keep them."""
 
-    text_key: str = "text"
+    text_key: str | Sequence[str] = DEFAULT_KEY
     separator: str | None = None
     skip_first: int = 0
     clean: Callable[[str], str] | None = None
@@ -32,10 +39,14 @@ class ReadOptions:
     fraction: float = 1.0
     seed: int = 0
     format: str = "auto"
+    # The user gave no separator, and sharding has put its end token there, if it has one.
+    separator_is_implied: bool = False
 
     def __post_init__(self) -> None:
-        if not isinstance(self.text_key, str):
-            raise TypeError(f"text_key must be a string, not {self.text_key!r}")
+        if not isinstance(keys := self.text_key, str):
+            if not (isinstance(keys, list | tuple) and keys and all(type(k) is str for k in keys)):
+                raise TypeError(f"text_key must be a string or a list of strings, not {keys!r}")
+            object.__setattr__(self, "text_key", keys[0] if len(keys) == 1 else tuple(keys))
         if self.separator is not None:
             if not isinstance(self.separator, str):
                 raise TypeError(f"separator must be a string, not {self.separator!r}")
@@ -54,6 +65,14 @@ class ReadOptions:
         check_choice("errors", self.errors, ERRORS)
         check_choice("on_bad", self.on_bad, ("raise", "skip"))
         check_choice("format", self.format, FORMATS)
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return (str(self.text_key),) if isinstance(self.text_key, str) else tuple(self.text_key)
+
+    @property
+    def names_key(self) -> bool:
+        return not isinstance(self.text_key, _Unnamed)
 
     @property
     def transcodes(self) -> bool:

@@ -62,7 +62,7 @@ class Group(Part):
         size = 0
         for block in (block for part in self.parts for block in part.blocks()):
             is_large = len(block.data) >= limits.BLOCK_SIZE // 2
-            if held and (is_large or held[0].plain_text != block.plain_text):
+            if held and (is_large or not held[0].can_join(block)):
                 yield Block.joined(held)
                 held, size = [], 0
             held.append(block)
@@ -72,6 +72,26 @@ class Group(Part):
                 held, size = [], 0
         if held:
             yield Block.joined(held)
+
+
+@dataclass(frozen=True)
+class Counted(Part):
+    """Parts from inside an archive, where progress counts the archive's bytes and not theirs."""
+
+    part: Group
+    source_bytes: int
+
+    @property
+    def size(self) -> int:
+        return self.part.size + _OVERHEAD * len(self.part.parts)
+
+    def blocks(self) -> Iterator[Block]:
+        left = self.source_bytes
+        for block in self.part.blocks():
+            block.source_bytes, left = left, 0
+            yield block
+        if left:
+            yield Block(bytearray(), 0, left)
 
 
 def grouped(parts: Iterable[Part], size: int) -> Iterator[Group]:

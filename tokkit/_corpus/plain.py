@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise
 
 from tokkit._corpus.chunks import Chunk, Cuts
@@ -12,7 +11,7 @@ from tokkit._corpus.streams import check_utf8
 from tokkit._pretokenize.blocks import DOCUMENT_END, Block, write_gaps
 from tokkit._pretokenize.cuts import NO_LITERALS, Cutter
 from tokkit._pretokenize.literals import Literals
-from tokkit._runtime.errors import DataError
+from tokkit._runtime.forks import cached_property
 
 SECTION_SIZE = 1 << 16
 
@@ -40,16 +39,14 @@ class PlainText:
         """How many documents end in the chunk."""
         return len(self._documents(chunk))
 
-    def block(self, file: File, chunk: Chunk, skip: int, bom: int) -> Block:
+    def blocks(self, file: File, chunk: Chunk, skip: int, bom: int) -> list[Block]:
         check_utf8(file, self.options, chunk, bom)
         data = chunk.data
-        if chunk.offset == 0:
-            _refuse_unnamed_json_lines(file, self.options, data)
         if self._needs_whole_documents:
             spans = self._documents(chunk)[skip:]
             texts = [data[start:end].decode() for start, end in spans]
             places = [chunk.offset + start for start, _ in spans]
-            return replace(self.options.block_of(texts, file.name, places), plain_text=True)
+            return [replace(self.options.block_of(texts, file.name, places), plain_text=True)]
         documents, ends_with_separator = 0, False
         if self.options.separator:
             starts, ends, _ = self._separator.find(data)
@@ -59,7 +56,7 @@ class PlainText:
             # This makes a copy, because a bytearray can't grow while an array is a view of it.
             data = data + bytes([DOCUMENT_END])
             documents += 1
-        return Block(data, documents, plain_text=True, start=chunk.start(self._separator.texts))
+        return [Block(data, documents, plain_text=True, start=chunk.start(self._separator.texts))]
 
     def _documents(self, chunk: Chunk) -> list[tuple[int, int]]:
         """The start and end of each document or section. The chunk must hold whole ones."""
@@ -116,18 +113,3 @@ class Sections:
         cut: int | None = 0
         while cut := self.find(chunk.data, (cut or 0) + 1, len(chunk.data), chunk.offset):
             yield cut
-
-
-def _refuse_unnamed_json_lines(file: File, options: ReadOptions, data: bytearray) -> None:
-    """Refuse a pipe that looks like JSON Lines, unless the user has named its format.
-
-    A pipe has no suffix, so it is read as plain text. A user might never notice that the tokenizer
-    was trained on JSON's syntax.
-    """
-    if options.format == "auto" and file.size is None:
-        line = data[: data.find(b"\n")]
-        if line.startswith(b'{"') and f'"{options.text_key}":'.encode() in line:
-            raise DataError(
-                f"{file.path} may be JSON Lines, but has no suffix to tell: set Corpus(format=...) "
-                "or --input-format to jsonl or to text"
-            )

@@ -1,5 +1,6 @@
 """The parts of a file that is read as a stream of bytes: plain text and JSON Lines."""
 
+import codecs
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -7,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from tokkit._corpus.chunks import Chunk, Chunker, Cuts
-from tokkit._corpus.files import File
+from tokkit._corpus.files import File, HeldFile
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.parts import Part
 from tokkit._corpus.streams import open_stream
@@ -35,7 +36,7 @@ class StreamLayout(Protocol):
     def count(self, chunk: Chunk) -> int:
         """How many records end in the chunk."""
 
-    def block(self, file: File, chunk: Chunk, skip: int, bom: int) -> Block:
+    def blocks(self, file: File, chunk: Chunk, skip: int, bom: int) -> list[Block]:
         """Parse a chunk, leaving out its first `skip` records. `bom` is as in `Stream`."""
 
 
@@ -100,6 +101,12 @@ class FileRange(Part):
 
     def subparts(self) -> Iterator[Part]:
         cuts, skip = self.layout.cuts, self.layout.options.skip_first
+        if isinstance(file := self.file, HeldFile) and self.is_seekable:  # It is one chunk.
+            data = bytearray(file.content.removeprefix(codecs.BOM_UTF8))
+            bom = len(file.content) - len(data)
+            if data:
+                yield _ChunkPart(file, self.layout, Chunk(data, 0, True), 0, bom, 0)
+            return
         with open_stream(self.file, self.layout.options) as stream:
             offset = max(self.start - cuts.margin, 0)
             if offset:
@@ -107,7 +114,7 @@ class FileRange(Part):
             chunker = Chunker(stream.read, cuts, self.file.path, offset)
             lines = 0
             for chunk in chunker.chunks(self.start, self.stop):
-                if self.file.size is None:
+                if self.file.size is None and self.file.format != "text":
                     chunk = chunk._replace(lines_before=lines)
                     lines += int(np.count_nonzero(as_array(chunk.data) == ord("\n")))
                 stored = len(chunk.data) + (0 if chunk.offset else stream.bom)
@@ -135,6 +142,6 @@ class _ChunkPart(Part):
         return len(self.chunk.data)
 
     def blocks(self) -> Iterator[Block]:
-        block = self.layout.block(self.file, self.chunk, self.skip, self.bom)
-        block.source_bytes = self.source_bytes
-        yield block
+        blocks = self.layout.blocks(self.file, self.chunk, self.skip, self.bom)
+        blocks[-1].source_bytes = self.source_bytes
+        yield from blocks

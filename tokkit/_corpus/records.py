@@ -1,30 +1,86 @@
-"""Takes the text out of a JSON record, and says what is wrong with one that has none."""
+"""Takes the text out of a record, and says what is wrong with one that has none."""
 
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from tokkit._corpus.options import ReadOptions
 from tokkit._runtime import limits
 from tokkit._runtime.errors import DataError
 
+BETWEEN_FIELDS = "\n\n"
 _KINDS = {type(None): "null", bool: "a boolean", list: "a list", dict: "an object"}
+_MISSING = object()
 
 
-def text_of(record: object, key: str) -> str:
-    """The document in a record. A record that is just a string is its own document.
+class BadRecord(NamedTuple):
+    fault: object  # the end of a sentence that starts with the record's place
+    place: str | None = None  # None if the record's number says where it is
 
-    If there is none, the `ValueError` holds the rest of a sentence, for `bad_record` to complete.
-    """
+
+Record = str | BadRecord
+
+
+def text_of(record: object, options: ReadOptions) -> Record:
+    """The document in a record. A record that is just a string is its own document."""
     if isinstance(record, str):
         return record
-    if not isinstance(record, dict):
-        raise ValueError(f"is {_KINDS.get(type(record), 'a number')}, not an object")
-    text = record.get(key)
-    if isinstance(text, str):
-        return text
-    keys = ", ".join(repr(name[:40]) for name in list(record)[:20]) or "none"
-    fault = f"has no key {key!r}"
-    if key in record:
-        fault = f"has {_KINDS.get(type(text), 'a number')} under {key!r}, not a string"
-    raise ValueError(
-        f"{fault} (its keys: {keys}). Name the key with Corpus(text_key=...) or --text-key"
-    )
+    if not isinstance(record, Mapping):
+        return BadRecord(f"is {_KINDS.get(type(record), 'a number')}, not an object")
+    texts = []
+    for key in options.keys:
+        value = _under(key, record)
+        if isinstance(value, bytes):
+            try:
+                value = value.decode(options.encoding, options.errors)
+            except UnicodeDecodeError:
+                return BadRecord(
+                    f"has bytes under {key!r} that are not {options.encoding}. For a binary "
+                    "column, use Corpus(encoding=...) or Corpus(errors=...)"
+                )
+        if not isinstance(value, str):
+            fault = f"has {_KINDS.get(type(value), 'a number')} under {key!r}, not a string"
+            return BadRecord(
+                f"{f'has no key {key!r}' if value is _MISSING else fault} (its keys: "
+                f"{_listed(record)}). Name the key with Corpus(text_key=...) or --text-key"
+            )
+        texts.append(value)
+    return BETWEEN_FIELDS.join(texts)
+
+
+def _under(key: str, record: object) -> object:
+    for name in ways_in(key) if isinstance(record, Mapping) else ():
+        assert isinstance(record, Mapping)
+        if name in record:
+            value = record[name]
+            if name != key and value is not None:
+                value = _under(key[len(name) + 1 :], value)
+            if value is not _MISSING:
+                return value
+    return _MISSING
+
+
+def ways_in(key: str) -> list[str]:
+    """The fields that could hold `a.b.c`, best first: `a.b.c`, `a.b` and `a`."""
+    return [key, *(key[:at] for at in reversed(range(len(key))) if key[at] == ".")]
+
+
+def accepted(
+    records: Iterable[Record], options: ReadOptions, place: Callable[[int], str], first: int = 0
+) -> Iterator[str | None]:
+    """Apply `skip_first` and `on_bad`. None stands for a bad record that is to be left out.
+
+    `first` is the index of the first record in its file. `place` words a record's number.
+    """
+    for number, record in islice(
+        enumerate(records, first + 1), max(options.skip_first - first, 0), None
+    ):
+        if isinstance(record, str):
+            yield record
+        elif options.on_bad == "skip":
+            yield None
+        else:
+            raise bad_record(record.place or place(number), record.fault)
 
 
 def bad_record(place: str, fault: object) -> DataError:
@@ -34,7 +90,23 @@ def bad_record(place: str, fault: object) -> DataError:
     )
 
 
-def too_long(place: str) -> DataError:
-    return DataError(
-        f"{place} has a record of over {limits.MAX_BLOCK_SIZE:,} bytes: split it into shorter ones"
+def no_column(source: str, key: str, names: Sequence[object], fault: str | None = None) -> str:
+    """The message for a table that has not exactly one column of text named `key`."""
+    fault = fault or f"has {'several columns named' if key in names else 'no column'} {key!r}"
+    return (
+        f"{source} {fault} (its columns: {_listed(names)}). "
+        "Name the column with Corpus(text_key=...) or --text-key"
     )
+
+
+def too_long(place: str, limit: str | None = None) -> DataError:
+    limit = limit or f"{limits.MAX_BLOCK_SIZE:,} bytes"
+    return DataError(f"{place} has a record of over {limit}: split it into shorter ones")
+
+
+def damaged(path: str, format: str, cause: object) -> DataError:
+    return DataError(f"{path} is cut off, damaged or not {format} ({cause}): fetch it again")
+
+
+def _listed(names: Iterable[object]) -> str:
+    return ", ".join(repr(str(name)[:40]) for name in islice(names, 20)) or "none"

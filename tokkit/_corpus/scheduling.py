@@ -11,11 +11,12 @@ and numpy and the kernels release the GIL. There are three reasons for processes
 """
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+from tokkit._corpus.chunks import TooLongForShare
 from tokkit._corpus.corpus import Corpus, parts, stored_size
 from tokkit._corpus.files import File, is_url
 from tokkit._corpus.parts import Group, Part, grouped
@@ -24,10 +25,12 @@ from tokkit._corpus.texts import in_smaller_parts
 from tokkit._pretokenize.cuts import Cutter
 from tokkit._pretokenize.splitter import Splitter
 from tokkit._runtime import limits
-from tokkit._runtime.errors import warn
-from tokkit._runtime.memory import Budget
+from tokkit._runtime.errors import log_from_main_process, warn
+from tokkit._runtime.memory import Budget, OverBudget
 from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Workers
+
+Result = TypeVar("Result")
 
 # Splitting holds the GIL for some of its time, so more threads than this gain little.
 MOST_THREADS = 6
@@ -67,7 +70,7 @@ def for_counting(corpus: Corpus, splitter: Splitter, resources: Resources) -> Sc
     if not resources.budget.was_given:
         workers = _with_many_cores(corpus, workers)
     if workers.client is None:
-        workers, cutter = _within(resources.budget, workers, cutter, workers.processes)
+        workers, cutter = _within(resources.budget, corpus, workers, cutter, workers.processes)
 
     even_size = (stored_size(corpus) or 0) // (TASKS_PER_WORKER * workers.count)
     if workers.independent:
@@ -97,7 +100,7 @@ def for_encoding(
 
 def for_mining(corpus: Corpus, cutter: Cutter, resources: Resources) -> Schedule:
     workers = _workers(resources, holds_the_gil=True)
-    workers, cutter = _within(resources.budget, workers, cutter, as_processes=True)
+    workers, cutter = _within(resources.budget, corpus, workers, cutter, as_processes=True)
     return Schedule(workers, short_tasks(parts(corpus, cutter)))
 
 
@@ -108,6 +111,19 @@ def for_sharding(
     workers = _workers(resources, holds_the_gil=splitter.holds_the_gil)
     # A process takes a whole unit, so it takes many units to keep more cores busy than threads do.
     return _with_many_cores(corpus, workers, least_bytes=TASKS_PER_WORKER * unit_bytes)
+
+
+def alone_if_needed(
+    job: Callable[[Resources], Result], corpus: Corpus, resources: Resources
+) -> Result:
+    """Run a job. If the workers' shares of memory are too small for it, run it again on one."""
+    try:
+        return job(resources)
+    except (OverBudget, TooLongForShare):
+        if resources.client or resources.threads().count == 1 or stored_size(corpus) is None:
+            raise
+    log_from_main_process("memory is too short for several workers, so the job starts again on one")
+    return job(replace(resources, max_workers=1))
 
 
 def short_tasks(whole_parts: Iterable[Part]) -> Iterator[Part]:
@@ -153,13 +169,17 @@ def _tasks(whole_parts: Iterable[Part], size: int, largest_whole: int = 0) -> It
 
 
 def _within(
-    budget: Budget, workers: Workers, cutter: Cutter, as_processes: bool
+    budget: Budget, corpus: Corpus, workers: Workers, cutter: Cutter, as_processes: bool
 ) -> tuple[Workers, Cutter]:
     """Limit the number of workers, and the length of uncut text, to what memory allows."""
     # A worker process loads its own interpreter, so it needs twice the memory of a thread.
     most = budget.most_workers() // (2 if as_processes else 1)
     workers = replace(workers, count=min(workers.count, max(most, 1)))
-    return workers, replace(cutter, longest=budget.longest_uncut_text(workers.count))
+    each = budget.longest_uncut_text(workers.count)
+    if stored_size(corpus) is not None:  # `alone_if_needed` can start this job again.
+        return workers, replace(cutter, longest=each)
+    workers = replace(workers, is_too_large=lambda task: task.size > each)
+    return workers, replace(cutter, longest=budget.longest_uncut_text(1))
 
 
 def _with_many_cores(corpus: Corpus, workers: Workers, least_bytes: int = 0) -> Workers:

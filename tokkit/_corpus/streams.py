@@ -2,21 +2,25 @@
 
 import codecs
 import importlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any, BinaryIO, Protocol
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from tokkit._corpus.chunks import Chunk
-from tokkit._corpus.files import File
+from tokkit._corpus.files import File, OpenFile
+from tokkit._corpus.forward import ForwardReader
 from tokkit._corpus.options import ReadOptions
 from tokkit._pretokenize.surrogates import Utf8Stream
 from tokkit._runtime.arrays import as_array
 from tokkit._runtime.errors import DataError
 
 _PAGE = 4096  # `check_utf8` skips ASCII text in steps of this many bytes.
+_MOST_DECODED_WHOLE = 1 << 15  # For so few bytes, decoding costs less than the calls to numpy do.
 _READ_SIZE = 1 << 16  # how many compressed bytes are read at once
+
+Read = Callable[[int], bytes]
 
 
 class Stream:
@@ -26,9 +30,7 @@ class Stream:
     the length of the BOM that was dropped, or 0.
     """
 
-    def __init__(
-        self, file: File, options: ReadOptions, stored: BinaryIO, raw: "_Readable"
-    ) -> None:
+    def __init__(self, file: File, options: ReadOptions, stored: BinaryIO, raw: Read) -> None:
         self._file, self._options, self._stored, self._raw = file, options, stored, raw
         self._decoder = None
         self._utf8 = Utf8Stream()  # Decoding UTF-7 can give surrogates.
@@ -60,8 +62,7 @@ class Stream:
 
     def _read(self, size: int) -> bytes:
         while True:
-            with _decompression_errors(self._file):
-                data = self._raw.read(size)
+            data = self._raw(size)
             self._raw_bytes += len(data)
             if self._decoder is None:
                 return data
@@ -71,10 +72,6 @@ class Stream:
                 raise undecodable(self._file, self._options, error, self._raw_bytes) from None
             if (utf8 := self._utf8.encode(text, final=not data)) or not data:
                 return utf8
-
-
-class _Readable(Protocol):
-    def read(self, size: int, /) -> bytes: ...
 
 
 class _StrictDecompressor:
@@ -108,21 +105,59 @@ class _StrictDecompressor:
 
 @contextmanager
 def open_stream(file: File, options: ReadOptions) -> Iterator[Stream]:
+    with file.open() as stored, _decompressed(file, stored) as read:
+        yield Stream(file, options, stored, read)
+
+
+@contextmanager
+def open_decompressed(file: File) -> Iterator[Read]:
+    """Give the function that reads the file's bytes, decompressed but otherwise as they are."""
+    with file.open() as stored, _decompressed(file, stored) as read:
+        yield read
+
+
+def open_seekable(file: File, what: str) -> AbstractContextManager[BinaryIO]:
+    """Open a file of a format that has its index at its end."""
+    if file.size is None or file.compression:
+        raise DataError(
+            f"{file.path} is a pipe, a compressed file or a huge member of an archive, and {what} "
+            "can't be read from those: save or unpack it as a plain file"
+        )
+    return file.open()
+
+
+def first_bytes(file: File, size: int) -> bytes:
+    """The start of the decompressed file. For a pipe, that is possible only once it is open."""
+    if isinstance(file, OpenFile) and file.reader:
+        return file.reader.peek(size)
+    with open_decompressed(file) as read:
+        return ForwardReader(read).peek(size)
+
+
+@contextmanager
+def _decompressed(file: File, stored: BinaryIO) -> Iterator[Read]:
+    if not file.compression:
+        yield stored.read
+        return
+    if file.size == 0:
+        raise DataError(
+            f"{file.path} is empty, so it is not {file.compression} data: fetch it again"
+        )
     with ExitStack() as stack:
-        stored = stack.enter_context(file.open())
-        raw: _Readable = stored
-        if file.compression and file.size == 0:
-            raise DataError(
-                f"{file.path} is empty, so it is not {file.compression} data: fetch it again"
-            )
         if file.compression in ("bz2", "xz"):
-            raw = _StrictDecompressor(stored, file.compression)
-        elif file.compression:
+            unchecked: Read = _StrictDecompressor(stored, file.compression).read
+        else:
             from xopen import xopen
 
             with _decompression_errors(file):
-                raw = stack.enter_context(xopen(stored, "rb", threads=0, format=file.compression))
-        yield Stream(file, options, stored, raw)
+                opened = xopen(stored, "rb", threads=0, format=file.compression)
+                unchecked = stack.enter_context(opened).read
+
+        def read(size: int) -> bytes:
+            with _decompression_errors(file):
+                return unchecked(size)
+
+        yield read
 
 
 @contextmanager
@@ -130,7 +165,7 @@ def _decompression_errors(file: File) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # Each decompressor has exception classes of its own.
-        if not file.compression or isinstance(error, MemoryError) or getattr(error, "errno", None):
+        if isinstance(error, MemoryError | DataError) or getattr(error, "errno", None):
             raise
         raise DataError(
             f"{file.path} is cut off, damaged or not {file.compression} data ({error}): "
@@ -166,9 +201,12 @@ def check_utf8(file: File, options: ReadOptions, chunk: Chunk, bom: int) -> None
     ASCII, and only those are decoded.
     """
     data = chunk.data
-    not_ascii = np.maximum.reduceat(as_array(data), np.arange(0, len(data), _PAGE)) >= 0x80
-    edges = np.flatnonzero(np.diff(not_ascii, prepend=False, append=False)) * _PAGE
-    for start, end in edges.reshape(-1, 2).tolist():
+    runs = [[0, len(data)]]
+    if len(data) > _MOST_DECODED_WHOLE:
+        not_ascii = np.maximum.reduceat(as_array(data), np.arange(0, len(data), _PAGE)) >= 0x80
+        edges = np.flatnonzero(np.diff(not_ascii, prepend=False, append=False)) * _PAGE
+        runs = edges.reshape(-1, 2).tolist()
+    for start, end in runs:
         try:
             data[start:end].decode()
         except UnicodeDecodeError as error:

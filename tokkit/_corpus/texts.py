@@ -10,6 +10,7 @@ import numpy as np
 from tokkit._corpus.chunks import Chunk, Chunker
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.parts import Part
+from tokkit._corpus.records import BadRecord, bad_record
 from tokkit._pretokenize.blocks import DOCUMENT_END, Block
 from tokkit._pretokenize.cuts import Cutter
 from tokkit._pretokenize.surrogates import to_utf8
@@ -115,6 +116,8 @@ def _checked(texts: Iterable[object], options: ReadOptions) -> Iterator[str | No
             yield text
         elif options.on_bad == "skip":
             yield None
+        elif isinstance(text, BadRecord):
+            raise bad_record(f"document {index} (counting from 0)", text.fault)
         else:
             raise DataError(
                 f"document {index} (counting from 0) is of type {type(text).__name__}, not str. "

@@ -1,6 +1,7 @@
 """Counts the words of a corpus. This is the only pass over the text that training needs."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from tokkit._corpus import scheduling
 from tokkit._corpus.corpus import Corpus, CorpusLike, as_corpus, stored_size, warn_of_bad_records
@@ -85,7 +86,11 @@ def words_to_train_on(
 def _count(
     corpus: Corpus, pipeline: TextPipeline, resources: Resources, for_merging: bool = False
 ) -> Words:
-    splitter = Splitter(pipeline)
+    count = partial(_count_on, corpus, Splitter(pipeline), for_merging)
+    return scheduling.alone_if_needed(count, corpus, resources)
+
+
+def _count_on(corpus: Corpus, splitter: Splitter, for_merging: bool, resources: Resources) -> Words:
     workers, tasks = scheduling.for_counting(corpus, splitter, resources)
     with resources.meter("counting words", "bytes", stored_size(corpus), workers.count) as meter:
         counter = WordCounter(splitter, workers, resources.budget, meter)

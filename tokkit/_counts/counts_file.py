@@ -24,7 +24,7 @@ from tokkit._runtime.atomic_files import StrPath, atomic_write
 from tokkit._runtime.errors import DataError
 
 SIGNATURE = b"\x89tokkit word counts\n"  # not UTF-8, so it can't be mistaken for a corpus
-VERSION = 1
+VERSION = 2
 _MAX_HEADER_BYTES = 1 << 26
 _STORED: Accepted = {
     TextPipeline: ("pattern", "added_tokens", "normalizers"),
@@ -38,7 +38,9 @@ class Header(msgspec.Struct):
     normalize: tuple[str, ...]
     special_tokens: tuple[str, ...]
     words: Annotated[int, msgspec.Meta(ge=0)] = 0
-    crc32: int = 0  # of all that follows the header
+    # This must come last. It covers the line before it, and all that follows the line. In version 1
+    # it covers only what follows.
+    crc32: int = 0
 
 
 def is_counts_file(path: str) -> bool:
@@ -58,11 +60,16 @@ def write(path: StrPath, words: Words, pipeline: TextPipeline) -> None:
     words = Words.of([unsorted[index] for index in order], words.counts[order])
     arrays = words.counts, np.diff(words.offsets), words.data
     header.words, header.crc32 = len(words.counts), 0
+    header.crc32 = _crc_of_header(msgspec.json.encode(header))
     for array in arrays:
         header.crc32 = zlib.crc32(array.data, header.crc32)
     with atomic_write(path) as file:
         file.write(SIGNATURE + msgspec.json.encode(header) + b"\n")
         file.writelines(array.data for array in arrays)
+
+
+def _crc_of_header(line: bytes) -> int:
+    return zlib.crc32(line.rpartition(b'"crc32"')[0])
 
 
 def read(path: StrPath) -> tuple[Words, TextPipeline]:
@@ -77,7 +84,8 @@ def read(path: StrPath) -> tuple[Words, TextPipeline]:
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             raise damaged from None
         body = file.read()
-    if len(body) < 16 * header.words or zlib.crc32(body) != header.crc32:
+    crc32 = zlib.crc32(body, 0 if header.version == 1 else _crc_of_header(line))
+    if len(body) < 16 * header.words or crc32 != header.crc32:
         raise damaged
     counts, lengths = np.frombuffer(body, "<i8", 2 * header.words).reshape(2, header.words)
     data = np.frombuffer(body, np.uint8)[16 * header.words :]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, replace
-from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -15,6 +14,7 @@ from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.patterns import pattern_name
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import warn
+from tokkit._runtime.forks import cached_property
 
 # Counts can serve a pipeline that differs from theirs in these fields, and in no other. An added
 # token that was not cut out matters only if it occurs in the text, so that gets just a warning.

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from tokkit._corpus import scheduling
-from tokkit._corpus.corpus import Corpus
+from tokkit._corpus.corpus import Corpus, of_strings
 from tokkit._corpus.scanning import scan
 from tokkit._encoding.encoding import Encoding
 from tokkit._encoding.missing_bytes import in_corpus, try_block
@@ -33,7 +33,7 @@ def encode_batch(
     # Memory that is never written costs nothing, so a generous guess saves growing the array.
     ids, size = np.empty(characters, np.int32), 0
     offsets = [np.zeros(1, np.int64)]
-    for new, ends in encode_corpus(encoding, Corpus.from_texts(texts), resources, characters):
+    for new, ends in encode_corpus(encoding, of_strings(texts), resources, characters):
         if size + len(new) > len(ids):
             ids, full = np.empty(2 * (size + len(new)), np.int32), ids
             ids[:size] = full[:size]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 from tokkit._encoding.missing_bytes import in_block, says_where
 from tokkit._encoding.segmenters import segmenter_for
@@ -19,6 +19,7 @@ from tokkit._pretokenize.surrogates import to_utf8, without_surrogates
 from tokkit._runtime.allocator import keep_freed_memory
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.errors import check_fraction, check_integer
+from tokkit._runtime.forks import cached_property
 from tokkit._runtime.lender import Lender
 from tokkit._runtime.randomness import fresh_seed
 

@@ -1,10 +1,10 @@
 """Looks tokens up by their names, which is how tokenizer files write them: `Ġthe` for ` the`."""
 
-from functools import cached_property
 from operator import index
 from typing import SupportsIndex
 
 from tokkit._model import Model
+from tokkit._runtime.forks import cached_property
 
 
 class Names:

@@ -126,7 +126,8 @@ cdef class Decoder:
 
     cdef int append_any(self, Output* output, ids) except -1:
         if type(ids) is list:
-            return self.append_list(output, ids)
+            with cython.critical_section(ids):  # Without a GIL, another thread could free an item.
+                return self.append_list(output, ids)
         if type(ids) is tuple:
             return self.append_each(output, ids)
         if not hasattr(ids, "__iter__") or getattr(ids, "ndim", 1) != 1:

@@ -23,7 +23,7 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from tokkit._kernels.dropout cimport Dropout, scramble
-from tokkit._kernels.native cimport checked, likely, new_table, prefetch, reserve
+from tokkit._kernels.native cimport HAS_GIL, checked, likely, new_table, prefetch, reserve
 from tokkit._kernels.word_cache cimport (
     MAX_LENGTH, Entry, WordCache, candidate, entry_at, find, free_cache, home, make_recent,
     make_room, remember, start_cache,
@@ -68,7 +68,8 @@ cdef struct Gaps:
 
 
 # The Python int of each id that has been returned. Making and freeing a new one for each token
-# would take longer than finding the token. The GIL guards this table.
+# would take longer than finding the token. The GIL guards this table, so free-threaded Python,
+# where threads would also contend for the ints' reference counts, does without it.
 cdef PyObject** shared_ints = <PyObject**>new_table(SHARED_INTS * sizeof(PyObject*))
 
 
@@ -82,7 +83,7 @@ cdef list as_list(const int32_t* ids, Py_ssize_t size):
             for token in ids[i:min(i + INTS_AT_ONCE, size)]:
                 prefetch(shared_ints[token & SHARED_INTS - 1])
         token = ids[i]
-        if likely(0 <= token < SHARED_INTS):
+        if likely(HAS_GIL and 0 <= token < SHARED_INTS):
             if not likely(shared_ints[token] != NULL):
                 shared_ints[token] = new_int(token)
             item = shared_ints[token]
@@ -283,6 +284,7 @@ cdef class Encoder:
         """Return the ids of words that are `str` or `bytes`, as a list.
 
         No Python code can run while this uses the cache, so threads may share one encoder for it.
+        Where there is no GIL, the critical section makes them take turns.
         """
         cdef int32_t* ids = NULL
         cdef Py_ssize_t size = 0, capacity = 0, length
@@ -295,7 +297,8 @@ cdef class Encoder:
                     PyBytes_AsStringAndSize(item, &data, &length)
                 if length:
                     ids = <int32_t*>reserve(ids, &capacity, size + length + SLACK, sizeof(int32_t))
-                    size += self.encode_word(Word(<uint8_t*>data, length, ids + size, 0))
+                    with cython.critical_section(self):
+                        size += self.encode_word(Word(<uint8_t*>data, length, ids + size, 0))
             return as_list(ids, size)
         finally:
             free(ids)
@@ -318,8 +321,9 @@ cdef class Encoder:
         try:
             starts_by_byte(data, length, starts, characters, step, bits)
             rewind_batch(&batch, length, bits)
-            while next_batch(&batch):
-                size = self.encode_batch(data, &batch, &none, ids, size)
+            with cython.critical_section(self):
+                while next_batch(&batch):
+                    size = self.encode_batch(data, &batch, &none, ids, size)
             return as_list(ids, size)
         finally:
             free(bits)

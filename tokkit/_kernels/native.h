@@ -14,6 +14,12 @@
 
 #define TK_GOLDEN_RATIO 0x9E3779B97F4A7C15ULL
 
+#ifdef Py_GIL_DISABLED
+#define TK_HAS_GIL 0
+#else
+#define TK_HAS_GIL 1
+#endif
+
 #ifdef _MSC_VER
 #include <intrin.h>
 #ifdef _M_X64

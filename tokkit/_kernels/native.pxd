@@ -5,6 +5,7 @@ from libc.stdlib cimport calloc, realloc
 
 
 cdef extern from "native.h" nogil:
+    const bint HAS_GIL "TK_HAS_GIL"
     const uint64_t GOLDEN_RATIO "TK_GOLDEN_RATIO"  # multiplying by it is a cheap hash
     # gcc may delete a call to a function that only prefetches, unless it has inlined it first. So
     # keep such functions tiny.

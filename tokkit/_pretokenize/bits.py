@@ -96,7 +96,9 @@ def positions(bits: Bits) -> Indices:
         if np.count_nonzero(is_occupied) < share * len(units):
             occupied = is_occupied.nonzero()[0]
             found = _all_positions(units.take(occupied))
-            return (occupied.take(found >> shift) << shift) | (found & ((1 << shift) - 1))
+            firsts: Indices = occupied.take(found >> shift) << shift
+            found &= (1 << shift) - 1
+            return found | firsts
     return _all_positions(bits)
 
 

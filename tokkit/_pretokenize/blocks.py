@@ -34,6 +34,8 @@ class Block:
     bad_records: int = 0  # how many were skipped
     plain_text: bool = False  # whether it came from a plain-text file, and not from records
     start: Start = Start.DOCUMENT  # or AT_CUT, if it continues the document of the block before
+    # Whether the text is for validation. None leaves that to be drawn for each document.
+    held_out: bool | None = None
 
     @classmethod
     def of(cls, documents: Iterable[str]) -> "Block":
@@ -42,7 +44,7 @@ class Block:
 
     @classmethod
     def joined(cls, blocks: list["Block"]) -> "Block":
-        """One block for several that follow one another, and that agree in `plain_text`."""
+        """One block for several that follow one another, and of which each `can_join` the next."""
         if len(blocks) == 1:
             return blocks[0]
         return cls(
@@ -52,7 +54,13 @@ class Block:
             sum(block.bad_records for block in blocks),
             blocks[0].plain_text,
             blocks[0].start,
+            blocks[0].held_out,
         )
+
+    def can_join(self, other: "Block") -> bool:
+        """An empty block can't come first, because its `start` would hide that of the next."""
+        same_kind = (self.plain_text, self.held_out) == (other.plain_text, other.held_out)
+        return same_kind and bool(self.data)
 
     def texts(self) -> list[str]:
         """The documents as strings. The block must hold whole documents."""

@@ -11,11 +11,11 @@ can still divide it, with `last_from_start`.
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Protocol
 
 from tokkit._pretokenize.literals import Literals
 from tokkit._pretokenize.normalizers import Normalize
+from tokkit._runtime.forks import cached_property
 
 NO_LITERALS = Literals(())
 
@@ -54,12 +54,14 @@ class Cutter:
     # none follows an added token, and one that follows a separator always starts a document.
     has_edges: bool = False
     longest: int | None = None  # the most bytes without a cut, if memory allows fewer than usual
+    least_margin: int = 0  # for a reader that needs to see more of the text before each chunk
 
     @cached_property
     def margin(self) -> int:
         """How many bytes on each side of a place decide whether it is a cut."""
         texts = [*self.separator.texts, *self.tokens.texts, *self.normalized_tokens.texts]
-        return 16 + 4 * max((len(text.encode()) for text in texts), default=0)
+        longest = max((len(text.encode()) for text in texts), default=0)
+        return max(16 + 4 * longest, self.least_margin)
 
     def find(self, data: bytes | bytearray, start: int, stop: int, offset: int = 0) -> int | None:
         """The first cut in `range(start, stop)`.

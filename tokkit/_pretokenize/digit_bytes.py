@@ -7,7 +7,6 @@ beyond ASCII have names such as `²` and `¼`, which count as digits. So `ü`, w
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from tokkit._pretokenize.bits import Bits, pack
 from tokkit._pretokenize.blocks import FIRST_GAP_BYTE
 from tokkit._pretokenize.pattern import Pattern
 from tokkit._runtime.arrays import as_array
+from tokkit._runtime.forks import cached_property
 
 # This stands for the split in a chain. The comment tells it from a pattern for characters.
 DIGIT_BYTES = r"(?#bytes)[0-9\xb2\xb3\xb9\xbc-\xbe]+"

@@ -6,7 +6,6 @@ Where matches overlap, the leftmost wins, and then the longest. With the strings
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from itertools import takewhile
 
 import numpy as np
@@ -17,6 +16,7 @@ from tokkit._pretokenize.literal_trie import NO_MATCH, LiteralTrie
 from tokkit._pretokenize.many_literals import ManyLiterals
 from tokkit._pretokenize.sieve import Sieve
 from tokkit._runtime.arrays import Bytes, Indices, as_array
+from tokkit._runtime.forks import cached_property
 
 _BYTES_AT_ONCE = 16  # how much of the common prefix one step compares, at every candidate
 

@@ -9,10 +9,10 @@ import re
 import sys
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 
 from tokkit._pretokenize.heads import FewHeads, ManyHeads, heads_of
 from tokkit._pretokenize.sieve import WIDEST, Sieve
+from tokkit._runtime.forks import cached_property
 
 _SHORT_TEXT = 256  # For more characters than this, the sieve is quicker than `ManyHeads`.
 _WINDOW = 1 << 13  # how many characters are sifted at once, so that `search` can stop early

@@ -7,7 +7,7 @@ block is then split with a few operations on masks, which is faster than the aut
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from operator import or_
 
 import numpy as np
@@ -20,6 +20,7 @@ from tokkit._pretokenize.pattern import Pattern
 from tokkit._pretokenize.scanner import Scanner
 from tokkit._pretokenize.stand_ins import Leads
 from tokkit._runtime.arrays import Bytes, as_array
+from tokkit._runtime.forks import cached_property
 
 OTHER = "x"  # the class of all characters that are in no other
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import regex
@@ -12,6 +11,7 @@ from tokkit._pretokenize import by_regex
 from tokkit._pretokenize.bits import Bits
 from tokkit._pretokenize.classes import BlockClasses
 from tokkit._pretokenize.masks import Rule
+from tokkit._runtime.forks import cached_property
 
 if TYPE_CHECKING:
     from tokkit._pretokenize.automata.automata import Automata

@@ -10,7 +10,6 @@ step can work on text in two forms, and must treat both alike:
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -36,6 +35,7 @@ from tokkit._runtime import limits
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.errors import log_from_main_process
 from tokkit._runtime.escaping import printable
+from tokkit._runtime.forks import cached_property
 
 
 class Step(Protocol):

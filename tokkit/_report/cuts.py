@@ -1,10 +1,10 @@
 """Cuts that suit several tokenizers at once, so that a corpus is read only once."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import cycle
 
 from tokkit._pretokenize.cuts import Cutter
+from tokkit._runtime.forks import cached_property
 
 
 @dataclass(frozen=True)

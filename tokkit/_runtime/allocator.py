@@ -17,8 +17,14 @@ def keep_freed_memory() -> None:
     buffer, so it takes no physical memory.
     """
     np.empty(16 << 20, np.uint8)
-    # Dask starts its workers with this variable set, which stops glibc from adapting. There we set
-    # the two thresholds ourselves.
+
+
+def override_malloc_settings() -> None:
+    """Keep freed memory even if the variable below stops glibc from adapting.
+
+    This overrules the user for the whole process, so it is only for workers that we started.
+    """
+    keep_freed_memory()
     if sys.platform == "linux" and "MALLOC_TRIM_THRESHOLD_" in os.environ:
         import ctypes
 

@@ -1,21 +1,29 @@
 """Writes a file so that it ends up either complete or unchanged."""
 
 import errno
+import glob
 import os
 import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from tokkit._runtime.file_locks import locked
+
 StrPath = str | os.PathLike[str]
+
+_SECONDS_TO_LOCK = 0.1
+_STALE_SECONDS = 3600  # Without locks, a temporary file counts as left over when it is this old.
 
 
 @contextmanager
-def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
+def atomic_write(path: StrPath, *, clear_leftovers: bool = True) -> Iterator[BinaryIO]:
     """Yield a temporary file, which replaces `path` if the `with` ends without an exception.
 
-    The path "-" means stdout.
+    The path "-" means stdout. Clearing what killed writes left lists the folder, so whoever writes
+    very many files into one folder should do that once instead.
     """
     if os.fspath(path) in ("-", "/dev/stdout"):
         yield sys.stdout.buffer
@@ -28,15 +36,19 @@ def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
         return
     target = _file_to_replace(Path(path))
     target.parent.mkdir(parents=True, exist_ok=True)
+    if clear_leftovers:
+        _clear_leftovers(target)
     partial = target.with_name(f".{target.name}.{os.urandom(4).hex()}.partial")
     try:
-        with open(partial, "x+b") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        with suppress(FileNotFoundError):
-            partial.chmod(target.stat().st_mode & 0o777)
-        os.replace(partial, target)
+        with ExitStack() as until_replaced:
+            with open(partial, "x+b") as file:
+                until_replaced.enter_context(locked(partial))
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            with suppress(FileNotFoundError):
+                partial.chmod(target.stat().st_mode & 0o777)
+            os.replace(partial, target)
     except OSError as error:
         # The error should name the user's path, not the temporary file.
         if error.errno and error.filename in (None, str(partial)):
@@ -44,6 +56,19 @@ def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _clear_leftovers(target: Path) -> None:
+    """Delete the temporary files of earlier writes to `target` that were killed."""
+    for path in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 8}.partial"):
+        with suppress(OSError):
+            status = path.stat()
+            # A writer locks its file just after it makes it, and before it writes anything.
+            if not status.st_size and time.time() - status.st_mtime < _SECONDS_TO_LOCK:
+                time.sleep(_SECONDS_TO_LOCK)
+            with locked(path) as is_free:
+                if is_free or (is_free is None and time.time() - status.st_mtime > _STALE_SECONDS):
+                    path.unlink()
 
 
 def _file_to_replace(path: Path) -> Path:

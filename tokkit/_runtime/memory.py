@@ -4,16 +4,14 @@ The estimates are upper bounds for the whole process. They were measured on text
 are distinct.
 """
 
-import os
 import re
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.errors import check_integer, warn
+from tokkit._runtime.machine import machine_memory
 
 MB = 10**6
 _SMALLEST_BUDGET = 300 * MB
@@ -30,6 +28,10 @@ _ADVICE_WITHOUT_BUDGET = (
     "is enough to fit"
 )
 _SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([kmgt])(i?)b?|b?)\s*", re.IGNORECASE)
+
+
+class OverBudget(MemoryError):
+    """Raised from an estimate, before the memory has really run out."""
 
 
 @dataclass(frozen=True)
@@ -63,9 +65,9 @@ class Budget:
         return max((self.limit // 2 - _INTERPRETER) // _PER_WORKER, 1)
 
     def longest_uncut_text(self, workers: int) -> int:
-        """The most bytes of text without a cut that a worker may hold.
+        """The most bytes of text without a cut that each of so many workers may hold at once.
 
-        Splitting such text takes up to ten times its size, and every worker may be doing so.
+        Splitting such text takes up to ten times its size.
         """
         return (self.limit - _INTERPRETER) // (10 * workers)
 
@@ -95,7 +97,7 @@ class Budget:
     def exceeded(self, cause: str) -> MemoryError:
         """Make the error for a job that doesn't fit, with advice on how to make it fit."""
         last_advice = "Or raise max_memory" if self.was_given else _ADVICE_WITHOUT_BUDGET
-        return MemoryError(f"{cause}: that is too much for {self}. {_ADVICE}. {last_advice}")
+        return OverBudget(f"{cause}: that is too much for {self}. {_ADVICE}. {last_advice}")
 
     def least_count(self, lengths: Indices, counts: Indices, cost: "Cost", most_bytes: int) -> int:
         """How often a word must occur to be trained on. The answer is 1 if all the words fit.
@@ -143,22 +145,3 @@ class Cost:
     per_byte: int  # for each byte of the distinct words
     per_word: int  # for each distinct word
     fixed: int  # whatever the words are
-
-
-def machine_memory() -> int:
-    """The physical memory or, if it is lower, the limit of the container that we run in."""
-    limits = [2**62]
-    with suppress(AttributeError, ValueError, OSError):
-        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-    with suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
-            _, controllers, group = line.split(":", 2)
-            # Version 1 of cgroups names its controllers, and version 2 doesn't. A limit on any
-            # enclosing group applies too.
-            name = "memory.limit_in_bytes" if controllers else "memory.max"
-            for folder in Path(group), *Path(group).parents:
-                with suppress(OSError, ValueError):
-                    limits.append(
-                        int(Path(f"/sys/fs/cgroup/{controllers}{folder}/{name}").read_text())
-                    )
-    return min(limits)

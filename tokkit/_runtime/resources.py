@@ -1,12 +1,13 @@
 """`Resources`: what a job may use, and whom it tells about its progress."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from tokkit._runtime.errors import check_integer
+from tokkit._runtime.forks import cached_property
+from tokkit._runtime.machine import usable_cores
 from tokkit._runtime.memory import Budget
 from tokkit._runtime.progress import Meter, ProgressOption
-from tokkit._runtime.workers import MAX_WORKERS, Client, Workers, usable_cores
+from tokkit._runtime.workers import MAX_WORKERS, Client, Workers
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
-from tokkit._runtime.allocator import keep_freed_memory
+from tokkit._runtime.allocator import keep_freed_memory, override_malloc_settings
 from tokkit._runtime.interrupts import ctrl_c_delayed, ctrl_c_hidden_from_children
 
 Task = TypeVar("Task")
@@ -41,6 +41,8 @@ class Workers:
     independent: bool = False
     # The client, if the processes are those of a Dask cluster.
     client: Client | None = None
+    # Tells the tasks that need so much memory that the calling thread must run them, one at a time.
+    is_too_large: Callable[[Any], bool] | None = None
 
     def as_processes(self, *, independent: bool = False) -> "Workers":
         """The same number of workers, as processes.
@@ -112,11 +114,19 @@ class Workers:
                     pending.remove(future)
                     yield future.result()
                 while_waiting()
+        except Exception as error:
+            if type(error).__name__ == "KilledWorker":  # Dask's, which we don't import
+                raise _worker_was_killed() from None
+            raise
         finally:
             for future in pending if self.client else ():
                 future.cancel()
 
     def _submit(self, executor: Executor, function: Callable[[Task], Result], task: Task) -> Any:
+        if self.is_too_large and self.is_too_large(task):
+            done: Future[Result] = Future()
+            done.set_result(function(task))
+            return done
         with self._uninterrupted():
             return executor.submit(function, task)
 
@@ -130,6 +140,7 @@ class Workers:
             # Unlike multiprocessing, loky neither forks nor imports __main__ again. The user's
             # script therefore needs no `if __name__ == "__main__"` guard.
             from loky import ProcessPoolExecutor
+            from loky.process_executor import TerminatedWorkerError
 
             with ctrl_c_delayed():
                 processes = ProcessPoolExecutor(
@@ -140,6 +151,8 @@ class Workers:
                 with ctrl_c_delayed(), ctrl_c_hidden_from_children():
                     processes.submit(int)  # The first task starts the workers.
                 yield processes
+            except TerminatedWorkerError:
+                raise _worker_was_killed() from None
             finally:
                 with ctrl_c_delayed():
                     processes.shutdown(kill_workers=True)
@@ -151,10 +164,11 @@ class Workers:
                 threads.shutdown(wait=False, cancel_futures=True)
 
 
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+def _worker_was_killed() -> MemoryError:
+    return MemoryError(
+        "a worker process was killed, most likely for lack of memory: lower max_workers= "
+        "(--workers), or on a cluster give each worker more memory"
+    )
 
 
 def _may_start_processes() -> bool:
@@ -166,7 +180,7 @@ def _may_start_processes() -> bool:
 
 def _set_up_process(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent process handles Ctrl-C.
-    keep_freed_memory()
+    override_malloc_settings()
     if sys.platform != "win32":  # There, a process keeps the number of a parent that has died.
         threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
 

@@ -16,6 +16,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from tokkit._corpus.corpus import Corpus
+from tokkit._corpus.in_memory import is_whole
 from tokkit._runtime.arrays import Ids
 from tokkit._runtime.errors import check_integer, warn
 from tokkit._runtime.randomness import permutation
@@ -110,8 +112,8 @@ def batch_sampler(
     pass.
 
     Args:
-        documents: a list or an iterator of strings, or a `Corpus`. An iterator lasts for only one
-            pass.
+        documents: a list or an iterator of strings, a table, or a `Corpus`. An iterator lasts for
+            only one pass.
         splitter: the `TextSplitter` that encodes each document and divides it into windows.
         batch_size: the number of windows in a batch. The last batch may have fewer.
         buffer_size: how many batches a background thread prepares ahead of your loop.
@@ -136,6 +138,8 @@ def batch_sampler(
     """
     if isinstance(documents, str | bytes | os.PathLike):
         raise TypeError("documents must be a list or an iterator of strings, or a Corpus")
+    if is_whole(documents):
+        documents = Corpus.from_texts(documents)
     if not isinstance(splitter, TextSplitter):
         raise TypeError("splitter must be a TextSplitter: use TextSplitter(tokenizer=...)")
     check_integer("buffer_size", buffer_size, 1)

@@ -4,7 +4,7 @@ import hashlib
 
 import msgspec
 
-from tokkit._corpus.corpus import Corpus, stored_size
+from tokkit._corpus.corpus import Corpus, files_of, stored_size
 from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
 from tokkit._model import (
@@ -23,6 +23,8 @@ from tokkit._model.joining import JOINING_FIELDS
 from tokkit._model.normalizers import NORMALIZER_FIELDS
 from tokkit._model.template import TEMPLATE_FIELDS
 from tokkit.data._tex import clean_tex
+
+_DIGITS = 8
 
 # What `of_tokenizer` takes account of. A new field must join the digest only when it is in use,
 # because the fingerprints of existing tokenizers are stored in users' manifests.
@@ -82,13 +84,39 @@ def of_inputs(corpus: Corpus) -> str:
     return digest.hexdigest()
 
 
+def of_each_file(corpus: Corpus) -> str:
+    """A few hex digits for each file, one after the other."""
+    return "".join(map(_of_file, files_of(corpus)))
+
+
+def difference(before: str, corpus: Corpus) -> str | None:
+    """Says how a corpus differs from the one that `of_each_file` gave `before` for."""
+    known = {before[at : at + _DIGITS] for at in range(0, len(before), _DIGITS)}
+    files = files_of(corpus)
+    if not known:
+        return None
+    if new := next((file for file in files if _of_file(file) not in known), None):
+        return f"{new.path} is new, or has another size or modification time"
+    if len(files) * _DIGITS < len(before):
+        return "a file is gone"
+    return "the files are the same, but not their order or the options for reading them"
+
+
+def _of_file(file: File) -> str:
+    facts = (file.name, file.size, file.stamp) if file.size is not None else None
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:_DIGITS]
+
+
 def covers(corpus: Corpus) -> bool:
     """Whether `of_inputs` would notice a change in the corpus.
 
-    It can't tell whether a pipe, documents in memory or the user's `clean` function has changed.
+    It can't tell whether a pipe, documents in memory, the user's `clean` function, or a remote file
+    without a stamp has changed.
     """
-    cleaners = (options.clean for _, options in corpus._sources)
-    return stored_size(corpus) is not None and all(clean in (None, clean_tex) for clean in cleaners)
+    return stored_size(corpus) is not None and all(
+        options.clean in (None, clean_tex) and isinstance(file, File) and file.stamp
+        for file, options in corpus._sources
+    )
 
 
 def _settings(options: ReadOptions) -> list[str]:

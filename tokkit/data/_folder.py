@@ -1,6 +1,7 @@
 """A folder of shards, on a local disk or at a URL. Each file appears whole or not at all."""
 
 import os
+import posixpath
 import secrets
 import tempfile
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from typing import IO
 from tokkit._corpus.files import file_system, is_url
 from tokkit._runtime.atomic_files import StrPath, atomic_write
 from tokkit._runtime.errors import DataError
+from tokkit._runtime.file_locks import locked
 
 _RUN = ".run"  # This file has the random id of the run that holds the folder.
 
@@ -27,6 +29,27 @@ class Folder:
         if path == "-":
             raise ValueError("shards need a folder: they can't go to standard output")
         return cls(path.rstrip("/") if is_url(path) else str(Path(path).expanduser().absolute()))
+
+    @contextmanager
+    def reserved(self) -> Iterator[None]:
+        """Refuse a local folder that a living job is using. Other folders have no locks."""
+        if is_url(self.location):
+            yield
+            return
+        os.makedirs(self.location, exist_ok=True)
+        with locked(self.location) as is_free:
+            if is_free is False:
+                raise DataError(
+                    f"{self.location} is in use: another job is writing shards there. Wait for it "
+                    "or stop it, or write into another folder"
+                )
+            yield
+
+    def is_at(self, folder: str) -> bool:
+        """Whether this is that folder, however each is spelt."""
+        if is_url(folder) or is_url(self.location):
+            return _plain_url(folder) == _plain_url(self.location)
+        return os.path.realpath(folder) == os.path.realpath(self.location)
 
     @contextmanager
     def held(self) -> Iterator["Folder"]:
@@ -80,7 +103,8 @@ class Folder:
         """Open a seekable local file, which appears as `name` if the `with` ends without error."""
         self._check_held()
         if not is_url(self.location):
-            with atomic_write(self.path(name)) as file:
+            # The journal clears what killed runs left, once for the whole folder.
+            with atomic_write(self.path(name), clear_leftovers=False) as file:
                 yield file
                 self._check_held()
             return
@@ -98,3 +122,8 @@ class Folder:
             system.rm_file(path)
         else:
             os.remove(self.path(name))
+
+
+def _plain_url(location: str) -> str:
+    system, path = file_system(location)
+    return str(system.unstrip_protocol(posixpath.normpath(path)))

@@ -8,11 +8,12 @@ import re
 
 import msgspec
 
+from tokkit._corpus.corpus import Corpus
 from tokkit._runtime.errors import DataError
-from tokkit.data import _manifest
+from tokkit.data import _fingerprints, _manifest
 from tokkit.data._folder import Folder
 from tokkit.data._layouts import Layout
-from tokkit.data._manifest import MANIFEST, SHARD_NAME, SPLITS, Job, Manifest, Shard, Unit
+from tokkit.data._manifest import MANIFEST, SHARD_NAME, Job, Manifest, Shard, Unit
 
 _JOB = ".job.json"
 _UNIT = re.compile(r"\.unit-(\d{8})\.json")
@@ -30,30 +31,42 @@ def version_to_use(folder: Folder) -> int:
     return _manifest.VERSION
 
 
-def begin(folder: Folder, job: Job, can_repair: bool) -> tuple[dict[int, Unit], Manifest | None]:
-    """Start or resume a job. Return its intact units, and its manifest if it had finished before.
+def earlier_run(
+    folder: Folder, job: Job, inputs: Corpus
+) -> tuple[dict[int, Unit], Manifest | None]:
+    """The units that an earlier run finished, and its manifest if it had finished them all.
+
+    This raises an error if the folder holds another job, and it changes nothing.
+    """
+    names = folder.sizes()
+    units: dict[int, Unit] = {}
+    if MANIFEST in names:
+        manifest = _manifest.read(folder, MANIFEST, Manifest)
+        _check_same(folder, manifest, job, inputs)
+        for shard in manifest.shards:
+            units.setdefault(shard.unit, Unit([])).shards.append(shard)
+        return units, manifest
+    if _JOB in names and any(map(_UNIT.fullmatch, names)):
+        _check_same(folder, _manifest.read(folder, _JOB, Job), job, inputs)
+        for match in filter(None, map(_UNIT.fullmatch, names)):
+            units[int(match[1])] = _manifest.read(folder, match[0], Unit, job.version)
+    elif _JOB not in names and any(map(SHARD_NAME.fullmatch, names)):
+        raise DataError(f"{folder.location} holds shards without a manifest: use an empty folder")
+    return units, None
+
+
+def begin(
+    folder: Folder, job: Job, units: dict[int, Unit], manifest: Manifest | None, can_repair: bool
+) -> dict[int, Unit]:
+    """Start or resume a job, and return those of its earlier run's units that are intact.
 
     A unit with a missing or damaged shard is left out, so that it is written again. In a job that
     had finished, that is allowed only with `can_repair`, which says that the inputs are surely the
     same.
     """
     sizes = folder.sizes()
-    units: dict[int, Unit] = {}
-    manifest = None
-    if MANIFEST in sizes:
-        manifest = _manifest.read(folder, MANIFEST, Manifest)
-        _check_same(folder, manifest, job)
-        for shard in manifest.shards:
-            units.setdefault(shard.unit, Unit([])).shards.append(shard)
-    elif _JOB in sizes and any(map(_UNIT.fullmatch, sizes)):
-        _check_same(folder, _manifest.read(folder, _JOB, Job), job)
-        for match in filter(None, map(_UNIT.fullmatch, sizes)):
-            units[int(match[1])] = _manifest.read(folder, match[0], Unit)
-    elif _JOB not in sizes and any(map(SHARD_NAME.fullmatch, sizes)):
-        raise DataError(f"{folder.location} holds shards without a manifest: use an empty folder")
-    else:  # No unit is finished, so there is nothing to resume, and any job may start here.
-        folder.write(_JOB, _manifest.encode(job))
-
+    if not units and manifest is None:  # There is nothing to resume, so any job may start here.
+        folder.write(_JOB, _manifest.encode(job, job.version))
     for name in filter(_PARTIAL.fullmatch, sizes):
         folder.remove(name)
     layout = Layout(job.format, job.dtype)
@@ -67,45 +80,49 @@ def begin(folder: Folder, job: Job, can_repair: bool) -> tuple[dict[int, Unit], 
             f"{folder.location} has a damaged shard, and tokkit can't tell whether these inputs "
             "are the same as before: write into an empty folder"
         )
-    return intact, manifest
+    return intact
 
 
-def record(folder: Folder, number: int, unit: Unit) -> None:
-    folder.write(f".unit-{number:08}.json", _manifest.encode(unit))
+def record(folder: Folder, job: Job, number: int, unit: Unit) -> None:
+    folder.write(f".unit-{number:08}.json", _manifest.encode(unit, job.version))
 
 
 def finish(folder: Folder, job: Job, units: dict[int, Unit], before: Manifest | None) -> Manifest:
-    """Write the manifest, and remove the journal and any shards that the manifest doesn't list.
+    """Write the manifest, and remove the journal and the shards of a run that came to nothing.
 
-    `before` is the manifest of an earlier run, if there is one. It stays, and the new one must
-    match.
+    `before` is the manifest of an earlier run, if there is one. It stays, with every shard, and the
+    new one must match.
     """
     shards = [shard for unit in units.values() for shard in unit.shards]
     shards.sort(key=lambda shard: shard.file)
+    tokens, documents = _manifest.totals(shards)
+    counted: list[Manifest] | list[Unit] = [before] if before else list(units.values())
     manifest = Manifest(
         **msgspec.structs.asdict(job),
-        tokens={name: sum(s.tokens for s in shards if s.split == name) for name in SPLITS},
-        documents={name: sum(s.documents for s in shards if s.split == name) for name in SPLITS},
-        bad_records=before.bad_records if before else sum(u.bad_records for u in units.values()),
+        tokens=tokens,
+        documents=documents,
+        bad_records=sum(each.bad_records for each in counted),
+        special_tokens_as_text=sum(each.special_tokens_as_text for each in counted),
         shards=shards,
     )
     if before is None:
-        folder.write(MANIFEST, _manifest.encode(manifest))
-    listed = {shard.file.removesuffix(".bin") for shard in (before or manifest).shards}
+        folder.write(MANIFEST, _manifest.encode(manifest, job.version))
+    listed = {shard.file.removesuffix(".bin") for shard in shards}
     for name in folder.sizes():
-        is_stray = SHARD_NAME.fullmatch(name) and name[:-4] not in listed
+        is_stray = before is None and SHARD_NAME.fullmatch(name) and name[:-4] not in listed
         if is_stray or name == _JOB or _UNIT.fullmatch(name) or _PARTIAL.fullmatch(name):
             folder.remove(name)
     if before is not None and manifest != before:
-        raise changed(folder, "the inputs")
+        raise changed(folder, "the inputs", f"or else {MANIFEST} is damaged")
     return manifest
 
 
-def changed(folder: Folder, what: str) -> DataError:
+def changed(folder: Folder, what: str, where: str | None = None) -> DataError:
     """The error for a folder whose job differs from this one in `what`."""
     return DataError(
-        f"{folder.location} holds the shards of another job: {what} changed. "
-        "Go back to what that job used, or write into an empty folder, without even hidden files"
+        f"{folder.location} holds the shards of another job: {what} changed"
+        f"{f' ({where})' if where else ''}. Go back to what that job used, or write into an empty "
+        "folder, without even hidden files"
     )
 
 
@@ -117,8 +134,12 @@ def _has_its_size(shard: Shard, layout: Layout, sizes: dict[str, int]) -> bool:
     )
 
 
-def _check_same(folder: Folder, before: Job, job: Job) -> None:
+def _check_same(folder: Folder, before: Job, job: Job, inputs: Corpus) -> None:
     # The fingerprints come first, because a new tokenizer also changes fields such as `vocab_size`.
-    for field in ("tokenizer", "inputs", *Job.__struct_fields__):
+    if before.tokenizer != job.tokenizer:
+        raise changed(folder, "the tokenizer")
+    if before.inputs != job.inputs:
+        raise changed(folder, "the inputs", _fingerprints.difference(before.input_files, inputs))
+    for field in Job.__struct_fields__:
         if getattr(before, field) != getattr(job, field):
-            raise changed(folder, f"the {field}" if field in ("tokenizer", "inputs") else field)
+            raise changed(folder, field)

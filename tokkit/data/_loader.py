@@ -2,7 +2,6 @@
 
 import hashlib
 import operator
-import os
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
@@ -11,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tokkit._corpus.files import file_system, is_url
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import DataError, check_choice, check_integer
@@ -20,14 +18,11 @@ from tokkit.data import _manifest
 from tokkit.data._folder import Folder
 from tokkit.data._layouts import Layout
 from tokkit.data._manifest import MANIFEST, SPLITS, Manifest
+from tokkit.data._shard_files import ShardFiles
 
 Batch = tuple[NDArray[np.int64], NDArray[np.int64]]
 
 STATE_VERSION = 1
-# A memory-mapped shard holds a file descriptor, so a loader takes at most a quarter of those that
-# the process may have. The upper bound keeps it within the system's limit on memory maps.
-_DESCRIPTORS = os.sysconf("SC_OPEN_MAX") // 4 if hasattr(os, "sysconf") else 1024
-_MAX_OPEN_SHARDS = min(max(_DESCRIPTORS, 16), 16_384)
 # Shuffling costs about as much for one batch as for many, so this many rows are done at once.
 _SHUFFLE_AHEAD = 4096
 
@@ -245,43 +240,26 @@ class _TokenStream:
                 f"{folder.location} has no {MANIFEST}: run write_shards (tokkit shard) to its end"
             )
         manifest = _manifest.read(folder, MANIFEST, Manifest)
-        self._folder, self._layout = folder, Layout.of(manifest.format, manifest.vocab_size)
+        layout = Layout.of(manifest.format, manifest.vocab_size)
         self._shards = [shard for shard in manifest.shards if shard.split == split]
         for shard in self._shards:
-            if sizes.get(shard.file) != self._layout.size(shard.tokens):
+            if sizes.get(shard.file) != layout.size(shard.tokens):
                 raise DataError(
                     f"{folder.path(shard.file)} is missing or not of the size in the manifest: "
                     "copy it again, or run write_shards (tokkit shard) again"
                 )
         self._starts = list(accumulate((shard.tokens for shard in self._shards), initial=0))
-        self._maps: dict[int, NDArray[Any]] = {}
+        self._paths = [folder.path(shard.file) for shard in self._shards]
+        self._files = ShardFiles(layout)
         self.size = self._starts[-1]
         checksums = "".join(shard.sha256 for shard in self._shards)
         self.fingerprint = hashlib.sha256(checksums.encode()).hexdigest()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_maps": {}}  # Pickling a memory map would copy its whole shard.
 
     def read(self, start: int, count: int) -> NDArray[Any]:
         arrays = []
         while count:
             shard = bisect_right(self._starts, start) - 1
             length = min(count, self._starts[shard + 1] - start)
-            arrays.append(self._read_shard(shard, start - self._starts[shard], length))
+            arrays.append(self._files.read(self._paths[shard], start - self._starts[shard], length))
             start, count = start + length, count - length
         return np.concatenate(arrays)
-
-    def _read_shard(self, shard: int, start: int, count: int) -> NDArray[Any]:
-        path, layout = self._folder.path(self._shards[shard].file), self._layout
-        if is_url(path):
-            system, path = file_system(path)
-            data = system.cat_file(path, start=layout.size(start), end=layout.size(start + count))
-            return np.frombuffer(data, layout.dtype)
-        tokens = self._maps.get(shard)
-        if tokens is None:
-            if len(self._maps) >= _MAX_OPEN_SHARDS:
-                self._maps.popitem()
-            tokens = self._maps[shard] = np.asarray(
-                np.memmap(path, layout.dtype, "r", layout.size(0))
-            )
-        return tokens[start : start + count]

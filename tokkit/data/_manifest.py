@@ -3,8 +3,10 @@
 The fields of these structs are JSON keys in users' folders, so they can't be renamed.
 """
 
+import hashlib
+import json
 import re
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 
@@ -15,7 +17,8 @@ from tokkit.data._folder import Folder
 from tokkit.data._layouts import FORMATS
 
 MANIFEST = "manifest.json"
-# Version 2 has the same files as version 1, but its units can end at more places (`_version1.py`).
+# Version 2 has the same shards as version 1, but reads and divides its inputs by other rules
+# (`_version1.py`). Its JSON files have checksums, and the fields below that have defaults.
 VERSION = 2
 SPLITS = ("train", "val")
 SHARD_NAME = re.compile(r"(train|val)-\d{8}-\d{6}\.(bin|idx)")
@@ -36,7 +39,7 @@ class Shard(msgspec.Struct, omit_defaults=True):
         return int(self.file.split("-")[1])
 
 
-class Job(msgspec.Struct):
+class Job(msgspec.Struct, omit_defaults=True):
     """All that decides the shards' bytes. A run resumes only the very same job."""
 
     version: int
@@ -50,31 +53,74 @@ class Job(msgspec.Struct):
     # These two come from `_fingerprints.py`.
     tokenizer: str
     inputs: str
+    input_files: str = ""  # lets an error name the file that has changed
+    special: str = "text"
 
 
-class Manifest(Job):
+class Manifest(Job, kw_only=True):
     tokens: dict[str, Count]  # by split
     documents: dict[str, Count]
     bad_records: Count
+    special_tokens_as_text: Count = 0
     shards: list[Shard]
 
 
-class Unit(msgspec.Struct):
+class Unit(msgspec.Struct, omit_defaults=True):
     """The journal's entry for a finished unit."""
 
     shards: list[Shard]
     bad_records: Count = 0
+    special_tokens_as_text: Count = 0
 
 
-def encode(value: msgspec.Struct) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n"
+def as_document(value: msgspec.Struct, version: int) -> dict[str, Any]:
+    """What the file holds. From version 2 on, that includes a checksum of all the rest."""
+    document: dict[str, Any] = msgspec.to_builtins(value)
+    return document | {"checksum": _checksum(document)} if version > 1 else document
 
 
-def read(folder: Folder, name: str, kind: type[Stored]) -> Stored:
+def encode(value: msgspec.Struct, version: int) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(as_document(value, version)), indent=2) + b"\n"
+
+
+def read(folder: Folder, name: str, kind: type[Stored], version: int | None = None) -> Stored:
+    """`version` is the job's, for a file that doesn't state its own."""
+    data = folder.read(name)
     try:
-        return versioned_json.decode(folder.read(name), kind, VERSION, folder.path(name))
+        value = versioned_json.decode(data, kind, VERSION, folder.path(name))
+        document = msgspec.json.decode(data)
+        fault = _fault(value, document, version or document["version"])
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        fault = str(error)
+    if fault:
         raise DataError(
-            f"{folder.path(name)} is damaged, or not tokkit's ({error}): "
-            "write the shards again, into an empty folder"
-        ) from None
+            f"{folder.path(name)} is damaged, or not tokkit's ({fault}): copy it again, or write "
+            "the shards again, into an empty folder"
+        )
+    return value
+
+
+def _fault(value: object, document: dict[str, Any], version: int) -> str | None:
+    stated = document.pop("checksum", None)
+    if (version != 1 or stated is not None) and stated != _checksum(document):
+        return "its content doesn't match its checksum"
+    if isinstance(value, Manifest):  # This much can be checked in version 1 too.
+        if (value.tokens, value.documents) != totals(value.shards):
+            return "its totals are not those of its shards"
+        files = [shard.file for shard in value.shards]
+        if files != sorted(set(files)):
+            return "its shards are not in order"
+    return None
+
+
+def totals(shards: list[Shard]) -> tuple[dict[str, int], dict[str, int]]:
+    """The tokens, and the documents, in each split."""
+    return (
+        {name: sum(s.tokens for s in shards if s.split == name) for name in SPLITS},
+        {name: sum(s.documents for s in shards if s.split == name) for name in SPLITS},
+    )
+
+
+def _checksum(document: dict[str, Any]) -> str:
+    """It is of the values, so that other line ends or indentation don't change it."""
+    return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()

@@ -10,20 +10,24 @@ from typing import NamedTuple
 
 from tokkit._corpus.parts import Group, Part, Totals
 from tokkit._corpus.scheduling import short_tasks
+from tokkit._pretokenize.blocks import DOCUMENT_END, Block
+from tokkit._pretokenize.literals import Literals
 from tokkit._runtime.allocator import keep_freed_memory
+from tokkit._runtime.errors import DataError
 from tokkit._runtime.progress import Meter
 from tokkit._runtime.workers import Workers
 from tokkit._tokenizer import Tokenizer
 from tokkit.data import _journal
 from tokkit.data._folder import Folder
 from tokkit.data._manifest import Job, Unit
-from tokkit.data._shard_writer import EncodedText, write_unit
+from tokkit.data._shard_writer import Assigned, write_unit
 
 
 class _TaskResult(NamedTuple):
     unit: int
-    encoded: list[EncodedText]
+    encoded: list[Assigned]
     totals: Totals
+    special_tokens_as_text: int
 
 
 class _Encoder:
@@ -42,15 +46,36 @@ class _Encoder:
         sent, job = self._tokenizer, self.job
         tokenizer = _unpickled(sent) if isinstance(sent, bytes) else sent
         end_id = -1 if job.end_token_id is None else job.end_token_id
-        encoded, totals = [], Totals()
+        encoded, totals, as_text = [], Totals(), 0
         for block in part.blocks():
             totals.add(block)
-            # In plain text, special tokens mark the documents. In a record they stay ordinary text,
-            # so that a document can't fake the end of a document.
-            encoding = tokenizer._encoding("match" if block.plain_text else "text")
+            # In plain text, special tokens mark the documents. In a record they are ordinary text
+            # by default, so that a document can't fake the end of a document.
+            special = "match" if block.plain_text else job.special
+            if special != "match":
+                as_text += _count_special_tokens(tokenizer, block, special == "raise")
+            encoding = tokenizer._encoding(special)
             for ids, ends in encoding.encode_block(block.data, end_id, block.start):
-                encoded.append((ids.astype(job.dtype), ends))
-        return _TaskResult(unit, encoded, totals)
+                encoded.append((ids.astype(job.dtype), ends, block.held_out))
+        return _TaskResult(unit, encoded, totals, as_text)
+
+
+def _count_special_tokens(tokenizer: Tokenizer, block: Block, refuse: bool) -> int:
+    search = _search_for(tuple(tokenizer.special_tokens))
+    if not (search.texts and block.data):
+        return 0
+    starts, ends, which = search.find(block.data)
+    if refuse and len(starts):
+        document = block.data.rfind(DOCUMENT_END, 0, starts[0]) + 1
+        context = block.data[max(document, starts[0] - 60) : ends[0]].decode(errors="ignore")
+        raise DataError(
+            f"a record holds the special token {search.texts[which[0]]!r}, in {context!r}: set "
+            'special= (--on-special) to "match" for its id, or to "text" to encode it as text'
+        )
+    return len(starts)
+
+
+_search_for = functools.lru_cache(maxsize=1)(Literals)
 
 
 @functools.lru_cache(maxsize=1)
@@ -98,7 +123,9 @@ class Run:
             local = Workers(1) if self.workers.independent else self.workers
             [(_, unit)] = self._write_here([(number, part)], Folder(scratch), local)
         if unit.shards != before.shards:
-            raise _journal.changed(self.folder, "the inputs")
+            paths = list(dict.fromkeys(p.file.path for p in part.parts if hasattr(p, "file")))
+            where = " or ".join(paths[:5] + ["a later file"] * (len(paths) > 5))
+            raise _journal.changed(self.folder, "the inputs", where and f"in {where}")
 
     def _write(self, work: Iterable[tuple[int, Group]]) -> Iterator[tuple[int, Unit]]:
         if not self.workers.independent:
@@ -142,13 +169,14 @@ def _finish_unit(
     """Write a unit's shards, and then record it in the journal."""
     unit = Unit([])
 
-    def encoded() -> Iterator[EncodedText]:
+    def encoded() -> Iterator[Assigned]:
         for result in results:
             unit.bad_records += result.totals.bad_records
+            unit.special_tokens_as_text += result.special_tokens_as_text
             if meter:
                 meter.add(result.totals.source_bytes, result.totals.documents)
             yield from result.encoded
 
     unit.shards = write_unit(job, folder, number, encoded())
-    _journal.record(folder, number, unit)
+    _journal.record(folder, job, number, unit)
     return unit

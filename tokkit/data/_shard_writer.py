@@ -28,12 +28,13 @@ ShardIds = NDArray[Any]  # ids in the job's dtype
 # Some ids, and the places in them where documents end. The ids after the last end belong to the
 # open document, which continues in the next `EncodedText`.
 EncodedText = tuple[ShardIds, Indices]
+Assigned = tuple[ShardIds, Indices, bool | None]  # The last item is `Block.held_out`.
 
 _MAX_SHARDS_PER_UNIT = 1_000_000  # A file name has six digits for the shard's number.
 _NO_ENDS: Indices = np.zeros(0, np.int64)
 
 
-def write_unit(job: Job, folder: Folder, unit: int, encoded: Iterable[EncodedText]) -> list[Shard]:
+def write_unit(job: Job, folder: Folder, unit: int, encoded: Iterable[Assigned]) -> list[Shard]:
     """Write a unit's training and validation shards, and return their records in that order.
 
     The result doesn't depend on how the ids are divided among the items of `encoded`. If an error
@@ -45,8 +46,10 @@ def write_unit(job: Job, folder: Folder, unit: int, encoded: Iterable[EncodedTex
         train = _ShardFiller(job.shard_tokens, train_files)
         val = _ShardFiller(job.shard_tokens, val_files)
         documents = 0  # how many have ended so far
-        for ids, ends in encoded:
-            if job.validation:
+        for ids, ends, is_held_out in encoded:
+            if is_held_out is not None:
+                (val if is_held_out else train).add(ids, ends)
+            elif job.validation:
                 numbers = np.arange(documents, documents + len(ends) + 1)
                 held_out = uniform(f"{job.seed} validation {unit}", numbers) < job.validation
                 train.add(*_select_documents(ids, ends, ~held_out))

@@ -10,8 +10,6 @@ import os
 from numbers import Real
 from typing import Any
 
-import msgspec
-
 from tokkit._corpus import scheduling
 from tokkit._corpus.corpus import (
     Corpus,
@@ -21,19 +19,22 @@ from tokkit._corpus.corpus import (
     stored_size,
     warn_of_bad_records,
 )
+from tokkit._corpus.files import is_url
+from tokkit._encoding.encoding import SPECIAL_MODES
 from tokkit._runtime.atomic_files import StrPath
-from tokkit._runtime.errors import check_integer, warn
+from tokkit._runtime.errors import check_choice, check_integer, warn
 from tokkit._runtime.progress import ProgressOption
 from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer, as_tokenizer
-from tokkit.data import _fingerprints, _journal, _units
+from tokkit.data import _fingerprints, _journal, _manifest, _units, _version1
 from tokkit.data._folder import Folder
 from tokkit.data._layouts import Layout
-from tokkit.data._manifest import MANIFEST, SHARD_NAME, VERSION, Job
+from tokkit.data._manifest import MANIFEST, SHARD_NAME, VERSION, Job, Manifest
 from tokkit.data._run import Run
 
 MAX_SHARD_TOKENS = 2**31 - 1  # llm.c and Megatron store lengths as int32.
+_USUAL_LLMC_BATCH = 64 * 1024 * 8  # B × T × processes, for GPT-2 on eight GPUs
 
 
 def write_shards(
@@ -49,14 +50,12 @@ def write_shards(
     max_workers: int | None = None,
     client: Client | None = None,
     progress: ProgressOption = None,
+    special: str = "text",
 ) -> dict[str, Any]:
     """Encode a corpus into shards, which are `.bin` files of ids, and write their manifest.
 
     If a run is stopped, call this again with the same arguments. It keeps what was finished, and
     the result is byte for byte that of an uninterrupted run.
-
-    Special tokens in a plain-text file become their ids. In a record, or in a document in memory,
-    they are encoded as ordinary text.
 
     Args:
         corpus: a path, a folder, a glob, a list of those, an iterator of documents or a `Corpus`.
@@ -68,19 +67,23 @@ def write_shards(
         end_token: the special token to write after each document, or None for none. It also
             separates the documents of a plain-text file, unless the corpus has a `separator`.
         validation: the fraction of the documents to hold out. They go, whole, to the `val` shards.
+            Of a large plain-text file without separators, that fraction of the text goes there.
         seed: chooses the documents that are held out.
         max_workers: as in `tokkit.bpe.train`. The shards don't depend on it.
         client: a `dask.distributed.Client`, whose workers then read, encode and write. They must
             all be able to reach the corpus and `folder`.
         progress: as in `tokkit.bpe.train`.
+        special: what a special token in a record, or in a document in memory, becomes. With
+            `"text"` it is ordinary text, and a warning gives the count. With `"match"` it becomes
+            its id, and with `"raise"` it is an error. In a plain-text file it is always its id.
 
     Returns:
         The content of `manifest.json`. It has the options, the `dtype` of the ids, the `tokens` and
             `documents` in each split, and the name, counts and SHA-256 of each of the `shards`.
 
     Raises:
-        DataError: if the input is bad, or if the folder holds shards that were made from another
-            tokenizer, other inputs or other options.
+        DataError: if the input is bad or changes during the run, if another job is using the
+            folder, or if it holds shards from another tokenizer, other inputs or other options.
         ValueError: if `end_token` is not one of the tokenizer's special tokens.
 
     Example:
@@ -98,47 +101,85 @@ def write_shards(
         raise ValueError(f"validation must be at least 0 and below 1, not {validation!r}")
     if client is not None and any(file.size is None for file in files_of(source)):
         raise ValueError("a cluster's workers can't read a pipe: save the input to a file")
-    end_token_id = _end_token_id(tokenizer, end_token)
-    source = _without_output(source, target)
-    resources = Resources(max_workers, client, progress=progress)
-    splitter, unit_bytes = tokenizer._encoding("match").splitter, _units.unit_bytes(shard_tokens)
-    workers = scheduling.for_sharding(source, splitter, resources, unit_bytes)
+    check_choice("special", special, SPECIAL_MODES)
     job = Job(
         version=VERSION,
         format=format,
         dtype=Layout.of(format, tokenizer.vocab_size).dtype,
         vocab_size=tokenizer.vocab_size,
-        end_token_id=end_token_id,
+        end_token_id=_end_token_id(tokenizer, end_token),
         shard_tokens=int(shard_tokens),
         validation=float(validation),
         seed=check_integer("seed", seed, 0),
         tokenizer=_fingerprints.of_tokenizer(tokenizer._model),
-        inputs=_fingerprints.of_inputs(source),
+        inputs="",
+        special=special,
     )
+    resources = Resources(max_workers, client, progress=progress)
+    try:
+        with target.reserved():
+            manifest = _write(job, source, tokenizer, end_token, target, resources)
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        advice = f"{error.strerror}. The finished shards are kept: make room and run again"
+        raise OSError(error.errno, advice, error.filename) from None
+    _warn_of_result(manifest)
+    return _manifest.as_document(manifest, manifest.version)
 
-    trusted = _fingerprints.covers(source)
-    with resources.meter("writing shards", "bytes", stored_size(source), workers.count) as meter:
-        try:
-            with target.held() as held:
-                job.version = _journal.version_to_use(held)
-                units = _units.units(source, tokenizer, end_token, shard_tokens, job.version)
-                finished, manifest = _journal.begin(held, job, can_repair=trusted)
-                run = Run(job, tokenizer, held, workers, meter)
-                results = run.all_units(units, finished, trusted)
-                manifest = _journal.finish(held, job, results, manifest)
-        except OSError as error:
-            if error.errno != errno.ENOSPC:
-                raise
-            advice = f"{error.strerror}. The finished shards are kept: make room and run again"
-            raise OSError(error.errno, advice, error.filename) from None
+
+def _write(
+    job: Job,
+    corpus: Corpus,
+    tokenizer: Tokenizer,
+    end_token: str | None,
+    target: Folder,
+    resources: Resources,
+) -> Manifest:
+    """Nothing is written until the job is known to fit, so a refused one disturbs no other."""
+    job.version = _journal.version_to_use(target)
+    corpus = _without_output(_version1.corpus(corpus) if job.version == 1 else corpus, target)
+    job.inputs = _fingerprints.of_inputs(corpus)
+    job.input_files = _fingerprints.of_each_file(corpus) if job.version > 1 else ""
+    earlier, manifest = _journal.earlier_run(target, job, corpus)
+
+    splitter, trusted = tokenizer._encoding("match").splitter, _fingerprints.covers(corpus)
+    unit_bytes = _units.unit_bytes(job.shard_tokens)
+    workers = scheduling.for_sharding(corpus, splitter, resources, unit_bytes)
+    with (
+        resources.meter("writing shards", "bytes", stored_size(corpus), workers.count) as meter,
+        target.held() as held,
+    ):
+        finished = _journal.begin(held, job, earlier, manifest, can_repair=trusted)
+        units = _units.units(corpus, tokenizer, end_token, job)
+        results = Run(job, tokenizer, held, workers, meter).all_units(units, finished, trusted)
+        for file in files_of(corpus):
+            if not is_url(file.location):  # Asking for each remote file again would take long.
+                file.check_unchanged()
+        return _journal.finish(held, job, results, manifest)
+
+
+def _warn_of_result(manifest: Manifest) -> None:
     warn_of_bad_records(manifest.bad_records)
-    if not manifest.tokens["train"] or (validation and not manifest.tokens["val"]):
+    if count := manifest.special_tokens_as_text:
         warn(
-            f"a split is empty (documents: {manifest.documents}). A plain-text file is one "
-            "document, unless Corpus(separator=...) or --separator says where its documents end"
+            f"the records hold {count:,} special token{'s' * (count != 1)}, now encoded as "
+            "ordinary text. If they are meant as ids, as in a rendered chat, write the shards "
+            'again with special="match" (--on-special match)'
         )
-    described: dict[str, Any] = msgspec.to_builtins(manifest)
-    return described
+    if not manifest.tokens["train"] or (manifest.validation and not manifest.tokens["val"]):
+        warn(
+            f"a split is empty (documents: {manifest.documents}). Give more text, or name the "
+            "separator between its documents with Corpus(separator=...) or --separator"
+        )
+    smallest = min(manifest.shards, key=lambda shard: shard.tokens, default=None)
+    if manifest.format == "llmc" and smallest and smallest.tokens <= _USUAL_LLMC_BATCH:
+        warn(
+            f"{smallest.file} has only {smallest.tokens:,} tokens, and llm.c stops at a shard that "
+            f"is shorter than one batch. These shards serve a batch size of at most "
+            f"{smallest.tokens - 1:,} tokens (B × T × processes). For more, raise shard_tokens or "
+            "validation"
+        )
 
 
 def _without_output(corpus: Corpus, target: Folder) -> Corpus:
@@ -146,7 +187,7 @@ def _without_output(corpus: Corpus, target: Folder) -> Corpus:
     ours = set()
     for file in files_of(corpus):
         folder, name = os.path.split(file.location)
-        if folder == target.location and (name == MANIFEST or SHARD_NAME.fullmatch(name)):
+        if (name == MANIFEST or SHARD_NAME.fullmatch(name)) and target.is_at(folder):
             ours.add(file)
     return Corpus._of([entry for entry in corpus._sources if entry[0] not in ours])
 

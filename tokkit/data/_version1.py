@@ -1,13 +1,16 @@
-"""The cuts that a sharding job of version 1 used, so that such a job can still be resumed.
+"""How a sharding job of version 1 read and cut its inputs, so that it can still be resumed.
 
 A unit ends at a cut, so the cuts decide which shard a token is in. Nothing here may change.
 """
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import regex
 
+from tokkit._corpus.corpus import Corpus, Sources
+from tokkit._corpus.files import File
 from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize import patterns
 from tokkit._pretokenize.cuts import Cutter
@@ -29,6 +32,24 @@ _WORD_ENDS: dict[PatternText, str] = {
     patterns.CODE.text: r"[\p{L}\p{N}]++(*SKIP)(?=\P{M})",
     patterns.SUPERWORD.text: r"\S(?=[^\S ])",
 }
+
+
+_FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json"}
+_FORMATS |= {".parquet": "parquet", ".pq": "parquet"}
+
+
+def corpus(today: Corpus) -> Corpus:
+    """Only its suffix decided a file's format, and no file was left out."""
+    found: Sources = []
+    for source, options in today._found:
+        if isinstance(source, File):
+            if source.in_matched_folder:
+                continue
+            by_suffix = _FORMATS.get(os.path.splitext(source.name)[1].lower(), "text")
+            format = by_suffix if options.format == "auto" else options.format
+            source = replace(source, format=format, doubt=None, refusal=None, is_left_out=False)
+        found.append((source, options))
+    return Corpus._of(found)
 
 
 def cutter(splitter: Splitter) -> Cutter:

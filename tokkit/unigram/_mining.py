@@ -2,19 +2,19 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import regex
 
 from tokkit._corpus import scheduling
-from tokkit._corpus.corpus import CorpusLike, as_corpus, stored_size
+from tokkit._corpus.corpus import Corpus, CorpusLike, as_corpus, stored_size
 from tokkit._corpus.scanning import scan
 from tokkit._counts.word_counts import WordCounts
 from tokkit._pretokenize.blocks import Block, text_and_gaps
 from tokkit._pretokenize.splitter import Splitter, training_pipeline
 from tokkit._runtime.errors import check_integer
-from tokkit._runtime.memory import Cost
+from tokkit._runtime.memory import Cost, OverBudget
 from tokkit._runtime.progress import ProgressOption
 from tokkit._runtime.resources import Resources
 from tokkit.unigram._shapes import TokenRules, compile_shape
@@ -72,25 +72,37 @@ def mine(
     splitter = Splitter(training_pipeline(None, special_tokens, normalize))
     resources = Resources(max_workers, max_memory=max_memory, progress=progress)
     source = as_corpus(corpus)
+    find = partial(_count_matches, shape, rules.max_length, splitter)
+    job = partial(_all_matches, source, splitter, find, rules.max_length)
+    matches = scheduling.alone_if_needed(job, source, resources)
+    common = (match for match, times in matches.items() if times >= min_frequency)
+    best = heapq.nsmallest(count, common, key=lambda match: (-matches[match], match))
+    return [match.decode() for match in best]
+
+
+def _all_matches(
+    source: Corpus,
+    splitter: Splitter,
+    find: Callable[[Block], Counter[bytes]],
+    max_length: int,
+    resources: Resources,
+) -> Counter[bytes]:
     schedule = scheduling.for_mining(source, splitter.cutter, resources)
     budget, workers = resources.budget, schedule.workers.count
     # With several workers, half of the memory is kept for matches that have not arrived here yet.
     room = budget.room(Cost(0, 0, 0)) // (2 if workers > 1 else 1)
 
     matches: Counter[bytes] = Counter()
-    find = partial(_count_matches, shape, rules.max_length, splitter)
     with resources.meter("mining", "bytes", stored_size(source), workers) as meter:
         for found in scan(find, schedule, meter):
             matches.update(found)
-            if len(matches) * (_BYTES_PER_MATCH + rules.max_length) > room:
-                raise MemoryError(
+            if len(matches) * (_BYTES_PER_MATCH + max_length) > room:
+                raise OverBudget(
                     f"mining has reached {len(matches):,} distinct matches: that is too much for "
                     f"{budget}. Mine a sample (Corpus(fraction=...), --fraction), or narrow the "
                     "regex"
                 )
-    common = (match for match, times in matches.items() if times >= min_frequency)
-    best = heapq.nsmallest(count, common, key=lambda match: (-matches[match], match))
-    return [match.decode() for match in best]
+    return matches
 
 
 def _count_matches(

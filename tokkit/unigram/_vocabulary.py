@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -13,6 +12,7 @@ from tokkit._kernels.trie import Trie
 from tokkit._model import BYTES, Model, PieceAlphabet, TextPipeline, Unigram
 from tokkit._model.scores import Scores, rounded
 from tokkit._runtime.arrays import Indices
+from tokkit._runtime.forks import cached_property
 from tokkit._tokenizer import Tokenizer
 
 # Added to each count, so that a byte that the corpus lacks still has a finite score.

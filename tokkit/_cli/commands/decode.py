@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from tokkit import DataError
 from tokkit._cli import options, reading
-from tokkit._corpus.files import File, find_files
+from tokkit._corpus.files import File
+from tokkit._corpus.finding import find_files
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.streams import open_stream
 from tokkit._encoding.decoders import part_decoder
@@ -48,7 +49,11 @@ def add_to(commands: options.Commands) -> None:
 
 def run(args: Namespace) -> None:
     tokenizer = options.tokenizer(args, args.tokenizer)
-    files = [file for source in reading.inputs(args, "-") for file in find_files(source, "text")]
+    files = [
+        file
+        for source in reading.inputs(args, "-")
+        for file in find_files(source, ReadOptions(format="text"))
+    ]
     reading.check_outputs(args, [file.location for file in files])
     with atomic_write(args.output) as output:
         for file in files:

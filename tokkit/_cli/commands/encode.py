@@ -9,6 +9,7 @@ import numpy as np
 
 from tokkit import Corpus, Tokenizer
 from tokkit._cli import options, reading
+from tokkit._corpus.corpus import as_corpus
 from tokkit._encoding.batches import encode_corpus
 from tokkit._encoding.encoding import SPECIAL_MODES
 from tokkit._encoding.wrapping import wrap_blocks
@@ -82,6 +83,7 @@ def run(args: Namespace) -> None:
         raise ValueError("give either --text or inputs, not both")
     tokenizer = options.tokenizer(args, args.tokenizer)
     corpus = reading.corpus(args, "-") if args.text is None else Corpus.from_texts([args.text])
+    corpus = as_corpus(corpus)
     encoding = tokenizer._encoding(args.on_special)
     blocks = encode_corpus(encoding, corpus, Resources(args.workers))
     if args.add_special_tokens:

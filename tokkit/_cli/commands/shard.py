@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from tokkit._cli import options, reading
 from tokkit._cli.output import say
+from tokkit._encoding.encoding import SPECIAL_MODES
 from tokkit.data import write_shards
 from tokkit.data._layouts import FORMATS
 
@@ -56,6 +57,13 @@ def add_to(commands: options.Commands) -> None:
         help="the fraction of the documents to hold out for validation; --seed chooses them "
         "(default: %(default)s)",
     )
+    add(
+        "--on-special",
+        choices=SPECIAL_MODES,
+        default="text",
+        help="what a special token inside a record becomes: text keeps it as ordinary text, match "
+        "gives its id, and raise stops with an error (default: %(default)s)",
+    )
     options.add_running(parser)
     options.add_scaling(parser, memory=False)
     reading.add_corpus(parser)
@@ -73,6 +81,7 @@ def run(args: Namespace) -> None:
             end_token=None if args.end_token.lower() == "none" else args.end_token,
             validation=args.validation,
             seed=args.seed,
+            special=args.on_special,
             **options.running(args),
             **scaling,
         )

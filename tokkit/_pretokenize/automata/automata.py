@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Sequence
-from functools import cached_property
 from math import isqrt
 
 import numpy as np
@@ -17,6 +16,7 @@ from tokkit._pretokenize.automata.tables import MARKS, Tables, build_tables
 from tokkit._pretokenize.bits import Bits, positions
 from tokkit._pretokenize.blocks import DOCUMENT_END, FILLER
 from tokkit._runtime.arrays import as_array, distinct
+from tokkit._runtime.forks import cached_property
 
 MAX_STEPS = 64  # in a lane; a multiple of 4
 _LONGEST_LOOK_AHEAD = 256  # characters that `last_cut_from_start` allows for

@@ -2,7 +2,6 @@
 
 import unicodedata
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from tokkit._pretokenize.normalizers.character_maps import ANY_ROLE, CharacterMa
 from tokkit._pretokenize.normalizers.forms import UnicodeForm
 from tokkit._pretokenize.unicode_forms import normalize_text
 from tokkit._runtime.arrays import Indices
+from tokkit._runtime.forks import cached_property
 
 _NMT_REMOVES = frozenset(map(chr, [*range(1, 9), 0xB, *range(0xE, 0x20), 0x7F, 0x8F, 0x9F]))
 _NMT_SPACES = "\t\n\f\r\u1680\u200b\u200c\u200d\u200e\u200f\u2028\u2029\u2581\ufeff\ufffd"

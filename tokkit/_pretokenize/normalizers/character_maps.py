@@ -8,9 +8,7 @@ The table says which characters can be the two sides of one. The text around suc
 space to space, is normalized by slower code.
 """
 
-import threading
 from collections.abc import Callable
-from functools import cached_property
 from itertools import groupby
 
 import numpy as np
@@ -22,6 +20,7 @@ from tokkit._pretokenize.normalizers.base import Normalizer
 from tokkit._pretokenize.normalizers.splicing import places_in, spliced
 from tokkit._pretokenize.stand_ins import Leads
 from tokkit._runtime.arrays import Bytes, Indices, as_array, distinct
+from tokkit._runtime.forks import LockPerProcess, cached_property
 
 Codes = NDArray[np.uint32]
 
@@ -134,7 +133,7 @@ class _Table:
     """
 
     def __init__(self, images: _Images) -> None:
-        self._images, self._lock = images, threading.Lock()
+        self._images, self._lock = images, LockPerProcess()
         # Memory that is never written costs nothing, and a text has few distinct characters.
         self.flags = np.zeros(_CODE_POINTS, np.uint8)
         self.offsets, self.lengths = np.zeros((2, _CODE_POINTS), np.int64)
@@ -171,7 +170,7 @@ class _Table:
         flags = self.flags.take(codes)
         if flags.all():
             return flags
-        with self._lock:
+        with self._lock():
             self._learn(distinct(codes[self.flags.take(codes) == 0].astype(np.int64)).tolist())
         return self.flags.take(codes)
 

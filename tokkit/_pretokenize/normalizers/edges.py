@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,6 +13,7 @@ from tokkit._pretokenize.fragments import Start
 from tokkit._pretokenize.normalizers.base import Normalizer
 from tokkit._pretokenize.normalizers.splicing import replaced
 from tokkit._runtime.arrays import Bytes, Indices, as_array
+from tokkit._runtime.forks import cached_property
 
 _SPACE = ord(" ")
 

@@ -1,7 +1,6 @@
 """The normalizers that replace a string, or a run of spaces."""
 
 import re
-from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from tokkit._pretokenize.literals import Literals
 from tokkit._pretokenize.normalizers.base import Normalizer
 from tokkit._pretokenize.normalizers.splicing import replaced
 from tokkit._runtime.arrays import Indices, as_array
+from tokkit._runtime.forks import cached_property
 
 
 class _ReplaceMatches(Normalizer):

@@ -1,0 +1,116 @@
+"""Yields the files inside a tar or a zip archive. Nothing is written to disk."""
+
+import errno
+import stat
+import tarfile
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import IO, Any, NamedTuple
+
+from tokkit._corpus.files import File
+from tokkit._corpus.forward import ForwardReader
+from tokkit._corpus.records import damaged
+from tokkit._corpus.streams import Stream, open_seekable
+from tokkit._runtime.errors import DataError
+
+# tarfile reads a long name whole, and zipfile its list of all members. That list takes about eight
+# times its stored size in memory, and this much of it is some 400,000 members.
+MAX_LISTING_BYTES = 1 << 25
+_TAR_BLOCK = tarfile.BLOCKSIZE
+_MOST_READ = 1 << 22
+
+
+class Member(NamedTuple):
+    name: str
+    size: int
+    read: Callable[[int], bytes] | None  # None for a link or a device. It lasts until the next one.
+    stored_end: int | None = None  # how much of a zip has been read once this member has
+
+
+def tar_members(file: File, stream: Stream) -> Iterator[Member]:
+    """The members in their stored order, which is the only one that a stream allows."""
+    source = ForwardReader(stream.read)
+    with _errors(file, "tar"):
+        while source.peek(1):  # Archives may follow one another, with zeros between them.
+            if source.peek(_TAR_BLOCK).strip(b"\0"):
+                yield from _one_tar(file, source)
+            else:
+                source.read(_TAR_BLOCK)
+    if not source.tell():
+        raise damaged(file.path, "tar", "it is empty")
+
+
+def _one_tar(file: File, source: ForwardReader) -> Iterator[Member]:
+    guarded: Any = _Guarded(source, f"{file.path} has a header", "fetch it again")
+    with tarfile.open(fileobj=guarded, mode="r:", encoding="utf-8") as archive:
+        while entry := archive.next():
+            archive.members.clear()  # type: ignore[attr-defined]  # It would keep them all.
+            if not entry.isdir():
+                content = archive.extractfile(entry) if entry.isreg() else None
+                read = _reader(file, "tar", content.read) if content else None
+                yield Member(entry.name, entry.size, read)
+    # tarfile takes a damaged or missing header for the end, which is really a block of zeros.
+    if guarded.last != bytes(_TAR_BLOCK):
+        raise damaged(file.path, "tar", f"no header is at byte offset {archive.offset:,}")
+
+
+def zip_members(file: File) -> Iterator[Member]:
+    """The members in the order of their names, as in a folder."""
+    with open_seekable(file, "a zip archive") as stored, _errors(file, "zip"):
+        advice = "unpack it, or make it a tar archive, which may have any number of members"
+        guarded: Any = _Guarded(stored, f"{file.path} has a list of members", advice)
+        with zipfile.ZipFile(guarded) as archive:
+            done = 0
+            for entry in sorted(archive.infolist(), key=lambda entry: entry.filename):
+                done += entry.compress_size
+                if done > (file.size or 0):
+                    raise damaged(file.path, "zip", "its members overlap")
+                if entry.flag_bits & 1:
+                    raise DataError(f"{file.path} is encrypted: unpack it with its password")
+                if stat.S_ISLNK(entry.external_attr >> 16):
+                    yield Member(entry.filename, 0, None, done)
+                elif not entry.is_dir():
+                    with archive.open(entry) as content:
+                        read = _reader(file, "zip", content.read)
+                        yield Member(entry.filename, entry.file_size, read, done)
+
+
+class _Guarded:
+    """A file that refuses a huge read. Only a library's listing can ask for one."""
+
+    def __init__(self, file: IO[bytes] | ForwardReader, subject: str, advice: str) -> None:
+        self._read, self._subject, self._advice = file.read, subject, advice
+        self.seek, self.tell, self.seekable = file.seek, file.tell, file.seekable
+        self.last = b""  # what was read last
+
+    def read(self, size: int = -1) -> bytes:
+        if size > MAX_LISTING_BYTES:
+            raise DataError(f"{self._subject} of over {MAX_LISTING_BYTES:,} bytes: {self._advice}")
+        self.last = self._read(size)
+        return self.last
+
+
+def _reader(file: File, format: str, read: Callable[[int], bytes]) -> Callable[[int], bytes]:
+    def checked(size: int) -> bytes:
+        try:
+            return read(min(size, _MOST_READ))
+        except Exception:
+            with _errors(file, format):
+                raise
+
+    return checked
+
+
+@contextmanager
+def _errors(file: File, format: str) -> Iterator[None]:
+    try:
+        yield
+    except NotImplementedError as error:
+        raise DataError(f"Python can't read {file.path} ({error}): unpack it") from None
+    except Exception as error:  # Each decompressor has exception classes of its own.
+        # EINVAL comes from seeking to a damaged offset. Any other number is the machine's fault.
+        is_machines = getattr(error, "errno", None) not in (None, errno.EINVAL)
+        if is_machines or isinstance(error, DataError | MemoryError):
+            raise
+        raise damaged(file.path, format, error) from None

@@ -1,0 +1,143 @@
+"""Reads CSV and TSV, which have a header and then a record in each row."""
+
+import codecs
+import functools
+import importlib.util
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from tokkit._corpus import headers
+from tokkit._corpus.files import File
+from tokkit._corpus.forward import ForwardReader
+from tokkit._corpus.options import ReadOptions
+from tokkit._corpus.records import BETWEEN_FIELDS, BadRecord, Record, too_long
+from tokkit._corpus.streams import Stream, undecodable
+from tokkit._runtime import limits
+from tokkit._runtime.errors import DataError
+
+_LINE = re.compile(r"[^\r\n]*+\r?\n?")
+_REST_OF_FIELD_AND_LINE = re.compile(r'[^"]*+(?:""[^"]*+)*+' + _LINE.pattern)
+
+
+def records(file: File, options: ReadOptions, stream: Stream) -> Iterator[Record]:
+    source = ForwardReader(stream.read)
+    try:
+        yield from _records(file, options, source)
+    except UnicodeDecodeError as error:
+        raise undecodable(file, options, error, stream.bom + source.tell()) from None
+
+
+def _records(file: File, options: ReadOptions, source: ForwardReader) -> Iterator[Record]:
+    head = source.peek(headers.HEAD).decode(errors="replace")
+    if not head.strip():
+        return
+    header, csv = headers.find(head, file.format, options.keys), _csv()
+    text = _Text(file, source)
+    lines = iter(text)
+    for _ in range(header.lines or 1):  # A wrong encoding shows here, before a missing column.
+        next(lines, None)
+        text.end_row()
+    if header.places is None:
+        raise DataError(header.complaint(file.path, options.keys))
+    rows = csv.reader(
+        lines,
+        delimiter=header.delimiter,
+        skipinitialspace=header.has_spaces,
+        quoting=csv.QUOTE_NONE if file.format == "plain-tsv" else csv.QUOTE_MINIMAL,
+        strict=True,
+    )
+    names, places = header.names, header.places
+    width = max(at for at, name in enumerate(names) if name or at in places) + 1
+    try:
+        for row in rows:
+            if len(row) < width or any(row[len(names) :]):
+                if any(map(str.strip, row)):
+                    # Finding the line takes time, so it is left out where it won't be shown.
+                    place = text.place() if options.on_bad == "raise" else None
+                    yield BadRecord(_wrong_width(row, names), place)
+            # Spreadsheets end with rows of empty cells, and joined files repeat the header.
+            elif len(names) == 1 or (any(row) and not _is_header(row, names)):
+                yield BETWEEN_FIELDS.join([row[at] for at in places])
+            text.end_row()
+    except csv.Error as error:
+        advice = "write each quote inside a quoted field twice"
+        if header.delimiter == "\t" or file.format == "tsv":
+            advice += (
+                ', or if quotes are just text in this file, use Corpus(format="plain-tsv") or '
+                "--input-format plain-tsv"
+            )
+        raise DataError(
+            f"{text.place()} has a quoted field that is cut off or doesn't end at a delimiter "
+            f"({error}): {advice}"
+        ) from None
+
+
+class _Text:
+    """Gives the csv module its lines. It keeps the text from the start of the current row on.
+
+    That module asks for a second line of a row only inside a quoted field. It then gets all the
+    rest of the field at once, which for long documents is far quicker than line by line.
+    """
+
+    def __init__(self, file: File, source: ForwardReader) -> None:
+        self._path, self._source = file.path, source
+        self._decode = codecs.getincrementaldecoder("utf-8")().decode
+        self._text, self._row_start, self._at, self._lines_dropped = "", 0, 0, 0
+
+    def __iter__(self) -> Iterator[str]:
+        while True:
+            pattern = _LINE if self._at == self._row_start else _REST_OF_FIELD_AND_LINE
+            match = pattern.match(self._text, self._at)
+            assert match is not None
+            if match.end() == len(self._text) and self._read_more():
+                continue
+            if match.end() == self._at:
+                return
+            self._at = match.end()
+            yield match[0]
+
+    def end_row(self) -> None:
+        self._row_start = self._at
+
+    def place(self) -> str:
+        return f"{self._path}, line {self._lines_before_row() + 1},"
+
+    def _lines_before_row(self) -> int:
+        ends = (self._text.count(end, 0, self._row_start) for end in "\n\r")
+        return self._lines_dropped + next(filter(None, ends), 0)
+
+    def _read_more(self) -> bool:
+        """The text about doubles each time, so a long row is searched only a few times."""
+        held = len(self._text) - self._row_start
+        if held > (longest := limits.MAX_BLOCK_SIZE // 4):  # csv takes 4 bytes for a character.
+            raise too_long(self.place(), f"{longest:,} characters, or a quote that isn't closed")
+        data = self._source.read(max(limits.BLOCK_SIZE // 8 + 1, min(held, longest - held + 1)))
+        more = self._decode(data, final=not data)
+        if data:
+            self._lines_dropped = self._lines_before_row()
+            self._text = self._text[self._row_start :] + more
+            self._at, self._row_start = self._at - self._row_start, 0
+        return bool(data)
+
+
+def _is_header(row: list[str], names: list[str]) -> bool:
+    return row[-1] == names[-1] and [row[0].lstrip("\ufeff"), *row[1:]] == names
+
+
+def _wrong_width(row: list[str], names: list[str]) -> str:
+    return (
+        f"has {len(row)} field{'s' * (len(row) != 1)}, and the header has {len(names)}. Put quotes "
+        "around a field that holds the delimiter or a line break"
+    )
+
+
+@functools.cache
+def _csv() -> Any:
+    """Our own copy of the csv module's core, whose limit on fields the host program doesn't see."""
+    spec = importlib.util.find_spec("_csv")
+    assert spec is not None and spec.loader is not None
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(2**31 - 1)
+    return module

@@ -1,0 +1,97 @@
+"""Takes the documents out of tables and batches, without importing the libraries that made them."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from tokkit._corpus import columns
+from tokkit._corpus.options import ReadOptions
+from tokkit._corpus.records import text_of
+
+_TABLES = {
+    ("pandas", "DataFrame"),
+    ("polars", "DataFrame"),
+    ("pyarrow", "Table"),
+    ("pyarrow", "RecordBatch"),
+    ("datasets", "Dataset"),
+    ("datasets", "IterableDataset"),
+}
+_COLUMNS = {
+    ("builtins", "list"),
+    ("builtins", "tuple"),
+    ("numpy", "ndarray"),
+    ("pandas", "Series"),
+    ("polars", "Series"),
+    ("pyarrow", "Array"),
+    ("pyarrow", "ChunkedArray"),
+}
+_ROWS_PER_BATCH = 256
+
+
+def is_table(value: object) -> bool:
+    return _library(value, _TABLES) is not None
+
+
+def is_whole(value: object) -> bool:
+    """Whether iterating over the value would give something else than its documents."""
+    return is_table(value) or _library(value, _COLUMNS) == "pyarrow"
+
+
+def documents(source: Iterable[object], options: ReadOptions) -> Iterator[object]:
+    """Yield each document, or the `BadRecord` or other object that stands in its place."""
+    for item in [source] if is_whole(source) else source:
+        if isinstance(item, str):
+            yield item
+        else:
+            yield from _in_item(item, options)
+
+
+def _in_item(item: Any, options: ReadOptions) -> Iterable[object]:
+    if library := _library(item, _TABLES):
+        return _in_table(item, library, options)
+    if _library(item, _COLUMNS):
+        return (text_of(v, options) if isinstance(v, Mapping) else v for v in _values(item))
+    if not isinstance(item, Mapping):
+        return [item]
+    lengths = {len(v) if _library(v, _COLUMNS) else None for v in item.values()}
+    if len(lengths) != 1 or None in lengths:
+        return [text_of(item, options)]
+    names = columns.needed("a batch", list(item), options)  # It has a list for each column.
+    return columns.records_in({name: _values(item[name]) for name in names}, options)
+
+
+def _in_table(table: Any, library: str, options: ReadOptions) -> Iterator[object]:
+    source = f"the {type(table).__name__}"
+    if library == "pyarrow":
+        names = columns.needed_in_schema(source, table.schema, options)
+        yield from columns.records_in_arrow(table, names, options)
+    elif library == "datasets":
+        # Another column may be costly, as images are. But a transform may need them all.
+        if table.column_names and getattr(table, "format", {}).get("type") != "custom":
+            table = table.select_columns(columns.needed(source, table.column_names, options))
+        for batch in table.iter(_ROWS_PER_BATCH):
+            yield from _in_item(batch, options)
+    else:
+        names = columns.needed(source, list(table.columns), options)
+        yield from columns.records_in({name: _values(table[name]) for name in names}, options)
+
+
+def _values(column: Any) -> Iterator[object]:
+    """A column's values as Python objects, with None for a missing one."""
+    library = _library(column, _COLUMNS)
+    if library == "pyarrow":
+        yield from columns.arrow_values(column)
+    elif library in ("pandas", "polars"):
+        for start in range(0, len(column), _ROWS_PER_BATCH):
+            rows = slice(start, start + _ROWS_PER_BATCH)
+            if library == "polars":
+                yield from column[rows].to_list()
+            else:
+                yield from column.iloc[rows].to_numpy(dtype=object, na_value=None)
+    else:
+        yield from column
+
+
+def _library(value: object, kinds: set[tuple[str, str]]) -> str | None:
+    """The library of the value's class, if that class or a base of it is one of `kinds`."""
+    bases = ((base.__module__.partition(".")[0], base.__name__) for base in type(value).__mro__)
+    return next((library for library, name in bases if (library, name) in kinds), None)
