@@ -48,8 +48,16 @@ def random_text(rng, size, atoms=ATOMS):
 @functools.cache
 def python_sources(count=40):
     """Real text that every machine has."""
-    paths = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))[:count]
+    paths = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+    # With these two, which later versions have, the first few files would be too little text.
+    paths = [p for p in paths if p.stem not in ("_android_support", "_apple_support")][:count]
     return [path.read_bytes().decode() for path in paths]
+
+
+# Free-threaded Python has an allocator of its own, which keeps freed memory for a while.
+NEEDS_MALLOC = pytest.mark.skipif(
+    bool(sysconfig.get_config_var("Py_GIL_DISABLED")), reason="Python doesn't use malloc here"
+)
 
 
 def data_folder(variable):

@@ -21,6 +21,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from samples import NEEDS_MALLOC
 
 from tokkit import Corpus, Tokenizer, WordCounts, bpe, count_words, unigram
 from tokkit._counts.counts_file import SIGNATURE
@@ -187,6 +188,7 @@ def write_archive(name, start):
     return name
 
 
+@NEEDS_MALLOC
 def test_an_archive_with_a_record_of_gigabytes():
     said = outcome(read, write_archive("c.jsonl.zst", b'"'), megabytes=1500, seconds=30)
     assert "c.jsonl.zst has over 1,073,741,824 bytes in one piece" in said
@@ -224,6 +226,7 @@ def test_a_failed_allocation_is_a_memory_error_in_every_kernel():
 
 
 @pytest.mark.skipif(not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="needs glibc 2.33")
+@NEEDS_MALLOC
 def test_a_thousand_cycles_leak_nothing():
     growth = in_a_fresh_process("usual_growth(cycles=100, stretches=10)", MALLOC_ARENA_MAX="1")
     allocated, mapped, objects, threads, files = growth

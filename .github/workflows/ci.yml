@@ -42,6 +42,15 @@ jobs:
           python-version: "3.11"
       - run: bash .ci/run lowest
 
+  free-threaded:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.14t"
+      - run: bash .ci/run free_threaded
+
   sdist:
     runs-on: ubuntu-latest
     steps:

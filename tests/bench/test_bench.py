@@ -9,7 +9,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from samples import END, data_folder, python_sources
+from samples import END, NEEDS_MALLOC, data_folder, python_sources
 
 import tokkit
 from tokkit._bench import memory
@@ -97,6 +97,7 @@ def test_a_mistake_is_one_line(cli, args, words):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can reset the peak")
+@NEEDS_MALLOC
 def test_the_peak_is_each_phases_own():
     memory.reset_peak()
     before = memory.peak_bytes()
@@ -222,6 +223,7 @@ def test_a_failed_comparison_is_one_line(args, words):
 
 
 def test_unigram_gives_tokengeex_our_model(tmp_path):
+    pytest.importorskip("tokengeex")
     path = tmp_path / "pieces.txt"
     path.write_bytes("".join(source[:2000] + END for source in python_sources()).encode())
     rows = table("unigram", path, "--vocab-size", 400, "--repeats", 1, "--peers", "tokengeex")

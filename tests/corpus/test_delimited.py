@@ -37,6 +37,7 @@ def test_variants_are_read_like_the_clean_file(text):
     assert list(Corpus(put("a.csv", text), text_key="body")) == EXPECTED
 
 
+@pytest.mark.filterwarnings("ignore:a.csv has (one column|a quote)")
 @settings(max_examples=60)
 @given(
     st.lists(st.text('a,;\t" \r\né\0'), max_size=5),
@@ -83,7 +84,7 @@ def test_what_is_ambiguous_is_named(text, message):
 
 def test_quotes_that_are_just_text():
     path = put("a.tsv", 'id\ttext\n1\t"Yes," she said\n2\t"No\n')
-    with pytest.raises(DataError, match=r"line 2, .*plain-tsv"):
+    with pytest.raises(DataError, match=r"line 2, .*plain-tsv"), pytest.warns(match="plain-tsv"):
         list(Corpus(path))
     assert list(Corpus(path, format="plain-tsv")) == ['"Yes," she said', '"No']
 
@@ -97,4 +98,4 @@ def test_without_the_default_column_a_table_is_text():
     assert list(Corpus("src", format="text")) == [CLEAN] * 3
     for options in {"text_key": "text"}, {"format": "csv"}:
         with pytest.raises(DataError, match="no column 'text'"):
-            list(Corpus("src", **options))
+            list(Corpus("src/*.csv", **options))

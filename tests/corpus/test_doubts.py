@@ -7,7 +7,7 @@ import threading
 
 import fsspec
 import pytest
-from corpus_files import content, put, write
+from corpus_files import content, put, tar, write
 
 import tokkit
 from tokkit import Corpus, DataError
@@ -22,7 +22,9 @@ def test_json_lines_without_a_suffix(cli):
         put(name, LINES)
     assert list(Corpus("AA", text_key="text")) == ["one", "two"] * 2
     assert list(Corpus("AA", format="text")) == [LINES] * 2
-    with pytest.warns(UserWarning, match="wiki_00 looks like JSONL.*plain text.*text_key") as seen:
+    with pytest.warns(
+        UserWarning, match="wiki_00 looks like JSON Lines.*plain text.*text_key"
+    ) as seen:
         tokkit.bpe.train("AA", 260, superword_from=258)
     assert len(seen) == 1
     with pytest.raises(DataError, match="has no key 'body'"):
@@ -67,7 +69,79 @@ def test_a_folder_that_datasets_saved():
 def test_in_a_folder_of_code_a_readme_is_text():
     for name in "README.md", "main.py", "table.csv":
         put(f"src/{name}", f"text\n{name}")
-    assert list(Corpus("src")) == ["text\nREADME.md", "text\nmain.py", "table.csv"]
+    put("src/other.py", "")
+    with pytest.warns(UserWarning, match=r"table\.csv is read as plain text.*text_key"):
+        assert list(Corpus("src")) == ["text\nREADME.md", "text\nmain.py", "text\ntable.csv"]
+    assert list(Corpus("src", text_key="text"))[-1] == "table.csv"
+
+
+def test_a_folder_that_datasets_saved_twice():
+    datasets = pytest.importorskip("datasets")
+    table = datasets.Dataset.from_dict({"text": ["a", "b", "c"]})
+    table.save_to_disk("set", num_shards=3)
+    table.select([2]).save_to_disk("set")
+    assert list(Corpus("set")) == ["c"]
+
+
+def test_what_may_describe_a_dataset_and_is_read():
+    files = {"load.py": b"x", "README.md": b"y"} | {f"{n}.jsonl": b'"z"' for n in range(3)}
+    paths = [put(f"set/{name}", data) for name, data in files.items()]
+    for source, read in ("set", "zzzx"), (paths, "xyzzz"), (put("a.tar", tar(files)), "xyzzz"):
+        with pytest.warns(UserWarning, match=r"may only describe.*load\.py"):
+            assert "".join(Corpus(source)) == read
+
+
+def test_all_splits_of_a_dataset():
+    for split in "train", "test":
+        write(f"set/{split}/a.jsonl", [split])
+    with pytest.warns(UserWarning, match=r"splits are read.*test.a\.jsonl"):
+        assert list(Corpus("set")) == ["test", "train"]
+    assert list(Corpus(["set/train", "set/test"])) == ["train", "test"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "doubt"),
+    [
+        ("a.tsv", 'id\ttext\n1\t"Hello\n2\tmiddle\n3\tbye"\n', "joins lines.*plain-tsv"),
+        ("a.tsv", "text\n1\thello\n", "one column in its header"),
+        ("a.csv", "Text\nid;text\n1;a\n", "one column in its header"),
+        ("a.tab", "id\ttext\n1\ta\n", "looks like CSV"),
+        ("a.wet.txt", "WARC/1.0\r\nWARC-Type: x\r\n", "looks like WET"),
+    ],
+)
+def test_rows_that_could_be_read_in_another_way(name, text, doubt):
+    with pytest.warns(UserWarning, match=doubt):
+        list(Corpus(put(name, text)))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "fault"),
+    [
+        ("a.csv", "id,text,\n1,hello, you\n", "line 2, has 3 fields, and the header has 2"),
+        (
+            "a.csv",
+            "id,text\n1,a\ntext,id\nb,2\n",
+            "line 3, is a header with the columns in another",
+        ),
+        ("a.csv", 'text\n"a, b",\n', "line 2, has a quoted field"),
+        ("a.xlsx", "PK\3\4", "save it as CSV"),
+    ],
+)
+def test_rows_that_would_lose_text(name, text, fault):
+    with pytest.raises(DataError, match=fault) as error:
+        list(Corpus(put(name, text)))
+    assert str(error.value).isprintable()
+
+
+def test_hidden_members_are_named(caplog):
+    assert not list(Corpus(put("a.tar", tar({"home/.cache/a.txt": b"a"}))))
+    assert "home/.cache/a.txt (hidden)" in caplog.text
+
+
+def test_a_large_member_that_needs_seeking_under_any_name(block_size):
+    block_size(100)
+    archive = tar({"a.arrow": content("a.feather", ["a", "b"])})
+    assert list(Corpus(put("a.tar", archive))) == ["a", "b"]
 
 
 @pytest.mark.parametrize("name", ["a.txt", "a.jsonl.gz", "a.csv", "a.parquet", "a.zip", "a"])

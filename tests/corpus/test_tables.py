@@ -1,10 +1,10 @@
 """Tables and batches in memory, and keys that name several fields or nested ones."""
 
+import csv
 import json
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet as pq
@@ -23,7 +23,7 @@ def dataset(columns):
 
 TABLES = {
     "pandas": pd.DataFrame,
-    "polars": pl.DataFrame,
+    "polars": lambda columns: pytest.importorskip("polars").DataFrame(columns),
     "table": pa.table,
     "batch": pa.RecordBatch.from_pydict,
     "dataset": dataset,
@@ -95,12 +95,36 @@ def test_a_missing_value(make):
 
 def test_batches():
     columns = {"id": [1, 2], "text": ["a", "b"]}
-    batches = [["a", "b"], ("a", "b"), np.array(["a", "b"]), pa.array(["a", "b"]), columns]
+    batches = [
+        ["a", "b"],
+        {"text": ("a", "b")},
+        np.array(["a", "b"]),
+        pa.array(["a", "b"]),
+        columns,
+    ]
     batches += [pd.Series(["a", "b"]), pd.DataFrame(columns), pa.table(columns)]
     batches += [[{"text": "a"}, {"text": "b"}], "a", {"text": "b", "tags": ["x"]}]
     assert list(Corpus.from_texts(batches)) == ["a", "b"] * 10
     assert dict(tokkit.count_words(iter(batches))) == {b"a": 10, b"b": 10}
     assert dict(tokkit.count_words(pa.chunked_array([["a"], ["a"]]))) == {b"a": 2}
+
+
+def test_rows_are_never_taken_for_batches():
+    frame = pd.DataFrame({"id": ["1", "2"], "text": ["a", "b"]})
+    for rows in frame.itertuples(), (row for _, row in frame.iterrows()):
+        assert list(Corpus.from_texts(rows)) == ["a", "b"]
+    for rows in frame.values, csv.reader(["1,a"]), {"1": "a"}.items(), frame.iterrows():
+        with pytest.raises((TypeError, DataError), match="each row as a dict"):
+            list(Corpus.from_texts(rows))
+    with pytest.raises(DataError, match="text_key needs a record"):
+        list(Corpus.from_texts([["1", "a"]], text_key="text"))
+    with pytest.raises(TypeError, match="from_texts"):
+        Corpus(frame["text"])
+
+
+def test_a_wrong_nested_key_is_told_the_keys_inside():
+    with pytest.raises(DataError, match=r"its keys: 'id', 'meta\.body'"):
+        list(Corpus.from_texts([{"id": 1, "meta": {"body": "a"}}], text_key="meta.bdy"))
 
 
 def test_a_batch_to_encode_keeps_one_row_for_each_item():

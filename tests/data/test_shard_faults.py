@@ -68,6 +68,25 @@ def test_the_stretches_do_not_depend_on_blocks(text, validation, block_size, mon
     assert contents("small") == contents("large")
 
 
+def test_no_stretch_cuts_a_special_token(block_size, monkeypatch):
+    monkeypatch.setattr(_undivided, "_LONGEST_STRETCH", 300)
+    write_shards(put("a.txt", "a<|im_end|><" * 2000), TOK, "large", validation=0.1)
+    texts = documents("large", "train") + documents("large", "val")
+    assert len(texts) > 10 and sum(text.count("<|im_end|>") for text in texts) == 2000
+    block_size(23)
+    write_shards("a.txt", TOK, "small", validation=0.1)
+    assert contents("small") == contents("large")
+
+
+def test_each_of_many_compressed_files_is_held_out_whole():
+    files = {f"{n}.txt": "".join(LINES[200 * n : 200 * n + 200]).encode() for n in range(100)}
+    for name, data in files.items():
+        put(f"books/{name}.gz", gzip.compress(data))
+    for source in "books", put("a.tgz", gzip.compress(tar(files))):
+        manifest = write_shards(source, TOK, f"{source}-out", validation=0.1)
+        assert sum(manifest["documents"].values()) == 100
+
+
 def test_each_of_many_files_is_held_out_whole():
     texts = ["".join(LINES[start : start + 200]) for start in range(0, 20_000, 200)]
     for number, text in enumerate(texts):

@@ -4,7 +4,6 @@ import json
 import random
 
 import pytest
-import tokengeex
 import tokenizers
 from samples import END, python_sources, random_text
 
@@ -15,6 +14,10 @@ _rng = random.Random(1)
 NASTY = [random_text(_rng, 40) for _ in range(300)]
 TRAINING = Corpus.from_texts(python_sources(4) + NASTY[:150])
 UNSEEN = [*python_sources(8)[4:], *NASTY[150:], f"a{END}<|é|> b{END}", "", " " * 999, "\r\r\n\n"]
+
+
+def in_tokengeex(path):
+    return pytest.importorskip("tokengeex").Tokenizer.from_file(str(path))
 
 
 def train(size=900, **options):
@@ -98,7 +101,7 @@ def test_ties_that_rounding_errors_decide_go_as_in_both_tools(tmp_path, seed):
     scores = {"a" * length: -5 - rng.random() for length in range(1, 9)}
     vocab = [{"value": value, "score": score} for value, score in scores.items()]
     path = tokengeex_file(tmp_path / "g.json", vocab=vocab)
-    tok, theirs = Tokenizer.load(path), tokengeex.Tokenizer.from_file(str(path))
+    tok, theirs = Tokenizer.load(path), in_tokengeex(path)
     tok.save(tmp_path / "t.json")
     encode = judge(tmp_path / "t.json")
     for text in ("a" * length for length in range(200)):
@@ -109,7 +112,7 @@ def test_ties_that_rounding_errors_decide_go_as_in_both_tools(tmp_path, seed):
 def test_tokengeex_gives_our_ids_and_its_files_load(tmp_path, normalize):
     tok = train(pattern=None, normalize=normalize, required=["qq"])
     tok.save(tmp_path / "ours", "tokengeex")
-    theirs = tokengeex.Tokenizer.from_file(str(tmp_path / "ours" / "tokengeex.json"))
+    theirs = in_tokengeex(tmp_path / "ours" / "tokengeex.json")
     assert_same_ids(tok, lambda text: theirs.encode(text, 0.0))
     theirs.save(str(tmp_path / "theirs.json"))
     for path in tmp_path / "ours", tmp_path / "theirs.json":

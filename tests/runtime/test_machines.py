@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from samples import BYTES
+from samples import BYTES, NEEDS_MALLOC
 
 from tokkit import Corpus, Tokenizer, count_words
 from tokkit._runtime import machine
@@ -116,6 +116,7 @@ def test_a_fork_during_another_threads_first_call(pattern):
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it is a setting of glibc")
+@NEEDS_MALLOC
 def test_the_hosts_allocator_keeps_its_settings():
     script = """
         import tokkit

@@ -222,7 +222,7 @@ def test_mine_lists_the_commonest_matches(block_size, workers):
     shape = r"(?<=\.)(\w)+\(| {2,}"
     counts = Counter(match[0] for text in SOURCES for match in regex.finditer(shape, text))
     ranked = sorted(counts, key=lambda text: (-counts[text], text))
-    wanted = [text for text in ranked if len(text) <= 32][:30]
+    wanted = [text for text in ranked if len(text) <= 32 and counts[text] > 1][:30]
     assert unigram.mine(CODE, shape, 30, max_workers=workers) == wanted
 
 

@@ -1,10 +1,11 @@
 """Turns files and iterators into blocks of text, in parts that workers can read on their own.
 
 - A `Corpus` (`corpus.py`) lists the files that `finding.py` finds, each with its `ReadOptions`.
-  `formats.py` decides each file's format, and `metadata.py` which files to leave out.
+  `identifying.py` decides which of the `formats.py` each file has, and `metadata.py` which files to
+  leave out. `summary.py` tells the user.
 - `reader.py` makes one or more *parts* (`parts.py`) of each file, and of each member that
-  `archives.py` finds in an archive. `scheduling.py` divides and groups the parts into tasks, and
-  `scanning.py` has the workers turn each task into blocks.
+  `archives.py` finds in an archive (`members.py`). `scheduling.py` divides and groups the parts
+  into tasks, and `scanning.py` has the workers turn each task into blocks.
 - Plain text and JSON Lines are read by byte range (`ranges.py`). `streams.py` gives a file's bytes
   as UTF-8, `chunks.py` divides them at cuts, and `plain.py` or `json_lines.py` parses each chunk
   into a block.

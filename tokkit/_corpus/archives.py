@@ -45,11 +45,13 @@ def _one_tar(file: File, source: ForwardReader) -> Iterator[Member]:
     guarded: Any = _Guarded(source, f"{file.path} has a header", "fetch it again")
     with tarfile.open(fileobj=guarded, mode="r:", encoding="utf-8") as archive:
         while entry := archive.next():
+            guarded.room = None
             archive.members.clear()  # type: ignore[attr-defined]  # It would keep them all.
             if not entry.isdir():
                 content = archive.extractfile(entry) if entry.isreg() else None
                 read = _reader(file, "tar", content.read) if content else None
                 yield Member(entry.name, entry.size, read)
+            guarded.room = MAX_LISTING_BYTES
     # tarfile takes a damaged or missing header for the end, which is really a block of zeros.
     if guarded.last != bytes(_TAR_BLOCK):
         raise damaged(file.path, "tar", f"no header is at byte offset {archive.offset:,}")
@@ -61,7 +63,7 @@ def zip_members(file: File) -> Iterator[Member]:
         advice = "unpack it, or make it a tar archive, which may have any number of members"
         guarded: Any = _Guarded(stored, f"{file.path} has a list of members", advice)
         with zipfile.ZipFile(guarded) as archive:
-            done = 0
+            done, guarded.room = 0, None
             for entry in sorted(archive.infolist(), key=lambda entry: entry.filename):
                 done += entry.compress_size
                 if done > (file.size or 0):
@@ -77,16 +79,20 @@ def zip_members(file: File) -> Iterator[Member]:
 
 
 class _Guarded:
-    """A file that refuses a huge read. Only a library's listing can ask for one."""
+    """A file that gives only so many bytes while a library reads its listing."""
 
     def __init__(self, file: IO[bytes] | ForwardReader, subject: str, advice: str) -> None:
         self._read, self._subject, self._advice = file.read, subject, advice
         self.seek, self.tell, self.seekable = file.seek, file.tell, file.seekable
         self.last = b""  # what was read last
+        self.room: int | None = MAX_LISTING_BYTES  # None while a member's content is read
 
     def read(self, size: int = -1) -> bytes:
-        if size > MAX_LISTING_BYTES:
-            raise DataError(f"{self._subject} of over {MAX_LISTING_BYTES:,} bytes: {self._advice}")
+        if self.room is not None:
+            self.room -= max(size, 0)
+            if self.room < 0:
+                limit = f"{MAX_LISTING_BYTES:,} bytes"
+                raise DataError(f"{self._subject} of over {limit}: {self._advice}")
         self.last = self._read(size)
         return self.last
 

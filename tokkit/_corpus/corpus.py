@@ -1,7 +1,6 @@
 """`Corpus`, which tells every job what to read and how, and the way from a corpus to its parts."""
 
 import os
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, Self, cast
@@ -9,16 +8,15 @@ from typing import Any, Self, cast
 from tokkit._corpus import in_memory
 from tokkit._corpus.files import File
 from tokkit._corpus.finding import find_files, with_distinct_names
-from tokkit._corpus.metadata import LeftOut
 from tokkit._corpus.options import DEFAULT_KEY, ReadOptions
 from tokkit._corpus.parts import Part
 from tokkit._corpus.plain import PlainText
-from tokkit._corpus.reader import ChooseLayout, Reader, warn_of_doubt
-from tokkit._corpus.summary import summary
+from tokkit._corpus.reader import ChooseLayout, Reader
+from tokkit._corpus.summary import announce
 from tokkit._corpus.texts import text_parts
 from tokkit._pretokenize.cuts import Cutter
 from tokkit._runtime.atomic_files import StrPath
-from tokkit._runtime.errors import DataError, log_from_main_process, warn
+from tokkit._runtime.errors import DataError, warn
 from tokkit._runtime.forks import cached_property
 
 _LONGEST_PATH = 998  # A longer string is taken for a document without asking the file system.
@@ -89,7 +87,12 @@ class Corpus:
         )
         found: Sources = []
         is_one = isinstance(sources, str | os.PathLike | Corpus) or in_memory.is_table(sources)
-        _refuse_mapping(sources)
+        _refuse_near_table(sources)
+        if in_memory.is_series(sources):
+            raise TypeError(
+                "a Series holds documents, so give it to Corpus.from_texts. If it holds paths, "
+                "make it a list"
+            )
         for source in [sources] if is_one else cast(Iterable[Any], sources):
             if isinstance(source, Corpus):
                 found += source._found
@@ -178,8 +181,8 @@ class Corpus:
         return f"<Corpus: {count:,} {noun}{megabytes}>"
 
 
-class _InUse(Corpus):
-    """A corpus that a job has begun to use, and has warned about."""
+class _Announced(Corpus):
+    """A corpus that a job has told the user about, so that no later stage does so again."""
 
 
 class _Documents:
@@ -213,23 +216,21 @@ CorpusLike = Corpus | StrPath | Iterable[Any]
 
 def as_corpus(corpus: CorpusLike) -> Corpus:
     """Turn what the user gave to a job into a `Corpus`, and tell the user what it holds."""
-    if isinstance(corpus, _InUse):
-        return corpus
-    found = _converted(corpus)._found
-    if isinstance(corpus, Corpus):
-        found = [(s.as_it_is_now() if isinstance(s, File) else s, own) for s, own in found]
-    in_use, left_out, warned = _InUse._of(found), LeftOut(), set[str]()
-    files = files_of(in_use)
-    if files and (logging := sys.modules.get("logging")):  # If it isn't imported, nobody listens.
-        logging.getLogger("tokkit.inputs").info(summary(files))
-    for source, _ in found:
-        if isinstance(source, File) and source.is_left_out:
-            left_out.add(source.path)
-    if left_out.count:
-        log_from_main_process(str(left_out))
-    for file in files:
-        warn_of_doubt(file, warned)
-    return in_use
+    return announced(as_it_is_now(corpus))
+
+
+def as_it_is_now(corpus: CorpusLike) -> Corpus:
+    """The files of a `Corpus` may have been written since it was made."""
+    if not isinstance(corpus, Corpus) or isinstance(corpus, _Announced):
+        return _converted(corpus)
+    found = corpus._found
+    return Corpus._of([(s.as_it_is_now() if isinstance(s, File) else s, own) for s, own in found])
+
+
+def announced(corpus: Corpus) -> Corpus:
+    if not isinstance(corpus, _Announced):
+        announce([(source, own) for source, own in corpus._found if isinstance(source, File)])
+    return _Announced._of(corpus._found)
 
 
 def of_strings(texts: Iterable[str]) -> Corpus:
@@ -237,16 +238,18 @@ def of_strings(texts: Iterable[str]) -> Corpus:
     _check_iterable(texts)
     if in_memory.is_table(texts):
         raise TypeError('expected strings, not a table: give its column, as in table["text"]')
-    return _InUse._of([(_Documents(texts, only_strings=True), ReadOptions())])
+    return _Announced._of([(_Documents(texts, only_strings=True), ReadOptions())])
 
 
 def _check_iterable(texts: object) -> None:
-    _refuse_mapping(texts)
+    _refuse_near_table(texts)
     if isinstance(texts, str | bytes | Mapping):
         raise TypeError(f"expected a list or an iterator of documents, not {type(texts).__name__}")
 
 
-def _refuse_mapping(source: object) -> None:
+def _refuse_near_table(source: object) -> None:
+    if type(source).__name__ == "LazyFrame":
+        raise TypeError("a LazyFrame holds no rows yet: call its collect()")
     if isinstance(source, Mapping) and any(map(in_memory.is_table, source.values())):
         raise TypeError(
             f"a {type(source).__name__} holds several tables: choose one, as in "
@@ -263,7 +266,7 @@ def _converted(corpus: CorpusLike) -> Corpus:
         return corpus
     if in_memory.is_whole(corpus):
         return Corpus.from_texts(cast(Iterable[Any], corpus))
-    _refuse_mapping(corpus)
+    _refuse_near_table(corpus)
     if isinstance(corpus, str | os.PathLike | list | tuple):
         return Corpus(corpus)
     if isinstance(corpus, set | frozenset):

@@ -51,16 +51,21 @@ def _records(file: File, options: ReadOptions, source: ForwardReader) -> Iterato
     width = max(at for at, name in enumerate(names) if name or at in places) + 1
     try:
         for row in rows:
-            if len(row) < width or any(row[len(names) :]):
+            if len(row) < width or any(row[width:]):
                 if any(map(str.strip, row)):
                     # Finding the line takes time, so it is left out where it won't be shown.
                     place = text.place() if options.on_bad == "raise" else None
-                    yield BadRecord(_wrong_width(row, names), place)
+                    yield BadRecord(_wrong_width(row, width), place)
             # Spreadsheets end with rows of empty cells, and joined files repeat the header.
             elif len(names) == 1 or (any(row) and not _is_header(row, names)):
                 yield BETWEEN_FIELDS.join([row[at] for at in places])
+            elif any(row) and any(row[at].lstrip("\ufeff") != names[at] for at in places):
+                raise DataError(
+                    f"{text.place()} is a header with the columns in another order, as when "
+                    "files are joined: give those files one by one"
+                )
             text.end_row()
-    except csv.Error as error:
+    except csv.Error:
         advice = "write each quote inside a quoted field twice"
         if header.delimiter == "\t" or file.format == "tsv":
             advice += (
@@ -68,8 +73,8 @@ def _records(file: File, options: ReadOptions, source: ForwardReader) -> Iterato
                 "--input-format plain-tsv"
             )
         raise DataError(
-            f"{text.place()} has a quoted field that is cut off or doesn't end at a delimiter "
-            f"({error}): {advice}"
+            f"{text.place()} has a quoted field that is cut off or doesn't end at a delimiter: "
+            f"{advice}"
         ) from None
 
 
@@ -122,12 +127,12 @@ class _Text:
 
 
 def _is_header(row: list[str], names: list[str]) -> bool:
-    return row[-1] == names[-1] and [row[0].lstrip("\ufeff"), *row[1:]] == names
+    return row[-1] in names and sorted([row[0].lstrip("\ufeff"), *row[1:]]) == sorted(names)
 
 
-def _wrong_width(row: list[str], names: list[str]) -> str:
+def _wrong_width(row: list[str], width: int) -> str:
     return (
-        f"has {len(row)} field{'s' * (len(row) != 1)}, and the header has {len(names)}. Put quotes "
+        f"has {len(row)} field{'s' * (len(row) != 1)}, and the header has {width}. Put quotes "
         "around a field that holds the delimiter or a line break"
     )
 

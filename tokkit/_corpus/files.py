@@ -39,7 +39,7 @@ class File:
     size: int | None  # None for a pipe, which can be read only once and only in order
     stamp: str = ""  # the modification time or the like, which changes when the file does
     compression: str | None = None
-    format: str = "auto"  # `formats.py` decides it; for a pipe, only when it is opened
+    format: str = "auto"  # `identifying.py` decides it; for a pipe, only when it is opened
     doubt: Doubt | None = None
     refusal: str | None = None  # the error to raise before anything is read
     is_left_out: bool = False  # it only describes the dataset (`metadata.py`)
@@ -118,6 +118,11 @@ class OpenFile(File):
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"reader": None}  # Another process gets only chunks that were read.
+
+
+def is_hidden(name: str) -> bool:
+    """Whether the file, or a folder on the way to it, has a name that starts with a dot."""
+    return "/." in f"/{name}"
 
 
 def is_url(path: str) -> bool:

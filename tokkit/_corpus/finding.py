@@ -10,8 +10,10 @@ from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
-from tokkit._corpus import formats, metadata
-from tokkit._corpus.files import STDIN, File, file_system, is_url, stamp_of
+from tokkit._corpus import metadata
+from tokkit._corpus.files import STDIN, File, file_system, is_hidden, is_url, stamp_of
+from tokkit._corpus.formats import without_compression
+from tokkit._corpus.identifying import identified
 from tokkit._corpus.options import ReadOptions
 
 _WILDCARD = re.compile(r"[*?\[]")
@@ -28,11 +30,11 @@ def find_files(source: str, options: ReadOptions) -> list[File]:
     if not found:
         raise FileNotFoundError(errno.ENOENT, _why_no_file(source), source[:200])
     files = [
-        file if file.size is None else formats.identified(file, options, index)
+        file if file.size is None else identified(file, options, index)
         for index, file in enumerate(found)
     ]
     is_named = len(files) == 1 and (is_url(source) or not os.path.isdir(source))
-    return files if is_named or options.format == "text" else metadata.marked(files)
+    return files if is_named or options.format == "text" else metadata.marked(files, options)
 
 
 def _why_no_file(source: str) -> str:
@@ -63,7 +65,7 @@ def with_distinct_names(files: Iterable[File]) -> dict[File, File]:
 
 
 def _file(path: str, location: str, name: str, size: int | None, stamp: str) -> File:
-    name, compression = formats.without_compression(name)
+    name, compression = without_compression(name)
     return File(path, location, name, size, stamp, compression)
 
 
@@ -114,7 +116,7 @@ def _remote(url: str) -> Iterator[File]:
             in_folders |= system.find(found, detail=True)
     for found, entry in (in_folders | entries).items():
         name = found.removeprefix(root).lstrip("/")
-        if entry["type"] == "file" and "/." not in f"/{name}":
+        if entry["type"] == "file" and not is_hidden(name):
             location = system.unstrip_protocol(found)
             file = _file(location, location, name, *_size_and_stamp(entry))
             yield replace(file, in_matched_folder=found not in entries)

@@ -33,6 +33,40 @@ class Header(NamedTuple):
             message += f", or if line {self.later_line} is the header, delete the lines above it"
         return message
 
+    def doubt(self, head: str) -> str | None:
+        """Another reading that suits the first rows, as the end of a sentence about the file."""
+        lines = list(io.StringIO(head, newline=""))[self.lines :]
+        # The head may end inside a line.
+        lines = [line for line in lines if line.strip() and line.endswith(("\n", "\r"))]
+        if len(self.names) == 1 and (delimiter := _in_every_line(lines)):
+            return (
+                f"has one column in its header, but {delimiter!r} in every row, which is read as "
+                "part of the text. If the rows have several columns, correct the header. If not, "
+                'set Corpus(format="csv") or --input-format csv'
+            )
+        if self.delimiter == "\t" and _quote_joins_rows(lines, len(self.names)):
+            return (
+                "has a quote that joins lines, though each line has all the columns. If quotes are "
+                'just text there, set Corpus(format="plain-tsv") or --input-format plain-tsv. If '
+                "not, set it to tsv"
+            )
+        return None
+
+
+def _in_every_line(lines: list[str]) -> str | None:
+    """A delimiter that each line has equally often. In a sentence, a space would follow it."""
+    for delimiter in _DELIMITERS if len(lines) > 1 else "\t":
+        counts = {line.count(delimiter) for line in lines if not line.startswith('"')}
+        if len(counts) == 1 and 0 not in counts and all(f"{delimiter} " not in s for s in lines):
+            return delimiter
+    return None
+
+
+def _quote_joins_rows(lines: list[str], width: int) -> bool:
+    rows = [line.split("\t") for line in lines]
+    left_open = (field[:1] == '"' and field.count('"') % 2 for row in rows for field in row)
+    return all(len(row) == width for row in rows) and any(left_open)
+
 
 def find(head: str, format: str, keys: Sequence[str]) -> Header:
     """The first row that is not blank, under the delimiter that gives it the keys as columns."""

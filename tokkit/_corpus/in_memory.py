@@ -5,7 +5,7 @@ from typing import Any
 
 from tokkit._corpus import columns
 from tokkit._corpus.options import ReadOptions
-from tokkit._corpus.records import text_of
+from tokkit._corpus.records import BadRecord, text_of
 
 _TABLES = {
     ("pandas", "DataFrame"),
@@ -17,14 +17,15 @@ _TABLES = {
 }
 _COLUMNS = {
     ("builtins", "list"),
-    ("builtins", "tuple"),
     ("numpy", "ndarray"),
     ("pandas", "Series"),
     ("polars", "Series"),
     ("pyarrow", "Array"),
     ("pyarrow", "ChunkedArray"),
 }
+_TUPLE = {("builtins", "tuple")}
 _ROWS_PER_BATCH = 256
+_FOR_ROWS = "give the table itself, each row as a dict, or each batch of documents as a list"
 
 
 def is_table(value: object) -> bool:
@@ -36,8 +37,16 @@ def is_whole(value: object) -> bool:
     return is_table(value) or _library(value, _COLUMNS) == "pyarrow"
 
 
+def is_series(value: object) -> bool:
+    return _library(value, _COLUMNS) in ("pandas", "polars")
+
+
 def documents(source: Iterable[object], options: ReadOptions) -> Iterator[object]:
     """Yield each document, or the `BadRecord` or other object that stands in its place."""
+    if (getattr(source, "ndim", 1) > 1 and not is_table(source)) or type(
+        source
+    ).__module__ == "_csv":
+        raise TypeError(f"the items of this {type(source).__name__} are rows: {_FOR_ROWS}")
     for item in [source] if is_whole(source) else source:
         if isinstance(item, str):
             yield item
@@ -48,15 +57,27 @@ def documents(source: Iterable[object], options: ReadOptions) -> Iterator[object
 def _in_item(item: Any, options: ReadOptions) -> Iterable[object]:
     if library := _library(item, _TABLES):
         return _in_table(item, library, options)
+    if isinstance(item, tuple) and hasattr(item, "_asdict"):
+        return [text_of(item._asdict(), options)]
+    if _library(item, _COLUMNS) == "pandas" and options.keys[0] in item.index:  # a row
+        return [text_of(item.to_dict(), options)]
+    if isinstance(item, tuple):
+        return [BadRecord(f"is a tuple, which may be a row or a batch: {_FOR_ROWS}")]
     if _library(item, _COLUMNS):
-        return (text_of(v, options) if isinstance(v, Mapping) else v for v in _values(item))
+        return (_in_batch(value, options) for value in _values(item))
     if not isinstance(item, Mapping):
         return [item]
-    lengths = {len(v) if _library(v, _COLUMNS) else None for v in item.values()}
+    lengths = {len(v) if _library(v, _COLUMNS | _TUPLE) else None for v in item.values()}
     if len(lengths) != 1 or None in lengths:
         return [text_of(item, options)]
     names = columns.needed("a batch", list(item), options)  # It has a list for each column.
     return columns.records_in({name: _values(item[name]) for name in names}, options)
+
+
+def _in_batch(value: object, options: ReadOptions) -> object:
+    if isinstance(value, str) and options.names_key:
+        return BadRecord(f"is a string in a list, where text_key needs a record: {_FOR_ROWS}")
+    return text_of(value, options) if isinstance(value, Mapping) else value
 
 
 def _in_table(table: Any, library: str, options: ReadOptions) -> Iterator[object]:

@@ -9,12 +9,13 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tokkit._corpus import formats
 from tokkit._model.validation import MAX_ADDED_TOKEN_BYTES
 from tokkit._pretokenize.blocks import Block
 from tokkit._runtime.errors import check_choice, check_integer
 from tokkit._runtime.randomness import uniform
 
-FORMATS = ("auto", "text", "jsonl", "json", "csv", "tsv", "plain-tsv", "parquet", "arrow", "wet")
+FORMATS = ("auto", *(name for name in formats.FORMATS if name not in formats.ARCHIVES))
 ERRORS = ("strict", "ignore", "replace")
 
 

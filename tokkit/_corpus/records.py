@@ -10,6 +10,7 @@ from tokkit._runtime.errors import DataError
 
 BETWEEN_FIELDS = "\n\n"
 _KINDS = {type(None): "null", bool: "a boolean", list: "a list", dict: "an object"}
+_KINDS |= {int: "a number", float: "a number"}
 _MISSING = object()
 
 
@@ -26,7 +27,7 @@ def text_of(record: object, options: ReadOptions) -> Record:
     if isinstance(record, str):
         return record
     if not isinstance(record, Mapping):
-        return BadRecord(f"is {_KINDS.get(type(record), 'a number')}, not an object")
+        return BadRecord(f"is {_kind(record)}, not an object")
     texts = []
     for key in options.keys:
         value = _under(key, record)
@@ -39,13 +40,27 @@ def text_of(record: object, options: ReadOptions) -> Record:
                     "column, use Corpus(encoding=...) or Corpus(errors=...)"
                 )
         if not isinstance(value, str):
-            fault = f"has {_KINDS.get(type(value), 'a number')} under {key!r}, not a string"
+            fault = f"has {_kind(value)} under {key!r}, not a string"
             return BadRecord(
                 f"{f'has no key {key!r}' if value is _MISSING else fault} (its keys: "
-                f"{_listed(record)}). Name the key with Corpus(text_key=...) or --text-key"
+                f"{_listed(_keys(record, key))}). Name the key with Corpus(text_key=...) or "
+                "--text-key"
             )
         texts.append(value)
     return BETWEEN_FIELDS.join(texts)
+
+
+def _kind(value: object) -> str:
+    return _KINDS.get(type(value), f"a value of type {type(value).__name__}")
+
+
+def _keys(record: Mapping[object, object], wanted: str) -> Iterator[str]:
+    """The record's keys, with those inside the field that `wanted` leads into."""
+    for name, value in record.items():
+        if isinstance(value, Mapping) and wanted.startswith(f"{name}."):
+            yield from (f"{name}.{inner}" for inner in value)
+        else:
+            yield str(name)
 
 
 def _under(key: str, record: object) -> object:

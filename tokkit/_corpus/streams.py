@@ -116,6 +116,11 @@ def open_decompressed(file: File) -> Iterator[Read]:
         yield read
 
 
+def opened_as(file: File, read: Read) -> OpenFile:
+    """The file as the stream that `open_decompressed` has made of it."""
+    return OpenFile(file.path, file.location, file.name, None, reader=ForwardReader(read))
+
+
 def open_seekable(file: File, what: str) -> AbstractContextManager[BinaryIO]:
     """Open a file of a format that has its index at its end."""
     if file.size is None or file.compression:

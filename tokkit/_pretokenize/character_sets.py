@@ -131,7 +131,11 @@ MARKS = ranges("""
     1E023-1E024 1E026-1E02A 1E8D0-1E8D6 1E944-1E94A E0100-E01EF
 """)
 
-NOT_DECOMPOSED = "\U00011938"  # It is newer than the library's table for NFD.
+# These are newer than the library's table for NFD.
+NOT_DECOMPOSED = (
+    "[\U000105c9\U000105e4\U00011383-\U000113c8\U00011938\U00016121-\U00016128"
+    "\U00016d68-\U00016d6a]"
+)
 
 # The library's table of cases is newer than Python's may be. These capitals are the difference.
 NEW_LOWERCASE = {

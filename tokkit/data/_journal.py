@@ -9,11 +9,12 @@ import re
 import msgspec
 
 from tokkit._corpus.corpus import Corpus
+from tokkit._corpus.metadata import SHARD_NAME
 from tokkit._runtime.errors import DataError
 from tokkit.data import _fingerprints, _manifest
 from tokkit.data._folder import Folder
 from tokkit.data._layouts import Layout
-from tokkit.data._manifest import MANIFEST, SHARD_NAME, Job, Manifest, Shard, Unit
+from tokkit.data._manifest import MANIFEST, Job, Manifest, Shard, Unit
 
 _JOB = ".job.json"
 _UNIT = re.compile(r"\.unit-(\d{8})\.json")

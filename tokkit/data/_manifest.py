@@ -5,11 +5,11 @@ The fields of these structs are JSON keys in users' folders, so they can't be re
 
 import hashlib
 import json
-import re
 from typing import Annotated, Any
 
 import msgspec
 
+from tokkit._corpus.metadata import SHARD_NAME
 from tokkit._runtime import versioned_json
 from tokkit._runtime.errors import DataError
 from tokkit._runtime.versioned_json import Stored
@@ -21,7 +21,6 @@ MANIFEST = "manifest.json"
 # (`_version1.py`). Its JSON files have checksums, and the fields below that have defaults.
 VERSION = 2
 SPLITS = ("train", "val")
-SHARD_NAME = re.compile(r"(train|val)-\d{8}-\d{6}\.(bin|idx)")
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
 

@@ -14,12 +14,14 @@ from tokkit._corpus import scheduling
 from tokkit._corpus.corpus import (
     Corpus,
     CorpusLike,
-    as_corpus,
+    announced,
+    as_it_is_now,
     files_of,
     stored_size,
     warn_of_bad_records,
 )
 from tokkit._corpus.files import is_url
+from tokkit._corpus.metadata import SHARD_NAME
 from tokkit._encoding.encoding import SPECIAL_MODES
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import check_choice, check_integer, warn
@@ -30,7 +32,7 @@ from tokkit._tokenizer import Tokenizer, as_tokenizer
 from tokkit.data import _fingerprints, _journal, _manifest, _units, _version1
 from tokkit.data._folder import Folder
 from tokkit.data._layouts import Layout
-from tokkit.data._manifest import MANIFEST, SHARD_NAME, VERSION, Job, Manifest
+from tokkit.data._manifest import MANIFEST, VERSION, Job, Manifest
 from tokkit.data._run import Run
 
 MAX_SHARD_TOKENS = 2**31 - 1  # llm.c and Megatron store lengths as int32.
@@ -94,7 +96,7 @@ def write_shards(
         >>> [shard["file"] for shard in manifest["shards"]]
         ['train-00000000-000000.bin']
     """
-    tokenizer, source, target = as_tokenizer(tok), as_corpus(corpus), Folder.at(folder)
+    tokenizer, source, target = as_tokenizer(tok), as_it_is_now(corpus), Folder.at(folder)
     if check_integer("shard_tokens", shard_tokens, 1) > MAX_SHARD_TOKENS:
         raise ValueError(f"shard_tokens must be at most {MAX_SHARD_TOKENS:,}")
     if not isinstance(validation, Real) or not 0 <= validation < 1:
@@ -138,7 +140,8 @@ def _write(
 ) -> Manifest:
     """Nothing is written until the job is known to fit, so a refused one disturbs no other."""
     job.version = _journal.version_to_use(target)
-    corpus = _without_output(_version1.corpus(corpus) if job.version == 1 else corpus, target)
+    corpus = announced(_version1.corpus(corpus) if job.version == 1 else corpus)
+    corpus = _without_output(corpus, target)
     job.inputs = _fingerprints.of_inputs(corpus)
     job.input_files = _fingerprints.of_each_file(corpus) if job.version > 1 else ""
     earlier, manifest = _journal.earlier_run(target, job, corpus)
@@ -165,7 +168,7 @@ def _warn_of_result(manifest: Manifest) -> None:
         warn(
             f"the records hold {count:,} special token{'s' * (count != 1)}, now encoded as "
             "ordinary text. If they are meant as ids, as in a rendered chat, write the shards "
-            'again with special="match" (--on-special match)'
+            'again into an empty folder, with special="match" (--on-special match)'
         )
     if not manifest.tokens["train"] or (manifest.validation and not manifest.tokens["val"]):
         warn(

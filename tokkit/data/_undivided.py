@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from tokkit._corpus.chunks import Chunk, Cuts
-from tokkit._corpus.files import File
+from tokkit._corpus.files import File, HeldFile
 from tokkit._corpus.plain import PlainText
 from tokkit._corpus.ranges import StreamLayout
 from tokkit._corpus.streams import check_utf8, first_bytes
@@ -29,22 +29,26 @@ _REACH = 1 << 12  # how far the edge of a stretch may move to reach the end of a
 _SMALL_FILE = 1 << 16  # It is one section, so it is sampled alike with or without separators.
 
 
+def most_text(file: File) -> float:
+    """About the most bytes of text that a file could hold."""
+    return (file.size or math.inf) * (8 if file.compression or file.format == "zip" else 1)
+
+
 @dataclass(frozen=True)
-class ChooseLayout:
+class LayoutChooser:
     """Gives each plain-text file its layout, in a job where the end token is the only separator."""
 
     end_token: str | None
     validation: float
     seed: int
-    corpus_bytes: int
+    corpus_bytes: float  # the sum of `most_text`
 
     def __call__(self, file: File, text: PlainText) -> StreamLayout:
         options = text.options
         if not options.separator_is_implied or options.skip_first:
             return text
-        is_sampled, stored = options.fraction < 1, file.size or math.inf
-        most = stored * (8 if file.compression else 1)  # about the most text that it could hold
-        if is_sampled and most <= _SMALL_FILE:
+        is_sampled, most = options.fraction < 1, most_text(file)
+        if (is_sampled or isinstance(file, HeldFile)) and most <= _SMALL_FILE:
             return text
         # Many small files are documents enough, and then each is held out whole.
         is_large = self.validation and most > self.corpus_bytes * self.validation / 2
@@ -84,7 +88,18 @@ class Stretches(PlainText):
     @cached_property
     def cuts(self) -> Cuts:
         """With this margin, each chunk has the bytes that decide the edges in it."""
-        return replace(self.cutter, least_margin=_REACH + 4)
+        return replace(self.cutter, least_margin=_REACH + 4 + 2 * self._longest_token)
+
+    @cached_property
+    def _token_starts(self) -> frozenset[bytes]:
+        """The beginnings of the added tokens. An edge after one of them could cut a token."""
+        texts = [*self.cutter.tokens.texts, *self.cutter.normalized_tokens.texts]
+        tokens = [text.encode() for text in texts]
+        return frozenset(token[:end] for token in tokens for end in range(1, len(token)))
+
+    @cached_property
+    def _longest_token(self) -> int:
+        return max(map(len, self._token_starts), default=-1) + 1
 
     def blocks(self, file: File, chunk: Chunk, skip: int, bom: int) -> list[Block]:
         check_utf8(file, self.options, chunk, bom)
@@ -110,8 +125,8 @@ class Stretches(PlainText):
         """The edges from the one before the chunk on, and whether a stretch starts at each.
 
         An edge is at the end of the first line from its planned place on. If the line is long, it
-        is at the first character after the reach. Only the bytes before an edge decide where it is,
-        so neighbouring chunks agree on it.
+        is at the first character after the reach. It then moves out of any added token. Only the
+        bytes before an edge decide where it is, so neighbouring chunks agree on it.
         """
         window, offset = chunk.before + chunk.data, chunk.offset - len(chunk.before)
         reach = min(_REACH, self.length // 2, max(self.period - self.length, 0) // 2)
@@ -123,7 +138,15 @@ class Stretches(PlainText):
             for at, starts_stretch in (planned, True), (planned + self.length, False):
                 if (at := at - offset) >= 0:
                     at = window.find(b"\n", at, at + reach) + 1 or at + reach
+                    at = self._after_token(window, at)
                     while at < len(window) and window[at] & 0xC0 == 0x80:
                         at += 1
                 edges.append((offset + at, starts_stretch))
         return edges
+
+    def _after_token(self, window: bytes, first: int) -> int:
+        starts, longest = self._token_starts, self._longest_token
+        for at in range(first, min(first + longest, len(window) + 1)):
+            if not any(window[begin:at] in starts for begin in range(max(at - longest, 0), at)):
+                return at
+        return first + longest

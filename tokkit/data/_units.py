@@ -9,7 +9,7 @@ from tokkit._corpus.ranges import FileRange
 from tokkit._tokenizer import Tokenizer
 from tokkit.data import _version1
 from tokkit.data._manifest import Job
-from tokkit.data._undivided import ChooseLayout
+from tokkit.data._undivided import LayoutChooser, most_text
 
 # The end of a unit moves forward to the end of a document, but by at most this many bytes, and at
 # most this many times the size of a unit.
@@ -49,7 +49,7 @@ def units(corpus: Corpus, tokenizer: Tokenizer, end_token: str | None, job: Job)
     if job.version == 1:
         whole = parts(corpus, _version1.cutter(in_files), _version1.cutter(in_memory))
     else:
-        total = sum(file.size or 0 for file in files_of(corpus))
-        layouts = ChooseLayout(end_token, job.validation, job.seed, total)
+        total = sum(most_text(file) for file in files_of(corpus) if file.size)
+        layouts = LayoutChooser(end_token, job.validation, job.seed, total)
         whole = parts(corpus, in_files.cutter, in_memory.cutter, layouts)
     return grouped((each for part in whole for each in divided(part)), size // 2)

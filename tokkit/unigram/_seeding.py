@@ -106,7 +106,7 @@ def seed_vocabulary(
 
 def best_substrings(passes: Passes, size: int, rules: TokenRules) -> dict[bytes, int]:
     """The `size` substrings of greatest worth that the rules admit, with the best first."""
-    text, data = Text(*passes.words), passes.words.data.data
+    text = Text(*passes.words)
     best_so_far = _BestSoFar(size)
     with passes.meter("finding substrings", "first bytes", len(_FIRST_BYTES)) as meter:
 
@@ -114,6 +114,7 @@ def best_substrings(passes: Passes, size: int, rules: TokenRules) -> dict[bytes,
             # A substring is worth less if a longer one always encloses it. That doesn't hold with
             # `allow`, because the longer one might not have an allowed shape.
             finder = SubstringFinder(text, byte, rules.max_length, rules.shapes is None)
+            data = passes.words.data.data  # Without the GIL, threads can't share one memoryview.
             while not finder.finished:
                 rows = finder.step(best_so_far.floor).tolist()
                 found = [(worth, bytes(data[at : at + length])) for worth, at, length in rows]
