@@ -2,6 +2,7 @@
 
 import csv
 import io
+import warnings
 
 import pytest
 from corpus_files import put
@@ -37,7 +38,6 @@ def test_variants_are_read_like_the_clean_file(text):
     assert list(Corpus(put("a.csv", text), text_key="body")) == EXPECTED
 
 
-@pytest.mark.filterwarnings("ignore:a.csv has (one column|a quote)")
 @settings(max_examples=60)
 @given(
     st.lists(st.text('a,;\t" \r\né\0'), max_size=5),
@@ -49,7 +49,9 @@ def test_whatever_the_csv_module_writes(texts, delimiter, quoting, has_ids):
     rows = [["id", "text"], *enumerate(texts)]
     writer = csv.writer(file := io.StringIO(), delimiter=delimiter, quoting=quoting)
     writer.writerows(row if has_ids else row[1:] for row in rows)
-    assert list(Corpus(put("a.csv", file.getvalue()))) == texts
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "a.csv has (one column|a quote)")  # a few are ambiguous
+        assert list(Corpus(put("a.csv", file.getvalue()))) == texts
 
 
 def test_a_long_field_changes_no_limit_of_the_host():
