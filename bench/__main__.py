@@ -99,6 +99,7 @@ def main() -> None:
     add = add_job(agreement, "corpora")
     add("--tokenizers", nargs="+", type=_source, default=agreement.TOKENIZERS, metavar="NAME")
     add("--mb", type=float, help="compare only so much of each corpus")
+    add("--quick", action="store_true", help="let tokenizers 1.0 judge the files that it opens")
     add_job(sharding, "corpora", "--repeats", "--vocab-size", "--tokenizer")
     add = add_job(unigram, "corpora", "--repeats")
     add("--vocab-size", dest="size", type=_positive, default=16_000, help="default: 16000")
@@ -110,7 +111,14 @@ def main() -> None:
     add("--mistral-mb", type=float, default=2, help="the same for mistral (default: 2)")
     mistral = llama3.with_name("mistral-v1.model")
     add("--mistral", type=Path, default=mistral, help="default: $TOKKIT_MODELS/mistral-v1.model")
-    add_job(vocabularies, "corpora", "--vocab-size", "--tokenizer")
+    add = add_job(vocabularies, "corpora", "--vocab-size", "--tokenizer")
+    parts = list(vocabularies.PARTS)
+    add("--only", nargs="+", choices=parts, default=parts, help="default: all")
+    models = ["llama3.tiktoken", "mistral-v1.model"]
+    add("--models", nargs=2, type=_source, default=models, help="Llama 3 and Mistral 7B")
+    handbook = Path(os.environ.get("TOKKIT_CORPORA", "."), "debs/debian-handbook/usr/share/doc")
+    handbook /= "debian-handbook/html"
+    add("--handbook", type=Path, default=handbook, help="the Debian Handbook's folder of languages")
     add = add_job(scale, "corpora", "--repeats", "--vocab-size", "--tokenizer")
     add("--only", nargs="+", choices=("cluster", "growth", "budget"), help="default: all")
     add = add_job(worst, "--repeats")

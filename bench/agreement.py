@@ -4,14 +4,15 @@ import sys
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from bench.real_files import locate, open_judge
+from bench.real_files import locate, open_judge, open_tokenizers_1
 from bench.table import print_table
 from bench.texts import END, documents, title
-from bench.trials import Figures, Trial
+from bench.trials import Figures, Trial, TrialError
 
 LLAMA3_SHAPE = "llama3-shape"
 TOKENIZERS = (
@@ -58,10 +59,10 @@ def fetch(name: str, corpora: list[str], folder: str) -> Figures:
     return {"file": f"{folder}/llama3.json"}
 
 
-def compare(file: str, path: str, limit_mb: float | None) -> Figures:
+def compare(file: str, path: str, limit_mb: float | None, quick: bool) -> Figures:
     import tokkit
 
-    ours, judge = tokkit.Tokenizer.load(file), open_judge(file)
+    ours, judge = tokkit.Tokenizer.load(file), (open_tokenizers_1 if quick else open_judge)(file)
     tally = Counter(dict.fromkeys(_KINDS, 0))
     texts = documents(path, limit_mb)
     while batch := list(islice(texts, 200)):
@@ -93,18 +94,28 @@ def _our_ids(tokenizer: Any, batch: list[str], special: str) -> Iterator[list[in
         yield from (ids[offsets[n] : offsets[n + 1]].tolist() for n in range(len(batch)))
 
 
+def _judged(file: str, path: Path, args: Namespace) -> Figures:
+    """If the quick judge refuses the file or disagrees, the usual one decides."""
+    if args.quick and file.endswith(".json") and Path(file).name != "tekken.json":
+        with suppress(TrialError):
+            if not (tally := Trial(compare, file, path, args.mb, True).run())["differ"]:
+                return tally
+    return Trial(compare, file, path, args.mb, False).run()
+
+
 def run(args: Namespace, folder: Path) -> None:
     rows, differences = [], 0
     for name in args.tokenizers:
         file = Trial(fetch, name, args.corpora, folder).run()["file"]
-        row = [name]
+        row, judges = [name], set()
         for path in args.corpora:
-            tally = Trial(compare, file, path, args.mb).run()
+            tally = _judged(file, path, args)
+            judges.add(tally["judge"])
             differences += tally["differ"]
             kinds = [kind for kind in _KINDS if tally[kind]]
             row.append(", ".join(f"{tally[kind]:,} {kind}" for kind in kinds))
-            print(f"{name} {path.stem}: {row[-1]}", file=sys.stderr)
-        rows.append([*row, tally["judge"]])
+            print(f"{name} {path.stem}: {row[-1]} ({tally['judge']})", file=sys.stderr)
+        rows.append([*row, ", ".join(sorted(judges))])
     scope = f"the first {args.mb:g} MB of each corpus" if args.mb else "whole corpora"
     caption = f"Documents, by whether tokkit's ids equal the judge's, on {scope}:"
     print_table(caption, ["", *map(title, args.corpora), "judge"], rows)

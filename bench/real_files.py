@@ -1,12 +1,14 @@
 """Finds real tokenizer files by name, and opens each with the tool that judges it."""
 
 import base64
+import json
 import os
 import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from bench import peers
 from bench.trials import CORES
 
 AS_JSON = ".json"  # after the name of a .model file, it asks for transformers's conversion of it
@@ -72,6 +74,18 @@ def open_judge(file: str) -> Judge:
     return Judge(
         "tokenizers",
         lambda texts: [e.ids for e in judge.encode_batch_fast(texts, add_special_tokens=False)],
+        "match",
+        lambda ids: judge.decode(ids, skip_special_tokens=False),
+    )
+
+
+def open_tokenizers_1(file: str) -> Judge:
+    """It is many times as fast as version 0.23, but refuses some files."""
+    document = json.loads(Path(file).read_bytes()) | {"padding": None, "truncation": None}
+    judge = peers.load(peers.TOKENIZERS_1).Tokenizer.from_str(json.dumps(document)).compile()
+    return Judge(
+        "tokenizers 1.0",
+        lambda texts: [list(e.ids) for e in judge.encode_batch(texts, add_special_tokens=False)],
         "match",
         lambda ids: judge.decode(ids, skip_special_tokens=False),
     )

@@ -1,8 +1,9 @@
-"""What superwords and extending save on held-out text, and what superwords cost."""
+"""What each way of designing or adapting a vocabulary saves on held-out text."""
 
 from argparse import Namespace
 from pathlib import Path
 
+from bench import adapting, parity
 from bench.table import print_table
 from bench.texts import END, documents, title
 from bench.trials import Figures, Trial, timed
@@ -19,11 +20,20 @@ def hold_out(path: str, folder: str) -> Figures:
 def trained(folder: str, size: int, superword_from: int | None) -> Figures:
     import tokkit
 
+    train, path = tokkit.bpe.train, f"{folder}/train.txt"
     seconds, tokenizer = timed(
-        lambda: tokkit.bpe.train(
-            f"{folder}/train.txt", size, special_tokens=[END], superword_from=superword_from
-        )
+        lambda: train(path, size, special_tokens=[END], superword_from=superword_from)
     )
+    tokenizer.save(f"{folder}/tokenizer.json")
+    ids, _ = tokenizer.encode_batch(documents(f"{folder}/test.txt"))
+    return {"seconds": seconds, "tokens": len(ids)}
+
+
+def shortest(folder: str, size: int) -> Figures:
+    import tokkit
+
+    train = tokkit.unigram.train_shortest
+    seconds, tokenizer = timed(lambda: train(f"{folder}/train.txt", size, [END]))
     tokenizer.save(f"{folder}/tokenizer.json")
     ids, _ = tokenizer.encode_batch(documents(f"{folder}/test.txt"))
     return {"seconds": seconds, "tokens": len(ids)}
@@ -53,13 +63,15 @@ def agrees(folder: str) -> Figures:
     }
 
 
-def run(args: Namespace, folder: Path) -> None:
+def saving(args: Namespace, folder: Path) -> None:
     size, rows = args.vocab_size, []
     for path in args.corpora:
         Trial(hold_out, path, folder).run()
         plain = Trial(trained, folder, size, None).run()
         loose = Trial(trained, folder, size, size * 4 // 5).run()
         same = Trial(agrees, folder).run()["same"]
+        fewest = Trial(shortest, folder, size).run()
+        same &= Trial(agrees, folder).run()["same"]
         larger = Trial(extended, folder, args.tokenizer, 5000).run()
         if not (same and Trial(agrees, folder).run()["same"]):
             raise ValueError(f"tokenizers gives other ids on {path.name}")
@@ -68,12 +80,25 @@ def run(args: Namespace, folder: Path) -> None:
                 title(path),
                 f"{1 - loose['tokens'] / plain['tokens']:.1%}",
                 f"{loose['seconds']:.1f} s, {loose['peak_mb']:,.0f} MB",
+                f"{1 - fewest['tokens'] / plain['tokens']:.1%}",
+                f"{fewest['seconds']:.1f} s ({fewest['seconds'] / plain['seconds']:.0f}× plain BPE), "
+                f"{fewest['peak_mb']:,.0f} MB",
                 f"{larger['saved']:.1%}",
                 f"{larger['seconds']:.1f} s",
             ]
         )
     caption = (
-        f"Fewer tokens on a held-out tenth: superwords from {size * 4 // 5:,} against plain BPE, "
-        f"at {size:,} tokens; and {args.tokenizer} with 5,000 more tokens against itself:"
+        f"Fewer tokens on a held-out tenth: superwords from {size * 4 // 5:,} and train_shortest "
+        f"against plain BPE, at {size:,} tokens; and {args.tokenizer} with 5,000 more tokens "
+        "against itself:"
     )
-    print_table(caption, ["", "superwords", "training", "extended", "extending"], rows)
+    head = ["superwords", "training", "train_shortest", "training", "extended", "extending"]
+    print_table(caption, ["", *head], rows)
+
+
+PARTS = {"saving": saving, "adapting": adapting.run, "parity": parity.run}
+
+
+def run(args: Namespace, folder: Path) -> None:
+    for name in args.only:
+        PARTS[name](args, folder)

@@ -6,6 +6,7 @@ then one argument is spoilt.
 
 from base64 import b64encode
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from tokkit._kernels.last_pairs import last_pairs
 from tokkit._kernels.lattice import Lattice
 from tokkit._kernels.piece_segmenter import PieceSegmenter
 from tokkit._kernels.rank_lines import read_plain_lines
+from tokkit._kernels.shortest_paths import add_losses
 from tokkit._kernels.substring_finder import SubstringFinder, Text
 from tokkit._kernels.trie import Trie
 from tokkit._kernels.unigram_segmenter import UnigramSegmenter
@@ -106,7 +108,8 @@ class Scene:
 def check(choices: Choices) -> None:
     choices = choices.padded()
     segmenting = [bpe, unigram, wordpiece]
-    play = choices.pick([counting, merging, *segmenting, lattice, substrings, ranks, decoding])
+    training = lattice, shortest_paths, substrings
+    play = choices.pick([counting, merging, *segmenting, *training, ranks, decoding])
     scene = Scene(choices)
     try:
         play(scene)
@@ -144,8 +147,12 @@ def merging(scene: Scene) -> None:
         pair_budget=pick([1000, 1, 8]),
         table_limit=1 << 30,
         ranks=pick([None, list(range(256))]),
-        taken=frozenset(scene.text(3) for _ in range(pick([0, 5]))),
+        refuses=frozenset(scene.text(3) for _ in range(pick([0, 5]))).__contains__,
     )
+    for _ in range(pick([0, 0, 20])):
+        with suppress(ValueError):  # A merger that forgets pairs refuses these calls.
+            best = merger.take_best() if scene.choices.one_in(2) else None
+            merger.join(*(best[:2] if best else scene.rng.choice(scene.alphabet, 2)))
     while not merger.finished:
         merger.step()
 
@@ -216,6 +223,11 @@ def lattice(scene: Scene) -> None:
     trie = scene.call(Trie, tokens)
     kernel = scene.call(Lattice, trie, shares, 2.0**30, pick([0.0, 0.5]), 1)
     scene.call(kernel.add_expected, *scene.words(scene.texts()), np.zeros(len(tokens), np.int64))
+
+
+def shortest_paths(scene: Scene) -> None:
+    trie = scene.call(Trie, tokens := scene.vocabulary())
+    scene.call(add_losses, trie, *scene.words(scene.texts()), np.zeros((len(tokens), 2), np.int64))
 
 
 def substrings(scene: Scene) -> None:

@@ -19,6 +19,7 @@ from tokkit._kernels.last_pairs import last_pairs
 from tokkit._kernels.lattice import Lattice
 from tokkit._kernels.piece_segmenter import PieceSegmenter
 from tokkit._kernels.rank_lines import read_plain_lines
+from tokkit._kernels.shortest_paths import add_losses
 from tokkit._kernels.substring_finder import SubstringFinder, Text
 from tokkit._kernels.trie import Trie
 from tokkit._kernels.unigram_segmenter import UnigramSegmenter
@@ -107,6 +108,7 @@ def kernels_that_run_out_of_memory():
         lambda: UnigramSegmenter(trie, shares).segment_all(*one[:2])[1][1],
         lambda: pieces.token_ends(text).tolist(),
         lambda: Lattice(trie, shares, 1.0).add_expected(*one, np.zeros(257, np.int64)),
+        lambda: add_losses(trie, *one, np.zeros((257, 2), np.int64)),
         lambda: len(SubstringFinder(Text(*one), 97, 4, False).step(1)),
     ]
     failed = set()

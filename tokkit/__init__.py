@@ -1,9 +1,9 @@
 """Train a tokenizer on raw text, and turn that text into batches for a language model.
 
 Train with `tokkit.bpe.train` or `tokkit.unigram.train`, or open an existing tokenizer with
-`tokkit.Tokenizer.load`. `tokkit.train_like` trains a new vocabulary for any model. `tokkit.Corpus`
-says how to read your files, `tokkit.data` makes shards and batches, and `tokkit.evaluate` compares
-tokenizers.
+`tokkit.Tokenizer.load`. `tokkit.train_like` trains a new vocabulary for any model, and
+`tokkit.adapt` fits its own to a corpus. `tokkit.Corpus` says how to read your files, `tokkit.data`
+makes shards and batches, and `tokkit.evaluate` compares tokenizers.
 
 Attributes:
     GPT2_PATTERN: the regex with which GPT-2 splits text into words. It is the default pattern for
@@ -28,6 +28,8 @@ from tokkit._runtime import lazy as _lazy
 
 if TYPE_CHECKING:
     from tokkit import bpe, data, unigram
+    from tokkit._adapting.adapting import adapt
+    from tokkit._adapting.mapping import map_ids
     from tokkit._corpus.boundaries import find_chunk_boundaries
     from tokkit._corpus.corpus import Corpus
     from tokkit._counts.counting import count_words
@@ -51,11 +53,13 @@ else:
             "Report": "._report.report",
             "Tokenizer": "._tokenizer",
             "WordCounts": "._counts.word_counts",
+            "adapt": "._adapting.adapting",
             "bpe": ".bpe",
             "count_words": "._counts.counting",
             "data": ".data",
             "evaluate": "._report.evaluating",
             "find_chunk_boundaries": "._corpus.boundaries",
+            "map_ids": "._adapting.mapping",
             "train_bpe": ".bpe._training",
             "train_like": "._like.training",
             "unigram": ".unigram",
@@ -71,11 +75,13 @@ __all__ = [
     "Report",
     "Tokenizer",
     "WordCounts",
+    "adapt",
     "bpe",
     "count_words",
     "data",
     "evaluate",
     "find_chunk_boundaries",
+    "map_ids",
     "train_bpe",
     "train_like",
     "unigram",

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Self, final
 
 import numpy as np
@@ -19,8 +19,11 @@ class Merger:
         pair_budget: int,
         table_limit: int = ...,
         ranks: Sequence[int] | None = None,
-        taken: frozenset[bytes] = ...,
+        refuses: Callable[[bytes], bool] | None = None,
+        joins: int = 0,
     ) -> Self: ...
     @property
     def finished(self) -> bool: ...
     def step(self) -> NDArray[np.int64]: ...
+    def take_best(self) -> tuple[int, int, int] | None: ...
+    def join(self, left: int, right: int) -> int: ...

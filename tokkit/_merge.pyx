@@ -30,6 +30,7 @@ This file has the main loop, the lazy deletion and the merge of one pair. Each d
 import numpy as np
 
 cimport cython
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.stdint cimport INT32_MAX, int32_t, int64_t
 
@@ -70,9 +71,10 @@ cdef class Merger:
     - `symbols` and `weights` come from `lay_out`, and belong to the merger from then on.
     - `spellings` has the bytes of each id so far. New tokens take the next ids.
     - A pair never merges if it is rarer than `min_count`, if its token would be longer than
-      `max_length` bytes, or if those bytes are in `taken`.
+      `max_length` bytes, or if `refuses` returns true for those bytes.
     - A tie goes to the greatest `(left bytes, right bytes)`. If `ranks` gives a rank for each of
       the `spellings`, it goes to the lowest ranks instead.
+    - `joins` is how often the caller will call `join`, if it chooses the merges itself.
     - `floor` and `pair_budget` change only the cost: see `_kernels/pair_index.pxd`. The table of
       pairs may take up to `table_limit` bytes.
     """
@@ -83,7 +85,7 @@ cdef class Merger:
     cdef PairScan scan  # pair_scan.pxd: fills the index from the words
     cdef PairHeap heap  # pair_heap.pxd: one entry for each pair in the running
     cdef Neighbours neighbours  # neighbours.pxd: the tallies of the current merge
-    cdef frozenset taken  # None if there are none, which can be checked without the GIL
+    cdef object refuses  # or None, which can be checked without the GIL
     cdef tuple arrays  # keeps alive the numpy arrays that `words` points into
     cdef readonly bint finished
 
@@ -100,18 +102,19 @@ cdef class Merger:
         Py_ssize_t pair_budget,
         Py_ssize_t table_limit=PY_SSIZE_T_MAX,
         ranks=None,
-        frozenset taken not None=frozenset(),
+        refuses=None,
+        int32_t joins=0,
     ):
         cdef Py_ssize_t size = symbols.shape[0]
         cdef Py_ssize_t greatest_id = check_words(symbols, weights, len(spellings))
         if merges < 0 or min_count < 1 or pair_budget < 1:
             raise ValueError("merges must be 0 or more, and min_count and pair_budget 1 or more")
-        # Each merge leaves one token less in the array, so there can't be more merges than slots.
-        cdef Py_ssize_t max_tokens = len(spellings) + min(merges, size)
+        # Each merge of `step` leaves one token less, so there can't be more of them than slots.
+        cdef Py_ssize_t max_tokens = len(spellings) + min(merges, max(size, joins))
         if max_tokens >= INT32_MAX:
             raise OverflowError("token ids must fit in 32 bits")
 
-        self.arrays, self.taken = (symbols, weights), taken or None
+        self.arrays, self.refuses = (symbols, weights), refuses
         self.words.symbols, self.words.weights, self.words.size = &symbols[0], &weights[0], size
         self.words.light_row = np.argmax(np.not_equal(weights, weights[0])) - 1
         start_widths(&self.words, len(spellings), max_tokens)
@@ -179,6 +182,44 @@ cdef class Merger:
             done += 1
         return done
 
+    # In place of `step`, a caller may choose the merges. For that, `floor` and `min_count` must be
+    # 1 and `pair_budget` ample, so that the index has every pair.
+
+    def take_best(self):
+        """The pair that would merge next, as `(left, right, count)`, or None. Join it next."""
+        cdef HeapEntry best
+        self.index_every_pair()
+        return (best.left, best.right, best.count) if self.pop_best(&best) else None
+
+    def join(self, int32_t left, int32_t right):
+        """Merge this pair, which need not occur. Return how many tokens that saves in the text."""
+        cdef int64_t saved = 0
+        cdef Join join
+        self.index_every_pair()
+        if not (0 <= min(left, right) and max(left, right) < self.tokens.count) or not (
+            self.tokens.by_id[left].length and self.tokens.by_id[right].length
+        ):
+            raise ValueError("left and right must be ids of tokens")
+        if self.tokens.count == self.tokens.max_count:
+            raise ValueError("all the merges have been made")
+        self.finished = True  # as in `step`
+        if find(&self.index.table, pair_key(left, right)).start:
+            self.merge(left, right)
+            for join in self.neighbours.joins[:self.neighbours.join_count]:
+                saved += weight_at(&self.words, join.at)[0]
+        else:
+            add_width(&self.words, left, right, add_joined(&self.tokens, left, right))
+        self.finished = False
+        return saved
+
+    cdef int index_every_pair(self) except -1:
+        while is_scanning(&self.scan) and not self.finished:
+            self.step()
+            PyErr_CheckSignals()
+        if self.finished or self.index.floor != 1:
+            raise ValueError("the merger has finished, or has forgotten some pairs")
+        return 0
+
     # Choosing the pair.
 
     cdef int fill_heap(self) except -1 nogil:
@@ -207,16 +248,16 @@ cdef class Merger:
                 replace_top(&self.heap, HeapEntry(pair.count, best.left, best.right))
                 continue
             remove_top(&self.heap)
-            if pair.count >= self.index.floor and not self.is_taken(best.left, best.right):
+            if pair.count >= self.index.floor and not self.is_refused(best.left, best.right):
                 return True
             retire(pair)
         return False
 
-    cdef int is_taken(self, int32_t left, int32_t right) except -1 nogil:
-        if self.taken is None:
+    cdef int is_refused(self, int32_t left, int32_t right) except -1 nogil:
+        if self.refuses is None:
             return False
         with gil:
-            return bytes_of(&self.tokens, left) + bytes_of(&self.tokens, right) in self.taken
+            return bool(self.refuses(bytes_of(&self.tokens, left) + bytes_of(&self.tokens, right)))
 
     # Merging one pair.
 

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from samples import END, python_sources, random_text, texts
 
 from tokkit import Corpus, DataError, Tokenizer, bpe, count_words, unigram
+from tokkit._model.shapes import SHAPES, TokenRules
 from tokkit.unigram import _passes
-from tokkit.unigram._shapes import SHAPES, TokenRules
 
 SOURCES = python_sources(5)
 CODE = Corpus.from_texts(SOURCES)

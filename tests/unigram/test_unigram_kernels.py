@@ -18,6 +18,7 @@ from tokkit._kernels.lattice import Lattice
 from tokkit._kernels.substring_finder import SubstringFinder, Text
 from tokkit._kernels.trie import Trie
 from tokkit._kernels.unigram_segmenter import UnigramSegmenter
+from tokkit._model.shapes import TokenRules
 from tokkit._runtime.progress import Meter
 from tokkit._runtime.resources import Resources
 from tokkit.unigram import _passes
@@ -25,7 +26,6 @@ from tokkit.unigram._merging import count_pairs
 from tokkit.unigram._passes import Passes
 from tokkit.unigram._pruning import losses
 from tokkit.unigram._seeding import best_substrings, seed_vocabulary
-from tokkit.unigram._shapes import TokenRules
 from tokkit.unigram._vocabulary import PSEUDO_COUNT, Vocabulary, scores_from
 
 LETTERS = [b"a", b"\0", b"\xff"]

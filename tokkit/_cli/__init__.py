@@ -11,12 +11,14 @@ from typing import Any, NoReturn
 import tokkit
 from tokkit._cli import options
 from tokkit._cli.commands import (
+    adapt,
     bench,
     convert,
     count,
     decode,
     encode,
     extend,
+    inspect,
     report,
     shard,
     train,
@@ -39,6 +41,10 @@ tokkit encode --show --text "Hello, world!"
 # Encode a folder of documents into shards, for training a language model.
 tokkit shard data --output shards
 """
+
+
+_COMMANDS = [train, count, encode, decode, convert, shard]
+_COMMANDS += [extend, adapt, inspect, report, unigram, bench]
 
 
 class _Parser(argparse.ArgumentParser):
@@ -64,7 +70,7 @@ def make_parser() -> argparse.ArgumentParser:
         help="show the version of tokkit and exit",
     )
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for command in train, count, encode, decode, convert, shard, extend, report, unigram, bench:
+    for command in _COMMANDS:
         command.add_to(subparsers)
     return parser
 

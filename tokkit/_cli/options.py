@@ -10,11 +10,12 @@ import os
 import re
 import textwrap
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count, filterfalse, islice
 from typing import Any, TypeAlias
 
-from tokkit import Corpus, Tokenizer, WordCounts
+from tokkit import Tokenizer, WordCounts
 from tokkit._formats import FORMATS
 from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.normalizers import NORMALIZERS
@@ -24,6 +25,7 @@ from tokkit.bpe._merging import TIES
 
 Commands: TypeAlias = "argparse._SubParsersAction[Any]"
 
+_MOST_RESERVED = 100_000
 _THEN_SPLIT: dict[str, Any] = {
     "action": "append",
     "default": [],
@@ -87,15 +89,34 @@ def add_splitting(
     )
 
 
-def splitting(args: Namespace, corpus: Corpus | WordCounts | None = None) -> dict[str, Any]:
+def add_reserve(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--reserve",
+        type=int,
+        default=0,
+        metavar="N",
+        help="add this many spare special tokens, from <|reserved_0|> on, to give a use later "
+        "(default: %(default)s)",
+    )
+
+
+def with_reserved(tokens: Sequence[str], args: Namespace) -> list[str]:
+    """The special tokens, and after them the spare ones. A command without --reserve has none."""
+    if not 0 <= (number := getattr(args, "reserve", 0)) <= _MOST_RESERVED:
+        raise ValueError(f"--reserve must be from 0 to {_MOST_RESERVED:,}, not {number:,}")
+    names = (f"<|reserved_{index}|>" for index in count())
+    return [*tokens, *islice(filterfalse(set(tokens).__contains__, names), number)]
+
+
+def splitting(args: Namespace, corpus: object = None) -> dict[str, Any]:
     """If the input is word counts, a flag that is not given takes its value from the counts."""
     if isinstance(corpus, WordCounts):
         pattern, specials, normalize = corpus.pattern, corpus.special_tokens, corpus.normalize
     else:
         pattern, specials, normalize = args.default_pattern, (), ()
     return {
-        "special_tokens": special_tokens(args.special) or specials,
-        "pattern": _chain(pattern if args.pattern is None else _pattern(args.pattern), args),
+        "special_tokens": with_reserved(special_tokens(args.special) or specials, args),
+        "pattern": _chain(pattern if args.pattern is None else as_pattern(args.pattern), args),
         "normalize": args.normalize or normalize,
     }
 
@@ -263,7 +284,7 @@ def tokenizer(args: Namespace, source: str) -> Tokenizer:
             raise ValueError("only some --special tokens have an id: give an id to all, or to none")
     if args.then_split and args.pattern == "auto":
         raise ValueError("--then-split needs --pattern, to say what the chain starts with")
-    pattern = _chain(_pattern(args.pattern), args)
+    pattern = _chain(as_pattern(args.pattern), args)
     return Tokenizer.load(
         source, args.revision, args.subfolder, pattern=pattern, special_tokens=specials
     )
@@ -285,5 +306,5 @@ def _chain(first: PatternText, args: Namespace) -> PatternText:
     return (*([first] if isinstance(first, str) else first), *args.then_split)
 
 
-def _pattern(text: str) -> str | None:
+def as_pattern(text: str) -> str | None:
     return None if text.lower() == "none" else text

@@ -3,6 +3,7 @@
 import os
 import re
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
 
 from tokkit import Corpus, WordCounts
 from tokkit._corpus.corpus import files_of
@@ -171,6 +172,30 @@ def corpus_or_counts(args: Namespace) -> Corpus | WordCounts:
         for _, path, weight in sources
     )
     return sum(others, first)
+
+
+def languages(args: Namespace) -> tuple[dict[str, Corpus], dict[str, Corpus]]:
+    """For --parity: each language's corpus, and its parity texts, which are never sampled."""
+    sources = inputs(args)
+    named = [
+        (named_source(text)[0], each)
+        for text, each in zip(sources, corpora(args, sources), strict=True)
+    ]
+    given = [text.partition("=") for text in args.parity]
+    if not all(name for name, _ in named) or not all(path for _, _, path in given):
+        raise ValueError("write each input as LANGUAGE:PATH:1, and each --parity as LANGUAGE=PATH")
+    whole = Namespace(**vars(args) | {"fraction": 1.0})
+    texts = zip(
+        (name for name, _, _ in given), corpora(whole, [p for _, _, p in given]), strict=True
+    )
+    return _by_name(named), _by_name(texts)
+
+
+def _by_name(named: Iterable[tuple[str | None, Corpus]]) -> dict[str, Corpus]:
+    groups: dict[str, list[Corpus]] = {}
+    for name, each in named:
+        groups.setdefault(name or "", []).append(each)
+    return {name: Corpus(group) for name, group in groups.items()}
 
 
 def named_source(text: str) -> tuple[str | None, str, float]:

@@ -49,7 +49,7 @@ def documents(source: Iterable[object], options: ReadOptions) -> Iterator[object
         raise TypeError(f"the items of this {type(source).__name__} are rows: {_FOR_ROWS}")
     for item in [source] if is_whole(source) else source:
         if isinstance(item, str):
-            yield item
+            yield text_of(item, options) if options.labelled else item
         else:
             yield from _in_item(item, options)
 

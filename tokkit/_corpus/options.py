@@ -42,6 +42,7 @@ class ReadOptions:
     format: str = "auto"
     # The user gave no separator, and sharding has put its end token there, if it has one.
     separator_is_implied: bool = False
+    labelled: bool = False  # the first key is a label (`labels.py`), so a bare string is no record
 
     def __post_init__(self) -> None:
         if not isinstance(keys := self.text_key, str):
@@ -92,13 +93,12 @@ class ReadOptions:
         if self.fraction < 1:
             records = list(compress(records, self.keeps(name, positions)))
         documents = [record for record in records if record is not None]
-        block = Block.of(documents if self.clean is None else map(self._cleaned, documents))
+        block = Block.of(documents if self.clean is None else map(self.cleaned, documents))
         block.bad_records = len(records) - len(documents)
         return block
 
-    def _cleaned(self, document: str) -> str:
-        assert self.clean is not None
-        cleaned = self.clean(document)
+    def cleaned(self, document: str) -> str:
+        cleaned = document if self.clean is None else self.clean(document)
         if not isinstance(cleaned, str):
             raise TypeError(f"clean must return a string, not {type(cleaned).__name__}")
         return cleaned

@@ -10,7 +10,7 @@ from tokkit._runtime.errors import DataError
 
 BETWEEN_FIELDS = "\n\n"
 _KINDS = {type(None): "null", bool: "a boolean", list: "a list", dict: "an object"}
-_KINDS |= {int: "a number", float: "a number"}
+_KINDS |= {str: "a string", int: "a number", float: "a number"}
 _MISSING = object()
 
 
@@ -24,7 +24,7 @@ Record = str | BadRecord
 
 def text_of(record: object, options: ReadOptions) -> Record:
     """The document in a record. A record that is just a string is its own document."""
-    if isinstance(record, str):
+    if isinstance(record, str) and not options.labelled:
         return record
     if not isinstance(record, Mapping):
         return BadRecord(f"is {_kind(record)}, not an object")

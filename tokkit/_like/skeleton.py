@@ -13,6 +13,7 @@ from tokkit._formats.common import BYTE_NAMES
 from tokkit._model import BPE, BYTES, Model, PieceAlphabet, Unigram
 from tokkit._model.algorithms import Algorithm
 from tokkit._model.layout import layout_of
+from tokkit._model.renumbering import renumbered
 
 
 class Skeleton(NamedTuple):
@@ -31,7 +32,7 @@ class Skeleton(NamedTuple):
 def skeleton_of(model: Model) -> Skeleton:
     original_ids, model = model.vocab.keys(), _with_all_bytes(model)
     added = {token.id for token in model.added_tokens}
-    reserved, byte_symbols = added | _reserved(model), _byte_symbols(model)
+    reserved, byte_symbols = added | reserved_ids(model), _byte_symbols(model)
     order = sorted(reserved - byte_symbols) + sorted(byte_symbols, key=model.vocab.__getitem__)
 
     last_learned = max(original_ids - reserved, default=model.vocab_size)
@@ -76,7 +77,7 @@ def _with_all_bytes(model: Model) -> Model:
     return replace(model, vocab=model.vocab | new, alphabet=alphabet)
 
 
-def _reserved(model: Model) -> set[int]:
+def reserved_ids(model: Model) -> set[int]:
     """The ids that must stay, apart from those of the added tokens."""
     alphabet, ids = model.alphabet, set(getattr(model.algorithm, "required", ()))
     if not isinstance(alphabet, PieceAlphabet):
@@ -101,21 +102,4 @@ def _untrained(algorithm: Algorithm, vocab: dict[int, bytes]) -> Algorithm:
 
 def _renumbered(model: Model, order: list[int]) -> Model:
     """`order` lists all the model's ids, and each one's place there is its new id."""
-    new = {id: number for number, id in enumerate(order)}
-    algorithm, alphabet = model.algorithm, model.alphabet
-    if isinstance(algorithm, BPE):
-        merges = [(new[left], new[right], new[joined]) for left, right, joined in algorithm.merges]
-        algorithm = replace(algorithm, merges=merges)
-    if isinstance(algorithm, Unigram):
-        algorithm = replace(algorithm, required=frozenset(new[id] for id in algorithm.required))
-    if isinstance(algorithm, BPE | Unigram) and algorithm.scores is not None:
-        algorithm = replace(algorithm, scores={new[id]: s for id, s in algorithm.scores.items()})
-    if isinstance(alphabet, PieceAlphabet):
-        unknown = None if alphabet.unknown is None else new[alphabet.unknown]
-        byte_ids = tuple(new[id] for id in alphabet.byte_ids)
-        alphabet = replace(alphabet, unknown=unknown, byte_ids=byte_ids)
-    vocab = {new[id]: model.vocab[id] for id in order if id in model.vocab}
-    added = tuple(replace(token, id=new[token.id]) for token in model.added_tokens)
-    return replace(model, vocab=vocab, algorithm=algorithm, alphabet=alphabet).with_added_tokens(
-        added
-    )
+    return renumbered(model, {id: number for number, id in enumerate(order)})

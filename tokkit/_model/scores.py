@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 Scores = NDArray[np.float64]
 
 _STEPS = 256
+STEP = 1 / _STEPS
 
 
 def rounded(scores: Scores) -> Scores:

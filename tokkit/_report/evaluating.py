@@ -7,9 +7,10 @@ from tokkit._corpus.corpus import CorpusLike, as_corpus
 from tokkit._report.candidate import Candidate
 from tokkit._report.figures import extent_of, result_of
 from tokkit._report.findings import Findings
+from tokkit._report.groups import tally_groups
 from tokkit._report.report import Report
 from tokkit._report.samples import excerpt, sample_of
-from tokkit._report.tallies import tally_corpus
+from tokkit._report.tallies import CorpusTally, tally_corpus
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import check_choice
 from tokkit._runtime.progress import ProgressOption
@@ -27,6 +28,8 @@ def evaluate(
     special: str = "match",
     max_workers: int | None = None,
     progress: ProgressOption = None,
+    group_by: str | None = None,
+    parallel: bool = False,
 ) -> Report:
     """Encode each corpus with each tokenizer, and return a `Report` that compares them.
 
@@ -45,6 +48,10 @@ def evaluate(
             with `"text"` it stays ordinary text.
         max_workers: how many threads to use. None means one for each core.
         progress: as in `tokkit.bpe.train`.
+        group_by: a field or column of strings, such as `"language"`. The records of each corpus are
+            divided by it, and each group is measured as a corpus of its own.
+        parallel: say True if the corpora or groups are translations of one text. The measure of
+            inequality then compares their numbers of tokens, and not their tokens per byte.
 
     Example:
         >>> small, large = (tokkit.bpe.train(iter(["low lower"]), size) for size in (256, 258))
@@ -59,20 +66,28 @@ def evaluate(
     check_choice("special", special, SPECIAL_MODES)
     if not isinstance(sample, str | None):
         raise TypeError(f"sample must be a string, not {type(sample).__name__}")
+    if not isinstance(group_by, str | None):
+        raise TypeError(f"group_by must be the name of a field or column, not {group_by!r}")
     resources = Resources(max_workers, progress=progress)
     readable = {name: as_corpus(corpus) for name, corpus in corpora.items()}
     candidates = [Candidate(name, _load(name, each), special) for name, each in tokenizers.items()]
 
-    tallies = {
-        name: tally_corpus(name, corpus, candidates, resources) for name, corpus in readable.items()
-    }
+    tallies: dict[str, CorpusTally] = {}
+    for name, corpus in readable.items():
+        if group_by is None:
+            tallies[name] = tally_corpus(name, corpus, candidates, resources)
+        else:
+            groups = tally_groups(name, corpus, group_by, candidates, resources)
+            prefix = f"{name}/" if len(readable) > 1 else ""
+            tallies |= {prefix + group: tally for group, tally in groups.items()}
     excerpts = {name: excerpt(tally.head) for name, tally in tallies.items()}
     texts = excerpts if sample is None else {"": sample}
     return Report(
         Findings(
             {name: extent_of([tally]) for name, tally in tallies.items()},
-            [result_of(candidate, index, tallies) for index, candidate in enumerate(candidates)],
+            [result_of(each, index, tallies, parallel) for index, each in enumerate(candidates)],
             [sample_of(title, text, candidates) for title, text in texts.items() if text],
+            parallel,
         )
     )
 

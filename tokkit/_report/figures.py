@@ -64,6 +64,7 @@ class Result:
     tokens_by_size: dict[str, list[tuple[int, int]]]
     overall: Score
     gap: Gap | None
+    gini: float | None
     never_used: list[int]
     count_by_rank: list[tuple[int, int]]
     count_by_length: list[tuple[int, int]]
@@ -77,7 +78,9 @@ def extent_of(tallies: Collection[CorpusTally]) -> Extent:
     )
 
 
-def result_of(candidate: Candidate, index: int, tallies: Mapping[str, CorpusTally]) -> Result:
+def result_of(
+    candidate: Candidate, index: int, tallies: Mapping[str, CorpusTally], parallel: bool
+) -> Result:
     """Compute one candidate's figures. `index` is its place in each `CorpusTally.tokens`."""
     own = {name: tally.tokens[index] for name, tally in tallies.items()}
     ids = np.fromiter(candidate.vocab, np.int64)
@@ -96,6 +99,7 @@ def result_of(candidate: Candidate, index: int, tallies: Mapping[str, CorpusTall
         },
         overall=_score(candidate, index, tallies.values()),
         gap=_gap(scores),
+        gini=_gini(scores.values(), parallel),
         never_used=ids[counts == 0].tolist(),
         count_by_rank=_count_by_rank(counts),
         count_by_length=_count_by_length(counts, lengths),
@@ -141,6 +145,15 @@ def _gap(scores: Mapping[str, Score]) -> Gap | None:
         return None
     worst, *_, best = sorted(by_corpus, key=by_corpus.__getitem__)
     return Gap(by_corpus[best] / by_corpus[worst], best, worst)
+
+
+def _gini(scores: Collection[Score], parallel: bool) -> float | None:
+    """Half the mean difference between two corpora's costs, as a fraction of the mean cost."""
+    costs = [s.tokens if parallel else 1 / s.bytes_per_token for s in scores if s.bytes_per_token]
+    if (count := len(costs)) < 2:
+        return None
+    weighted = sum((2 * place + 1 - count) * cost for place, cost in enumerate(sorted(costs)))
+    return max(weighted / (count * sum(costs)), 0.0)
 
 
 def _count_by_rank(counts: Indices) -> list[tuple[int, int]]:

@@ -15,12 +15,14 @@ class Findings:
     corpora: dict[str, Extent]
     results: list[Result]
     samples: list[Sample]
+    parallel: bool  # whether the corpora are translations of one text
 
 
 def as_json(findings: Findings) -> dict[str, Any]:
     return {
         "version": VERSION,
         "renyi_alpha": RENYI_ALPHA,
+        "parallel": findings.parallel,
         "corpora": {name: asdict(extent) for name, extent in findings.corpora.items()},
         "tokenizers": {result.name: _tokenizer(result) for result in findings.results},
     }
@@ -32,6 +34,7 @@ def _tokenizer(result: Result) -> dict[str, Any]:
         "pattern": result.pattern,
         "overall": asdict(result.overall),
         "gap": asdict(result.gap) if result.gap else None,
+        "gini": result.gini,
         "corpora": {name: _on_corpus(result, name) for name in result.scores},
         "count_by_rank": list(map(list, result.count_by_rank)),
         "count_by_length": list(map(list, result.count_by_length)),

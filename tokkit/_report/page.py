@@ -1,6 +1,6 @@
 """The report as HTML that needs no script and no other file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from tokkit._report.figures import RENYI_ALPHA, Result
@@ -8,7 +8,7 @@ from tokkit._report.findings import Findings
 from tokkit._report.plots import Axis, Points, plot
 from tokkit._report.samples import Sample, TokenGroup
 from tokkit._report.style import PAGE_CSS, REPORT_CSS, escaped, stroke
-from tokkit._report.tables import Table, counted, notes, tables
+from tokkit._report.tables import Cell, Matrix, Table, counted, matrix, notes, tables
 from tokkit._runtime.escaping import show_token
 
 _UNUSED_SHOWN = 100  # how many never-used tokens are listed for each tokenizer
@@ -25,6 +25,8 @@ _MEANINGS = {
     "used": "The fraction of the vocabulary that occurs at least once.",
     "never used": "Tokens that occur in none of the corpora.",
     "gap": "The highest bytes/token among the corpora, divided by the lowest.",
+    "Gini": "How unequal the corpora's costs are: 0 if all are equal, and near 1 if one corpus "
+    "pays nearly everything.",
 }
 
 
@@ -58,6 +60,7 @@ def as_fragment(findings: Findings) -> str:
         "<h1>Tokenizer report</h1>",
         _table(summary, labels),
         f"<p><small>{'<br>'.join(map(escaped, notes(findings)))}</small></p>",
+        _matrix(matrix(findings), labels),
         *_plots(findings, labels),
         *_samples(findings.samples, labels),
         "<h2>Each corpus</h2>" if by_corpus else "",
@@ -77,15 +80,30 @@ def _label(index: int, name: str) -> str:
 
 
 def _table(table: Table, labels: list[str]) -> str:
-    head = "".join(f'<th title="{_MEANINGS.get(name, "")}">{name}</th>' for name in table.columns)
-    rows = []
-    for label, *cells in zip(labels, *table.columns.values(), strict=True):
+    head = [f'<th title="{_MEANINGS.get(name, "")}">{name}</th>' for name in table.columns]
+    rows = zip(labels, zip(*table.columns.values(), strict=True), strict=True)
+    return _grid(table.title, table.subtitle, ["<th>tokenizer</th>", *head], rows)
+
+
+def _matrix(matrix: Matrix | None, labels: list[str]) -> str:
+    if matrix is None:
+        return ""
+    head = [f"<th>{label}</th>" for label in ["corpus", *labels]]
+    rows = ((escaped(name), cells) for name, cells in matrix.rows)
+    return _grid("Side by side", matrix.subtitle, head, rows)
+
+
+def _grid(
+    title: str, subtitle: str, head: list[str], rows: Iterable[tuple[str, Sequence[Cell]]]
+) -> str:
+    body = []
+    for label, cells in rows:
         figures = (f'<td class="{mark and "tk-" + mark}">{text}</td>' for text, mark in cells)
-        rows.append(f'<tr><th scope="row">{label}</th>{"".join(figures)}</tr>')
+        body.append(f'<tr><th scope="row">{label}</th>{"".join(figures)}</tr>')
     return (
-        f"<h3>{escaped(table.title)} <small>{table.subtitle}</small></h3>"
-        f'<div class="tk-scroll"><table><thead><tr><th>tokenizer</th>{head}</tr></thead>'
-        f"<tbody>{''.join(rows)}</tbody></table></div>"
+        f"<h3>{escaped(title)} <small>{subtitle}</small></h3>"
+        f'<div class="tk-scroll"><table><thead><tr>{"".join(head)}</tr></thead>'
+        f"<tbody>{''.join(body)}</tbody></table></div>"
     )
 
 

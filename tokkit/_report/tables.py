@@ -22,6 +22,27 @@ class Table:
     columns: dict[str, list[Cell]]
 
 
+class Matrix(NamedTuple):
+    """Each corpus has a row, with a cell for each tokenizer. The last row is the inequality."""
+
+    subtitle: str
+    rows: list[tuple[str, list[Cell]]]
+
+
+def matrix(findings: Findings) -> Matrix | None:
+    if len(findings.corpora) < 2:
+        return None
+    rows = []
+    for name in findings.corpora:
+        scores = [result.scores[name] for result in findings.results]
+        if findings.parallel:
+            rows.append((name, _column([score.tokens for score in scores], "{:,}", best=-1)))
+        else:
+            rows.append((name, _column([s.bytes_per_token for s in scores], "{:.3f}", best=1)))
+    rows.append(("Gini", _column([result.gini for result in findings.results], "{:.3f}", best=-1)))
+    return Matrix("tokens for the same text" if findings.parallel else "bytes/token", rows)
+
+
 def tables(findings: Findings) -> Iterator[Table]:
     """The summary, and then a table for each corpus if there are several."""
     results, corpora = findings.results, findings.corpora

@@ -57,7 +57,7 @@ class CorpusTally:
     words: WordTally = field(default_factory=WordTally)  # whitespace-separated, not a pattern's
     head: bytes = b""  # the start of the corpus, with a newline for each document's end
 
-    def add(self, block: "_Measured") -> None:
+    def add(self, block: "Measured") -> None:
         for tally, trial in zip(self.tokens, block.trials, strict=True):
             tally.add(trial, self.documents)
         self.documents += block.documents
@@ -74,12 +74,12 @@ def tally_corpus(
     schedule = scheduling.for_encoding(corpus, cutter, resources)
     phase = f"encoding {printable(name)}"
     with resources.meter(phase, "bytes", stored_size(corpus), schedule.workers.count) as meter:
-        for measured in scan(partial(_measure, candidates), schedule, meter):
+        for measured in scan(partial(measure, candidates), schedule, meter):
             tally.add(measured)
     return tally
 
 
-class _Measured(NamedTuple):
+class Measured(NamedTuple):
     """What one block adds to a `CorpusTally`."""
 
     trials: list[Trial]
@@ -89,9 +89,9 @@ class _Measured(NamedTuple):
     head: bytes
 
 
-def _measure(candidates: Sequence[Candidate], block: Block) -> _Measured:
+def measure(candidates: Sequence[Candidate], block: Block) -> Measured:
     text = block.data.replace(bytes([FILLER]), b"")
-    return _Measured(
+    return Measured(
         [candidate.try_on(block, text) for candidate in candidates],
         block.documents,
         len(text) - block.documents,

@@ -3,13 +3,15 @@
 import unicodedata
 
 from tokkit._report.findings import Findings
-from tokkit._report.tables import Table, notes, tables
+from tokkit._report.tables import Matrix, Table, matrix, notes, tables
 from tokkit._runtime.escaping import printable
 
 
 def as_text(findings: Findings) -> str:
     names = [printable(result.name) for result in findings.results]
     paragraphs = [_table(table, names) for table in tables(findings)]
+    if side_by_side := matrix(findings):
+        paragraphs.insert(1, _matrix(side_by_side, names))
     paragraphs.append("\n".join(map(printable, notes(findings))))
     return "\n\n".join(filter(None, paragraphs))
 
@@ -20,6 +22,14 @@ def _table(table: Table, names: list[str]) -> str:
         columns.append(_aligned([heading, *(cell.text for cell in cells)], left=False))
     rows = ("  ".join(row) for row in zip(*columns, strict=True))
     return "\n".join([f"{printable(table.title)}: {table.subtitle}", *rows])
+
+
+def _matrix(matrix: Matrix, names: list[str]) -> str:
+    columns = [_aligned(["corpus", *(printable(name) for name, _ in matrix.rows)], left=True)]
+    for index, name in enumerate(names):
+        columns.append(_aligned([name, *(row[index].text for _, row in matrix.rows)], left=False))
+    rows = ("  ".join(row) for row in zip(*columns, strict=True))
+    return "\n".join([f"Side by side: {matrix.subtitle}", *rows])
 
 
 def _aligned(texts: list[str], left: bool) -> list[str]:

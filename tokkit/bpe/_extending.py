@@ -5,6 +5,7 @@ from dataclasses import replace
 from tokkit._corpus.corpus import CorpusLike
 from tokkit._counts.model_words import words_for
 from tokkit._counts.word_counts import WordCounts
+from tokkit._counts.words import Words
 from tokkit._model import BPE, BYTES, Model, PieceAlphabet, Unigram
 from tokkit._model.validation import MAX_VOCAB_SIZE
 from tokkit._runtime.errors import check_integer
@@ -85,27 +86,19 @@ def extend(
         raise ValueError(f"a vocabulary can have at most {MAX_VOCAB_SIZE:,} tokens, not {size:,}")
     resources.budget.check_vocabulary(merging_cost(new_tokens))
     warn_of_undeclared_special_tokens(model)
-    if isinstance(model.alphabet, PieceAlphabet):
-        words = words_for(model, corpus, resources)
-        extended = add_pieces(model, words, new_tokens, rules, resources)
-        extended = with_new_scores(extended, model.vocab_size)
-    else:
-        extended = _extend_bytes(model, corpus, new_tokens, rules, resources)
-    warn_if_too_small(extended, size, rules)
-    return Tokenizer._of(extended)
+    larger = extended(model, [words_for(model, corpus, resources)], new_tokens, rules, resources)
+    warn_if_too_small(larger, size, rules)
+    return Tokenizer._of(larger)
 
 
-def _extend_bytes(
-    model: Model,
-    corpus: CorpusLike | WordCounts,
-    new_tokens: int,
-    rules: MergeRules,
-    resources: Resources,
+def extended(
+    model: Model, words: list[Words], new_tokens: int, rules: MergeRules, resources: Resources
 ) -> Model:
+    """The words wait in a list, so that `add_merges` can take over the only reference to them."""
+    if isinstance(model.alphabet, PieceAlphabet):
+        larger = add_pieces(model, words[0], new_tokens, rules, resources)
+        return with_new_scores(larger, model.vocab_size)
     size = model.vocab_size + new_tokens
-    # The words wait in a list, so that `add_merges` can take over the only reference to them.
-    words = [words_for(model, corpus, resources)]
-
     without_token = BYTES.missing_from(model.vocab.values())
     new_bytes = [byte for byte in without_token if byte[0] in words[0].data]
     if len(new_bytes) > new_tokens:

@@ -11,6 +11,7 @@ from tokkit._counts.words import rarest_first
 from tokkit._kernels.word_array import MAX_SLOTS, lay_out
 from tokkit._merge import Merger
 from tokkit._model import BPE, BYTES, Merge, Model
+from tokkit._model.shapes import Shapes, admits
 from tokkit._model.taken import taken_tokens
 from tokkit._runtime.arrays import Bytes, Ids, Indices
 from tokkit._runtime.errors import DataError, check_choice, check_integer, warn
@@ -41,12 +42,23 @@ class MergeRules:
     ties: str = "greatest"
     min_frequency: int = 1
     max_token_length: int | None = None
+    shapes: Shapes | None = None  # from `allow`
+    whole_characters: bool = False
 
     def __post_init__(self) -> None:
         check_choice("ties", self.ties, TIES)
         check_integer("min_frequency", self.min_frequency, 1)
         if self.max_token_length is not None:
             check_integer("max_token_length", self.max_token_length, 1)
+        if not isinstance(self.whole_characters, bool):
+            raise TypeError(f"whole_characters must be a bool, not {self.whole_characters!r}")
+
+    def refusal(self, model: Model) -> Callable[[bytes], bool] | None:
+        """The test for the tokens that must not be made, or None if there are no such tokens."""
+        taken = frozenset(token for token in taken_tokens(model) if len(token) > 1)
+        if self.shapes is None and not self.whole_characters:
+            return taken.__contains__ if taken else None
+        return lambda token: token in taken or not admits(token, self.shapes)
 
 
 def add_merges(
@@ -62,12 +74,17 @@ def add_merges(
     The words come from a function so that nobody else holds them. They are then freed as soon as
     the kernel has its own copy, before merging needs the memory.
     """
-    assert isinstance(model.algorithm, BPE)
-    merges, _ = learn_merges(model, get_words, wanted, first_id, rules, resources)
+    return with_merges(model, learn_merges(model, get_words, wanted, first_id, rules, resources)[0])
+
+
+def with_merges(model: Model, merges: list[Merge]) -> Model:
+    """The model with these merges after its own, and with the tokens that they make."""
     vocab = model.vocab.copy()
     for left, right, joined in merges:
         vocab[joined] = vocab[left] + vocab[right]
-    algorithm = replace(model.algorithm, merges=model.merges + merges)
+    algorithm = model.algorithm
+    if isinstance(algorithm, BPE):  # The others take only the tokens.
+        algorithm = replace(algorithm, merges=algorithm.merges + merges)
     return replace(model, vocab=vocab, algorithm=algorithm)
 
 
@@ -81,10 +98,8 @@ def learn_merges(
 ) -> tuple[list[Merge], list[int]]:
     """The merges that `add_merges` adds, and how often each one's pair occurred."""
     resources.budget.check_vocabulary(merging_cost(wanted))
-    known = model.all_tokens()
-    tokens = [known.get(id, b"") for id in range(first_id)]  # an unused id has no bytes
-    taken = frozenset(token for token in taken_tokens(model) if len(token) > 1)
-    merger = _make_merger(get_words(), tokens, taken, wanted, rules, resources.budget)
+    tokens, refuses = _spellings(model, first_id), rules.refusal(model)
+    merger = _make_merger(get_words(), tokens, refuses, wanted, rules, resources.budget)
 
     merges: list[Merge] = []
     all_counts: list[int] = []
@@ -111,6 +126,8 @@ def warn_if_too_small(model: Model, wanted_size: int, rules: MergeRules) -> None
             advice.append("lower min_frequency")
         if rules.max_token_length is not None:
             advice.append("raise max_token_length")
+        if rules.shapes is not None:
+            advice.append("allow more shapes")
         warn(
             f"no pair is left to merge: the vocabulary has {model.vocab_size:,} tokens, "
             f"not {wanted_size:,}. {', or '.join(advice)}"
@@ -122,19 +139,46 @@ def merging_cost(wanted: int) -> Cost:
     return Cost(per_byte=16, per_word=0, fixed=800 * _pair_budget(wanted) + 400 * wanted)
 
 
+def guided_merger(
+    model: Model, words: EncodedWords, wanted: int, first_id: int, rules: MergeRules
+) -> Merger:
+    """A merger that indexes every pair, so that its caller can choose the merges."""
+    tokens = _spellings(model, first_id)
+    return Merger(
+        *lay_out(*words, _by_count(words)),
+        tokens,
+        wanted,
+        min_count=1,
+        max_length=min(rules.max_token_length or _UNLIMITED, _UNLIMITED),
+        floor=1,
+        pair_budget=_UNLIMITED,
+        ranks=_huggingface_ranks(tokens) if rules.ties == "huggingface" else None,
+        refuses=rules.refusal(model),
+        joins=wanted,
+    )
+
+
+def _spellings(model: Model, first_id: int) -> list[bytes]:
+    known = model.all_tokens()
+    return [known.get(id, b"") for id in range(first_id)]  # an unused id has no bytes
+
+
+def _by_count(words: EncodedWords) -> Indices:
+    """The words in the order that the kernel wants. A word of one token holds no pair."""
+    order = np.flatnonzero(np.diff(words.offsets) > 1)
+    return order[rarest_first(words.counts[order])]
+
+
 def _make_merger(
     words: EncodedWords,
     tokens: list[bytes],
-    taken: frozenset[bytes],
+    refuses: Callable[[bytes], bool] | None,
     wanted: int,
     rules: MergeRules,
     budget: Budget,
 ) -> Merger:
-    # The kernel wants the words sorted by count. A word of one token holds no pair.
-    lengths = np.diff(words.offsets)
-    order = np.flatnonzero(lengths > 1)
-    order = order[rarest_first(words.counts[order])]
-    counts, lengths = words.counts[order], lengths[order]
+    order = _by_count(words)
+    counts, lengths = words.counts[order], np.diff(words.offsets)[order]
 
     # If max_memory is too small for all the words, the rarest are left out.
     cost = merging_cost(wanted)
@@ -156,7 +200,7 @@ def _make_merger(
         # The table gets a third, since it is copied when it grows and the heap needs room too.
         table_limit=memory_for_pairs // 3,
         ranks=_huggingface_ranks(tokens) if rules.ties == "huggingface" else None,
-        taken=taken,
+        refuses=refuses,
     )
 
 
@@ -181,7 +225,7 @@ def _likely_floor(sorted_counts: Indices, wanted: int) -> int:
 
     A merge turns at most one distinct word into a single token. So until the last merge, one of the
     `wanted` commonest words still holds a pair, and that pair is at least as common as the word.
-    This fails only if the pair would spell an existing token. The kernel then lowers the floor.
+    This fails only if the rules refuse the pair's token. The kernel then lowers the floor.
     """
     return int(sorted_counts[-wanted]) if 0 < wanted <= len(sorted_counts) else 1
 

@@ -1,4 +1,4 @@
-"""Adds symbols and merges to a BPE model whose alphabet is one of pieces.
+"""Adds symbols and merged tokens to a model whose alphabet is one of pieces.
 
 The kernel first runs with a provisional id for each new symbol. The symbols and merges that are
 worth their place then get the real ids. A symbol that has no token is a *barrier*: it is made a
@@ -13,13 +13,13 @@ import numpy as np
 
 from tokkit._counts.symbols import NO_TOKEN, count_symbols, cut_around, symbol_ids
 from tokkit._counts.words import Words
-from tokkit._model import BPE, Merge, Model, PieceAlphabet
+from tokkit._model import BPE, Merge, Model, PieceAlphabet, Unigram
 from tokkit._model.taken import taken_tokens
 from tokkit._runtime.collector import collector_paused
 from tokkit._runtime.errors import warn
 from tokkit._runtime.resources import Resources
 from tokkit.bpe._encoded_words import encode_words, words_that_fit
-from tokkit.bpe._merging import EncodedWords, MergeRules, learn_merges
+from tokkit.bpe._merging import EncodedWords, MergeRules, learn_merges, with_merges
 
 
 def add_pieces(
@@ -31,14 +31,14 @@ def add_pieces(
     counts = count_symbols(words, alphabet, resources.threads())
     new = new_symbols(model, counts)
     provisional = dict(enumerate(new, model.vocab_size))
-    start = replace(model, vocab=model.vocab | provisional)
+    start = _with_symbols(model, provisional)
     kept = len(new) if alphabet.byte_ids else len(symbols_that_fit(new, wanted))
     barriers = _barriers(model, alphabet) | set(list(provisional)[kept:])
     merge_count = wanted if alphabet.byte_ids else wanted - kept
 
     def get_words() -> EncodedWords:
         usable = _without_written_marks(words, alphabet)
-        if model.merges:
+        if model.merges or not isinstance(model.algorithm, BPE):
             ids, offsets, weights = encode_words(start, usable, merge_count, resources)
         else:
             usable = words_that_fit(usable, merge_count, resources)
@@ -94,6 +94,7 @@ def _barriers(model: Model, alphabet: PieceAlphabet) -> Set[int]:
     """The ids that no merge may use. Gemma's byte token for the tab is the tab's own token."""
     ids = {id for id in alphabet.byte_ids if not alphabet.is_symbol(model.vocab[id])}
     ids |= {token.id for token in model.added_tokens}
+    ids |= getattr(model.algorithm, "required", frozenset())  # such as user-defined pieces
     return ids if alphabet.unknown is None else ids | {alphabet.unknown}
 
 
@@ -141,12 +142,17 @@ def _most_useful(
 @collector_paused()
 def _with_tokens(model: Model, symbols: dict[int, bytes], merges: list[Merge]) -> Model:
     """Add the symbols and the merges, whose provisional ids close up after the model's own."""
-    assert isinstance(model.algorithm, BPE)
     order = [*symbols, *(joined for _, _, joined in merges)]
     new_ids = {id: number for number, id in enumerate(order, model.vocab_size)}
-    vocab = model.vocab | {new_ids[id]: symbol for id, symbol in symbols.items()}
+    model = _with_symbols(model, {new_ids[id]: symbol for id, symbol in symbols.items()})
     merges = [(new_ids.get(a, a), new_ids.get(b, b), new_ids[joined]) for a, b, joined in merges]
-    for left, right, joined in merges:
-        vocab[joined] = vocab[left] + vocab[right]
-    algorithm = replace(model.algorithm, merges=model.merges + merges)
-    return replace(model, vocab=vocab, algorithm=algorithm)
+    return with_merges(model, merges)
+
+
+def _with_symbols(model: Model, symbols: dict[int, bytes]) -> Model:
+    """For Unigram, a new symbol scores as the rarest token does."""
+    algorithm = model.algorithm
+    if isinstance(algorithm, Unigram):
+        lowest = min(algorithm.scores.values(), default=0.0)
+        algorithm = replace(algorithm, scores=algorithm.scores | dict.fromkeys(symbols, lowest))
+    return replace(model, vocab=model.vocab | symbols, algorithm=algorithm)

@@ -46,11 +46,11 @@ def extend_as_ranks(model: Model, size: int, add_tokens: Callable[[Model, int], 
         extended = add_tokens(model, size - model.vocab_size)
         if extended.vocab_size == model.vocab_size:
             break
-        model = _with_tiktokens_merges(model, extended.vocab)
+        model = with_tiktokens_merges(model, extended.vocab)
     return model
 
 
-def _with_tiktokens_merges(old: Model, vocab: dict[int, bytes]) -> Model:
+def with_tiktokens_merges(old: Model, vocab: dict[int, bytes]) -> Model:
     """The old model with those new tokens of `vocab` that tiktoken makes by a merge."""
     assert isinstance(old.algorithm, BPE)
     first_id = old.vocab_size

@@ -1,6 +1,6 @@
 """Trains a BPE tokenizer: count the words, and then merge the commonest pair again and again."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,8 +11,10 @@ from tokkit._counts.counting import words_to_train_on
 from tokkit._counts.left_out import DEFAULT_EMPTY, DEFAULT_GPT2, DEFAULT_GPT2_REGEX, pipeline_for
 from tokkit._counts.word_counts import WordCounts
 from tokkit._model import BPE, BYTES, Model, TextPipeline
+from tokkit._model.shapes import Allow, shapes_of
 from tokkit._model.validation import check_vocab_size
-from tokkit._pretokenize.patterns import SUPERWORD, PatternLike
+from tokkit._pretokenize.patterns import SUPERWORD, PatternLike, resolve_pattern
+from tokkit._pretokenize.user_tokens import Tokens, user_tokens
 from tokkit._runtime.errors import check_choice, check_integer
 from tokkit._runtime.progress import ProgressOption
 from tokkit._runtime.resources import Resources
@@ -20,12 +22,14 @@ from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
 from tokkit.bpe._encoded_words import encode_words
 from tokkit.bpe._merging import EncodedWords, MergeRules, add_merges, warn_if_too_small
+from tokkit.bpe._parity import Languages, add_fair_merges, languages_of
+from tokkit.bpe._required import with_required
 
 SPECIALS_AT = ("after_bytes", "first", "last")
 
 
 def train(
-    corpus: CorpusLike | WordCounts,
+    corpus: CorpusLike | WordCounts | Mapping[str, CorpusLike | WordCounts],
     vocab_size: int,
     *,
     special_tokens: Iterable[str] | None = DEFAULT_EMPTY,
@@ -40,6 +44,11 @@ def train(
     client: Client | None = None,
     max_memory: int | str | None = None,
     progress: ProgressOption = None,
+    required: Tokens = (),
+    allow: Allow = None,
+    whole_characters: bool = False,
+    superword_pattern: PatternLike = "auto",
+    parity: Mapping[str, CorpusLike | WordCounts] | None = None,
 ) -> Tokenizer:
     """Train a BPE tokenizer on a corpus.
 
@@ -50,7 +59,7 @@ def train(
         corpus: a file, a folder, a glob, a list of those, an iterator of documents, a `Corpus`, or
             `WordCounts`. A list of strings is taken to be paths, so wrap a list of documents in
             `Corpus.from_texts`. Counts supply `pattern`, `special_tokens` and `normalize` where you
-            leave those out.
+            leave those out. With `parity`, it is a dict from each language to its corpus.
         vocab_size: the number of tokens in all, including the 256 bytes and the special tokens. If
             no pair is left to merge before that, training stops and warns.
         special_tokens: strings that are taken out of the text and get one id each.
@@ -79,6 +88,16 @@ def train(
             With None, the machine's memory is the limit and no word is left out.
         progress: True shows progress on stderr. A function is called with a `Progress`, at most ten
             times a second and when each phase starts and finishes.
+        required: strings that must each be one token. The merges that this takes replace the last
+            learned ones. It is an error if the pattern splits such a string.
+        allow: regexes and named shapes, as in `tokkit.unigram.train`. Each learned token of several
+            characters must match one of them in full. This implies `whole_characters`.
+        whole_characters: if True, a learned token is whole characters, or a part of just one.
+        superword_pattern: the pattern that applies from `superword_from` on, and that the tokenizer
+            keeps. `"auto"` is the one for up to four words.
+        parity: a dict from each language to its translation of the same texts, as a list of strings
+            or a corpus. Each merge is then the best pair of the language whose translation takes
+            the most tokens so far.
 
     Returns:
         The trained `Tokenizer`.
@@ -95,19 +114,25 @@ def train(
         >>> tok.encode("lower<|endoftext|>")
         [259, 114, 256]
     """
-    pipeline = pipeline_for(corpus, pattern, special_tokens, normalize)
-    rules = MergeRules(ties, min_frequency, max_token_length)
+    languages = languages_of(corpus, parity)
+    source: Any = corpus if languages is None else next(iter(languages.values()))[0]
+    pipeline = pipeline_for(source, pattern, special_tokens, normalize)
+    rules = MergeRules(ties, min_frequency, max_token_length, shapes_of(allow), whole_characters)
     resources = Resources(max_workers, client, max_memory, progress)
     check_choice("specials_at", specials_at, SPECIALS_AT)
     special_count = len(pipeline.added_tokens)
     merge_count = check_vocab_size(vocab_size, special_count) - 256 - special_count
-    first_ids = _FirstIds(
-        byte=special_count if specials_at == "first" else 0,
-        merge=256 if specials_at == "last" else 256 + special_count,
+    job = Stages(
+        rules,
+        resources,
+        first_byte=special_count if specials_at == "first" else 0,
+        first_merge=256 if specials_at == "last" else 256 + special_count,
     )
+    last_pipeline = _last_pipeline(pipeline, superword_from, superword_pattern)
+    kept = user_tokens("required", required, last_pipeline, strict=True)
 
     if superword_from is None:
-        model = _merge_within_words(corpus, pipeline, merge_count, first_ids, rules, resources)
+        model = job.within_words(source, languages, pipeline, merge_count)
     else:
         first_size = check_integer("superword_from", superword_from, 256 + special_count)
         if first_size > vocab_size:
@@ -116,12 +141,13 @@ def train(
             raise ValueError(
                 "superwords need the text: counts don't say which words are neighbours"
             )
-        first_merges = first_size - 256 - special_count
-        corpus = rereadable(as_corpus(corpus))
-        model = _merge_within_words(corpus, pipeline, first_merges, first_ids, rules, resources)
-        model = _merge_across_words(
-            model, corpus, pipeline, merge_count, first_ids, rules, resources
-        )
+        if languages:
+            raise ValueError("parity and superword_from can't be combined: leave one out")
+        source = rereadable(as_corpus(source))
+        model = job.within_words(source, None, pipeline, first_size - 256 - special_count)
+        model = job.across_words(model, source, last_pipeline, merge_count)
+    if kept:
+        model = with_required(model, kept, merge_count, job.first_merge)
 
     first_special = {"first": 0, "after_bytes": 256, "last": len(model.vocab)}[specials_at]
     numbered = enumerate(pipeline.added_tokens, first_special)
@@ -130,54 +156,62 @@ def train(
     return Tokenizer._of(model)
 
 
-class _FirstIds(NamedTuple):
-    """Where the bytes and the merged tokens start, so as to leave ids for the special tokens."""
-
-    byte: int
-    merge: int
-
-
-def _merge_within_words(
-    corpus: CorpusLike | WordCounts,
-    pipeline: TextPipeline,
-    merge_count: int,
-    first_ids: _FirstIds,
-    rules: MergeRules,
-    resources: Resources,
-) -> Model:
-    """Ordinary BPE, starting from the bytes. The result has no special tokens yet."""
-
-    def get_words() -> EncodedWords:
-        data, offsets, counts = words_to_train_on(corpus, pipeline, resources, for_merging=True)
-        ids = np.add(data, first_ids.byte, dtype=np.int32) if first_ids.byte else data
-        return EncodedWords(ids, offsets, counts)
-
-    vocab = dict(enumerate(BYTES.symbols, first_ids.byte))
-    untrained = Model(vocab, BPE([]), pipeline).with_added_tokens(())
-    return add_merges(untrained, get_words, merge_count, first_ids.merge, rules, resources)
+def _last_pipeline(
+    pipeline: TextPipeline, superword_from: int | None, superword_pattern: PatternLike
+) -> TextPipeline:
+    """The pipeline that the trained tokenizer has."""
+    if superword_pattern == "auto":
+        return pipeline if superword_from is None else replace(pipeline, pattern=SUPERWORD.text)
+    if superword_from is None:
+        raise ValueError("superword_pattern needs superword_from, to say where it starts to apply")
+    return replace(pipeline, pattern=resolve_pattern(superword_pattern))
 
 
-def _merge_across_words(
-    model: Model,
-    corpus: CorpusLike,
-    pipeline: TextPipeline,
-    merge_count: int,
-    first_ids: _FirstIds,
-    rules: MergeRules,
-    resources: Resources,
-) -> Model:
-    """The second stage for superwords: count again with a looser pattern, and go on merging."""
-    model, pipeline = model.with_pattern(SUPERWORD.text), replace(pipeline, pattern=SUPERWORD.text)
+class Stages(NamedTuple):
+    """The stages of training. Their models have no special tokens yet, but leave ids for them."""
 
-    def get_words() -> EncodedWords:
-        return encode_words(
-            model, words_to_train_on(corpus, pipeline, resources), merge_count, resources
+    rules: MergeRules
+    resources: Resources
+    first_byte: int  # the id of the first byte
+    first_merge: int
+
+    def within_words(
+        self,
+        corpus: CorpusLike | WordCounts,
+        languages: Languages | None,
+        pipeline: TextPipeline,
+        merge_count: int,
+    ) -> Model:
+        """Ordinary BPE, starting from the bytes."""
+
+        def words_of(source: CorpusLike | WordCounts = corpus) -> EncodedWords:
+            words = words_to_train_on(source, pipeline, self.resources, for_merging=not languages)
+            data, first = words.data, self.first_byte
+            return EncodedWords(np.add(data, first, dtype=np.int32) if first else data, *words[1:])
+
+        vocab = dict(enumerate(BYTES.symbols, self.first_byte))
+        untrained = Model(vocab, BPE([]), pipeline).with_added_tokens(())
+        rest = merge_count, self.first_merge, self.rules, self.resources
+        if languages:
+            return add_fair_merges(untrained, languages, words_of, *rest)
+        return add_merges(untrained, words_of, *rest)
+
+    def across_words(
+        self, model: Model, corpus: CorpusLike, pipeline: TextPipeline, merge_count: int
+    ) -> Model:
+        """The second stage for superwords: count again with a looser pattern, and go on merging."""
+        model, resources, done = (
+            model.with_pattern(pipeline.pattern),
+            self.resources,
+            len(model.merges),
         )
 
-    done = len(model.merges)
-    return add_merges(
-        model, get_words, merge_count - done, first_ids.merge + done, rules, resources
-    )
+        def get_words() -> EncodedWords:
+            words = words_to_train_on(corpus, pipeline, resources)
+            return encode_words(model, words, merge_count, resources)
+
+        first_id = self.first_merge + done
+        return add_merges(model, get_words, merge_count - done, first_id, self.rules, resources)
 
 
 def train_bpe(

@@ -8,6 +8,8 @@ tokenizer, and `mine` finds strings to suggest as tokens. Each stage gives the t
 the 256 bytes, then the other tokens from the highest score to the lowest, and last the special
 tokens.
 
+`train_shortest` is another trainer, which makes the vocabulary that needs the fewest tokens.
+
 Example:
     >>> corpus = tokkit.Corpus.from_texts(["low lower lowest slow slower"] * 10)
     >>> seed = tokkit.unigram.generate(corpus, 280)
@@ -18,13 +20,14 @@ Example:
 # A stage counts the corpus's words once, and then makes passes over them (`_passes.py`) to improve
 # a `Vocabulary` (`_vocabulary.py`), which becomes a `Tokenizer` at the end. `_seeding.py` makes the
 # first vocabulary, `_pruning.py` shrinks one, `_merging.py` grows one, and `_training.py` joins the
-# first two. `_mining.py` alone reads the text itself. `_shapes.py`, `_sizes.py` and
-# `_user_tokens.py` check the arguments.
+# first two. `_mining.py` alone reads the text itself. `_sizes.py` checks the sizes, and
+# `_shortest.py` prunes in a way of its own.
 
 from tokkit.unigram._merging import merge
 from tokkit.unigram._mining import mine
 from tokkit.unigram._pruning import filter, prune
 from tokkit.unigram._seeding import generate
+from tokkit.unigram._shortest import train_shortest
 from tokkit.unigram._training import train
 
-__all__ = ["filter", "generate", "merge", "mine", "prune", "train"]
+__all__ = ["filter", "generate", "merge", "mine", "prune", "train", "train_shortest"]

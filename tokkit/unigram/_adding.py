@@ -9,12 +9,12 @@ from tokkit._counts.symbols import NO_TOKEN, cut_around, symbol_ids
 from tokkit._counts.words import Words
 from tokkit._model import BYTES, Model, PieceAlphabet, Unigram
 from tokkit._model.scores import rounded
+from tokkit._model.shapes import TokenRules
 from tokkit._model.taken import taken_tokens
 from tokkit._runtime.resources import Resources
 from tokkit.unigram._passes import Passes
 from tokkit.unigram._pruning import PruneRules, prune_to
 from tokkit.unigram._seeding import best_substrings, seed_vocabulary
-from tokkit.unigram._shapes import TokenRules
 from tokkit.unigram._training import SEED_FACTOR
 from tokkit.unigram._vocabulary import Vocabulary, scores_from
 

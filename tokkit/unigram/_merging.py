@@ -8,13 +8,13 @@ from tokkit._corpus.corpus import CorpusLike
 from tokkit._counts.word_counts import WordCounts
 from tokkit._counts.words import Words
 from tokkit._kernels.unigram_segmenter import UnigramSegmenter
+from tokkit._model.shapes import TokenRules
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.progress import Meter, ProgressOption
 from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
 from tokkit.unigram._passes import Passes
-from tokkit.unigram._shapes import TokenRules
 from tokkit.unigram._sizes import finished, ordinary_size
 from tokkit.unigram._vocabulary import Vocabulary, scores_from, take_apart, with_template_of
 

@@ -11,13 +11,13 @@ from tokkit._corpus import scheduling
 from tokkit._corpus.corpus import Corpus, CorpusLike, as_corpus, stored_size
 from tokkit._corpus.scanning import scan
 from tokkit._counts.word_counts import WordCounts
+from tokkit._model.shapes import TokenRules, compile_shape
 from tokkit._pretokenize.blocks import Block, text_and_gaps
 from tokkit._pretokenize.splitter import Splitter, training_pipeline
 from tokkit._runtime.errors import check_integer
 from tokkit._runtime.memory import Cost, OverBudget
 from tokkit._runtime.progress import ProgressOption
 from tokkit._runtime.resources import Resources
-from tokkit.unigram._shapes import TokenRules, compile_shape
 
 # A distinct match takes this much memory: a bytes object, and its entry in a dict that is growing.
 _BYTES_PER_MATCH = 160

@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from tokkit._corpus.corpus import CorpusLike
 from tokkit._counts.left_out import DEFAULT_CODE, DEFAULT_EMPTY, pipeline_for
 from tokkit._counts.word_counts import WordCounts
+from tokkit._model.shapes import TokenRules
 from tokkit._pretokenize.patterns import PatternLike
+from tokkit._pretokenize.user_tokens import Tokens, user_tokens
 from tokkit._runtime.progress import ProgressOption
 from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
@@ -13,9 +15,7 @@ from tokkit._tokenizer import Tokenizer
 from tokkit.unigram._passes import Passes
 from tokkit.unigram._pruning import PruneRules, prune_to
 from tokkit.unigram._seeding import seed_vocabulary
-from tokkit.unigram._shapes import TokenRules
 from tokkit.unigram._sizes import finished, ordinary_size
-from tokkit.unigram._user_tokens import Tokens, user_tokens
 
 # Training starts with this many times the tokens wanted. More take longer and compress no better.
 SEED_FACTOR = 5

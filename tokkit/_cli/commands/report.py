@@ -64,6 +64,18 @@ def add_to(commands: options.Commands) -> None:
         help="what a special token in the text becomes: match gives its id, and text encodes it "
         "as ordinary text (default: %(default)s)",
     )
+    add(
+        "--group-by",
+        metavar="KEY",
+        help="divide each input's records by this field or column, such as language, and measure "
+        "each group as a corpus (default: each input is one corpus)",
+    )
+    add(
+        "--parallel",
+        action="store_true",
+        help="the corpora are translations of one text, so compare their numbers of tokens, and "
+        "not their tokens per byte",
+    )
     options.add_running(parser)
     reading.add_corpus(parser, more_help="; the report then calls it NAME")
     options.add_loading(parser)
@@ -87,6 +99,8 @@ def run(args: Namespace) -> None:
         dict(zip(corpus_names, corpora, strict=True)),
         sample=args.sample,
         special=args.on_special,
+        group_by=args.group_by,
+        parallel=args.parallel,
         **options.running(args),
     )
     for path in args.output:

@@ -7,8 +7,8 @@ from argparse import ArgumentTypeError, Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from tokkit import Corpus, Tokenizer, WordCounts, bpe, train_like
-from tokkit._cli import options, reading, settings
+from tokkit import Corpus, Tokenizer, bpe, train_like
+from tokkit._cli import designing, options, reading, settings
 from tokkit._cli.output import say, summary
 from tokkit._corpus.corpus import rereadable
 from tokkit._formats import check_can_save
@@ -40,6 +40,11 @@ _NOT_WITH_LIKE: dict[str, object] = {
     "ties": "greatest",
     "min_frequency": 1,
     "max_token_length": None,
+    "required": [],
+    "allow": None,
+    "whole_characters": False,
+    "superword_pattern": "auto",
+    "parity": [],
 }
 
 
@@ -61,19 +66,14 @@ def add_to(commands: options.Commands) -> None:
         f"sizes, each is saved with its size in the name (default: {_DEFAULT_SIZE}; with --like, "
         f"the model's size, or {PRESET_SIZE} for the names that it lists)",
     )
-    add(
-        "--superword-from",
-        type=int,
-        metavar="N",
-        help="the vocabulary size from which a token may span several words (default: tokens "
-        "stay within words)",
-    )
     options.add_saving(parser)
     options.add_running(parser)
     options.add_scaling(parser)
     reading.add_corpus(parser, "--pct-bpe", more_help=reading.OR_COUNTS)
     options.add_splitting(parser, takes_counts=True)
+    options.add_reserve(parser)
     options.add_merging(parser)
+    designing.add_designing(parser)
     settings.add_settings(parser)
     add(
         "--specials-at",
@@ -92,18 +92,24 @@ def sizes(text: str) -> list[int]:
 def run(args: Namespace) -> None:
     started = time.perf_counter()
     train = _train_bpe if args.like is None else _train_like
-    for tokenizer, output in train(args, reading.corpus_or_counts(args)):
+    for tokenizer, output in train(args):
         tokenizer.save(output, args.format)
         if not args.quiet:
             say(f"{summary(tokenizer)}, in {time.perf_counter() - started:.1f} s: saved {output}")
 
 
-def _train_bpe(args: Namespace, corpus: Corpus | WordCounts) -> Iterator[tuple[Tokenizer, str]]:
+def _train_bpe(args: Namespace) -> Iterator[tuple[Tokenizer, str]]:
+    corpus, parity = (
+        reading.languages(args) if args.parity else (reading.corpus_or_counts(args), None)
+    )
     given = settings.settings(args)
     splitting = settings.with_named_tokens(options.splitting(args, corpus), given)
+    design = designing.designing(args)
     wanted = args.vocab_size or [_DEFAULT_SIZE]
     check_vocab_size(wanted[0], len(splitting["special_tokens"]))
     outputs = _outputs(args, wanted)
+    if design["required"] and len(outputs) > 1:
+        raise ValueError("--required takes one --vocab-size: train each size on its own")
     # A tokenizer without merges shows, before any training, whether the result can be saved.
     untrained = bpe.train(Corpus([]), 256 + len(splitting["special_tokens"]), **splitting)
     for output in outputs.values():
@@ -114,22 +120,25 @@ def _train_bpe(args: Namespace, corpus: Corpus | WordCounts) -> Iterator[tuple[T
             corpus,
             max(outputs),
             specials_at=args.specials_at or "after_bytes",
-            superword_from=args.superword_from,
-            **splitting | options.merging(args) | options.running(args) | scaling,
+            parity=parity,
+            **design | splitting | options.merging(args) | options.running(args) | scaling,
         )
     for size, output in outputs.items():
         tokenizer = bpe.shrink(largest, size) if size < largest.vocab_size else largest
         yield settings.applied(tokenizer, given), output
 
 
-def _train_like(args: Namespace, corpus: Corpus | WordCounts) -> Iterator[tuple[Tokenizer, str]]:
+def _train_like(args: Namespace) -> Iterator[tuple[Tokenizer, str]]:
     for name, default in _NOT_WITH_LIKE.items():
         if getattr(args, name) != default:
             flag = f"--{name.replace('_', '-')}"
             raise ValueError(f"{flag} is for training without --like: leave out one of the two")
     options.merging(args)  # This applies --verbose.
+    corpus = reading.corpus_or_counts(args)
     model, usual_size = model_and_size(args.like)
-    specials = [AddedToken(text, -1) for text in options.special_tokens(args.special)]
+    own = [*model.special_tokens, *options.special_tokens(args.special)]
+    specials = [AddedToken(text, -1) for text in options.with_reserved(own, args)]
+    del specials[: len(model.special_tokens)]
     model = Tokenizer._of(with_tokens(model._model, specials, model.token_to_id))
     model = settings.applied(model, settings.settings(args))
     outputs = _outputs(args, args.vocab_size or [usual_size])

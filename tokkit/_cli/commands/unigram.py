@@ -4,15 +4,14 @@ import json
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from tokkit import Corpus, DataError, Tokenizer, WordCounts, unigram
-from tokkit._cli import options, reading, settings
+from tokkit import Corpus, Tokenizer, WordCounts, unigram
+from tokkit._cli import designing, options, reading, settings
 from tokkit._cli.output import say, summary
 from tokkit._formats import check_can_save
+from tokkit._model.shapes import SHAPES
 from tokkit._runtime.atomic_files import atomic_write, check_writable
-from tokkit.unigram._shapes import SHAPES
 
 _FORMATS = ("huggingface", "tokengeex")  # Only these formats can store a Unigram tokenizer.
 
@@ -37,6 +36,14 @@ tokkit unigram train src --vocab-size 2000 --special "<|endoftext|>"
 # Learn only words and indentation, and keep the tokens in idioms.json.
 tokkit unigram train src --allow word --allow space-word --allow indent \
     --required idioms.json -o words.json
+"""
+
+_SHORTEST_EXAMPLES = """
+# Train 2,000 tokens that may span words, and save them as tokenizer.json.
+tokkit unigram shortest corpus.txt --vocab-size 2000 --special "<|endoftext|>"
+
+# Give each digit a token of its own, which helps a model with arithmetic.
+tokkit unigram shortest src --vocab-size 1000 --max-digits 1 -o digits.json
 """
 
 _MINE_EXAMPLES = r"""
@@ -102,6 +109,9 @@ def add_to(commands: options.Commands) -> None:
     _add_seeding(parser)
     _add_pruning(parser)
     settings.add_settings(parser)
+
+    text = "Train the vocabulary that needs the fewest tokens, with tokens that span words."
+    _add_shortest(options.add_command(stages, "shortest", text, _SHORTEST_EXAMPLES, _shortest))
 
     text = "List the most common matches of a regex in a corpus, as candidates for tokens."
     _add_mining(options.add_command(stages, "mine", text, _MINE_EXAMPLES, _mine))
@@ -210,41 +220,49 @@ def _add_reading(parser: ArgumentParser) -> None:
     reading.add_corpus(parser, more_help=reading.OR_COUNTS)
 
 
-def _add_length(parser: ArgumentParser) -> None:
+def _add_length(parser: ArgumentParser, default: int = 32) -> None:
     add = parser.add_argument
     add(
         "--max-token-length",
         type=int,
-        default=32,
+        default=default,
         metavar="BYTES",
         help="the most bytes that a token may have, up to 255 (default: %(default)s)",
     )
 
 
 def _add_shapes(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--allow",
-        action="append",
-        metavar="SHAPE",
-        help="learn only tokens that match this in full: a regex, or a name from `tokkit unigram "
-        "shapes`; repeat the flag to allow several shapes (default: any token)",
-    )
+    designing.add_allow(parser)
     _add_length(parser)
 
 
 def _add_seeding(parser: ArgumentParser) -> None:
     _add_reading(parser)
     options.add_splitting(parser, "code", takes_counts=True)
+    options.add_reserve(parser)
     _add_shapes(parser)
-    for flag, tokens in [
-        ("--required", "tokens that no stage may remove"),
-        ("--suggested", "tokens to start with, which pruning may remove"),
-    ]:
-        text = (
-            f"{tokens}: a file with a JSON list of strings, such as `tokkit unigram mine` writes; "
-            "may be repeated (default: none)"
-        )
-        parser.add_argument(flag, action="append", default=[], metavar="FILE", help=text)
+    designing.add_token_list(parser, "--required", "tokens that no stage may remove")
+    designing.add_token_list(
+        parser, "--suggested", "tokens to start with, which pruning may remove"
+    )
+
+
+def _add_shortest(parser: ArgumentParser) -> None:
+    _add_result(parser, "tokenizer.json", 2048)
+    parser.add_argument(
+        "--max-digits",
+        type=int,
+        metavar="N",
+        help="keep digits apart from other text, in groups of at most this many (default: digits "
+        "are like any text)",
+    )
+    _add_length(parser, 64)
+    options.add_running(parser)
+    options.add_scaling(parser)
+    reading.add_corpus(parser)
+    options.add_splitting(parser, None)
+    options.add_reserve(parser)
+    settings.add_settings(parser)
 
 
 def _add_pruning(parser: ArgumentParser) -> None:
@@ -276,6 +294,19 @@ def _add_pruning(parser: ArgumentParser) -> None:
 
 def _train(args: Namespace) -> None:
     _run_from_corpus(unigram.train, args, _SHAPING + _PRUNING)
+
+
+def _shortest(args: Namespace) -> None:
+    corpus, given = reading.corpus(args), settings.settings(args)
+    specials = options.with_reserved(options.special_tokens(args.special), args)
+    specials = settings.with_named_tokens({"special_tokens": specials}, given)["special_tokens"]
+
+    def train(corpus: Corpus, size: int, **named: Any) -> Tokenizer:
+        named |= _values(args, ["max_digits", "max_token_length", "normalize"])
+        return settings.applied(unigram.train_shortest(corpus, size, specials, **named), given)
+
+    check_can_save(train(Corpus([]), 256 + len(specials))._model, args.output, args.format)
+    _run(train, corpus, args, [])
 
 
 def _generate(args: Namespace) -> None:
@@ -322,8 +353,7 @@ def _run_from_corpus(stage: Callable[..., Tokenizer], args: Namespace, names: li
     # A tokenizer of only the bytes shows, before any training, whether the result can be saved.
     untrained = unigram.generate(Corpus([]), 256 + len(splitting["special_tokens"]), **splitting)
     check_can_save(settings.applied(untrained, given)._model, args.output, args.format)
-    required = [token for path in args.required for token in _read_tokens(path)]
-    suggested = [token for path in args.suggested for token in _read_tokens(path)]
+    required, suggested = map(designing.token_list, (args.required, args.suggested))
     stage = partial(stage, required=required, suggested=suggested, **splitting)
     _run(lambda *a, **named: settings.applied(stage(*a, **named), given), corpus, args, names)
 
@@ -338,16 +368,6 @@ def _run(
 
 def _values(args: Namespace, names: list[str]) -> dict[str, Any]:
     return {name: getattr(args, name) for name in names}
-
-
-def _read_tokens(path: str) -> list[str]:
-    try:
-        tokens = json.loads(Path(path).read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise DataError(f'{path} must be a JSON list, such as ["def", "->"]: {error}') from None
-    if not isinstance(tokens, list) or not all(isinstance(token, str) for token in tokens):
-        raise DataError(f'{path} must be a JSON list of strings, such as ["def", "->"]')
-    return tokens
 
 
 def _load(args: Namespace) -> Tokenizer:

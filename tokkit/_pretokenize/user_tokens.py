@@ -4,17 +4,19 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from tokkit._model import TextPipeline
+from tokkit._model.shapes import MAX_TOKEN_LENGTH
 from tokkit._pretokenize.splitter import Splitter
 from tokkit._runtime.errors import warn
-from tokkit.unigram._shapes import MAX_TOKEN_LENGTH
 
 Tokens = Iterable[str | bytes]
 
 
-def user_tokens(name: str, tokens: Tokens, pipeline: TextPipeline) -> set[bytes]:
+def user_tokens(
+    name: str, tokens: Tokens, pipeline: TextPipeline, *, strict: bool = False
+) -> set[bytes]:
     """Check the argument called `name`, and return its tokens as bytes.
 
-    It warns of tokens that can't occur in any word that the pipeline makes.
+    Tokens that the pipeline would not leave as one word get a warning, or if `strict`, an error.
     """
     if isinstance(tokens, str | bytes):
         raise TypeError(f"{name} must be a list of tokens: write [{tokens!r}]")
@@ -33,17 +35,23 @@ def user_tokens(name: str, tokens: Tokens, pipeline: TextPipeline) -> set[bytes]
             raise ValueError(f"{token!r} is both special and {name}: list it once")
         given.add(token_bytes)
     texts = (token.decode("utf-8", "ignore") for token in sorted(given))
-    splitter = Splitter(replace(pipeline, added_tokens=()))
-    if unusable := [text for text in texts if not _is_one_word(text, splitter)]:
-        warn(
+    splitter = Splitter(pipeline if strict else replace(pipeline, added_tokens=()))
+    if unusable := [text for text in texts if not is_one_word(text, splitter)]:
+        fault = (
             f"the pattern splits, or a normalizer changes, {len(unusable):,} of the {name} tokens, "
-            f"such as {unusable[0]!r}: encoding may never use them. To keep the text unsplit, "
-            "use pattern=None"
+            f"such as {unusable[0]!r}"
         )
+        if strict:
+            raise ValueError(f"{fault}: remove them, or choose a pattern that keeps them whole")
+        warn(f"{fault}: encoding may never use them. To keep the text unsplit, use pattern=None")
     return given
 
 
-def _is_one_word(text: str, splitter: Splitter) -> bool:
+def is_one_word(text: str, splitter: Splitter) -> bool:
     """Whether the text comes through the pipeline unchanged and unsplit."""
-    normal = "".join(fragment.text for fragment in splitter.fragments(text))
-    return normal == text and len(splitter.pattern.words(text)) < 2
+    fragments = [fragment.text for fragment in splitter.fragments(text)]
+    return (
+        fragments in ([text], [])
+        and "".join(fragments) == text
+        and len(splitter.pattern.words(text)) < 2
+    )

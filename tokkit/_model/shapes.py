@@ -92,38 +92,56 @@ SHAPES = {
 }
 
 
+Allow = str | Iterable[str] | None
+Shapes = tuple[regex.Pattern[str], ...]
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
+
+
+def shapes_of(allow: Allow) -> Shapes | None:
+    """None allows any shape."""
+    if allow is None:
+        return None
+    entries = [allow] if isinstance(allow, str) else list(allow)
+    if not entries:
+        raise ValueError("allow is empty: name a shape, or allow any token with allow=None")
+    # The named shapes are joined into one regex. The user's regexes stay apart, because flags and
+    # group numbers would leak from one to another.
+    shapes = [compile_shape(entry) for entry in entries]
+    own = [shape for entry, shape in zip(entries, shapes, strict=True) if entry not in SHAPES]
+    named = [SHAPES[entry].pattern for entry in entries if entry in SHAPES]
+    return (regex.compile("|".join(named)), *own) if named else tuple(own)
+
+
+def has_shape(token: bytes, shapes: Shapes | None) -> bool:
+    """Whether the token is whole characters, of one of the shapes."""
+    try:
+        text = token.decode()
+    except UnicodeDecodeError:
+        return False
+    return shapes is None or any(shape.fullmatch(text) for shape in shapes)
+
+
+def admits(token: bytes, shapes: Shapes | None) -> bool:
+    """For tokens that are made by joining two, which must build each character from its bytes."""
+    return not token[1:].strip(_CONTINUATION_BYTES) or has_shape(token, shapes)
+
+
 @dataclass(frozen=True)
 class TokenRules:
-    """What a learned token must be: whole characters, not too long, and of an allowed shape."""
+    """What a Unigram token must be: whole characters, not too long, and of an allowed shape."""
 
     max_length: int
-    shapes: tuple[regex.Pattern[str], ...] | None  # None allows any shape.
+    shapes: Shapes | None
 
     @classmethod
-    def of(cls, allow: str | Iterable[str] | None, max_token_length: int) -> "TokenRules":
+    def of(cls, allow: Allow, max_token_length: int) -> "TokenRules":
         length = check_integer("max_token_length", max_token_length, 1)
         if length > MAX_TOKEN_LENGTH:
             raise ValueError(f"max_token_length must be at most {MAX_TOKEN_LENGTH}, not {length}")
-        if allow is None:
-            return cls(length, None)
-        entries = [allow] if isinstance(allow, str) else list(allow)
-        if not entries:
-            raise ValueError("allow is empty: name a shape, or allow any token with allow=None")
-        # The named shapes are joined into one regex. The user's regexes stay apart, because flags
-        # and group numbers would leak from one to another.
-        shapes = [compile_shape(entry) for entry in entries]
-        own = [shape for entry, shape in zip(entries, shapes, strict=True) if entry not in SHAPES]
-        named = [SHAPES[entry].pattern for entry in entries if entry in SHAPES]
-        return cls(length, (regex.compile("|".join(named)), *own) if named else tuple(own))
+        return cls(length, shapes_of(allow))
 
     def admit(self, token: bytes) -> bool:
-        try:
-            text = token.decode()
-        except UnicodeDecodeError:
-            return False
-        return len(token) <= self.max_length and (
-            self.shapes is None or any(shape.fullmatch(text) for shape in self.shapes)
-        )
+        return len(token) <= self.max_length and has_shape(token, self.shapes)
 
 
 def compile_shape(shape: str) -> regex.Pattern[str]:

@@ -1,0 +1,105 @@
+"""`adapt`: checks its arguments, removes and adds tokens, and numbers the result."""
+
+from itertools import chain, count
+
+from tokkit._adapting.adding import with_more_tokens
+from tokkit._adapting.removing import without_tokens
+from tokkit._corpus.corpus import CorpusLike
+from tokkit._counts.model_words import words_for
+from tokkit._counts.word_counts import WordCounts
+from tokkit._encoding.renumbering import with_template
+from tokkit._model import Model
+from tokkit._model.renumbering import all_ids, renumbered
+from tokkit._model.validation import MAX_VOCAB_SIZE
+from tokkit._runtime.atomic_files import StrPath
+from tokkit._runtime.errors import DataError, check_integer, warn
+from tokkit._runtime.progress import ProgressOption
+from tokkit._runtime.resources import Resources
+from tokkit._runtime.workers import Client
+from tokkit._tokenizer import Tokenizer, as_tokenizer
+from tokkit.bpe._merging import merging_cost
+from tokkit.bpe._rank_files import warn_of_undeclared_special_tokens
+
+
+def adapt(
+    tok: Tokenizer | StrPath,
+    corpus: CorpusLike | WordCounts,
+    add: int = 0,
+    remove: int = 0,
+    *,
+    max_workers: int | None = None,
+    client: Client | None = None,
+    max_memory: int | str | None = None,
+    progress: ProgressOption = None,
+) -> Tokenizer:
+    """Remove the tokens that a corpus needs least, and then add tokens learned from it.
+
+    This works for every family of tokenizer. Any text that `tok` could encode still encodes, and
+    the special tokens, the template and the settings stay. Use `tokkit.map_ids` to move a model's
+    embeddings to the result.
+
+    Args:
+        tok: a `Tokenizer`, or a path or name for `Tokenizer.load`. It is not changed.
+        corpus: the text to adapt to, as in `tokkit.bpe.train`. `WordCounts` serve only a byte-level
+            model that splits text as they were counted.
+        add: how many tokens to learn. If the corpus is too small for that, you get fewer, and a
+            warning.
+        remove: how many tokens to remove. Of those that the corpus never uses, the model's rarest
+            go first.
+        max_workers: as in `tokkit.bpe.train`.
+        client: as in `tokkit.bpe.train`.
+        max_memory: as in `tokkit.bpe.train`.
+        progress: as in `tokkit.bpe.train`.
+
+    Returns:
+        A new `Tokenizer`. If `add` is at least `remove`, each surviving token keeps its id, and the
+            new tokens take the free ids first. Otherwise the ids close up in their old order, and
+            the new tokens come last.
+
+    Raises:
+        ValueError: `remove` is more than the tokenizer can spare.
+        DataError: the corpus has no text.
+
+    Example:
+        >>> original = tokkit.bpe.train(iter(["low low ab"]), 260)
+        >>> adapted = tokkit.adapt(original, iter(["low xy"]), add=1, remove=1)
+        >>> original.vocab[259], adapted.vocab[259]
+        (b' low', b'xy')
+    """
+    original = as_tokenizer(tok)._model
+    add, remove = check_integer("add", add, 0), check_integer("remove", remove, 0)
+    if (size := original.vocab_size + add) > MAX_VOCAB_SIZE:
+        raise ValueError(f"a vocabulary can have at most {MAX_VOCAB_SIZE:,} tokens, not {size:,}")
+    resources = Resources(max_workers, client, max_memory, progress)
+    resources.budget.check_vocabulary(merging_cost(add))
+    keeps_ids = add >= remove
+    if add > remove:
+        warn_of_undeclared_special_tokens(original)
+    words = words_for(original, corpus, resources)
+    if not len(words.counts):
+        raise DataError("the corpus has no text, and adapt needs some to choose the tokens")
+
+    while True:
+        smaller = without_tokens(original, words, remove, resources)
+        larger = with_more_tokens(smaller, words, add, resources)
+        learned = len(all_ids(larger)) - len(all_ids(smaller))
+        if learned >= remove or not keeps_ids:
+            break
+        remove = learned  # Otherwise some ids would have no token.
+    if learned < add:
+        warn(
+            f"no token is left to learn: {learned:,} were added, not {add:,}, and {remove:,} were "
+            "removed. Give more text, or add fewer tokens"
+        )
+    ids = _kept_ids(original, smaller, larger) if keeps_ids else dict(zip(all_ids(larger), count()))
+    return Tokenizer._of(with_template(renumbered(larger, ids), original.template))
+
+
+def _kept_ids(original: Model, smaller: Model, larger: Model) -> dict[int, int]:
+    """A token that was removed and then learned again gets its old id back."""
+    ids = {id: id for id in all_ids(smaller)}
+    freed = {token: id for id, token in sorted(original.vocab.items()) if id not in ids}
+    new = [id for id in all_ids(larger) if id not in ids]
+    ids |= {id: freed.pop(larger.vocab[id]) for id in new if larger.vocab[id] in freed}
+    free = chain(freed.values(), count(original.vocab_size))
+    return ids | {id: next(free) for id in new if id not in ids}

@@ -1,0 +1,106 @@
+"""`map_ids`: spells each token of one vocabulary with the tokens of another."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from tokkit._counts.words import Words
+from tokkit._kernels.trie import Trie
+from tokkit._kernels.unigram_segmenter import UnigramSegmenter
+from tokkit._model import BYTES, Model, PieceAlphabet
+from tokkit._model.renumbering import all_ids
+from tokkit._model.shapes import has_shape
+from tokkit._pretokenize.blocks import FIRST_GAP_BYTE
+from tokkit._runtime.arrays import Bytes, Ids, Indices
+from tokkit._runtime.atomic_files import StrPath
+from tokkit._runtime.resources import Resources
+from tokkit._tokenizer import Tokenizer, as_tokenizer
+from tokkit.bpe._encoded_words import encode_words
+
+_GAP_BYTES = bytes(range(FIRST_GAP_BYTE, 256))  # No text has these, so the encoder takes none.
+_LEFT_OUT = -1000.0  # the score of a byte that no token spells
+
+
+def map_ids(new: Tokenizer | StrPath, original: Tokenizer | StrPath) -> dict[int, list[int]]:
+    """List, for each id of one tokenizer, the ids of another that spell its token.
+
+    The mean of those ids' embeddings is a good start for the token's embedding, when you move a
+    model to a vocabulary from `adapt`, `bpe.extend` or `train_like`. The two tokenizers may be of
+    different families.
+
+    Args:
+        new: a `Tokenizer`, or a path or name for `Tokenizer.load`.
+        original: the tokenizer that the model was trained with, given in the same way.
+
+    Returns:
+        A dict from each id of `new` to a list of ids of `original`, in the order of the text. A
+        token that both have maps to one id. What `original` can't spell is left out. If nothing is
+        left, the list has the unknown token, or is empty if `original` has none.
+
+    Example:
+        >>> original = tokkit.bpe.train(iter(["low low"]), 258)
+        >>> new = tokkit.adapt(original, iter(["slow"]), add=1)
+        >>> ids = tokkit.map_ids(new, original)
+        >>> ids[257], ids[258]
+        ([257], [115, 257])
+    """
+    judge = as_tokenizer(original)
+    ours, theirs = as_tokenizer(new)._model, judge._model
+    found = {id: [same] for id, same in _survivors(ours, theirs).items()}
+    for token in ours.added_tokens:  # Its text is no word, so the whole pipeline encodes it.
+        if token.id not in found:
+            found[token.id] = judge.encode(token.text, special="text")
+    shown = ours.all_tokens()
+    others = [id for id in all_ids(ours) if id not in found]
+    found |= zip(others, _spelt([shown[id] for id in others], theirs), strict=True)
+    unknown = getattr(theirs.alphabet, "unknown", None)
+    return {id: found[id] or ([] if unknown is None else [unknown]) for id in sorted(found)}
+
+
+def _survivors(new: Model, original: Model) -> dict[int, int]:
+    same: dict[int, int] = {}
+    if type(new.alphabet) is type(original.alphabet):  # This tells the token `<0x41>` from `A`.
+        ids = {token: id for id, token in original.vocab.items()}
+        same = {id: ids[token] for id, token in new.vocab.items() if token in ids}
+    added = {token.text: token.id for token in original.added_tokens}
+    return same | {token.id: added[token.text] for token in new.added_tokens if token.text in added}
+
+
+def _spelt(tokens: list[bytes], model: Model) -> list[list[int]]:
+    """Each token as the model's algorithm divides it, where that takes any part of a word."""
+    alphabet = model.alphabet
+    if isinstance(alphabet, PieceAlphabet):
+        is_plain = alphabet.prefix is None and not alphabet.suffix and bool(alphabet.byte_ids)
+        own = [token for token in tokens if token and is_plain and has_shape(token, None)]
+    else:
+        lacking = b"".join(BYTES.missing_from(model.vocab.values())) + _GAP_BYTES
+        own = [token for token in tokens if token and token.translate(None, lacking) == token]
+    ids, offsets, _ = encode_words(model, Words.of(own), 0, Resources(1))
+    spelt = dict(zip(own, _rows(ids, offsets), strict=True))
+    rest = [token for token in tokens if token and token not in spelt]
+    spelt |= zip(rest, _shortest(rest, model), strict=True)
+    return [list(spelt.get(token, ())) for token in tokens]
+
+
+def _shortest(tokens: list[bytes], model: Model) -> list[list[int]]:
+    """Each token as the fewest of the model's ordinary tokens."""
+    if not tokens:
+        return []
+    special = {token.id for token in model.added_tokens if token.special}
+    special.add(getattr(model.alphabet, "unknown", -1))
+    shown = model.alphabet.shown(model.vocab)
+    byte_ids = set(getattr(model.alphabet, "byte_ids", ()))
+    # Of two ids with the same bytes, the one that is no byte token comes last, and wins.
+    ordinary = sorted(shown.keys() - special, key=lambda id: (id not in byte_ids, id))
+    ids = {shown[id]: id for id in ordinary}
+    lacking = BYTES.missing_from(ids)
+    scores = np.array([-1.0] * len(ids) + [_LEFT_OUT] * len(lacking))
+    segmenter = UnigramSegmenter(Trie([*ids, *lacking]), scores)
+    real = list(ids.values())
+    rows = _rows(*segmenter.segment_all(*Words.of(tokens)[:2]))
+    return [[real[index] for index in row if index < len(real)] for row in rows]
+
+
+def _rows(ids: Ids | Bytes, offsets: Indices) -> list[list[int]]:
+    flat = ids.tolist()
+    return [flat[start:end] for start, end in pairwise(offsets.tolist())]

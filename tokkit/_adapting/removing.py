@@ -1,0 +1,133 @@
+"""Removes the tokens that a corpus needs least, without harming any of the others.
+
+BPE builds a token by the same merges wherever it stands. So a token's *parts* are the two that its
+own last merge joins, and a token that is no part of another can go without changing how any other
+is built. A part counts as used whenever its whole is, and so it goes later than its whole.
+
+Unigram and WordPiece tokens don't depend on each other. There the uses are counted again in several
+rounds, because the tokens that stand in for a removed one become more useful.
+"""
+
+from collections.abc import Callable, Set
+from dataclasses import replace
+from functools import cache
+from typing import TypeVar
+
+import numpy as np
+
+from tokkit._counts.words import Words
+from tokkit._like.skeleton import reserved_ids
+from tokkit._model import BPE, BYTES, Model, PieceAlphabet, Unigram
+from tokkit._model.renumbering import all_ids, renumbered
+from tokkit._runtime.collector import collector_paused
+from tokkit._runtime.resources import Resources
+from tokkit.bpe._applying import apply_merges, ranks_of
+from tokkit.bpe._encoded_words import encode_words
+from tokkit.bpe._rank_files import has_whole_word_ranks, with_tiktokens_merges
+
+Value = TypeVar("Value")
+
+_ROUNDS = 4
+
+
+def without_tokens(model: Model, words: Words, number: int, resources: Resources) -> Model:
+    """The other tokens keep their ids."""
+    if not number:
+        return model
+    is_ranks = has_whole_word_ranks(model)
+    parts, rarity = _parts(model), _rarity(model)
+    fixed = dict.fromkeys(_fixed(model), True)
+    _pass_down(fixed, parts, lambda part, whole: part or whole, False)
+    _pass_down(rarity, parts, min, 1.0)
+    spare = [id for id in model.vocab if not fixed.get(id)]
+    if number > len(spare):
+        raise ValueError(
+            f"remove must be at most {len(spare):,}, not {number:,}: the tokenizer needs its other "
+            "tokens, such as its special tokens and bytes, whatever the corpus"
+        )
+    for rounds_left in range(1 if isinstance(model.algorithm, BPE) else _ROUNDS, 0, -1):
+        uses = _uses(model, words, resources)
+        _pass_down(uses, parts, int.__add__, 0)
+        spare.sort(key=lambda id: (uses[id], -rarity[id], -len(model.vocab[id])))
+        unused = sum(not uses[id] for id in spare)
+        now = min(max(unused, -(-number // min(rounds_left, 2))), number)
+        going, spare, number = set(spare[:now]), spare[now:], number - now
+        model = renumbered(model, {id: id for id in all_ids(model) if id not in going})
+        if not number:
+            break
+    return with_tiktokens_merges(model, model.vocab) if is_ranks else model
+
+
+def _pass_down(
+    values: dict[int, Value],
+    parts: dict[int, tuple[int, int]],
+    combine: Callable[[Value, Value], Value],
+    default: Value,
+) -> None:
+    """Combine each token's value into those of its parts."""
+    for whole, pair in parts.items():
+        for part in pair:
+            values[part] = combine(values.get(part, default), values.get(whole, default))
+
+
+@collector_paused()
+def _parts(model: Model) -> dict[int, tuple[int, int]]:
+    """The parts of each merged token, with the longest tokens first."""
+    if not isinstance(model.algorithm, BPE):
+        return {}
+    merges = sorted(model.merges, key=lambda merge: -len(model.vocab[merge[2]]))
+    parts = {joined: (left, right) for left, right, joined in merges}
+
+    @cache
+    def symbols(id: int) -> tuple[int, ...]:
+        return symbols(parts[id][0]) + symbols(parts[id][1]) if id in parts else (id,)
+
+    if ambiguous := {joined for left, right, joined in merges if parts[joined] != (left, right)}:
+        ranks = ranks_of(model.algorithm)
+        for id in reversed(parts):  # The shortest come first, so `symbols` never nests deeply.
+            word = symbols(id)
+            if id in ambiguous and (last := apply_merges(word, ranks)[1]) and last[2] == id:
+                parts[id] = last[:2]
+    return parts
+
+
+def _rarity(model: Model) -> dict[int, float]:
+    """From 0 for the model's commonest token to 1 for its rarest.
+
+    Trainers number tokens from the commonest on, but list the characters apart from the others.
+    """
+    scores = model.algorithm.scores if isinstance(model.algorithm, Unigram) else {}
+    kinds: tuple[list[int], list[int]] = [], []
+    for id in sorted(model.vocab, key=lambda id: (-scores.get(id, 0.0), id)):
+        kinds[not scores and model.alphabet.is_symbol(model.vocab[id])].append(id)
+    return {id: place / len(ids) for ids in kinds for place, id in enumerate(ids)}
+
+
+def _fixed(model: Model) -> Set[int]:
+    """The tokens that must stay, apart from their parts."""
+    alphabet = model.alphabet
+    fixed = reserved_ids(model) | {token.id for token in model.added_tokens}
+    symbols = {id: token for id, token in model.vocab.items() if alphabet.is_symbol(token)}
+    if not isinstance(alphabet, PieceAlphabet):
+        return fixed | symbols.keys()
+    if isinstance(model.algorithm, BPE):  # With byte fallback, even a character can go.
+        return fixed | {id for id, s in symbols.items() if not alphabet.byte_ids or len(s) == 1}
+    # A token stays if one of its characters has no token of its own, in that place of a word.
+    known = {token.decode(errors="replace") for token in symbols.values()}
+    for id, token in model.vocab.items():
+        text = token.decode(errors="replace")
+        first = 2 if alphabet.prefix is not None and text[:1] == " " else 1
+        rest = {" " + c for c in text[first:]} if alphabet.prefix == "" else set(text[first:])
+        if id in symbols or not (alphabet.byte_ids or known >= {text[:first], *rest}):
+            fixed.add(id)
+    return fixed
+
+
+def _uses(model: Model, words: Words, resources: Resources) -> dict[int, int]:
+    """How often each token occurs in the encoded corpus."""
+    if model.alphabet == BYTES:  # Some vocabularies lack a few bytes, which the corpus may have.
+        lacking = dict(enumerate(BYTES.missing_from(model.vocab.values()), model.vocab_size))
+        model = replace(model, vocab=model.vocab | lacking)
+    ids, offsets, counts = encode_words(model, words, 0, resources)
+    weights = counts.astype(np.float64).repeat(np.diff(offsets))
+    return dict(enumerate(map(int, np.bincount(ids, weights, model.vocab_size).tolist())))

@@ -1,0 +1,61 @@
+"""`tokkit adapt`: removes the tokens that a corpus needs least, and adds tokens learned from it."""
+
+import json
+from argparse import Namespace
+
+from tokkit import adapt, map_ids
+from tokkit._cli import options, reading
+from tokkit._cli.output import say, summary
+from tokkit._formats import check_can_save
+from tokkit._runtime.atomic_files import atomic_write, check_writable
+
+_EXAMPLES = """
+# Swap 200 tokens for source code. Every surviving token keeps its id.
+tokkit adapt src --tokenizer tokenizer.json --add 200 --remove 200
+
+# Make the vocabulary smaller, and save the map for the model's embeddings.
+tokkit adapt src --remove 300 --old-ids old-ids.json -o small.json
+"""
+
+
+def add_to(commands: options.Commands) -> None:
+    purpose = "Fit any tokenizer to a corpus, by removing tokens and adding others."
+    parser = options.add_command(commands, "adapt", purpose, _EXAMPLES, run)
+    add = parser.add_argument
+    options.add_tokenizer(parser)
+    for flag, meaning in [
+        ("--add", "how many tokens to learn from the corpus"),
+        ("--remove", "how many tokens to remove, of those that the corpus needs least"),
+    ]:
+        add(flag, type=int, default=0, metavar="N", help=f"{meaning} (default: %(default)s)")
+    options.add_saving(parser, "adapted.json")
+    add(
+        "--old-ids",
+        metavar="FILE",
+        help="a JSON file in which to list, for each id of the result, the original ids that spell "
+        "it (default: none)",
+    )
+    options.add_running(parser)
+    options.add_scaling(parser)
+    reading.add_corpus(parser, more_help=reading.OR_COUNTS)
+
+
+def run(args: Namespace) -> None:
+    if not (args.add or args.remove):
+        raise ValueError("say what to change, with --add, --remove or both")
+    corpus, original = reading.corpus_or_counts(args), options.tokenizer(args, args.tokenizer)
+    check_can_save(original._model, args.output, args.format)
+    if args.format == "tiktoken" and args.add >= args.remove > 0:
+        raise ValueError(
+            "a rank file can't hold ids that are reused: remove in one run, and add in another"
+        )
+    if args.old_ids:
+        check_writable(args.old_ids)
+    with options.scaling(args) as scaling:
+        adapted = adapt(original, corpus, args.add, args.remove, **options.running(args) | scaling)
+    adapted.save(args.output, args.format)
+    if args.old_ids:
+        with atomic_write(args.old_ids) as file:
+            file.write(json.dumps(map_ids(adapted, original)).encode() + b"\n")
+    if not args.quiet:
+        say(f"{summary(adapted)}: saved {args.output}")

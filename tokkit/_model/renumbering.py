@@ -1,0 +1,38 @@
+"""Gives a model's tokens other ids, and drops tokens."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from tokkit._model.algorithms import BPE, Unigram
+from tokkit._model.alphabet import PieceAlphabet
+from tokkit._model.model import Model
+
+
+def renumbered(model: Model, new: Mapping[int, int]) -> Model:
+    """`new` has the new id of each token that stays. The template is left as it is."""
+    algorithm, alphabet = model.algorithm, model.alphabet
+    if isinstance(algorithm, BPE):
+        merges = [
+            (new[left], new[right], new[joined])
+            for left, right, joined in algorithm.merges
+            if left in new and right in new and joined in new
+        ]
+        algorithm = replace(algorithm, merges=merges)
+    if isinstance(algorithm, Unigram):
+        required = frozenset(new[id] for id in algorithm.required if id in new)
+        algorithm = replace(algorithm, required=required)
+    if isinstance(algorithm, BPE | Unigram) and algorithm.scores is not None:
+        scores = {new[id]: score for id, score in algorithm.scores.items() if id in new}
+        algorithm = replace(algorithm, scores=scores)
+    if isinstance(alphabet, PieceAlphabet):
+        unknown = None if alphabet.unknown is None else new[alphabet.unknown]
+        byte_ids = tuple(new[id] for id in alphabet.byte_ids)
+        alphabet = replace(alphabet, unknown=unknown, byte_ids=byte_ids)
+    vocab = dict(sorted((new[id], token) for id, token in model.vocab.items() if id in new))
+    added = tuple(replace(token, id=new[token.id]) for token in model.added_tokens)
+    model = replace(model, vocab=vocab, algorithm=algorithm, alphabet=alphabet)
+    return model.with_added_tokens(added)
+
+
+def all_ids(model: Model) -> list[int]:
+    return sorted(model.vocab.keys() | {token.id for token in model.added_tokens})
