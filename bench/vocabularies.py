@@ -81,7 +81,7 @@ def saving(args: Namespace, folder: Path) -> None:
                 f"{1 - loose['tokens'] / plain['tokens']:.1%}",
                 f"{loose['seconds']:.1f} s, {loose['peak_mb']:,.0f} MB",
                 f"{1 - fewest['tokens'] / plain['tokens']:.1%}",
-                f"{fewest['seconds']:.1f} s ({fewest['seconds'] / plain['seconds']:.0f}× plain BPE), "
+                f"{fewest['seconds']:.1f} s ({fewest['seconds'] / plain['seconds']:.0f}× BPE), "
                 f"{fewest['peak_mb']:,.0f} MB",
                 f"{larger['saved']:.1%}",
                 f"{larger['seconds']:.1f} s",

@@ -201,7 +201,9 @@ def values(action: argparse.Action) -> str:
         return f"{action.metavar} ..."
     choices = action.choices and "{" + ",".join(action.choices) + "}"
     name = str(action.metavar or choices or action.dest.upper())
-    return {None: name, 0: "", "+": f"{name} ...", "*": f"[{name} ...]"}[action.nargs]
+    return {None: name, 0: "", "+": f"{name} ...", "*": f"[{name} ...]", "?": f"[{name}]"}[
+        action.nargs
+    ]
 
 
 def flag_row(action: argparse.Action) -> list[str]:

@@ -14,7 +14,7 @@ _EXAMPLES = """
 tokkit adapt src --tokenizer tokenizer.json --add 200 --remove 200
 
 # Make the vocabulary smaller, and save the map for the model's embeddings.
-tokkit adapt src --remove 300 --old-ids old-ids.json -o small.json
+tokkit adapt src --remove 100 --old-ids old-ids.json -o small.json
 """
 
 
