@@ -159,6 +159,23 @@ def test_the_map_spells_each_token_after_train_like(name):
     assert sum(len(row) > 1 for _, row in rows) > 20
 
 
+def test_the_map_follows_the_originals_normalizers():
+    new, bert = bpe.train(iter([" The The Café"]), 264), ours("bert")
+    ids = map_ids(new, bert)
+    assert [ids[id] for id in new.encode(" The Café")] == [bert.encode("the"), bert.encode("cafe")]
+
+
+def test_spare_tokens_go_first():
+    new = adapt(ours("bert"), iter(["a"]), remove=994)
+    assert sum("[unused" in name for name in names(new)) < 10 and "chihuahua" in names(new)
+
+
+def test_the_fewest_tokens_stay_the_fewest():
+    old = tokkit.unigram.train_shortest(iter(python_sources(5)), 500)
+    new = adapt(old, iter(["é" * 2000] * 2 + corpus()), 100, 50)
+    assert set(new.scores.values()) == {-1} and max(map(len, new.vocab.values())) <= 255
+
+
 def test_the_map_between_families(unigram):
     old = ours("llama2")
     for id, row in map_ids(unigram, old).items():

@@ -145,6 +145,13 @@ def test_mistakes(options, error, words):
         bpe.train(iter(["x y"]), 260, **options)
 
 
+def test_doubts():
+    with pytest.warns(UserWarning, match="superword_pattern splits 1 tokens.*' a'"):
+        bpe.train(iter([" a a"]), 258, superword_from=257, superword_pattern=r"\S+|\s+")
+    with pytest.warns(UserWarning, match="'dev/en.txt' is taken as a parity text"):
+        bpe.train({"en": iter(["ab"])}, 257, parity={"en": ["dev/en.txt"]})
+
+
 def test_mistakes_with_languages():
     corpora = {"en": Corpus.from_texts(["x y"])}
     with pytest.raises(TypeError, match="needs parity"):

@@ -111,6 +111,7 @@ def test_inspect_lists_and_searches_tokens_as_plain_text(run, cli):
     assert len(lines) == 258 and all(map(str.isprintable, lines))
     assert lines[-2:] == ['256  Ġa  " a"', r'257  \x1b[2J  "\x1b[2J"  special']
     assert run("inspect", "--search", " a") == run("inspect", "--search", "Ġa") == lines[256] + "\n"
+    assert len(run("inspect", "--search", r"\d").splitlines()) == 11
     assert "backslash" in cli("inspect", "--search", "(").err
 
 
@@ -126,8 +127,8 @@ def test_inspect_compares(run):
     other = Tokenizer(BYTES | {256: b"cd", 257: b"xy"}, [merges[1], (b"x", b"y")], pattern="o200k")
     assert differences(other) == [
         "pattern: gpt2 -> o200k",
-        'only in the first: "ab"',
-        'only in the second: "xy"',
-        'in both, with another id: "cd"',
+        'only in the first: 1 token: "ab"',
+        'only in the second: 1 token: "xy"',
+        'in both, with another id: 1 token: "cd"',
         "in both, with the same id: 256 tokens",
     ]

@@ -10,6 +10,7 @@ from samples import BYTES, random_text
 
 from tokkit import Corpus, DataError, Tokenizer, bpe, evaluate
 
+pytestmark = pytest.mark.filterwarnings("ignore:the corpora are said")
 RNG = random.Random(0)
 ROWS = [
     {"language": RNG.choice(["en", "<b>\x1b", "zh"]), "text": random_text(RNG, RNG.randrange(60))}
@@ -76,6 +77,11 @@ def test_groups_equal_separate_corpora(form, size, block_size, tmp_path):
     assert without_speeds(evaluate(TOKENIZERS, {"all": corpus}, group_by="language")) == expected
 
 
+def test_corpora_that_are_not_parallel():
+    with pytest.warns(UserWarning, match="'b' has 0 documents and 'a' has 1"):
+        evaluate(TOKENIZERS, {"a": iter(["x"]), "b": iter([""])}, parallel=True)
+
+
 def test_the_flags(cli):
     TOKENIZERS["bytes"].save("tokenizer.json")
     for name in "a.jsonl", "b.jsonl":
@@ -90,7 +96,10 @@ def test_the_flags(cli):
     [
         ("a.txt", "en\n\ntext", "plain text"),
         ("a.jsonl", '"en\\n\\ntext"', "is a string, not an object"),
-        ("a.jsonl", '{"text": "a"}', "no key 'language'"),
+        ("a.jsonl", '{"text": "a"}', "no key 'language'.*--group-by"),
+        ("a.jsonl", '{"text": "a", "language": 1}', "a number under 'language'.*--group-by"),
+        ("a.jsonl", '{"text": "a", "language": "b\\n\\nc"}', "has a line break"),
+        ("a.jsonl", '{"text": "a", "language": "b\\n"}', "has a line break"),
     ],
 )
 def test_what_has_no_such_field(name, content, words, tmp_path):

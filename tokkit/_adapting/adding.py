@@ -13,6 +13,7 @@ from tokkit._kernels.trie import Trie
 from tokkit._kernels.unigram_segmenter import UnigramSegmenter
 from tokkit._model import BPE, BYTES, Model, PieceAlphabet, Unigram
 from tokkit._model.scores import STEP, Scores, rounded
+from tokkit._model.shapes import MAX_TOKEN_LENGTH
 from tokkit._runtime.resources import Resources
 from tokkit.bpe._encoded_words import encode_words
 from tokkit.bpe._extending import extended
@@ -24,11 +25,11 @@ _NEVER = -1e9  # a score that loses to any real one
 
 def with_more_tokens(model: Model, words: Words, wanted: int, resources: Resources) -> Model:
     """The new tokens take the ids after the largest."""
-    rules = MergeRules()
     if not wanted:
         return model
     if isinstance(model.algorithm, BPE):
-        return extended(model, [words], wanted, rules, resources)
+        return extended(model, [words], wanted, MergeRules(), resources)
+    rules = MergeRules(max_token_length=MAX_TOKEN_LENGTH, whole_characters=True)
     if not isinstance(model.alphabet, PieceAlphabet):
         larger = add_merges(
             model,
@@ -52,6 +53,10 @@ def _with_scores(model: Model, old: Model) -> Model:
     """Score the new tokens, and raise any old one that they would otherwise put out of use."""
     assert isinstance(model.algorithm, Unigram) and isinstance(old.algorithm, Unigram)
     merged = model.vocab.keys() - old.vocab.keys() - model.algorithm.scores.keys()
+    if len(levels := set(model.algorithm.scores.values())) == 1 and min(levels) < 0:
+        # Equal scores give the fewest tokens, as after `train_shortest`, so they stay equal.
+        equal = model.algorithm.scores | dict.fromkeys(sorted(merged), min(levels))
+        return replace(model, algorithm=replace(model.algorithm, scores=equal))
     known = {id: score for id, score in model.algorithm.scores.items() if model.vocab[id]}
     ids = [*known, *sorted(merged)]
     tokens = [model.vocab[id] for id in ids]

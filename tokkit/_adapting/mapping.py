@@ -11,6 +11,7 @@ from tokkit._model import BYTES, Model, PieceAlphabet
 from tokkit._model.renumbering import all_ids
 from tokkit._model.shapes import has_shape
 from tokkit._pretokenize.blocks import FIRST_GAP_BYTE
+from tokkit._pretokenize.normalizers import Normalize, normalizers_for
 from tokkit._runtime.arrays import Bytes, Ids, Indices
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.resources import Resources
@@ -44,15 +45,18 @@ def map_ids(new: Tokenizer | StrPath, original: Tokenizer | StrPath) -> dict[int
         >>> ids[257], ids[258]
         ([257], [115, 257])
     """
-    judge = as_tokenizer(original)
-    ours, theirs = as_tokenizer(new)._model, judge._model
+    encoder = as_tokenizer(original)
+    ours, theirs = as_tokenizer(new)._model, encoder._model
     found = {id: [same] for id, same in _survivors(ours, theirs).items()}
     for token in ours.added_tokens:  # Its text is no word, so the whole pipeline encodes it.
         if token.id not in found:
-            found[token.id] = judge.encode(token.text, special="text")
+            found[token.id] = encoder.encode(token.text, special="text")
     shown = ours.all_tokens()
     others = [id for id in all_ids(ours) if id not in found]
-    found |= zip(others, _spelt([shown[id] for id in others], theirs), strict=True)
+    tokens = [shown[id] for id in others]
+    if ours.pipeline.normalizers != theirs.pipeline.normalizers:
+        tokens = _normalized(tokens, theirs)
+    found |= zip(others, _spelt(tokens, theirs), strict=True)
     unknown = getattr(theirs.alphabet, "unknown", None)
     return {id: found[id] or ([] if unknown is None else [unknown]) for id in sorted(found)}
 
@@ -64,6 +68,18 @@ def _survivors(new: Model, original: Model) -> dict[int, int]:
         same = {id: ids[token] for id, token in new.vocab.items() if token in ids}
     added = {token.text: token.id for token in original.added_tokens}
     return same | {token.id: added[token.text] for token in new.added_tokens if token.text in added}
+
+
+def _normalized(tokens: list[bytes], model: Model) -> list[bytes]:
+    """The tokens as the model would see them in the middle of a text: in lower case, say."""
+    normalize = Normalize(normalizers_for(model.pipeline.normalizers))
+    mark = model.pipeline.spacing.mark or " "
+    return [
+        normalize.on_text(token.decode()).replace(mark, " ").encode()
+        if has_shape(token, None)
+        else token
+        for token in tokens
+    ]
 
 
 def _spelt(tokens: list[bytes], model: Model) -> list[list[int]]:

@@ -17,8 +17,9 @@ import numpy as np
 
 from tokkit._counts.words import Words
 from tokkit._like.skeleton import reserved_ids
-from tokkit._model import BPE, BYTES, Model, PieceAlphabet, Unigram
+from tokkit._model import BPE, BYTES, Model, PieceAlphabet, Unigram, WordPiece
 from tokkit._model.renumbering import all_ids, renumbered
+from tokkit._pretokenize.patterns import pattern_for
 from tokkit._runtime.collector import collector_paused
 from tokkit._runtime.resources import Resources
 from tokkit.bpe._applying import apply_merges, ranks_of
@@ -50,6 +51,7 @@ def without_tokens(model: Model, words: Words, number: int, resources: Resources
         _pass_down(uses, parts, int.__add__, 0)
         spare.sort(key=lambda id: (uses[id], -rarity[id], -len(model.vocab[id])))
         unused = sum(not uses[id] for id in spare)
+        # Each round but the last takes half of what is left to take, or all the unused tokens.
         now = min(max(unused, -(-number // min(rounds_left, 2))), number)
         going, spare, number = set(spare[:now]), spare[now:], number - now
         model = renumbered(model, {id: id for id in all_ids(model) if id not in going})
@@ -96,11 +98,17 @@ def _rarity(model: Model) -> dict[int, float]:
 
     Trainers number tokens from the commonest on, but list the characters apart from the others.
     """
-    scores = model.algorithm.scores if isinstance(model.algorithm, Unigram) else {}
-    kinds: tuple[list[int], list[int]] = [], []
-    for id in sorted(model.vocab, key=lambda id: (-scores.get(id, 0.0), id)):
-        kinds[not scores and model.alphabet.is_symbol(model.vocab[id])].append(id)
-    return {id: place / len(ids) for ids in kinds for place, id in enumerate(ids)}
+    algorithm, vocab = model.algorithm, model.vocab
+    if isinstance(algorithm, Unigram):
+        lists = [sorted(vocab, key=lambda id: (-algorithm.scores.get(id, 0.0), id))]
+    else:
+        symbols = {id for id, token in vocab.items() if model.alphabet.is_symbol(token)}
+        lists = [sorted(symbols), sorted(vocab.keys() - symbols)]
+    rarity = {id: place / len(ids) for ids in lists for place, id in enumerate(ids)}
+    if isinstance(algorithm, WordPiece):  # BERT's first ids, such as [unused0], fit in no word.
+        words = pattern_for(model.pipeline.pattern).words
+        rarity |= {id: 1.0 for id in vocab if len(words(vocab[id].decode(errors="ignore"))) > 1}
+    return rarity
 
 
 def _fixed(model: Model) -> Set[int]:

@@ -39,7 +39,8 @@ def add_designing(parser: ArgumentParser) -> None:
         default=[],
         metavar="LANGUAGE=PATH",
         help="a language's translation of one text, to even out what the languages cost; repeat "
-        "the flag for each, and write each input as LANGUAGE:PATH:1 (default: plain BPE)",
+        "the flag for each, and write each input as LANGUAGE:PATH:1; the reading flags apply to "
+        "it too, except for --fraction (default: plain BPE)",
     )
 
 

@@ -17,7 +17,7 @@ from typing import Any, TypeAlias
 
 from tokkit import Tokenizer, WordCounts
 from tokkit._formats import FORMATS
-from tokkit._model.pipeline import PatternText
+from tokkit._model.pipeline import RESERVED, PatternText
 from tokkit._pretokenize.normalizers import NORMALIZERS
 from tokkit._pretokenize.patterns import NAMED
 from tokkit._runtime.errors import import_extra
@@ -104,7 +104,7 @@ def with_reserved(tokens: Sequence[str], args: Namespace) -> list[str]:
     """The special tokens, and after them the spare ones. A command without --reserve has none."""
     if not 0 <= (number := getattr(args, "reserve", 0)) <= _MOST_RESERVED:
         raise ValueError(f"--reserve must be from 0 to {_MOST_RESERVED:,}, not {number:,}")
-    names = (f"<|reserved_{index}|>" for index in count())
+    names = (f"{RESERVED}{index}|>" for index in count())
     return [*tokens, *islice(filterfalse(set(tokens).__contains__, names), number)]
 
 

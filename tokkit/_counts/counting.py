@@ -9,6 +9,7 @@ from tokkit._counts.counters import WordCounter
 from tokkit._counts.word_counts import WordCounts
 from tokkit._counts.words import Words
 from tokkit._model import TextPipeline
+from tokkit._model.pipeline import RESERVED
 from tokkit._pretokenize.patterns import PatternLike
 from tokkit._pretokenize.splitter import Splitter, training_pipeline
 from tokkit._runtime.errors import warn
@@ -78,7 +79,8 @@ def words_to_train_on(
     if not isinstance(corpus, WordCounts):
         return _count(as_corpus(corpus), pipeline, resources, for_merging)
     corpus._check_split_like(pipeline)
-    if uncut := [t.text for t in pipeline.added_tokens if t.text not in corpus.special_tokens]:
+    texts = (token.text for token in pipeline.added_tokens)
+    if uncut := [t for t in texts if t not in corpus.special_tokens and not t.startswith(RESERVED)]:
         warn(f"{uncut[0]!r} was not cut out when the words were counted; if it occurs, count again")
     return corpus._words
 

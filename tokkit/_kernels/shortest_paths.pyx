@@ -45,9 +45,9 @@ def add_losses(
     int64_t[:, ::1] totals not None,
 ):
     """Add to each token's row of `totals` its loss, and how often the shortest paths use it."""
-    cdef const int64_t[::1] edges = np.array(offsets)
-    check_offsets(edges, data.shape[0])
-    if counts.shape[0] != edges.shape[0] - 1 or data.shape[0] >= INT32_MAX // 2:
+    cdef const int64_t[::1] bounds = np.array(offsets)
+    check_offsets(bounds, data.shape[0])
+    if counts.shape[0] != bounds.shape[0] - 1 or data.shape[0] >= INT32_MAX // 2:
         raise ValueError("each word needs a count, and the words must be under 1 GiB in all")
     if totals.shape[0] != trie.lengths.shape[0] or totals.shape[1] != 2:
         raise ValueError("totals must have a row of two numbers for each token")
@@ -58,8 +58,8 @@ def add_losses(
     try:
         with nogil:
             for i in range(counts.shape[0]):
-                length = edges[i + 1] - edges[i]
-                from_the_end(trie.nodes, trie.longest, &data[edges[i]], length, &work)
+                length = bounds[i + 1] - bounds[i]
+                from_the_end(trie.nodes, trie.longest, &data[bounds[i]], length, &work)
                 from_the_start(length, &work)
                 add_path(length, counts[i], work.places, sums)
     finally:

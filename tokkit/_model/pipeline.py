@@ -9,6 +9,7 @@ from tokkit._model.normalizers import NormalizerSpec, name_of
 
 # A regex; or a chain of regexes, each of which splits the words of the one before; or None.
 PatternText = str | tuple[str, ...] | None
+RESERVED = "<|reserved_"  # how the name of a spare special token starts
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from tokkit._report.report import Report
 from tokkit._report.samples import excerpt, sample_of
 from tokkit._report.tallies import CorpusTally, tally_corpus
 from tokkit._runtime.atomic_files import StrPath
-from tokkit._runtime.errors import check_choice
+from tokkit._runtime.errors import check_choice, warn
 from tokkit._runtime.progress import ProgressOption
 from tokkit._runtime.resources import Resources
 from tokkit._tokenizer import Tokenizer
@@ -80,6 +80,8 @@ def evaluate(
             groups = tally_groups(name, corpus, group_by, candidates, resources)
             prefix = f"{name}/" if len(readable) > 1 else ""
             tallies |= {prefix + group: tally for group, tally in groups.items()}
+    if parallel:
+        _warn_unless_parallel(tallies)
     excerpts = {name: excerpt(tally.head) for name, tally in tallies.items()}
     texts = excerpts if sample is None else {"": sample}
     return Report(
@@ -90,6 +92,16 @@ def evaluate(
             parallel,
         )
     )
+
+
+def _warn_unless_parallel(tallies: dict[str, CorpusTally]) -> None:
+    documents = {name: tally.documents if tally.size else 0 for name, tally in tallies.items()}
+    fewest, most = (pick(documents, key=documents.__getitem__) for pick in (min, max))
+    if documents[fewest] != documents[most]:
+        warn(
+            f"the corpora are said to be parallel, but {fewest!r} has {documents[fewest]:,} "
+            f"documents and {most!r} has {documents[most]:,}: check that each has the whole text"
+        )
 
 
 def _check_named(argument: str, value: object, example: str) -> None:

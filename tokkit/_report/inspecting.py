@@ -35,7 +35,7 @@ def token_lines(tok: Tokenizer, search: regex.Pattern[str] | None) -> Iterator[s
     """A token's *name* is how its file writes it, and its *text* is what it stands for."""
     kinds, width = _kinds(tok._model), len(str(tok.vocab_size))
     for id, token in tok.vocab.items():
-        name, text = tok.id_to_token(id) or "", token.decode(errors="backslashreplace")
+        name, text = tok.id_to_token(id) or "", token.decode(errors="replace")
         if search is None or search.search(text) or search.search(name):
             yield f"{id:{width}}  {name}  {_quoted(token)}  {kinds.get(id, '')}".rstrip()
 
@@ -57,7 +57,7 @@ def differences(first: Tokenizer, second: Tokenizer) -> Iterator[str]:
     ]:
         if tokens:
             texts = (_quoted(text) for _, text in tokens)
-            lines.append(f"{title}: {_some(texts, len(tokens))}")
+            lines.append(f"{title}: {counted(len(tokens), 'token')}: {_some(texts, len(tokens))}")
     if old == new:
         parts = {
             "merges or scores": (first._model.algorithm, second._model.algorithm),
@@ -87,7 +87,8 @@ def _facts(tok: Tokenizer) -> dict[str, str]:
         "template": _template(tok),
     }
     settings = {key: _short(value) for key, value in tok.settings.items() if value is not None}
-    return {key: value for key, value in (facts | settings | facts).items() if value}
+    facts |= {key: value for key, value in settings.items() if key not in facts}
+    return {key: value for key, value in facts.items() if value}
 
 
 def _family(model: Model) -> str:

@@ -103,7 +103,7 @@ def extended(
     new_bytes = [byte for byte in without_token if byte[0] in words[0].data]
     if len(new_bytes) > new_tokens:
         raise ValueError(
-            f"new_tokens must be at least {len(new_bytes)}, for bytes that have no token"
+            f"the new tokens must be at least {len(new_bytes)}, for bytes that have no token"
         )
     model = replace(model, vocab=model.vocab | dict(enumerate(new_bytes, model.vocab_size)))
     in_rounds = has_whole_word_ranks(model)  # Each round needs the words again.
@@ -167,7 +167,8 @@ def bpe_model(tok: Tokenizer, job: str) -> Model:
         raise ValueError(f"{job} is for BPE tokenizers; for Unigram, see tokkit.unigram")
     if not isinstance(algorithm, BPE):
         raise ValueError(
-            f"{job} is for BPE tokenizers, and this one is {type(algorithm).__name__}: to train a "
-            "new vocabulary for it, use tokkit.train_like (tokkit train --like)"
+            f"{job} is for BPE tokenizers, and this one is {type(algorithm).__name__}: to add or "
+            "remove tokens, use tokkit.adapt (tokkit adapt). To train a new vocabulary for it, "
+            "use tokkit.train_like (tokkit train --like)"
         )
     return tok._model

@@ -4,15 +4,17 @@ Each language has two mergers: one over its training words, which proposes merge
 parity texts, which only counts the tokens that each merge saves. Every merge goes to all of them.
 """
 
-import os
+import re
 from collections.abc import Callable, Mapping
 
 from tokkit._corpus.corpus import Corpus, CorpusLike
 from tokkit._counts.word_counts import WordCounts
 from tokkit._model import Merge, Model
-from tokkit._runtime.errors import DataError
+from tokkit._runtime.errors import DataError, warn
 from tokkit._runtime.resources import Resources
 from tokkit.bpe._merging import EncodedWords, MergeRules, guided_merger, with_merges
+
+_LIKE_A_PATH = re.compile(r"[!-~]+(/[!-~]+|\.\w{1,8})")
 
 Source = CorpusLike | WordCounts
 Languages = dict[str, tuple[Source, Source]]  # the corpus and the parity texts of each
@@ -30,16 +32,22 @@ def languages_of(corpus: object, parity: Mapping[str, Source] | None) -> Languag
         return None
     if not (by_language and isinstance(corpus, Mapping) and isinstance(parity, Mapping)):
         raise TypeError('with parity, both it and the corpus must be dicts, such as {"en": ...}')
-    if odd := sorted(corpus.keys() ^ parity.keys()) or (not corpus and ["any language"]):
-        raise ValueError(f"each language needs a corpus and parity texts, but not so {odd[0]!r}")
+    if not corpus:
+        raise ValueError("the corpus has no language: give at least one")
+    if lacking := sorted(corpus.keys() - parity.keys()):
+        raise ValueError(f"{lacking[0]!r} has a corpus but no parity texts")
+    if lacking := sorted(parity.keys() - corpus.keys()):
+        raise ValueError(f"{lacking[0]!r} has parity texts but no corpus")
     return {name: (corpus[name], _as_texts(parity[name])) for name in sorted(corpus)}
 
 
 def _as_texts(texts: Source) -> Source:
-    """A list of strings holds the texts themselves, unless its first item is a path."""
-    if isinstance(texts, list | tuple) and texts and isinstance(texts[0], str):
-        return texts if os.path.exists(texts[0]) else Corpus.from_texts(texts)
-    return texts
+    """Here a list of strings holds the texts themselves, where a corpus would hold paths."""
+    if not (isinstance(texts, list | tuple) and texts and isinstance(texts[0], str)):
+        return texts
+    if _LIKE_A_PATH.fullmatch(texts[0]):
+        warn(f"{texts[0]!r} is taken as a parity text: to read files, put the list in a Corpus")
+    return Corpus.from_texts(texts)
 
 
 def add_fair_merges(

@@ -13,9 +13,9 @@ from tokkit._counts.word_counts import WordCounts
 from tokkit._model import BPE, BYTES, Model, TextPipeline
 from tokkit._model.shapes import Allow, shapes_of
 from tokkit._model.validation import check_vocab_size
-from tokkit._pretokenize.patterns import SUPERWORD, PatternLike, resolve_pattern
+from tokkit._pretokenize.patterns import SUPERWORD, PatternLike, pattern_for, resolve_pattern
 from tokkit._pretokenize.user_tokens import Tokens, user_tokens
-from tokkit._runtime.errors import check_choice, check_integer
+from tokkit._runtime.errors import check_choice, check_integer, warn
 from tokkit._runtime.progress import ProgressOption
 from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
@@ -95,9 +95,9 @@ def train(
         whole_characters: if True, a learned token is whole characters, or a part of just one.
         superword_pattern: the pattern that applies from `superword_from` on, and that the tokenizer
             keeps. `"auto"` is the one for up to four words.
-        parity: a dict from each language to its translation of the same texts, as a list of strings
-            or a corpus. Each merge is then the best pair of the language whose translation takes
-            the most tokens so far.
+        parity: a dict from each language to its translation of the same texts, as a path, a
+            `Corpus` or a list of the texts themselves. Each merge is then the best pair of the
+            language whose translation takes the most tokens so far.
 
     Returns:
         The trained `Tokenizer`.
@@ -122,7 +122,7 @@ def train(
     check_choice("specials_at", specials_at, SPECIALS_AT)
     special_count = len(pipeline.added_tokens)
     merge_count = check_vocab_size(vocab_size, special_count) - 256 - special_count
-    job = Stages(
+    stages = Stages(
         rules,
         resources,
         first_byte=special_count if specials_at == "first" else 0,
@@ -132,7 +132,7 @@ def train(
     kept = user_tokens("required", required, last_pipeline, strict=True)
 
     if superword_from is None:
-        model = job.within_words(source, languages, pipeline, merge_count)
+        model = stages.within_words(source, languages, pipeline, merge_count)
     else:
         first_size = check_integer("superword_from", superword_from, 256 + special_count)
         if first_size > vocab_size:
@@ -144,10 +144,12 @@ def train(
         if languages:
             raise ValueError("parity and superword_from can't be combined: leave one out")
         source = rereadable(as_corpus(source))
-        model = job.within_words(source, None, pipeline, first_size - 256 - special_count)
-        model = job.across_words(model, source, last_pipeline, merge_count)
+        model = stages.within_words(source, None, pipeline, first_size - 256 - special_count)
+        if superword_pattern != "auto":
+            _warn_of_split_tokens(model, last_pipeline)
+        model = stages.across_words(model, source, last_pipeline, merge_count)
     if kept:
-        model = with_required(model, kept, merge_count, job.first_merge)
+        model = with_required(model, kept, merge_count, stages.first_merge)
 
     first_special = {"first": 0, "after_bytes": 256, "last": len(model.vocab)}[specials_at]
     numbered = enumerate(pipeline.added_tokens, first_special)
@@ -165,6 +167,17 @@ def _last_pipeline(
     if superword_from is None:
         raise ValueError("superword_pattern needs superword_from, to say where it starts to apply")
     return replace(pipeline, pattern=resolve_pattern(superword_pattern))
+
+
+def _warn_of_split_tokens(model: Model, pipeline: TextPipeline) -> None:
+    words = pattern_for(pipeline.pattern).words
+    texts = (token.decode(errors="ignore") for token in model.vocab.values())
+    if split := [text for text in texts if len(words(text)) > 1]:
+        warn(
+            f"superword_pattern splits {len(split):,} tokens of the first stage, such as "
+            f"{split[0]!r}, so encoding may never use them. Choose a pattern that only joins the "
+            "words of the first"
+        )
 
 
 class Stages(NamedTuple):

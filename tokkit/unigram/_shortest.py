@@ -83,11 +83,12 @@ def train_shortest(
             "train_shortest needs the text: counts don't say which words are neighbours"
         )
     pipeline = training_pipeline(_lines(max_digits), special_tokens, normalize)
-    size, longest = ordinary_size(vocab_size, pipeline, 0), TokenRules.of(None, max_token_length)
+    size = ordinary_size(vocab_size, pipeline, 0)
+    longest = TokenRules.of(None, max_token_length).max_length
     resources = Resources(max_workers, client, max_memory, progress)
     corpus = rereadable(as_corpus(corpus))
 
-    vocabulary = _candidates(corpus, pipeline, size, longest.max_length, resources)
+    vocabulary = _candidates(corpus, pipeline, size, longest, resources)
     passes = Passes.over(corpus, pipeline, resources, len(vocabulary))
     with passes.meter("pruning", "rounds", len(_ROUNDS)) as meter:
         for factor in _ROUNDS:
