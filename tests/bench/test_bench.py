@@ -179,6 +179,19 @@ def test_every_format_is_compared_with_plain_text(text):
     assert list(rows) == ["jsonl", "csv", "tsv", "parquet", "arrow", "wet", "tar", "zip"]
 
 
+def test_vocabularies(text, tokenizer, tmp_path):
+    for language, word in ("en-US", "word"), ("ru-RU", "слово"), ("de-DE", "word"):
+        (folder := tmp_path / language).mkdir()
+        for page in range(10):
+            (folder / f"{page}.html").write_text(f'<div class="para">{word} {page}</div>', "utf-8")
+    options = ["--tokenizer", tokenizer, "--models", tokenizer, tokenizer, "--handbook", tmp_path]
+    rows = table(
+        "vocabularies", text, "--vocab-size", 400, *options, "--only", "adapting", "parity"
+    )
+    assert rows["Llama 3 without half of its tokens"][1].startswith("+")
+    assert float(rows["parity"][0]) < float(rows["plain BPE"][0])
+
+
 def test_the_worst_cases_each_get_a_ratio():
     rows = table("worst", "--mb", 0.002, "--models", "gpt2", "--only", "training", "--repeats", 1)
     assert len(rows) == 15

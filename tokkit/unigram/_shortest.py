@@ -36,6 +36,8 @@ _SEED_FACTOR = 3
 # How many tokens are left after each round, as a multiple of the final size. Two tokens that stand
 # in for each other both seem needless, so the last rounds remove few at once.
 _ROUNDS = (2.25, 1.75, 1.44, 1.22, 1.09, 1.03, 1.0)
+# In a large corpus, so many first rounds look only at a sample, of about so many bytes for a token.
+_ROUGH_ROUNDS, _ROUGH_BYTES = 5, 1000
 _MERIT_OF_A_USE = 0.1  # Of tokens that save the same, the one that is used more stays.
 _MOST_DIGITS = 20
 
@@ -91,9 +93,11 @@ def train_shortest(
     vocabulary = _candidates(corpus, pipeline, size, longest, resources)
     passes = Passes.over(corpus, pipeline, resources, len(vocabulary))
     with passes.meter("pruning", "rounds", len(_ROUNDS)) as meter:
-        for factor in _ROUNDS:
+        for turn, factor in enumerate(_ROUNDS):
             if len(vocabulary) > (next_size := int(size * factor)) or factor == 1:
-                losses, uses = losses_and_uses(vocabulary, passes, meter).T
+                is_rough = turn < _ROUGH_ROUNDS
+                one_in = 1 + len(passes.words.data) // (_ROUGH_BYTES * size) if is_rough else 1
+                losses, uses = _losses_and_uses(vocabulary, passes, one_in, turn, meter).T
                 stays = vocabulary.best(next_size, losses + _MERIT_OF_A_USE * uses)
                 vocabulary = replace(vocabulary, scores=uses.astype(np.float64)).only(stays)
             meter.add(1)
@@ -128,15 +132,30 @@ def _candidates(
     return Vocabulary.of(dict.fromkeys(usable(), 0.0), ())
 
 
-def losses_and_uses(vocabulary: Vocabulary, passes: Passes, meter: Meter) -> Indices:
+def _losses_and_uses(
+    vocabulary: Vocabulary, passes: Passes, one_in: int, turn: int, meter: Meter
+) -> Indices:
     """A row for each token, as `_kernels/shortest_paths.pyx` describes."""
     trie, shape = vocabulary.trie, (len(vocabulary), 2)
     sums = Lender(lambda: np.zeros(shape, np.int64))
 
     def add_batch(batch: Words) -> None:
         with sums.borrowed() as totals:
-            add_losses(trie, *batch, totals)
+            add_losses(trie, *_sample(batch, one_in, turn), totals)
 
     for _ in passes.map(add_batch, passes.words, meter):
         pass
     return sum(sums.made, np.zeros(shape, np.int64))
+
+
+def _sample(words: Words, one_in: int, turn: int) -> Words:
+    """The common words, and one in so many of the others, which then count for that many.
+
+    The choice depends on a word's bytes, and not on the order of the words.
+    """
+    if one_in == 1:
+        return words
+    is_rare = words.counts < one_in
+    sums = np.add.reduceat(words.data, words.offsets[:-1], dtype=np.int64)
+    weighted = words._replace(counts=np.where(is_rare, words.counts * one_in, words.counts))
+    return weighted.only(~is_rare | ((sums + turn) % one_in == 0))
