@@ -17,6 +17,7 @@ from bench import (
     families,
     formats,
     like,
+    loading,
     patterns,
     scale,
     sharding,
@@ -101,6 +102,9 @@ def main() -> None:
     add("--mb", type=float, help="compare only so much of each corpus")
     add("--quick", action="store_true", help="let tokenizers 1.0 judge the files that it opens")
     add_job(sharding, "corpora", "--repeats", "--vocab-size", "--tokenizer")
+    add = add_job(loading, "corpora", "--repeats", "--tokenizer")
+    add("--tokens", type=_positive, default=200_000_000, help="to serve (default: 200000000)")
+    add("--shards", type=_positive, default=10_000, help="to simulate (default: 10000)")
     add = add_job(unigram, "corpora", "--repeats")
     add("--vocab-size", dest="size", type=_positive, default=16_000, help="default: 16000")
     add("--peers", nargs="+", choices=unigram.PEERS, help="default: all")

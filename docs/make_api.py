@@ -32,6 +32,7 @@ TOPICS = [
         "tokkit.bpe tokkit.bpe.train tokkit.train_bpe tokkit.bpe.extend tokkit.bpe.old_ids "
         "tokkit.bpe.shrink tokkit.train_like",
     ),
+    ("Adapting a model", "[Adapting a model](adapting.md)", "tokkit.adapt tokkit.map_ids"),
     (
         "Encoding, loading and saving",
         "[Encoding](encoding.md), [Formats](formats.md), [transformers](transformers.md)",
@@ -51,12 +52,14 @@ TOPICS = [
         "Training Unigram",
         "[Unigram](unigram.md)",
         "tokkit.unigram tokkit.unigram.train tokkit.unigram.mine tokkit.unigram.generate "
-        "tokkit.unigram.prune tokkit.unigram.merge tokkit.unigram.filter",
+        "tokkit.unigram.prune tokkit.unigram.merge tokkit.unigram.filter "
+        "tokkit.unigram.train_shortest",
     ),
     (
         "Shards and batches",
         "[Shards and batches](data.md)",
-        "tokkit.data tokkit.data.write_shards tokkit.data.ShardLoader tokkit.data.TextSplitter "
+        "tokkit.data tokkit.data.write_shards tokkit.data.Shards tokkit.data.ShardLoader "
+        "tokkit.data.TextSplitter "
         "tokkit.data.batch_sampler batches batches.stats tokkit.data.clean_tex",
     ),
     ("Comparing tokenizers", "[Reports](report.md)", "tokkit.evaluate tokkit.Report"),

@@ -18,6 +18,7 @@ from tokkit._kernels.decoder import Decoder
 from tokkit._kernels.encoder import Encoder, Sampler, Segmenter
 from tokkit._kernels.last_pairs import last_pairs
 from tokkit._kernels.lattice import Lattice
+from tokkit._kernels.packing import best_fit
 from tokkit._kernels.piece_segmenter import PieceSegmenter
 from tokkit._kernels.rank_lines import read_plain_lines
 from tokkit._kernels.shortest_paths import add_losses
@@ -109,7 +110,7 @@ def check(choices: Choices) -> None:
     choices = choices.padded()
     segmenting = [bpe, unigram, wordpiece]
     training = lattice, shortest_paths, substrings
-    play = choices.pick([counting, merging, *segmenting, *training, ranks, decoding])
+    play = choices.pick([counting, merging, *segmenting, *training, ranks, decoding, packing])
     scene = Scene(choices)
     try:
         play(scene)
@@ -228,6 +229,12 @@ def lattice(scene: Scene) -> None:
 def shortest_paths(scene: Scene) -> None:
     trie = scene.call(Trie, tokens := scene.vocabulary())
     scene.call(add_losses, trie, *scene.words(scene.texts()), np.zeros((len(tokens), 2), np.int64))
+
+
+def packing(scene: Scene) -> None:
+    capacity = scene.choices.pick([1, 7, 300])
+    lengths = np.sort(scene.rng.integers(1, capacity + 1, scene.choices.below(200)))[::-1].copy()
+    scene.call(best_fit, lengths, capacity)
 
 
 def substrings(scene: Scene) -> None:

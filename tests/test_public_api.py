@@ -16,6 +16,7 @@ HERE = Path(__file__).parent
 PINNED = (HERE / "public_api.txt").read_text("utf-8")
 # Objects of the other classes come from tokkit alone.
 CONSTRUCTED = {tokkit.Corpus, tokkit.Tokenizer, data.ShardLoader, data.TextSplitter}
+CONSTRUCTED.add(data.Shards)
 
 
 def signature(function):
@@ -64,6 +65,7 @@ def api(folder):
     splitter = data.TextSplitter(tokenizer=tok)
     objects = [corpus, progress[0], tok, splitter, tokkit.DataError(), tokkit.count_words(corpus)]
     objects += [data.ShardLoader(folder, 1, 1), tokkit.evaluate({"t": tok}, {"c": corpus})]
+    objects.append(data.Shards(folder))
     yield from names(tokkit, {type(each): each for each in objects})
     batches = data.batch_sampler(corpus, splitter)
     yield from members(type(batches), "batches", batches)

@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import shutil
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,7 @@ from shard_readers import contents
 
 from tokkit import GPT2_PATTERN, DataError, Tokenizer, WordCounts, unigram
 from tokkit._model import AddedToken, Model
-from tokkit.data import ShardLoader, write_shards
+from tokkit.data import ShardLoader, Shards, write_shards
 
 STORED = Path(__file__).parent / "stored"
 DOCUMENTS = ["abcdefghijklm", "nopqrstuvwxyz"]
@@ -202,6 +203,22 @@ def test_a_pattern_that_has_since_been_given_a_name_keeps_its_text(name):
         assert Tokenizer(BYTES, [], pattern=pattern).pattern == published
 
 
+def test_shards_and_a_loader_state_of_version_2():
+    documents = [[*text.encode(), 256] for text in DOCUMENTS]
+    shards = Shards(STORED / "shards-v2")
+    assert ([ids.tolist() for ids in shards], shards.token_bytes.sum()) == (documents, 256)
+    state = json.loads((STORED / "loader-state-v2.json").read_bytes())
+    loader = ShardLoader({STORED / "shards-v2": 2, STORED / "llmc-v1": 1}, 2, 3, packing="best_fit")
+    loader.load_state_dict(state)
+    assert loader.state_dict() == state
+    assert [TOK.decode(row) for x, _ in islice(loader, 2) for row in x] == [
+        "z<|endoftext|><|endoftext|>",
+        "nop",
+        "def",
+        "m<|endoftext|><|endoftext|>",
+    ]
+
+
 def test_loader_state():
     state = json.loads((STORED / "loader-state-v1.json").read_bytes())
     loader = ShardLoader(STORED / "shards-v1", 2, 3)
@@ -209,7 +226,7 @@ def test_loader_state():
     assert loader.state_dict() == state
     assert [bytes(row) for row in next(iter(loader))[0].tolist()] == [b"def", b"stu"]
     with pytest.raises(ValueError, match="a later tokkit"):
-        loader.load_state_dict({"version": 2})
+        loader.load_state_dict({"version": 3})
 
 
 @pytest.mark.parametrize(

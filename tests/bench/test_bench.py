@@ -179,14 +179,25 @@ def test_every_format_is_compared_with_plain_text(text):
     assert list(rows) == ["jsonl", "csv", "tsv", "parquet", "arrow", "wet", "tar", "zip"]
 
 
+def test_loading(text, tokenizer):
+    options = ["--tokenizer", tokenizer, "--repeats", 1, "--tokens", 1, "--shards", 2]
+    (long := text.with_name("long.txt")).write_bytes(text.read_bytes() * 3)
+    rows = table("loading", long, *options)
+    assert rows["best fit: targets lost"] == ["0"] and rows["stream"][-1].endswith("MB")
+
+
 def test_vocabularies(text, tokenizer, tmp_path):
-    for language, word in ("en-US", "word"), ("ru-RU", "слово"), ("de-DE", "word"):
+    for language, word in (
+        ("en-US", "word"),
+        ("ru-RU", "совсем другие длинные слова"),
+        ("de-DE", "word"),
+    ):
         (folder := tmp_path / language).mkdir()
         for page in range(10):
             (folder / f"{page}.html").write_text(f'<div class="para">{word} {page}</div>', "utf-8")
     options = ["--tokenizer", tokenizer, "--models", tokenizer, tokenizer, "--handbook", tmp_path]
     rows = table(
-        "vocabularies", text, "--vocab-size", 400, *options, "--only", "adapting", "parity"
+        "vocabularies", text, "--vocab-size", 270, *options, "--only", "adapting", "parity"
     )
     assert rows["Llama 3 without half of its tokens"][1].startswith("+")
     assert float(rows["parity"][0]) < float(rows["plain BPE"][0])

@@ -356,17 +356,6 @@ def test_a_loader_is_a_dataset_that_pickles_without_its_tokens(numbers):
         loader[len(loader)]
 
 
-def test_under_pytorchs_data_loader(numbers):
-    torch = pytest.importorskip("torch")
-    loader = ShardLoader(numbers, 4, 7)
-    batches = torch.utils.data.DataLoader(loader, batch_size=None, num_workers=2)
-    for epoch in range(2):
-        loader.set_epoch(epoch)
-        served = list(batches)
-        assert served[0][0].dtype == torch.int64
-        assert starts(served) == starts(loader)
-
-
 def test_a_loader_refuses_what_it_cannot_serve(numbers):
     with pytest.raises(ValueError, match="the val split has 0 tokens"):
         ShardLoader(numbers, 1, 1, split="val")

@@ -11,7 +11,8 @@ from tokkit._corpus.files import Doubt, File, HeldFile
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.streams import first_bytes
 
-SHARD_NAME = re.compile(r"(train|val)-\d{8}-\d{6}\.(bin|idx)")  # of `tokkit.data`
+SHARD_NAME = re.compile(r"(train|val)-\d{8}-\d{6}\.(bin|idx|ends)")  # of `tokkit.data`
+BESIDE_SHARDS = ("manifest.json", "tokens.json", "train.bin", "train.ends", "val.bin", "val.ends")
 # Spark, `datasets` and tokkit itself write these. They are never text, whatever lies beside them.
 _ALWAYS = re.compile(
     r"_SUCCESS|_(common_)?metadata|_(started|committed)_\d+"
@@ -74,12 +75,16 @@ def marked(files: list[File], options: ReadOptions) -> list[File]:
     """The files of a folder or a glob, with `is_left_out` set."""
     survey, saved = Survey(files), _saved_by_datasets(files)
     has_train = survey.is_dataset and any(_split(file) == "train" for file in files)
-    with_shards = {_folder(file) for file in files if SHARD_NAME.fullmatch(_base(file))}
+    with_shards = {
+        _folder(file)
+        for file in files
+        if SHARD_NAME.fullmatch(_base(file)) or _base(file) == "train.ends"
+    }
 
     def mark(file: File) -> File:
         listed = saved.get(_folder(file)) if file.format == "arrow" else None
         is_stale = listed is not None and _base(file) not in listed
-        if is_stale or (_base(file) == "manifest.json" and _folder(file) in with_shards):
+        if is_stale or (_base(file) in BESIDE_SHARDS and _folder(file) in with_shards):
             return replace(file, is_left_out=True)
         if has_train and file.format != "text" and _split(file) not in (None, "train"):
             message = (

@@ -1,8 +1,8 @@
 """Turn documents into the batches of ids that a language model is trained on.
 
-For a large corpus, encode it once with `write_shards`, and load batches with `ShardLoader`. For a
-small one, `TextSplitter` and `batch_sampler` make batches straight from the documents. `clean_tex`
-prepares LaTeX for either.
+For a large corpus, encode it once with `write_shards`, and load batches with `ShardLoader`.
+`Shards` reads its documents one by one. For a small corpus, `TextSplitter` and `batch_sampler` make
+batches straight from the documents. `clean_tex` prepares LaTeX for either.
 
 Example:
     >>> tok = tokkit.bpe.train(iter(["a b"]), 257, special_tokens=["<|endoftext|>"])
@@ -15,7 +15,11 @@ Example:
 # Writing shards starts in `_sharding.py`. `_units.py` divides the corpus into units, `_run.py`
 # encodes them, and `_shard_writer.py` writes their ids as files (`_layouts.py`, `_folder.py`).
 # `_journal.py` records each finished unit, and at the end writes the manifest (`_manifest.py`).
-# `_fingerprints.py` tells whether a later run may resume. `_loader.py` reads the shards back.
+# `_fingerprints.py` tells whether a later run may resume.
+#
+# Loading has three parts: the ids of a split (`_stream.py`), the rows cut from them (`_rows.py`),
+# and the position in an epoch (`_position.py`). `_batching.py` makes the batch at a position, with
+# `_mixing.py` for several folders, and `_loader.py` is the face of all that.
 #
 # Without shards, `_windows.py` divides each document's ids into windows, and `_batches.py` gathers
 # those into batches.
@@ -23,7 +27,8 @@ Example:
 from tokkit.data._batches import batch_sampler
 from tokkit.data._loader import ShardLoader
 from tokkit.data._sharding import write_shards
+from tokkit.data._shards import Shards
 from tokkit.data._tex import clean_tex
 from tokkit.data._windows import TextSplitter
 
-__all__ = ["ShardLoader", "TextSplitter", "batch_sampler", "clean_tex", "write_shards"]
+__all__ = ["ShardLoader", "Shards", "TextSplitter", "batch_sampler", "clean_tex", "write_shards"]

@@ -1,5 +1,6 @@
 """A folder of shards, on a local disk or at a URL. Each file appears whole or not at all."""
 
+import io
 import os
 import posixpath
 import secrets
@@ -93,6 +94,15 @@ class Folder:
             return Path(self.path(name)).read_bytes()
         system, path = file_system(self.path(name))
         return bytes(system.cat_file(path))
+
+    def chunks(self, name: str) -> Iterator[bytes]:
+        """A file's content, some megabytes at a time."""
+        system, path = (
+            file_system(self.path(name)) if is_url(self.location) else (io, self.path(name))
+        )
+        with system.open(path, "rb") as file:
+            while data := file.read(1 << 23):
+                yield data
 
     def write(self, name: str, content: bytes) -> None:
         with self.create(name) as file:

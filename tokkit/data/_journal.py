@@ -9,17 +9,19 @@ import re
 import msgspec
 
 from tokkit._corpus.corpus import Corpus
-from tokkit._corpus.metadata import SHARD_NAME
+from tokkit._corpus.metadata import BESIDE_SHARDS, SHARD_NAME
 from tokkit._runtime.errors import DataError
-from tokkit.data import _fingerprints, _manifest
+from tokkit.data import _fingerprints, _manifest, _nanogpt
 from tokkit.data._folder import Folder
 from tokkit.data._layouts import Layout
 from tokkit.data._manifest import MANIFEST, Job, Manifest, Shard, Unit
+from tokkit.data._tokens import TOKENS
 
 _JOB = ".job.json"
 _UNIT = re.compile(r"\.unit-(\d{8})\.json")
 # These are the temporary files that `atomic_write` leaves behind if the process is killed.
-_PARTIAL = re.compile(rf"\.({SHARD_NAME.pattern}|{_UNIT.pattern}|{_JOB}|{MANIFEST})\.\w+\.partial")
+_OURS = "|".join([SHARD_NAME.pattern, _UNIT.pattern, _JOB, *BESIDE_SHARDS])
+_PARTIAL = re.compile(rf"\.({_OURS})\.\w+\.partial")
 
 
 def version_to_use(folder: Folder) -> int:
@@ -44,7 +46,7 @@ def earlier_run(
     if MANIFEST in names:
         manifest = _manifest.read(folder, MANIFEST, Manifest)
         _check_same(folder, manifest, job, inputs)
-        for shard in manifest.shards:
+        for shard in manifest.shards if job.format != "nanogpt" else ():  # Those are joined.
             units.setdefault(shard.unit, Unit([])).shards.append(shard)
         return units, manifest
     if _JOB in names and any(map(_UNIT.fullmatch, names)):
@@ -53,6 +55,10 @@ def earlier_run(
             units[int(match[1])] = _manifest.read(folder, match[0], Unit, job.version)
     elif _JOB not in names and any(map(SHARD_NAME.fullmatch, names)):
         raise DataError(f"{folder.location} holds shards without a manifest: use an empty folder")
+    elif _JOB not in names:
+        ours = [TOKENS, *(_nanogpt.FILES if job.format == "nanogpt" else ())]
+        if taken := names.keys() & ours:
+            raise DataError(f"{folder.path(min(taken))} would be replaced: use another folder")
     return units, None
 
 
@@ -88,14 +94,19 @@ def record(folder: Folder, job: Job, number: int, unit: Unit) -> None:
     folder.write(f".unit-{number:08}.json", _manifest.encode(unit, job.version))
 
 
-def finish(folder: Folder, job: Job, units: dict[int, Unit], before: Manifest | None) -> Manifest:
-    """Write the manifest, and remove the journal and the shards of a run that came to nothing.
+def finish(
+    folder: Folder, job: Job, units: dict[int, Unit], before: Manifest | None, tokens_file: bytes
+) -> Manifest:
+    """Write the manifest, and remove the journal and the shards that it doesn't list.
 
     `before` is the manifest of an earlier run, if there is one. It stays, with every shard, and the
     new one must match.
     """
     shards = [shard for unit in units.values() for shard in unit.shards]
     shards.sort(key=lambda shard: shard.file)
+    is_joined = job.format == "nanogpt"
+    if is_joined:
+        shards = _joined(folder, shards, before)
     tokens, documents = _manifest.totals(shards)
     counted: list[Manifest] | list[Unit] = [before] if before else list(units.values())
     manifest = Manifest(
@@ -104,18 +115,42 @@ def finish(folder: Folder, job: Job, units: dict[int, Unit], before: Manifest | 
         documents=documents,
         bad_records=sum(each.bad_records for each in counted),
         special_tokens_as_text=sum(each.special_tokens_as_text for each in counted),
+        tokens_sha256=_manifest.checksum(tokens_file) if job.version > 1 else None,
         shards=shards,
     )
+    if job.version > 1 and before in (None, manifest):
+        folder.write(TOKENS, tokens_file)
     if before is None:
         folder.write(MANIFEST, _manifest.encode(manifest, job.version))
-    listed = {shard.file.removesuffix(".bin") for shard in shards}
-    for name in folder.sizes():
-        is_stray = before is None and SHARD_NAME.fullmatch(name) and name[:-4] not in listed
-        if is_stray or name == _JOB or _UNIT.fullmatch(name) or _PARTIAL.fullmatch(name):
-            folder.remove(name)
+    clear(folder, shards if before is None or is_joined else None)
     if before is not None and manifest != before:
         raise changed(folder, "the inputs", f"or else {MANIFEST} is damaged")
     return manifest
+
+
+def clear(folder: Folder, shards: list[Shard] | None) -> None:
+    """Remove the journal. If `shards` are given, remove the units' other shards too."""
+    listed = {shard.file.removesuffix(".bin") for shard in shards or ()}
+    for name in sorted(folder.sizes(), reverse=True):  # The job's own file goes last.
+        is_unlisted = SHARD_NAME.fullmatch(name) and name.rpartition(".")[0] not in listed
+        is_journal = name == _JOB or _UNIT.fullmatch(name) or _PARTIAL.fullmatch(name)
+        if is_journal or (is_unlisted and shards is not None):
+            folder.remove(name)
+
+
+def _joined(folder: Folder, shards: list[Shard], before: Manifest | None) -> list[Shard]:
+    """The files of an earlier run are replaced only by the same bytes."""
+    if before and (joined := _nanogpt.joined(folder, shards, write=False)) != before.shards:
+        return joined
+    if error := _nanogpt.empty_split(shards):
+        clear(folder, [])  # Otherwise the folder would refuse the corrected job.
+        raise error
+    return _nanogpt.joined(folder, shards, write=True)
+
+
+def is_whole(folder: Folder, manifest: Manifest) -> bool:
+    sizes, layout = folder.sizes(), Layout(manifest.format, manifest.dtype)
+    return TOKENS in sizes and all(_has_its_size(shard, layout, sizes) for shard in manifest.shards)
 
 
 def changed(folder: Folder, what: str, where: str | None = None) -> DataError:
@@ -128,10 +163,9 @@ def changed(folder: Folder, what: str, where: str | None = None) -> DataError:
 
 
 def _has_its_size(shard: Shard, layout: Layout, sizes: dict[str, int]) -> bool:
-    # An index may have one more entry, for a document that goes on in the next shard.
-    of_index = layout.index_size(shard.documents), layout.index_size(shard.documents + 1)
     return sizes.get(shard.file) == layout.size(shard.tokens) and (
-        shard.index_sha256 is None or sizes.get(shard.file.replace(".bin", ".idx")) in of_index
+        shard.index_sha256 is None
+        or sizes.get(layout.index_name(shard.file)) in layout.index_sizes(shard.documents)
     )
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.errors import check_choice
 
-FORMATS = ("raw", "llmc", "megatron")
+FORMATS = ("raw", "llmc", "megatron", "nanogpt")
+ENDS = np.dtype("<i8")  # An .ends file lists where each document ends, counted in ids.
 
 _LLMC_HEADER_BYTES = 1024
 _LLMC_UINT16, _LLMC_UINT32 = (20240520, 1), (20240801, 7)  # the magic number and the version
@@ -27,6 +28,11 @@ class Layout:
     @classmethod
     def of(cls, format: str, vocab_size: int) -> "Layout":
         check_choice("format", format, FORMATS)
+        if format == "nanogpt" and vocab_size > 65_536:
+            raise ValueError(
+                f"nanoGPT reads ids as uint16, so it can't take {vocab_size:,} tokens: use a "
+                'vocabulary of at most 65,536, or format="raw"'
+            )
         if format == "megatron":
             return cls(format, "uint16" if vocab_size < _MEGATRON_INT32_FROM else "int32")
         return cls(format, "uint16" if vocab_size <= 65_536 else "uint32")
@@ -41,11 +47,32 @@ class Layout:
         """The bytes in a shard of this many tokens, which is also where the next id would start."""
         return len(self.header(0)) + tokens * np.dtype(self.dtype).itemsize
 
-    def index_size(self, sequences: int) -> int:
-        """The length of what `index` returns: its header and its three arrays."""
+    def index_name(self, shard: str) -> str:
+        """The file that says where a shard's documents end."""
+        return shard.removesuffix("bin") + ("idx" if self.format == "megatron" else "ends")
+
+    def index_sizes(self, documents: int) -> tuple[int, ...]:
+        """Megatron's may have one more entry, for a document that goes on in the next shard."""
+        if self.format != "megatron":
+            return (documents * ENDS.itemsize,)
+        return self._megatron_size(documents), self._megatron_size(documents + 1)
+
+    def index(self, ends: Indices, tokens: int) -> bytes:
+        if self.format != "megatron":
+            return ends.astype(ENDS).tobytes()
+        is_open = not len(ends) or ends[-1] < tokens
+        return self._megatron_index(np.append(ends, tokens) if is_open else ends)
+
+    def ends_in(self, index: bytes) -> Indices:
+        if self.format != "megatron":
+            return np.frombuffer(index, ENDS)
+        count = _MEGATRON_HEADER.unpack_from(index)[3]
+        return np.frombuffer(index, "<i4", count, _MEGATRON_HEADER.size).cumsum(dtype=np.int64)
+
+    def _megatron_size(self, sequences: int) -> int:
         return _MEGATRON_HEADER.size + 4 * sequences + 8 * sequences + 8 * (sequences + 1)
 
-    def index(self, ends: Indices) -> bytes:
+    def _megatron_index(self, ends: Indices) -> bytes:
         """Megatron's .idx file for documents that end at `ends`. Each document is one sequence.
 
         After the header come the sequences' lengths, their byte offsets, and the number of the

@@ -1,58 +1,60 @@
-"""Loads batches of `(x, y)` from a folder of shards."""
+"""`ShardLoader`: checks its arguments, and keeps the position from which batches are made."""
 
 import hashlib
+import math
 import operator
-from bisect import bisect_right
-from collections.abc import Iterator, Mapping
-from itertools import accumulate
+from collections.abc import Iterable, Iterator, Mapping
+from numbers import Real
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from tokkit._runtime.arrays import Indices
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import DataError, check_choice, check_integer
-from tokkit._runtime.randomness import permutation
-from tokkit.data import _manifest
-from tokkit.data._folder import Folder
-from tokkit.data._layouts import Layout
-from tokkit.data._manifest import MANIFEST, SPLITS, Manifest
-from tokkit.data._shard_files import ShardFiles
+from tokkit.data._batching import Batch, Batcher
+from tokkit.data._mixing import tree_of
+from tokkit.data._position import Epochs, Position
+from tokkit.data._rows import PackedRows, Rows, StreamRows
+from tokkit.data._stream import Stream
+from tokkit.data._torch import TorchBatches
 
-Batch = tuple[NDArray[np.int64], NDArray[np.int64]]
-
-STATE_VERSION = 1
-# Shuffling costs about as much for one batch as for many, so this many rows are done at once.
-_SHUFFLE_AHEAD = 4096
+_MOST_IDS_PER_BATCH = 2**31 - 2  # `cu_seqlens` is int32.
 
 
 class ShardLoader:
     """Loads shuffled batches of `(x, y)` from the shards that `write_shards` wrote.
 
-    `x` and `y` are int64 arrays of shape `[batch_size, seq_len]`, and `y` is one token ahead of
-    `x`.
+    `x` and `y` are int64 arrays of shape `[batch_size, seq_len]`. `y` has the token that follows
+    each token of `x`, or -100 where there is nothing to predict.
 
-    The loader treats the shards of a split as one stream of ids, and divides it into rows. In each
-    epoch it shuffles the rows and deals them out, so that every rank gets different rows and
-    `len(loader)` batches. The few rows that are left over are not used in that epoch.
+    The loader cuts the ids of a split into rows. In each epoch it shuffles the rows and deals them
+    out, so that every rank gets different rows and `len(loader)` batches.
 
     A `for` loop runs to the end of the current epoch, and the next loop serves the next epoch.
-    `loader[i]` is batch `i` of the current epoch, and doesn't move the loader's position. That
-    makes the loader a PyTorch dataset.
+    `loader[i]` is batch `i` of the current epoch, and doesn't move the loader's position.
 
     Args:
-        folder: the folder or fsspec URL of the shards.
+        folder: the folder or fsspec URL of the shards. For a mixture, give a dict from each folder
+            to its weight, which sets its share of the rows.
         batch_size: the number of rows in a batch.
         seq_len: the number of ids in a row.
         split: `"train"` or `"val"`.
         seed: decides how the rows are shuffled in each epoch. Give every rank the same seed.
         rank: in distributed training, the number of this process, counting from 0.
         world_size: in distributed training, how many processes there are.
+        packing: with `"stream"`, each row is the next `seq_len` ids, wherever documents end. With
+            `"best_fit"`, a document that fits in a row is never cut, a longer one is cut into whole
+            rows and a rest, and the rows are filled with little padding.
+        boundaries: if True, each batch is `(x, y, positions, cu_seqlens)`. `positions` start again
+            at each document and each row. `cu_seqlens` has those starts in the flattened batch, and
+            then its size, as int32. With this or `"best_fit"`, `y` is -100 at a document's end.
+        shuffle: if False, the rows come in the order of the shards.
+        drop_last: if True, the few rows that don't fill a batch for each rank are not used in that
+            epoch. If False, an epoch serves every row, and the last batches are padded.
+        cu_seqlens_length: if given, `cu_seqlens` repeats its last value up to this length, so that
+            its shape never changes.
 
     Raises:
-        DataError: if the manifest is missing or damaged, or a shard is missing or has the wrong
-            size.
+        DataError: if the manifest is missing or damaged, if a shard is missing or has the wrong
+            size, or if the folders of a mixture have different tokenizers.
         ValueError: if the split is too small to give each rank one batch.
 
     Example:
@@ -65,7 +67,7 @@ class ShardLoader:
 
     def __init__(
         self,
-        folder: StrPath,
+        folder: StrPath | Mapping[Any, float],
         batch_size: int,
         seq_len: int,
         *,
@@ -73,28 +75,52 @@ class ShardLoader:
         seed: int = 0,
         rank: int = 0,
         world_size: int = 1,
+        packing: str = "stream",
+        boundaries: bool = False,
+        shuffle: bool = True,
+        drop_last: bool = True,
+        cu_seqlens_length: int | None = None,
     ) -> None:
-        check_choice("split", split, SPLITS)
-        self._batch_size = check_integer("batch_size", batch_size, 1)
-        self._seq_len = check_integer("seq_len", seq_len, 1)
-        self._seed = check_integer("seed", seed, 0)
-        self._world_size = check_integer("world_size", world_size, 1)
-        self._rank = check_integer("rank", rank, 0)
-        if rank >= world_size:
+        batch_size = check_integer("batch_size", batch_size, 1)
+        seq_len, seed = check_integer("seq_len", seq_len, 1), check_integer("seed", seed, 0)
+        world_size = check_integer("world_size", world_size, 1)
+        if (rank := check_integer("rank", rank, 0)) >= world_size:
             raise ValueError(f"rank ({rank}) must be less than world_size ({world_size})")
-        self._stream = _TokenStream(Folder.at(folder), split)
-        self._rows = max(self._stream.size - 1, 0) // seq_len
-        if not len(self):
-            fix = "lower batch_size or seq_len"
-            if not self._stream.size:
-                fix = "write the shards again, with more documents or another validation="
-            raise ValueError(
-                f"the {split} split has {self._stream.size:,} tokens, and one batch for each rank "
-                f"needs {batch_size * seq_len * world_size + 1:,}: {fix}"
-            )
-        self._epoch = self._batch = 0
-        # `_rows_of` keeps its last shuffle here, as ((epoch, group of batches), rows).
-        self._shuffled: tuple[tuple[int, int], Indices] | None = None
+        if batch_size * seq_len > _MOST_IDS_PER_BATCH:
+            raise ValueError(f"a batch may have at most {_MOST_IDS_PER_BATCH:,} tokens")
+        check_choice("packing", packing, ("stream", "best_fit"))
+        if cu_seqlens_length is not None:
+            check_integer("cu_seqlens_length", cu_seqlens_length, batch_size + 1)
+            if not boundaries:
+                raise ValueError("cu_seqlens_length needs boundaries=True")
+        is_mixture = isinstance(folder, Mapping)
+        self._shares = _shares(folder) if isinstance(folder, Mapping) else {folder: 1.0}
+        streams = [Stream(each, split) for each in self._shares]
+        _check_same_tokenizer(streams)
+        sources: list[Rows] = [
+            PackedRows(stream, seq_len)
+            if packing == "best_fit"
+            else StreamRows(stream, seq_len, boundaries, keep_rest=not drop_last)
+            for stream in streams
+        ]
+        rows = sum(source.count for source in sources)
+        self._epochs = Epochs(rows, batch_size, world_size, drop_last, is_mixture)
+        _check_enough(sources, split, self._epochs)
+        shares = list(self._shares.values())
+        mixture, shuffle_seed = tree_of(shares) if is_mixture else None, seed if shuffle else None
+        self._batcher = Batcher(
+            sources, mixture, self._epochs, rank, shuffle_seed, boundaries, cu_seqlens_length
+        )
+        self._settings = {
+            "shards": _fingerprint(streams),
+            "seed": seed,
+            "seq_len": seq_len,
+            "packing": packing,
+            "shuffle": bool(shuffle),
+            "drop_last": bool(drop_last),
+            "weights": shares if is_mixture else None,
+        }
+        self._position = Position()
 
     @property
     def epoch(self) -> int:
@@ -109,7 +135,7 @@ class ShardLoader:
             >>> [loader.epoch for batch in loader]
             [0, 0, 1]
         """
-        return self._epoch
+        return self._position.epoch
 
     def set_epoch(self, epoch: int) -> None:
         """Move to the start of an epoch, unless it is already the current one.
@@ -128,29 +154,70 @@ class ShardLoader:
             >>> loader.epoch
             5
         """
-        if check_integer("epoch", epoch, 0) != self._epoch:
-            self._epoch, self._batch = int(epoch), 0
+        if (epoch := check_integer("epoch", epoch, 0)) != self.epoch:
+            self._position = self._epochs.start_of(epoch)
 
     def __len__(self) -> int:
-        """The number of batches that this rank gets in an epoch."""
-        return self._rows // (self._batch_size * self._world_size)
+        """The number of batches that this rank gets in a whole epoch."""
+        return self._epochs.batches_from(0)
 
     def __getitem__(self, index: int) -> Batch:
-        if not -len(self) <= operator.index(index) < len(self):
+        if not -len(self) <= (batch := operator.index(index)) < len(self):
             raise IndexError(f"an epoch has {len(self):,} batches, so there is no batch {index}")
-        index %= len(self)
-        starts = (self._rows_of(index) * self._seq_len).tolist()
-        tokens = np.stack([self._stream.read(start, self._seq_len + 1) for start in starts])
-        return tokens[:, :-1].astype(np.int64), tokens[:, 1:].astype(np.int64)
+        return self._batcher[self._position._replace(row=batch % len(self) * self._epochs.step)]
 
     def __iter__(self) -> Iterator[Batch]:
-        epoch = self._epoch
-        while self._epoch == epoch:
-            batch = self[self._batch]
+        epoch = self.epoch
+        while self.epoch == epoch:
+            batch = self._batcher[self._position]
             # The position moves first, so that a state saved in the loop resumes after this batch.
-            carry, self._batch = divmod(self._batch + 1, len(self))
-            self._epoch += carry
+            self._position = self._epochs.after(self._position)
             yield batch
+
+    def to_torch(self, **options: Any) -> Iterable[Any]:
+        """Get the same batches as tensors, from a PyTorch `DataLoader`.
+
+        Loop over the result as you would over the loader. The loader's position follows that loop,
+        however far ahead the workers are, so `state_dict` and `load_state_dict` work as usual.
+
+        Args:
+            **options: arguments for the `DataLoader`, such as `num_workers`, `pin_memory` and
+                `persistent_workers`.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["a b"]), 256)
+            >>> _ = tokkit.data.write_shards(iter(["a" * 50]), tok, "shards", end_token=None)
+            >>> loader = tokkit.data.ShardLoader("shards", batch_size=2, seq_len=8)
+            >>> [loader.epoch for x, y in loader.to_torch(num_workers=2)]  # doctest: +SKIP
+            [0, 0, 1]
+        """
+
+        def move(position: Position) -> None:
+            self._position = position
+
+        return TorchBatches(self._batcher, lambda: self._position, move, options)
+
+    def passes(self, tokens: float) -> dict[Any, float]:
+        """Tell how many passes over each folder a run makes.
+
+        Args:
+            tokens: the length of the run: its steps times `batch_size * seq_len * world_size`.
+
+        Returns:
+            A dict from each folder, as you gave it, to the number of passes.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["a b"]), 256)
+            >>> _ = tokkit.data.write_shards(iter(["a" * 50]), tok, "shards", end_token=None)
+            >>> tokkit.data.ShardLoader("shards", batch_size=2, seq_len=8).passes(120)
+            {'shards': 2.5}
+        """
+        if not isinstance(tokens, Real) or not tokens >= 0:
+            raise ValueError(f"tokens must be a number of 0 or more, not {tokens!r}")
+        sources = zip(self._shares.items(), self._batcher.sources, strict=True)
+        return {
+            name: tokens * share / (rows.count * rows.length) for (name, share), rows in sources
+        }
 
     def state_dict(self) -> dict[str, Any]:
         """Return the loader's position, for `load_state_dict` to resume from.
@@ -168,18 +235,20 @@ class ShardLoader:
             >>> state["epoch"], state["batch"]
             (0, 1)
         """
-        position = {"epoch": self._epoch, "batch": self._batch}
-        return {"version": STATE_VERSION, **self._settings(), **position}
+        return self._epochs.state_of(self._position, self._settings)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go back to a saved position, so that the next `for` loop continues from there.
+
+        The state may come from a loader with another `batch_size` or `world_size`. The epoch then
+        goes on with exactly the rows that no rank has had.
 
         Args:
             state: what `state_dict` returned, on any rank.
 
         Raises:
-            ValueError: if the state was saved with other shards, or with another `seed`,
-                `batch_size`, `seq_len` or `world_size`.
+            ValueError: if the state was saved with other shards or weights, or with another
+                `seed`, `seq_len`, `packing`, `shuffle` or `drop_last`.
 
         Example:
             >>> tok = tokkit.bpe.train(iter(["a b"]), 256)
@@ -191,75 +260,43 @@ class ShardLoader:
             >>> len(resumed), len(list(resumed))
             (3, 2)
         """
-        if not isinstance(state, Mapping):
-            raise TypeError(f"state must be a dict from state_dict(), not {type(state).__name__}")
-        if state.get("version", STATE_VERSION) != STATE_VERSION:
-            raise ValueError("the state was saved by a later tokkit: load it with that version")
-        if missing := self.state_dict().keys() - state.keys():
-            raise ValueError(f"this is not a ShardLoader's state: it lacks {min(missing)!r}")
-        for name, value in self._settings().items():
-            if state[name] != value:
-                raise ValueError(
-                    f"the state was saved with {name}={state[name]!r}, not {value!r}, so its "
-                    f"position means nothing here: use the same {name}, or start an epoch from "
-                    "its beginning with set_epoch"
-                )
-        if check_integer("batch", state["batch"], 0) >= len(self):
-            raise ValueError(f"batch must be below {len(self)}, not {state['batch']}")
-        self._epoch, self._batch = check_integer("epoch", state["epoch"], 0), int(state["batch"])
-
-    def _settings(self) -> dict[str, Any]:
-        return {
-            "shards": self._stream.fingerprint,
-            "seed": self._seed,
-            "batch_size": self._batch_size,
-            "seq_len": self._seq_len,
-            "world_size": self._world_size,
-        }
-
-    def _rows_of(self, batch: int) -> Indices:
-        """The numbers of the rows that make up this rank's batch in the current epoch."""
-        size = self._batch_size
-        step = max(_SHUFFLE_AHEAD // size, 1)  # the batches in a group that is shuffled at once
-        group, within = divmod(batch, step)
-        shuffled = self._shuffled
-        if shuffled is None or shuffled[0] != (self._epoch, group):
-            ours = np.arange(group * step * size, min((group + 1) * step, len(self)) * size)
-            key, dealt = f"{self._seed} {self._epoch}", ours * self._world_size + self._rank
-            shuffled = self._shuffled = (self._epoch, group), permutation(key, self._rows, dealt)
-        return shuffled[1][within * size : (within + 1) * size]
+        self._position = self._epochs.position_in(state, self._settings)
 
 
-class _TokenStream:
-    """The ids in all the shards of one split, read as if they were one array."""
+def _shares(weights: Mapping[Any, float]) -> dict[Any, float]:
+    if not weights:
+        raise ValueError("the mixture is empty: give a folder and its weight")
+    for folder, weight in weights.items():
+        if not isinstance(weight, Real) or not 0 < weight < math.inf:
+            raise ValueError(f"the weight of {folder} must be above 0, not {weight!r}")
+    total = math.fsum(weights.values())
+    return {folder: float(weight) / total for folder, weight in weights.items()}
 
-    def __init__(self, folder: Folder, split: str) -> None:
-        sizes = folder.sizes()
-        if MANIFEST not in sizes:
+
+def _check_same_tokenizer(streams: list[Stream]) -> None:
+    for other in streams[1:]:
+        if other.manifest.tokenizer != streams[0].manifest.tokenizer:
             raise DataError(
-                f"{folder.location} has no {MANIFEST}: run write_shards (tokkit shard) to its end"
+                f"{streams[0].folder.location} and {other.folder.location} were written with "
+                "different tokenizers, so their ids can't be mixed: write one of them again"
             )
-        manifest = _manifest.read(folder, MANIFEST, Manifest)
-        layout = Layout.of(manifest.format, manifest.vocab_size)
-        self._shards = [shard for shard in manifest.shards if shard.split == split]
-        for shard in self._shards:
-            if sizes.get(shard.file) != layout.size(shard.tokens):
-                raise DataError(
-                    f"{folder.path(shard.file)} is missing or not of the size in the manifest: "
-                    "copy it again, or run write_shards (tokkit shard) again"
-                )
-        self._starts = list(accumulate((shard.tokens for shard in self._shards), initial=0))
-        self._paths = [folder.path(shard.file) for shard in self._shards]
-        self._files = ShardFiles(layout)
-        self.size = self._starts[-1]
-        checksums = "".join(shard.sha256 for shard in self._shards)
-        self.fingerprint = hashlib.sha256(checksums.encode()).hexdigest()
 
-    def read(self, start: int, count: int) -> NDArray[Any]:
-        arrays = []
-        while count:
-            shard = bisect_right(self._starts, start) - 1
-            length = min(count, self._starts[shard + 1] - start)
-            arrays.append(self._files.read(self._paths[shard], start - self._starts[shard], length))
-            start, count = start + length, count - length
-        return np.concatenate(arrays)
+
+def _check_enough(sources: list[Rows], split: str, epochs: Epochs) -> None:
+    empty = next((rows.stream for rows in sources if not rows.count), None)
+    if empty is None and epochs.batches_from(0):
+        return
+    size = sum(rows.stream.size for rows in sources) if empty is None else empty.size
+    whose = f" of {empty.folder.location}" if empty and epochs.is_mixture else ""
+    fix = "lower batch_size or seq_len"
+    if not size:
+        fix = "write the shards again, with more documents or another validation="
+    raise ValueError(
+        f"the {split} split{whose} has {size:,} tokens, and one batch for each rank needs "
+        f"{epochs.step * sources[0].length + 1:,}: {fix}"
+    )
+
+
+def _fingerprint(streams: list[Stream]) -> str:
+    joined = "".join(stream.fingerprint for stream in streams)
+    return joined if len(streams) == 1 else hashlib.sha256(joined.encode()).hexdigest()

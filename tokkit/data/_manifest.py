@@ -9,7 +9,6 @@ from typing import Annotated, Any
 
 import msgspec
 
-from tokkit._corpus.metadata import SHARD_NAME
 from tokkit._runtime import versioned_json
 from tokkit._runtime.errors import DataError
 from tokkit._runtime.versioned_json import Stored
@@ -18,7 +17,8 @@ from tokkit.data._layouts import FORMATS
 
 MANIFEST = "manifest.json"
 # Version 2 has the same shards as version 1, but reads and divides its inputs by other rules
-# (`_version1.py`). Its JSON files have checksums, and the fields below that have defaults.
+# (`_version1.py`). Its JSON files have checksums and the fields below that have defaults. It
+# also has an index for every shard, and a list of the tokens.
 VERSION = 2
 SPLITS = ("train", "val")
 
@@ -26,12 +26,12 @@ Count = Annotated[int, msgspec.Meta(ge=0)]
 
 
 class Shard(msgspec.Struct, omit_defaults=True):
-    file: Annotated[str, msgspec.Meta(pattern=rf"\A{SHARD_NAME.pattern}\Z")]
+    file: Annotated[str, msgspec.Meta(pattern=r"\A(train|val)(-\d{8}-\d{6})?\.bin\Z")]
     split: str
     tokens: Count
     documents: Count  # how many end in this shard
     sha256: str
-    index_sha256: str | None = None  # the hash of the .idx file, which only Megatron's format has
+    index_sha256: str | None = None  # In version 1, only Megatron's format has an index.
 
     @property
     def unit(self) -> int:
@@ -54,6 +54,7 @@ class Job(msgspec.Struct, omit_defaults=True):
     inputs: str
     input_files: str = ""  # lets an error name the file that has changed
     special: str = "text"
+    begin_token_id: int | None = None
 
 
 class Manifest(Job, kw_only=True):
@@ -61,6 +62,7 @@ class Manifest(Job, kw_only=True):
     documents: dict[str, Count]
     bad_records: Count
     special_tokens_as_text: Count = 0
+    tokens_sha256: str | None = None  # of `_tokens.py`'s file
     shards: list[Shard]
 
 
@@ -99,6 +101,19 @@ def read(folder: Folder, name: str, kind: type[Stored], version: int | None = No
     return value
 
 
+def finished(folder: Folder) -> tuple[Manifest, dict[str, int]]:
+    """The manifest of a folder that is to be read, and the sizes of the folder's files."""
+    if MANIFEST not in (sizes := folder.sizes()):
+        raise DataError(
+            f"{folder.location} has no {MANIFEST}: run write_shards (tokkit shard) to its end"
+        )
+    return read(folder, MANIFEST, Manifest), sizes
+
+
+def checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
 def _fault(value: object, document: dict[str, Any], version: int) -> str | None:
     stated = document.pop("checksum", None)
     if (version != 1 or stated is not None) and stated != _checksum(document):
@@ -122,4 +137,4 @@ def totals(shards: list[Shard]) -> tuple[dict[str, int], dict[str, int]]:
 
 def _checksum(document: dict[str, Any]) -> str:
     """It is of the values, so that other line ends or indentation don't change it."""
-    return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
+    return checksum(json.dumps(document, sort_keys=True).encode())

@@ -22,7 +22,7 @@ from tokkit._runtime.arrays import Indices
 from tokkit._runtime.randomness import uniform
 from tokkit.data._folder import Folder
 from tokkit.data._layouts import Layout
-from tokkit.data._manifest import Job, Shard
+from tokkit.data._manifest import Job, Shard, checksum
 
 ShardIds = NDArray[Any]  # ids in the job's dtype
 # Some ids, and the places in them where documents end. The ids after the last end belong to the
@@ -140,6 +140,7 @@ class _ShardFiles:
     def __init__(self, job: Job, folder: Folder, split: str, unit: int, cleanup: ExitStack) -> None:
         self.shards: list[Shard] = []  # the finished ones
         self._layout = Layout(job.format, job.dtype)
+        self._has_index = job.version > 1 or job.format == "megatron"
         self._folder = folder
         self._split = split
         self._unit = unit
@@ -153,7 +154,7 @@ class _ShardFiles:
         if not len(ids):
             return
         if self._file is None:
-            self._file = self._cleanup.enter_context(self._folder.create(self._name("bin")))
+            self._file = self._cleanup.enter_context(self._folder.create(self._name()))
             self._file.write(self._layout.header(0))
         self._file.write(ids.data)
         self._hash.update(ids.data)
@@ -167,24 +168,18 @@ class _ShardFiles:
             sha256 = _replace_header_and_hash(self._file, header)
         self._cleanup.close()  # The file now appears under its name.
 
-        shard = Shard(self._name("bin"), self._split, self._size, len(ends), sha256)
-        if self._layout.format == "megatron":
-            shard.index_sha256 = self._write_index(ends)
+        shard = Shard(self._name(), self._split, self._size, len(ends), sha256)
+        if self._has_index:
+            index = self._layout.index(ends, self._size)
+            self._folder.write(self._layout.index_name(shard.file), index)
+            shard.index_sha256 = checksum(index)
         self.shards.append(shard)
         self._file, self._hash, self._size = None, hashlib.sha256(), 0
 
-    def _write_index(self, ends: Indices) -> str:
-        """Write Megatron's .idx file, and return its hash."""
-        if not len(ends) or ends[-1] < self._size:  # The index must cover an open document too.
-            ends = np.append(ends, self._size)
-        index = self._layout.index(ends)
-        self._folder.write(self._name("idx"), index)
-        return hashlib.sha256(index).hexdigest()
-
-    def _name(self, suffix: str) -> str:
+    def _name(self) -> str:
         if len(self.shards) >= _MAX_SHARDS_PER_UNIT:
             raise ValueError("one input file would need over a million shards: raise shard_tokens")
-        return f"{self._split}-{self._unit:08}-{len(self.shards):06}.{suffix}"
+        return f"{self._split}-{self._unit:08}-{len(self.shards):06}.bin"
 
 
 def _replace_header_and_hash(file: IO[bytes], header: bytes) -> str:

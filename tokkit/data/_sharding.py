@@ -21,7 +21,7 @@ from tokkit._corpus.corpus import (
     warn_of_bad_records,
 )
 from tokkit._corpus.files import is_url
-from tokkit._corpus.metadata import SHARD_NAME
+from tokkit._corpus.metadata import BESIDE_SHARDS, SHARD_NAME
 from tokkit._encoding.encoding import SPECIAL_MODES
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import check_choice, check_integer, warn
@@ -29,10 +29,10 @@ from tokkit._runtime.progress import ProgressOption
 from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer, as_tokenizer
-from tokkit.data import _fingerprints, _journal, _manifest, _units, _version1
+from tokkit.data import _fingerprints, _journal, _manifest, _tokens, _units, _version1
 from tokkit.data._folder import Folder
 from tokkit.data._layouts import Layout
-from tokkit.data._manifest import MANIFEST, VERSION, Job, Manifest
+from tokkit.data._manifest import VERSION, Job, Manifest
 from tokkit.data._run import Run
 
 MAX_SHARD_TOKENS = 2**31 - 1  # llm.c and Megatron store lengths as int32.
@@ -46,13 +46,14 @@ def write_shards(
     *,
     format: str = "raw",
     shard_tokens: int = 100_000_000,
-    end_token: str | None = "<|endoftext|>",
+    end_token: str | None = "auto",
     validation: float = 0.0,
     seed: int = 0,
     max_workers: int | None = None,
     client: Client | None = None,
     progress: ProgressOption = None,
     special: str = "text",
+    begin_token: str | None = None,
 ) -> dict[str, Any]:
     """Encode a corpus into shards, which are `.bin` files of ids, and write their manifest.
 
@@ -63,10 +64,11 @@ def write_shards(
         corpus: a path, a folder, a glob, a list of those, an iterator of documents or a `Corpus`.
         tok: a `Tokenizer`, or a path or name for `Tokenizer.load`.
         folder: the folder or fsspec URL to write into. It is made if it doesn't exist.
-        format: `"raw"` for only the ids, as nanoGPT reads them, `"llmc"` for llm.c, or `"megatron"`
-            for Megatron-LM.
+        format: `"raw"` for only the ids, `"llmc"` for llm.c, `"megatron"` for Megatron-LM, or
+            `"nanogpt"` for nanoGPT's one `train.bin` and one `val.bin`.
         shard_tokens: the most tokens that a shard may hold. Most shards hold fewer.
-        end_token: the special token to write after each document, or None for none. It also
+        end_token: the special token to write after each document, or None for none. `"auto"` is
+            `<|endoftext|>` if the tokenizer has it, and otherwise its EOS token. The end token also
             separates the documents of a plain-text file, unless the corpus has a `separator`.
         validation: the fraction of the documents to hold out. They go, whole, to the `val` shards.
             Of a large plain-text file without separators, that fraction of the text goes there.
@@ -78,6 +80,7 @@ def write_shards(
         special: what a special token in a record, or in a document in memory, becomes. With
             `"text"` it is ordinary text, and a warning gives the count. With `"match"` it becomes
             its id, and with `"raise"` it is an error. In a plain-text file it is always its id.
+        begin_token: the special token to write before each document, or None for none.
 
     Returns:
         The content of `manifest.json`. It has the options, the `dtype` of the ids, the `tokens` and
@@ -86,7 +89,7 @@ def write_shards(
     Raises:
         DataError: if the input is bad or changes during the run, if another job is using the
             folder, or if it holds shards from another tokenizer, other inputs or other options.
-        ValueError: if `end_token` is not one of the tokenizer's special tokens.
+        ValueError: if `begin_token` or `end_token` is not one of the tokenizer's special tokens.
 
     Example:
         >>> tok = tokkit.bpe.train(iter(["a b"]), 257, special_tokens=["<|endoftext|>"])
@@ -104,18 +107,22 @@ def write_shards(
     if client is not None and any(file.size is None for file in files_of(source)):
         raise ValueError("a cluster's workers can't read a pipe: save the input to a file")
     check_choice("special", special, SPECIAL_MODES)
+    if format == "nanogpt" and not validation:
+        raise ValueError("nanoGPT needs a val.bin: give validation= (--validation), such as 0.01")
+    end_token = _usual_end_token(tokenizer) if end_token == "auto" else end_token
     job = Job(
         version=VERSION,
         format=format,
         dtype=Layout.of(format, tokenizer.vocab_size).dtype,
         vocab_size=tokenizer.vocab_size,
-        end_token_id=_end_token_id(tokenizer, end_token),
+        end_token_id=_special_id(tokenizer, end_token, "end"),
         shard_tokens=int(shard_tokens),
         validation=float(validation),
         seed=check_integer("seed", seed, 0),
         tokenizer=_fingerprints.of_tokenizer(tokenizer._model),
         inputs="",
         special=special,
+        begin_token_id=_special_id(tokenizer, begin_token, "begin"),
     )
     resources = Resources(max_workers, client, progress=progress)
     try:
@@ -147,6 +154,9 @@ def _write(
     earlier, manifest = _journal.earlier_run(target, job, corpus)
 
     splitter, trusted = tokenizer._encoding("match").splitter, _fingerprints.covers(corpus)
+    if job.format == "nanogpt" and manifest and trusted and _journal.is_whole(target, manifest):
+        _journal.clear(target, [])  # A run may have been killed just after it joined its shards.
+        return manifest
     unit_bytes = _units.unit_bytes(job.shard_tokens)
     workers = scheduling.for_sharding(corpus, splitter, resources, unit_bytes)
     with (
@@ -159,7 +169,7 @@ def _write(
         for file in files_of(corpus):
             if not is_url(file.location):  # Asking for each remote file again would take long.
                 file.check_unchanged()
-        return _journal.finish(held, job, results, manifest)
+        return _journal.finish(held, job, results, manifest, _tokens.encode(tokenizer._model))
 
 
 def _warn_of_result(manifest: Manifest) -> None:
@@ -190,18 +200,23 @@ def _without_output(corpus: Corpus, target: Folder) -> Corpus:
     ours = set()
     for file in files_of(corpus):
         folder, name = os.path.split(file.location)
-        if (name == MANIFEST or SHARD_NAME.fullmatch(name)) and target.is_at(folder):
+        if (name in BESIDE_SHARDS or SHARD_NAME.fullmatch(name)) and target.is_at(folder):
             ours.add(file)
     return Corpus._of([entry for entry in corpus._sources if entry[0] not in ours])
 
 
-def _end_token_id(tokenizer: Tokenizer, end_token: str | None) -> int | None:
+def _usual_end_token(tokenizer: Tokenizer) -> str:
+    eos = tokenizer.settings.get("eos_token")
+    return "<|endoftext|>" if "<|endoftext|>" in tokenizer.special_tokens or not eos else str(eos)
+
+
+def _special_id(tokenizer: Tokenizer, token: str | None, role: str) -> int | None:
     # Only a special token will do. Any other added token would also match inside a record.
     known = tokenizer.special_tokens
-    if end_token is not None and end_token not in known:
+    if token is not None and token not in known:
         raise ValueError(
-            f"the end token {end_token!r} is not among the tokenizer's special tokens "
-            f"{list(known)[:8]}: name one of them with end_token= or --end-token, or write no end "
-            "token with end_token=None or --end-token none"
+            f"the {role} token {token!r} is not among the tokenizer's special tokens "
+            f"{list(known)[:8]}: name one of them with {role}_token= or --{role}-token, or write "
+            f"no {role} token with {role}_token=None or --{role}-token none"
         )
-    return None if end_token is None else known[end_token]
+    return None if token is None else known[token]

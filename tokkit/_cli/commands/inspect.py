@@ -1,15 +1,23 @@
-"""`tokkit inspect`: describes a tokenizer, lists or searches its tokens, or compares two."""
+"""`tokkit inspect`: looks into a tokenizer, or into a folder of shards."""
 
+import os
 from argparse import Namespace
+from collections.abc import Iterator
 from itertools import islice
 
 import regex
 
 from tokkit import Tokenizer
 from tokkit._cli import options
+from tokkit._corpus.files import is_url
+from tokkit._corpus.metadata import SHARD_NAME
 from tokkit._report import inspecting
 from tokkit._runtime.atomic_files import atomic_write
 from tokkit._runtime.escaping import printable
+from tokkit._runtime.resources import Resources
+from tokkit.data._folder import Folder
+from tokkit.data._inspecting import description, verify
+from tokkit.data._tokens import TOKENS
 
 _EXAMPLES = r"""
 # Show a tokenizer's family, pipeline and settings.
@@ -20,19 +28,22 @@ tokkit inspect tokenizer.json --search '\d|\S \S'
 
 # See how two tokenizers differ.
 tokkit inspect tokenizer.json --compare unigram.json
+
+# Show what a folder of shards holds, and check every file in it.
+tokkit shard data -o my-shards && tokkit inspect my-shards --verify
 """
 
 
 def add_to(commands: options.Commands) -> None:
-    purpose = "Describe a tokenizer, list or search its tokens, or compare it with another."
+    purpose = "Describe, search or compare tokenizers, or describe and verify shards."
     parser = options.add_command(commands, "inspect", purpose, _EXAMPLES, run)
     parser.add_argument(
         "source",
         nargs="?",
         default="tokenizer.json",
         metavar="SOURCE",
-        help="the tokenizer: a file, a folder or a name on the Hugging Face Hub "
-        "(default: %(default)s)",
+        help="a tokenizer, as a file, a folder or a name on the Hugging Face Hub; or a folder or "
+        "URL of shards (default: %(default)s)",
     )
     add = parser.add_mutually_exclusive_group().add_argument
     add("--tokens", action="store_true", help="list every token: its id, name, text and kind")
@@ -46,10 +57,38 @@ def add_to(commands: options.Commands) -> None:
         metavar="SOURCE",
         help="show how this second tokenizer differs from the first (default: no comparison)",
     )
+    add("--verify", action="store_true", help="compare each file of the shards with its checksum")
+    options.add_running(parser)
     options.add_loading(parser)
 
 
 def run(args: Namespace) -> None:
+    is_shards = args.verify or _holds_shards(args.source)
+    lines = _about_shards(args) if is_shards else _about_a_tokenizer(args)
+    with atomic_write("-") as output:
+        while batch := list(islice(lines, 1000)):
+            output.write("".join(f"{printable(line)}\n" for line in batch).encode())
+
+
+def _holds_shards(source: str) -> bool:
+    """A folder with an unfinished job counts too, so that the error is about that."""
+    if not (is_url(source) or os.path.isdir(source)):
+        return False
+    names = Folder.at(source).sizes()
+    return any(map(SHARD_NAME.fullmatch, names)) or not {"train.ends", TOKENS}.isdisjoint(names)
+
+
+def _about_shards(args: Namespace) -> Iterator[str]:
+    if args.tokens or args.search is not None or args.compare is not None:
+        raise ValueError(f"{args.source} holds shards, and those flags are for a tokenizer")
+    folder = Folder.at(args.source)
+    files = verify(folder, Resources(**options.running(args))) if args.verify else None
+    yield from description(folder)
+    if files is not None:
+        yield from ["", f"verified     all {files:,} files match their checksums"]
+
+
+def _about_a_tokenizer(args: Namespace) -> Iterator[str]:
     try:
         search = None if args.search is None else regex.compile(args.search)
     except regex.error as error:
@@ -59,11 +98,7 @@ def run(args: Namespace) -> None:
         ) from None
     tokenizer = options.tokenizer(args, args.source)
     if args.compare is not None:
-        lines = inspecting.differences(tokenizer, Tokenizer.load(args.compare))
-    elif args.tokens or search:
-        lines = inspecting.token_lines(tokenizer, search)
-    else:
-        lines = inspecting.description(tokenizer)
-    with atomic_write("-") as output:
-        while batch := list(islice(lines, 1000)):
-            output.write("".join(f"{printable(line)}\n" for line in batch).encode())
+        return inspecting.differences(tokenizer, Tokenizer.load(args.compare))
+    if args.tokens or search:
+        return inspecting.token_lines(tokenizer, search)
+    return inspecting.description(tokenizer)

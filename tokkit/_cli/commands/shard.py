@@ -33,8 +33,8 @@ def add_to(commands: options.Commands) -> None:
         "--format",
         choices=FORMATS,
         default="raw",
-        help="the layout of a shard: raw holds only the ids, llmc is for llm.c, and megatron is "
-        "for Megatron-LM (default: %(default)s)",
+        help="the layout of a shard: raw holds only the ids, llmc is for llm.c, megatron is "
+        "for Megatron-LM, and nanogpt writes one train.bin and one val.bin (default: %(default)s)",
     )
     add(
         "--shard-tokens",
@@ -45,9 +45,16 @@ def add_to(commands: options.Commands) -> None:
     )
     add(
         "--end-token",
-        default="<|endoftext|>",
+        default="auto",
         metavar="TOKEN",
-        help="the special token to write after each document, or none (default: %(default)s)",
+        help="the special token to write after each document, or none (default: auto, which is "
+        "<|endoftext|> or else the tokenizer's EOS token)",
+    )
+    add(
+        "--begin-token",
+        default="none",
+        metavar="TOKEN",
+        help="the special token to write before each document (default: %(default)s)",
     )
     add(
         "--validation",
@@ -79,6 +86,7 @@ def run(args: Namespace) -> None:
             format=args.format,
             shard_tokens=args.shard_tokens,
             end_token=None if args.end_token.lower() == "none" else args.end_token,
+            begin_token=None if args.begin_token.lower() == "none" else args.begin_token,
             validation=args.validation,
             seed=args.seed,
             special=args.on_special,

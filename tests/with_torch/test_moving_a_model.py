@@ -1,12 +1,12 @@
 """Runs the manual's example with PyTorch, in a process of its own."""
 
-import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
-from samples import data_folder, hub_file, python_sources
+import pytest
+from samples import hub_file, python_sources
 
 PAGE = Path(__file__).parents[2] / "docs/adapting.md"
 CHECK = """
@@ -34,10 +34,10 @@ torch.testing.assert_close(new_logits[..., added], old_logits[..., old_ids[added
 
 
 def test_surviving_tokens_give_the_same_logits(tmp_path):
-    environment = os.environ | {"PYTHONPATH": str(data_folder("TOKKIT_TORCH"))}
+    pytest.importorskip("torch")
     hub_file("distilbert/distilgpt2")  # which skips the test if the Hub is out of reach
     (tmp_path / "src").write_text("".join(python_sources(12)), "utf-8")
     [example] = re.findall(r"^```py\n(.*?)^```", PAGE.read_text("utf-8"), re.M | re.S)
     command = [sys.executable, "-c", example + CHECK]
-    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

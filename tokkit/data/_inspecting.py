@@ -1,0 +1,89 @@
+"""The lines that `tokkit inspect` prints about a folder of shards, and its check of their files."""
+
+import hashlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from tokkit._runtime.errors import DataError
+from tokkit._runtime.resources import Resources
+from tokkit.data import _manifest, _tokens
+from tokkit.data._folder import Folder
+from tokkit.data._layouts import Layout
+from tokkit.data._manifest import SPLITS
+from tokkit.data._stream import Stream
+
+_PERCENTILES = {"least": 0, "10%": 10, "median": 50, "90%": 90, "99%": 99, "most": 100}
+_RUNS, _RUN = 64, 1 << 16  # Of very many documents, the spread looks at so many runs of so many.
+_SAMPLES, _SAMPLE_TOKENS = 3, 40
+
+
+def description(folder: Folder) -> Iterator[str]:
+    manifest, _ = _manifest.finished(folder)
+    tokens = _tokens.read(folder, manifest).tokens if manifest.tokens_sha256 else None
+
+    def shown(ids: list[int]) -> str:
+        if tokens is None or max(ids, default=0) >= len(tokens):
+            return " ".join(map(str, ids))
+        return b"".join(tokens[id] for id in ids).decode(errors="replace")
+
+    yield f"format       {manifest.format}, {manifest.dtype}, version {manifest.version}"
+    yield f"vocabulary   {manifest.vocab_size:,} tokens, fingerprint {manifest.tokenizer[:16]}"
+    for name, id in ("begin token", manifest.begin_token_id), ("end token", manifest.end_token_id):
+        text = "none" if id is None else f"{shown([id])}={id}" if tokens else str(id)
+        yield f"{name:13}{text}"
+    if manifest.bad_records:
+        yield f"bad records  {manifest.bad_records:,} were skipped"
+    for split in SPLITS:
+        shards = sum(shard.split == split for shard in manifest.shards)
+        yield ""
+        yield (
+            f"{split:13}{manifest.tokens[split]:,} tokens, {manifest.documents[split]:,} "
+            f"documents, {shards:,} shard{'s' * (shards != 1)}"
+        )
+        knows_ends = manifest.end_token_id is not None or all(
+            s.index_sha256 for s in manifest.shards
+        )
+        if shards and knows_ends:
+            stream = Stream(folder.location, split)
+            yield f"lengths      {_spread(stream)}"
+            for number in sorted({n * stream.documents // _SAMPLES for n in range(_SAMPLES)}):
+                start, end = stream.edges(number, number + 1).tolist()
+                ids = np.empty(min(end - start, _SAMPLE_TOKENS), np.int64)
+                stream.read_into(ids, 0, start, len(ids))
+                yield f"{f'#{number}':13}{shown(ids.tolist())}{'...' * (len(ids) < end - start)}"
+
+
+def _spread(stream: Stream) -> str:
+    total = stream.documents
+    firsts = range(0, total, max(_RUN, total // _RUNS))
+    lengths = np.concatenate([np.diff(stream.edges(n, min(n + _RUN, total))) for n in firsts])
+    values = np.percentile(lengths, list(_PERCENTILES.values()), method="lower").tolist()
+    spread = ", ".join(f"{name} {n:,}" for name, n in zip(_PERCENTILES, values, strict=True))
+    return spread + f" (in a sample of {len(lengths):,})" * (len(lengths) < total)
+
+
+def verify(folder: Folder, resources: Resources) -> int:
+    """Compare every file with its checksum, and return how many files there are."""
+    manifest, sizes = _manifest.finished(folder)
+    layout = Layout.of(manifest.format, manifest.vocab_size)
+    stated = {shard.file: shard.sha256 for shard in manifest.shards}
+    stated |= {layout.index_name(s.file): s.index_sha256 for s in manifest.shards if s.index_sha256}
+    stated |= {_tokens.TOKENS: manifest.tokens_sha256} if manifest.tokens_sha256 else {}
+    workers, total = resources.threads(), sum(sizes.get(name, 0) for name in stated)
+    with resources.meter("verifying", "bytes", total, workers.count) as meter:
+
+        def fault(name: str) -> str | None:
+            digest = hashlib.sha256()
+            for data in folder.chunks(name) if name in sizes else ():
+                digest.update(data)
+                meter.add(len(data))
+            return None if name in sizes and digest.hexdigest() == stated[name] else name
+
+        damaged = list(filter(None, workers.map(fault, stated, while_waiting=meter.add)))
+    if damaged:
+        raise DataError(
+            f"{folder.location} has {len(damaged):,} missing or damaged of {len(stated):,} files: "
+            f"{', '.join(damaged)}. Copy them again, or delete them and run tokkit shard again"
+        )
+    return len(stated)

@@ -1,0 +1,88 @@
+"""`Shards`, which reads the documents of a folder one by one."""
+
+import operator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import overload
+
+import numpy as np
+
+from tokkit._runtime.arrays import Indices
+from tokkit._runtime.atomic_files import StrPath
+from tokkit._runtime.forks import cached_property
+from tokkit.data import _tokens
+from tokkit.data._stream import Stream
+
+_EDGES_AT_ONCE = 1 << 16
+
+
+class Shards(Sequence[Indices]):
+    """The documents in a folder of shards, as a sequence.
+
+    Each document is an int64 array of ids, with its begin and end tokens. Only the documents that
+    you ask for are read.
+
+    Args:
+        folder: the folder or fsspec URL that `write_shards` wrote.
+        split: `"train"` or `"val"`.
+
+    Raises:
+        DataError: if the manifest or a shard is missing or damaged.
+
+    Example:
+        >>> tok = tokkit.bpe.train(iter(["a b"]), 257, special_tokens=["<|endoftext|>"])
+        >>> _ = tokkit.data.write_shards(iter(["One.", "Two."]), tok, "shards")
+        >>> shards = tokkit.data.Shards("shards")
+        >>> len(shards), tok.decode(shards[1])
+        (2, 'Two.<|endoftext|>')
+    """
+
+    def __init__(self, folder: StrPath, split: str = "train") -> None:
+        self._stream = Stream(folder, split)
+
+    @cached_property
+    def token_bytes(self) -> Indices:
+        """How many bytes of text each id stands for, which is 0 for a special token.
+
+        To get a model's bits per byte, add up its loss over the targets that have bytes, and divide
+        that by ln 2 and by the sum of their bytes.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["a b"]), 258, special_tokens=["<|endoftext|>"])
+            >>> _ = tokkit.data.write_shards(iter(["a b"]), tok, "shards")
+            >>> shards = tokkit.data.Shards("shards")
+            >>> shards.token_bytes[shards[0]].tolist()
+            [1, 2, 0]
+        """
+        stored = _tokens.read(self._stream.folder, self._stream.manifest)
+        lengths = np.fromiter(map(len, stored.tokens), np.int64, len(stored.tokens))
+        lengths[stored.special] = 0
+        return lengths
+
+    def __len__(self) -> int:
+        return self._stream.documents
+
+    @overload
+    def __getitem__(self, index: int) -> Indices: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Indices]: ...
+    def __getitem__(self, index: int | slice) -> Indices | list[Indices]:
+        if isinstance(index, slice):
+            return [self[number] for number in range(len(self))[index]]
+        if not -len(self) <= (number := operator.index(index)) < len(self):
+            raise IndexError(f"there are {len(self):,} documents, so there is no document {index}")
+        number %= len(self)
+        return self._between(*self._stream.edges(number, number + 1).tolist())
+
+    def __iter__(self) -> Iterator[Indices]:
+        for first in range(0, len(self), _EDGES_AT_ONCE):
+            edges = self._stream.edges(first, min(first + _EDGES_AT_ONCE, len(self)))
+            yield from (self._between(start, end) for start, end in pairwise(edges.tolist()))
+
+    def __repr__(self) -> str:
+        return f"<Shards: {self._stream.size:,} tokens in {self._stream.folder.location}>"
+
+    def _between(self, start: int, end: int) -> Indices:
+        ids = np.empty(end - start, np.int64)
+        self._stream.read_into(ids, 0, start, end - start)
+        return ids

@@ -1,0 +1,94 @@
+"""The *stream*: the ids in all the shards of one split, and where its documents end."""
+
+import hashlib
+from bisect import bisect_right
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokkit._runtime.arrays import Indices
+from tokkit._runtime.atomic_files import StrPath
+from tokkit._runtime.errors import DataError, check_choice
+from tokkit._runtime.forks import cached_property
+from tokkit.data import _manifest
+from tokkit.data._folder import Folder
+from tokkit.data._indexes import Indexes
+from tokkit.data._layouts import Layout
+from tokkit.data._manifest import SPLITS
+from tokkit.data._shard_files import ShardFiles
+
+
+class Stream:
+    """A *place* counts ids from the start of the split's first shard."""
+
+    def __init__(self, location: StrPath, split: str) -> None:
+        check_choice("split", split, SPLITS)
+        self.folder = folder = Folder.at(location)
+        self.manifest, sizes = _manifest.finished(folder)
+        layout = Layout.of(self.manifest.format, self.manifest.vocab_size)
+        shards = [shard for shard in self.manifest.shards if shard.split == split]
+        for shard in shards:
+            if sizes.get(shard.file) != layout.size(shard.tokens):
+                raise DataError(
+                    f"{folder.path(shard.file)} is missing or not of the size in the manifest: "
+                    "copy it again, or run write_shards (tokkit shard) again"
+                )
+        self._starts = list(accumulate((shard.tokens for shard in shards), initial=0))
+        self._paths = [folder.path(shard.file) for shard in shards]
+        self._files = ShardFiles(layout)
+        self._indexes = Indexes(folder, self.manifest, shards, self._files)
+        self.dtype, self.size = np.dtype(layout.dtype), self._starts[-1]
+        checksums = "".join(shard.sha256 for shard in shards)
+        self.fingerprint = hashlib.sha256(checksums.encode()).hexdigest()
+
+    def read_into(self, out: NDArray[Any], at: int, start: int, count: int) -> None:
+        """Copy `count` ids from the place `start` on, to `out[at:]`."""
+        starts = self._starts
+        while count:
+            shard = bisect_right(starts, start) - 1
+            length = min(count, starts[shard + 1] - start)
+            out[at : at + length] = self._files.read(
+                self._paths[shard], start - starts[shard], length
+            )
+            at, start, count = at + length, start + length, count - length
+
+    def ends_between(self, start: int, stop: int) -> list[int]:
+        """The places after `start` and up to `stop` where a document ends, counted from `start`."""
+        found: list[int] = []
+        shard = bisect_right(self._starts, start) - 1
+        while (first := self._starts[shard]) < stop:
+            ends = self._indexes.ends(shard)
+            low, high = ends.searchsorted((start - first, stop - first), "right").tolist()
+            found += [end + first - start for end in ends[low:high].tolist()]
+            shard += 1
+        return found
+
+    @cached_property
+    def documents(self) -> int:
+        """How many there are. Any ids after the last end count as one more."""
+        ended = self._ended_before[-1]
+        return ended + (int(self._edges_of_ended(ended, ended)[0]) < self.size)
+
+    def edges(self, first: int, last: int) -> Indices:
+        """The start of each document in `range(first, last)`, and then the last one's end."""
+        ended = self._ended_before[-1]
+        edges = self._edges_of_ended(first, min(last, ended))
+        return np.append(edges, self.size) if last > ended else edges
+
+    def _edges_of_ended(self, first: int, last: int) -> Indices:
+        """Edge 0 is the start of the stream, and any other is the end of the document before it."""
+        parts, number = [np.zeros(int(first == 0), np.int64)], max(first - 1, 0)
+        while number < last:
+            shard = bisect_right(self._ended_before, number) - 1
+            skipped = self._ended_before[shard]
+            ends = self._indexes.ends(shard)[number - skipped : last - skipped]
+            parts.append(ends + self._starts[shard])
+            number += len(ends)
+        return np.concatenate(parts)
+
+    @cached_property
+    def _ended_before(self) -> list[int]:
+        """How many documents end in the shards before each one, and in all."""
+        return list(accumulate(map(self._indexes.count, range(len(self._paths))), initial=0))
