@@ -27,11 +27,14 @@ def write(path: str, tokenizer: str, folder: str) -> Figures:
     tokens = write_shards(path, tokenizer, folder)["tokens"]["train"]
     loader = ShardLoader(folder, 1, _LENGTH, packing="best_fit", drop_last=False)
     difference = np.zeros(len(Shards(folder).token_bytes), np.int64)
+    needed = 0  # No two pieces of over half a row can share one.
     for ids in Shards(folder):
         np.add.at(difference, ids[1:], 1)
+        needed += len(ids) // _LENGTH + (len(ids) % _LENGTH > _LENGTH // 2)
     for _, y in loader:
         np.add.at(difference, y[y >= 0], -1)
-    return {"padding": 1 - tokens / (len(loader) * _LENGTH), "lost": int(abs(difference).sum())}
+    padding, least = (max(1 - tokens / (max(n, 1) * _LENGTH), 0) for n in (len(loader), needed))
+    return {"padding": padding, "least": least, "lost": int(abs(difference).sum())}
 
 
 def serve(folder: str, options: dict[str, object], least: int) -> Figures:
@@ -93,8 +96,9 @@ def run(args: Namespace, folder: Path) -> None:
         packed = Trial(write, path, args.tokenizer, shards := folder / str(number)).run()
         trials = {name: Trial(serve, shards, way, args.tokens) for name, way in _WAYS.items()}
         rates = [f"{got['rate']:,.0f}" for got in medians(trials, args.repeats).values()]
-        columns.append([*rates, f"{packed['padding']:.3%}", f"{packed['lost']:,}"])
-    names = [*_WAYS, "best fit: padding", "best fit: targets lost"]
+        paddings = f"{packed['padding']:.3%}", f"{packed['least']:.3%}"
+        columns.append([*rates, *paddings, f"{packed['lost']:,}"])
+    names = [*_WAYS, "best fit: padding", "any packing: at least", "best fit: targets lost"]
     caption = f"Millions of tokens a second on one core, in batches of {_ROWS} rows of {_LENGTH:,}:"
     rows = [list(row) for row in zip(names, *columns, strict=True)]
     print_table(caption, ["", *map(title, args.corpora)], rows)

@@ -39,7 +39,7 @@ class Model(nn.Module):
 
 
 def bits_per_byte(model: Model, shards: Path, **ranks: int) -> float:
-    """Over every validation token, each exactly once."""
+    """Over all the validation text, each token exactly once."""
     token_bytes, totals = torch.tensor(Shards(shards).token_bytes), torch.zeros(2).double()
     options = {"packing": "best_fit", "boundaries": True, "shuffle": False, "drop_last": False}
     with torch.no_grad():
@@ -60,9 +60,9 @@ def main(text: str, folder: Path, steps: int) -> None:
     }
     is_first, shards, saved = ranks["rank"] == 0, folder / "shards", folder / "checkpoint.pt"
     if is_first and not (shards / "manifest.json").exists():
-        tok = tokkit.bpe.train(text, VOCAB_SIZE, special_tokens=["<|endoftext|>"])
+        tok = tokkit.bpe.train(text, VOCAB_SIZE, special_tokens=["<s>", "<|endoftext|>"])
         tok.save(folder / "tokenizer.json")
-        write_shards(text, tok, shards, validation=0.1)
+        write_shards(text, tok, shards, begin_token="<s>", validation=0.1)
     torch.manual_seed(0)
     model = trained = Model()
     if ranks["world_size"] > 1:

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 from pathlib import Path
 
@@ -56,6 +57,24 @@ def test_a_document_longer_than_a_unit_and_empty_ones_get_one_begin_token(block_
         assert documents(f"{number}") == [TOK.encode(f"<s>{text}{END}") for text in texts]
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("end", [END, None])
+def test_with_validation_no_part_of_a_long_document_joins_another(seed, end, block_size):
+    block_size(16)
+    texts = ["1", "ab " * 400, *"23456789"]
+    corpus = Corpus(put("a.txt", END.join(texts)), separator=END)
+    options = {"begin_token": "<s>", "end_token": end, "shard_tokens": 10}
+    write_shards(corpus, TOK, "out", validation=0.4, seed=seed, **options)
+    found = [TOK.decode(ids) for split in ("train", "val") for ids in Shards("out", split)]
+    assert all(re.fullmatch(rf"<s>(\d|[ab ]*){re.escape(end or '')}", text) for text in found)
+    assert sum(map(len, found)) - len(found) * len("<s>" + (end or "")) == len("".join(texts))
+
+
+def test_a_separator_that_is_not_the_end_token():
+    with pytest.warns(UserWarning, match="separates no documents.*--separator"):
+        write_shards(write("a.txt", TEXTS), TOK, "out", end_token="<s>")
+
+
 def test_an_end_token_inside_a_record_ends_no_document():
     write_shards(iter([f"a{END}b", "c"]), TOK, "out", special="match")
     assert documents("out") == [[97, 256, 98, 256], [99, 256]]
@@ -89,6 +108,7 @@ def test_documents_of_version_1():
     ]
     x, _ = ShardLoader(STORED / "llmc-v1", 2, 14, packing="best_fit", shuffle=False)[0]
     assert x.tolist() == [first, second]
+    assert ShardLoader(STORED / "llmc-v1", 1, 20, boundaries=True)[0][3].tolist() == [0, 14, 20]
     with pytest.raises(DataError, match="doesn't record where its documents end"):
         len(Shards(STORED / "shards-v1"))
     with pytest.raises(DataError, match="doesn't say what its ids stand for"):

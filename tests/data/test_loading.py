@@ -17,8 +17,8 @@ from samples import BYTES, END
 
 from tokkit import DataError, Tokenizer
 from tokkit._kernels.packing import best_fit
-from tokkit._runtime.randomness import permutation
-from tokkit.data import ShardLoader, _batching, _indexes, _rows, write_shards
+from tokkit._runtime.randomness import permutation, uniform
+from tokkit.data import ShardLoader, _dealing, _indexes, _rows, write_shards
 from tokkit.data._mixing import divided, tree_of
 
 TOK = Tokenizer(BYTES, [], [END])
@@ -65,7 +65,11 @@ class NaiveSource:
                 cut = [
                     each[at : at + length] for each in some for at in range(0, len(each), length)
                 ]
-                rests = [piece for piece in cut if len(piece) < length]
+                rests = [
+                    each[len(each) // length * length :]
+                    for each in some
+                    if len(each) % length > (len(each) > length)
+                ]
                 whole = [[piece] for piece in cut if len(piece) == length]
                 self.plans.append(whole + naive_best_fit(rests, length))
             self.rows = [row for plan in self.plans for row in plan]
@@ -119,7 +123,8 @@ class NaiveLoader:
                     yield from sources[number].order(f"{SEED} source {number} pass {turn}")
 
             streams = list(map(endless, range(len(sources))))
-            shares = [weight / sum(weights) for weight in weights]
+            shares = [float(f"{weight / sum(weights):.13g}") for weight in weights]
+            self.in_all = 0
             self.mixed = (next(streams[source]) for source in naive_turns(tree_of(shares)))
 
     def step(self, batch_size, world_size):
@@ -137,6 +142,9 @@ class NaiveLoader:
         if self.size - self.dealt < (wanted if self.drop_last else 1):
             self.epoch, self.dealt = self.epoch + 1, 0
         if self.mixed:
+            shift = int(uniform("places", [self.in_all])[0] * world_size)
+            self.in_all += number
+            rows = rows[shift * batch_size :] + rows[: shift * batch_size]
             return [self.batch(rows[r * batch_size :][:batch_size]) for r in range(world_size)]
         return [self.batch(rows[rank::world_size]) for rank in range(world_size)]
 
@@ -172,7 +180,7 @@ def folders():
 def small_limits(monkeypatch):
     monkeypatch.setattr(_rows, "DOCUMENTS_PER_PLAN", PER_PLAN)
     monkeypatch.setattr(_rows, "PLANS_AT_ONCE", PLANS_AT_ONCE)
-    monkeypatch.setattr(_batching, "_SHUFFLE_AHEAD", 7)
+    monkeypatch.setattr(_dealing, "_SHUFFLE_AHEAD", 7)
 
 
 SWITCHES = list(product(["stream", "best_fit"], *[[False, True]] * 4))
@@ -261,6 +269,13 @@ def test_an_epoch_of_a_mixture_can_be_set_and_indexed(folders):
     assert [second[n][0].tolist() for n in range(len(second))] == later
 
 
+def test_every_rank_gets_every_source(tmp_path):
+    for letter in "ab":
+        write_shards(iter([letter * 900]), TOK, tmp_path / letter)
+    loader = ShardLoader({tmp_path / "a": 0.1, tmp_path / "b": 0.1}, 1, 4, world_size=2)
+    assert 0.35 < np.mean([x[0, 0] == ord("a") for x, _ in loader]) < 0.65
+
+
 def test_passes(folders):
     (a, of_a), (b, of_b), _ = folders.items()
     rows = [(sum(map(len, documents)) - 1) // 4 for documents in (of_a, of_b)]
@@ -288,8 +303,8 @@ def test_mistakes(folders, tmp_path):
     with pytest.raises(ValueError, match=r"val split of .*raw has 0 tokens"):
         ShardLoader({a: 1, b: 1}, 1, 4, split="val")
     state = ShardLoader({a: 1, b: 1}, 1, 4).state_dict()
-    for other, name in ({a: 1, b: 2}, "weights"), ({b: 1, a: 1}, "shards"):
-        with pytest.raises(ValueError, match=f"saved with {name}="):
+    for other, name in ({a: 1, b: 2}, "weights"), ({b: 1, a: 1}, "other shards"):
+        with pytest.raises(ValueError, match=f"saved with {name}"):
             ShardLoader(other, 1, 4).load_state_dict(state)
     with pytest.raises(ValueError, match="saved with packing="):
         ShardLoader(a, 1, 4, packing="best_fit").load_state_dict(ShardLoader(a, 1, 4).state_dict())

@@ -18,7 +18,7 @@ Example:
 # `_fingerprints.py` tells whether a later run may resume.
 #
 # Loading has three parts: the ids of a split (`_stream.py`), the rows cut from them (`_rows.py`),
-# and the position in an epoch (`_position.py`). `_batching.py` makes the batch at a position, with
+# and the position in an epoch (`_position.py`). `_dealing.py` makes the batch at a position, with
 # `_mixing.py` for several folders, and `_loader.py` is the face of all that.
 #
 # Without shards, `_windows.py` divides each document's ids into windows, and `_batches.py` gathers

@@ -9,7 +9,7 @@ from tokkit._runtime.arrays import Indices
 from tokkit._runtime.errors import DataError
 from tokkit.data._folder import Folder
 from tokkit.data._layouts import ENDS, Layout
-from tokkit.data._manifest import Manifest, Shard, checksum
+from tokkit.data._manifest import Manifest, Shard, checksum, damaged
 from tokkit.data._shard_files import ShardFiles
 
 MOST_KEPT = 1 << 24  # ends, which take 8 bytes each
@@ -29,7 +29,21 @@ class Indexes:
         self._room = MOST_KEPT
         # Past the limit, a local index is mapped for each use, which reads only what is looked at.
         is_large = sum(shard.documents for shard in shards) > MOST_KEPT
-        self._is_mapped = is_large and manifest.format != "megatron" and not is_url(folder.location)
+        self._is_mapped = is_large and not is_url(folder.location)
+
+    def check(self, sizes: dict[str, int]) -> None:
+        """Fail now, and not in the middle of a run, if the ends can't be known."""
+        for shard in self._shards:
+            name = self._layout.index_name(shard.file)
+            if shard.index_sha256 is None and self._end_token_id is None:
+                raise DataError(
+                    f"{self._folder.location} doesn't record where its documents end, because an "
+                    "earlier tokkit wrote it without an end token: write the shards again"
+                )
+            if shard.index_sha256 and sizes.get(name) not in self._layout.index_sizes(
+                shard.documents
+            ):
+                raise damaged(self._folder, name)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_kept": {}, "_room": MOST_KEPT}
@@ -43,45 +57,40 @@ class Indexes:
         if (ends := self._kept.get(number)) is not None:
             return ends
         shard = self._shards[number]
-        if self._is_mapped and shard.index_sha256 and shard.documents:
-            return self._mapped(shard)
-        ends = self._read(shard) if shard.index_sha256 else self._searched(shard)
+        if not shard.index_sha256:
+            ends = self._searched(shard, 0, shard.tokens)
+        elif self._is_mapped and shard.documents and self._layout.format != "megatron":
+            return np.asarray(np.memmap(self._path(shard), ENDS, "r", shape=shard.documents))
+        else:
+            index = self._folder.read(name := self._layout.index_name(shard.file))
+            if checksum(index) != shard.index_sha256:
+                raise damaged(self._folder, name)
+            ends = self._layout.ends_in(index)[: shard.documents]
         if len(ends) > self._room:
             self._kept, self._room = {}, MOST_KEPT
         self._kept[number], self._room = ends, self._room - len(ends)
         return ends
 
-    def _mapped(self, shard: Shard) -> Indices:
-        path = self._folder.path(self._layout.index_name(shard.file))
-        try:
-            return np.asarray(np.memmap(path, ENDS, "r", shape=shard.documents))
-        except (FileNotFoundError, ValueError):
-            raise self._damaged(shard) from None
+    def ends_between(self, number: int, start: int, stop: int) -> list[int]:
+        """Those after `start` and up to `stop`. This is asked for each row, in any order."""
+        shard = self._shards[number]
+        if not shard.index_sha256:
+            ends = self._searched(shard, max(start, 0), min(stop, shard.tokens))
+        elif self._is_mapped and self._layout.format == "megatron":
+            index = np.memmap(self._path(shard), np.uint8, "r")
+            ends = self._layout.megatron_ends_between(index.data, shard.documents, start, stop)
+        else:
+            ends = self.ends(number)
+            ends = ends[slice(*ends.searchsorted((start, stop), "right").tolist())]
+        found: list[int] = ends.tolist()
+        return found
 
-    def _read(self, shard: Shard) -> Indices:
-        try:
-            index = self._folder.read(self._layout.index_name(shard.file))
-        except FileNotFoundError:
-            raise self._damaged(shard) from None
-        if checksum(index) != shard.index_sha256:
-            raise self._damaged(shard)
-        return self._layout.ends_in(index)[: shard.documents]
+    def _path(self, shard: Shard) -> str:
+        return self._folder.path(self._layout.index_name(shard.file))
 
-    def _searched(self, shard: Shard) -> Indices:
-        if self._end_token_id is None:
-            raise DataError(
-                f"{self._folder.location} doesn't record where its documents end, because an "
-                "earlier tokkit wrote it without an end token: write the shards again"
-            )
+    def _searched(self, shard: Shard, start: int, stop: int) -> Indices:
         path, found = self._folder.path(shard.file), [np.zeros(0, np.int64)]
-        for start in range(0, shard.tokens, _SCANNED_AT_ONCE):
-            ids = self._files.read(path, start, min(shard.tokens - start, _SCANNED_AT_ONCE))
-            found.append(np.flatnonzero(ids == self._end_token_id) + start + 1)
+        for first in range(start, stop, _SCANNED_AT_ONCE):
+            ids = self._files.read(path, first, min(stop - first, _SCANNED_AT_ONCE))
+            found.append(np.flatnonzero(ids == self._end_token_id) + first + 1)
         return np.concatenate(found)
-
-    def _damaged(self, shard: Shard) -> DataError:
-        path = self._folder.path(self._layout.index_name(shard.file))
-        return DataError(
-            f"{path} is missing or damaged: copy it again, or delete it and run write_shards "
-            "(tokkit shard) again"
-        )

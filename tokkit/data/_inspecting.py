@@ -20,7 +20,11 @@ _SAMPLES, _SAMPLE_TOKENS = 3, 40
 
 def description(folder: Folder) -> Iterator[str]:
     manifest, _ = _manifest.finished(folder)
-    tokens = _tokens.read(folder, manifest).tokens if manifest.tokens_sha256 else None
+    try:
+        tokens = _tokens.read(folder, manifest).tokens
+    except DataError as error:
+        tokens = None
+        yield f"only ids     {error}"
 
     def shown(ids: list[int]) -> str:
         if tokens is None or max(ids, default=0) >= len(tokens):
@@ -41,17 +45,17 @@ def description(folder: Folder) -> Iterator[str]:
             f"{split:13}{manifest.tokens[split]:,} tokens, {manifest.documents[split]:,} "
             f"documents, {shards:,} shard{'s' * (shards != 1)}"
         )
-        knows_ends = manifest.end_token_id is not None or all(
-            s.index_sha256 for s in manifest.shards
-        )
-        if shards and knows_ends:
-            stream = Stream(folder.location, split)
+        try:
+            stream = Stream(folder.location, split, with_documents=True)
+        except DataError as error:
+            yield f"unreadable   {error}"
+            continue
+        if shards:
             yield f"lengths      {_spread(stream)}"
             for number in sorted({n * stream.documents // _SAMPLES for n in range(_SAMPLES)}):
                 start, end = stream.edges(number, number + 1).tolist()
-                ids = np.empty(min(end - start, _SAMPLE_TOKENS), np.int64)
-                stream.read_into(ids, 0, start, len(ids))
-                yield f"{f'#{number}':13}{shown(ids.tolist())}{'...' * (len(ids) < end - start)}"
+                ids = stream.read(start, min(end, start + _SAMPLE_TOKENS)).tolist()
+                yield f"{f'#{number}':13}{shown(ids)}{'...' * (len(ids) < end - start)}"
 
 
 def _spread(stream: Stream) -> str:

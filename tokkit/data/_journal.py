@@ -14,7 +14,7 @@ from tokkit._runtime.errors import DataError
 from tokkit.data import _fingerprints, _manifest, _nanogpt
 from tokkit.data._folder import Folder
 from tokkit.data._layouts import Layout
-from tokkit.data._manifest import MANIFEST, Job, Manifest, Shard, Unit
+from tokkit.data._manifest import MANIFEST, SPLITS, Job, Manifest, Shard, Unit
 from tokkit.data._tokens import TOKENS
 
 _JOB = ".job.json"
@@ -142,15 +142,18 @@ def _joined(folder: Folder, shards: list[Shard], before: Manifest | None) -> lis
     """The files of an earlier run are replaced only by the same bytes."""
     if before and (joined := _nanogpt.joined(folder, shards, write=False)) != before.shards:
         return joined
-    if error := _nanogpt.empty_split(shards):
+    if empty := [split for split in SPLITS if all(shard.split != split for shard in shards)]:
         clear(folder, [])  # Otherwise the folder would refuse the corrected job.
-        raise error
+        raise DataError(
+            f"{empty[0]}.bin would be empty, and nanoGPT needs both files: give more text, change "
+            "validation, or name the separator between the documents"
+        )
     return _nanogpt.joined(folder, shards, write=True)
 
 
 def is_whole(folder: Folder, manifest: Manifest) -> bool:
     sizes, layout = folder.sizes(), Layout(manifest.format, manifest.dtype)
-    return TOKENS in sizes and all(_has_its_size(shard, layout, sizes) for shard in manifest.shards)
+    return all(_has_its_size(shard, layout, sizes) for shard in manifest.shards)
 
 
 def changed(folder: Folder, what: str, where: str | None = None) -> DataError:

@@ -1,6 +1,7 @@
 """The bytes of a shard, in each format. All are little-endian."""
 
 import struct
+from bisect import bisect_right
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,6 +69,20 @@ class Layout:
             return np.frombuffer(index, ENDS)
         count = _MEGATRON_HEADER.unpack_from(index)[3]
         return np.frombuffer(index, "<i4", count, _MEGATRON_HEADER.size).cumsum(dtype=np.int64)
+
+    def megatron_ends_between(
+        self, index: memoryview, documents: int, start: int, stop: int
+    ) -> Indices:
+        """The ends after `start` and up to `stop`, from a look at only a few entries."""
+        count, size = _MEGATRON_HEADER.unpack_from(index)[3], np.dtype(self.dtype).itemsize
+        lengths = np.frombuffer(index, "<i4", documents, _MEGATRON_HEADER.size)
+        offsets = np.frombuffer(index, "<i8", documents, _MEGATRON_HEADER.size + 4 * count)
+
+        def end(number: int) -> int:
+            return int(offsets.item(number) // size + lengths.item(number))
+
+        low, high = (bisect_right(range(documents), place, key=end) for place in (start, stop))
+        return np.array(list(map(end, range(low, high))), np.int64)
 
     def _megatron_size(self, sequences: int) -> int:
         return _MEGATRON_HEADER.size + 4 * sequences + 8 * sequences + 8 * (sequences + 1)

@@ -9,7 +9,7 @@ from typing import Any
 
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import DataError, check_choice, check_integer
-from tokkit.data._batching import Batch, Batcher
+from tokkit.data._dealing import Batch, Batcher
 from tokkit.data._mixing import tree_of
 from tokkit.data._position import Epochs, Position
 from tokkit.data._rows import PackedRows, Rows, StreamRows
@@ -93,13 +93,17 @@ class ShardLoader:
             check_integer("cu_seqlens_length", cu_seqlens_length, batch_size + 1)
             if not boundaries:
                 raise ValueError("cu_seqlens_length needs boundaries=True")
-        is_mixture = isinstance(folder, Mapping)
+        if isinstance(folder, list | tuple):
+            raise TypeError("for several folders, give a dict from each folder to its weight")
+        is_mixture, is_packed = isinstance(folder, Mapping), packing == "best_fit"
         self._shares = _shares(folder) if isinstance(folder, Mapping) else {folder: 1.0}
-        streams = [Stream(each, split) for each in self._shares]
+        streams = [
+            Stream(each, split, with_documents=boundaries or is_packed) for each in self._shares
+        ]
         _check_same_tokenizer(streams)
         sources: list[Rows] = [
             PackedRows(stream, seq_len)
-            if packing == "best_fit"
+            if is_packed
             else StreamRows(stream, seq_len, boundaries, keep_rest=not drop_last)
             for stream in streams
         ]
@@ -112,7 +116,7 @@ class ShardLoader:
             sources, mixture, self._epochs, rank, shuffle_seed, boundaries, cu_seqlens_length
         )
         self._settings = {
-            "shards": _fingerprint(streams),
+            "shards": _fingerprint(streams, is_packed),
             "seed": seed,
             "seq_len": seq_len,
             "packing": packing,
@@ -270,7 +274,8 @@ def _shares(weights: Mapping[Any, float]) -> dict[Any, float]:
         if not isinstance(weight, Real) or not 0 < weight < math.inf:
             raise ValueError(f"the weight of {folder} must be above 0, not {weight!r}")
     total = math.fsum(weights.values())
-    return {folder: float(weight) / total for folder, weight in weights.items()}
+    # With the rounding, weights such as 0.1 and 0.7 give exactly the shares of 1 and 7.
+    return {folder: float(f"{weight / total:.13g}") for folder, weight in weights.items()}
 
 
 def _check_same_tokenizer(streams: list[Stream]) -> None:
@@ -297,6 +302,8 @@ def _check_enough(sources: list[Rows], split: str, epochs: Epochs) -> None:
     )
 
 
-def _fingerprint(streams: list[Stream]) -> str:
-    joined = "".join(stream.fingerprint for stream in streams)
-    return joined if len(streams) == 1 else hashlib.sha256(joined.encode()).hexdigest()
+def _fingerprint(streams: list[Stream], is_packed: bool) -> str:
+    if len(streams) == 1 and not is_packed:
+        return streams[0].fingerprint
+    parts = (stream.fingerprint + stream.index_checksums * is_packed for stream in streams)
+    return hashlib.sha256("".join(parts).encode()).hexdigest()

@@ -5,6 +5,7 @@ The fields of these structs are JSON keys in users' folders, so they can't be re
 
 import hashlib
 import json
+import os
 from typing import Annotated, Any
 
 import msgspec
@@ -103,11 +104,22 @@ def read(folder: Folder, name: str, kind: type[Stored], version: int | None = No
 
 def finished(folder: Folder) -> tuple[Manifest, dict[str, int]]:
     """The manifest of a folder that is to be read, and the sizes of the folder's files."""
-    if MANIFEST not in (sizes := folder.sizes()):
+    if os.path.isfile(folder.location):
+        raise DataError(f"{folder.location} is a file: give the folder that holds the shards")
+    if not (sizes := folder.sizes()):
+        raise DataError(f"{folder.location} has no {MANIFEST}: it is empty, or doesn't exist")
+    if MANIFEST not in sizes:
         raise DataError(
             f"{folder.location} has no {MANIFEST}: run write_shards (tokkit shard) to its end"
         )
     return read(folder, MANIFEST, Manifest), sizes
+
+
+def damaged(folder: Folder, name: str, fault: str = "is missing or damaged") -> DataError:
+    return DataError(
+        f"{folder.path(name)} {fault}: copy it again, or delete it and run write_shards (tokkit "
+        "shard) again"
+    )
 
 
 def checksum(data: bytes) -> str:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from tokkit._runtime.errors import DataError
 from tokkit.data._folder import Folder
 from tokkit.data._layouts import ENDS, Layout
 from tokkit.data._manifest import SPLITS, Shard
@@ -27,15 +26,6 @@ def joined(folder: Folder, shards: list[Shard], *, write: bool) -> list[Shard]:
         tokens, documents = sum(s.tokens for s in own), sum(s.documents for s in own)
         result.append(Shard(name, split, tokens, documents, *hashes))
     return result
-
-
-def empty_split(shards: list[Shard]) -> DataError | None:
-    for split in {*SPLITS} - {shard.split for shard in shards}:
-        return DataError(
-            f"{split}.bin would be empty, and nanoGPT needs both files: give more text, change "
-            "validation, or name the separator between the documents"
-        )
-    return None
 
 
 def _ends(folder: Folder, shards: list[Shard]) -> Iterator[bytes]:

@@ -73,7 +73,12 @@ class Epochs:
         if missing := needed - state.keys():
             raise ValueError(f"this is not a ShardLoader's state: it lacks {min(missing)!r}")
         saved = _USUAL | dict(state)
-        for name, value in settings.items():
+        for name, value in reversed(settings.items()):
+            if saved[name] != value and name == "shards":
+                raise ValueError(
+                    "the state was saved with other shards, or with the same folders in another "
+                    "order: use those, or start an epoch from its beginning with set_epoch"
+                )
             if saved[name] != value:
                 raise ValueError(
                     f"the state was saved with {name}={saved[name]!r}, not {value!r}, so its "

@@ -18,7 +18,8 @@ from tokkit.data._stream import Stream
 DOCUMENTS_PER_PLAN = 1 << 17  # about as many as a shard holds
 PLANS_AT_ONCE = 16  # so many plans are in memory, and their rows are shuffled together
 
-# How many ids a row has been given, and the places in it after which the next id is no target.
+# How many ids a row has been given, and the places in it where a document ends. A stream without
+# boundaries names no such places. This is a plain tuple, since one is made for each row.
 Filled = tuple[int, Sequence[int]]
 
 
@@ -61,11 +62,20 @@ class _Plan(NamedTuple):
     first_packed: Indices  # where each packed row starts in that list
 
 
+class _Packing(NamedTuple):
+    """A plan before its rests are sorted by row, which is enough to count the rows."""
+
+    edges: Indices
+    whole_before: Indices
+    documents: Indices  # those that have a rest, with the longest rest first
+    rows: NDArray[np.int32]  # the packed row of each of them
+
+
 class PackedRows(Rows):
     """A document is cut into whole rows and a *rest*, and the rests are packed by best fit."""
 
     def __init__(self, stream: Stream, length: int) -> None:
-        self.stream, self.length = stream, length
+        super().__init__(stream, length, count=0)  # The plans must be made to count the rows.
         self._plans: dict[int, _Plan] = {}
         self._order: tuple[str, Indices, Indices] | None = None
         plans = -(-stream.documents // DOCUMENTS_PER_PLAN)
@@ -114,23 +124,19 @@ class PackedRows(Rows):
         return rows
 
     def _size_of(self, which: int) -> int:
-        _, whole_before, _, rows = self._packing(which)
-        return int(whole_before[-1] + rows.max(initial=-1) + 1)
+        packing = self._packing(which)
+        return int(packing.whole_before[-1] + packing.rows.max(initial=-1) + 1)
 
-    def _packing(self, which: int) -> tuple[Indices, Indices, Indices, NDArray[np.int32]]:
-        """The edges, the whole rows before each, the documents by their rests, and their rows."""
+    def _packing(self, which: int) -> _Packing:
         first = which * DOCUMENTS_PER_PLAN
         edges = self.stream.edges(first, min(first + DOCUMENTS_PER_PLAN, self.stream.documents))
         whole, rests = np.divmod(np.diff(edges), self.length)
+        rests[(rests == 1) & (whole > 0)] = 0  # The row before has that id as its last target.
         # numpy sorts numbers of 16 bits in linear time.
         unused = (self.length - rests).astype(np.min_scalar_type(self.length))
         documents = unused.argsort(kind="stable")[: np.count_nonzero(rests)]
-        return (
-            edges,
-            np.append(0, whole.cumsum()),
-            documents,
-            best_fit(rests[documents], self.length),
-        )
+        rows = best_fit(rests[documents], self.length)
+        return _Packing(edges, np.append(0, whole.cumsum()), documents, rows)
 
     def _plan(self, which: int) -> _Plan:
         if (plan := self._plans.get(which)) is None:

@@ -8,23 +8,21 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-import numpy as np
-
 from tokkit._corpus.parts import Group, Part, Totals
 from tokkit._corpus.scheduling import short_tasks
 from tokkit._pretokenize.blocks import DOCUMENT_END, Block
 from tokkit._pretokenize.fragments import Start
 from tokkit._pretokenize.literals import Literals
 from tokkit._runtime.allocator import keep_freed_memory
-from tokkit._runtime.arrays import Indices
 from tokkit._runtime.errors import DataError
 from tokkit._runtime.progress import Meter
 from tokkit._runtime.workers import Workers
 from tokkit._tokenizer import Tokenizer
 from tokkit.data import _journal
+from tokkit.data._document_edges import DocumentEdges
 from tokkit.data._folder import Folder
 from tokkit.data._manifest import Job, Unit
-from tokkit.data._shard_writer import Assigned, ShardIds, write_unit
+from tokkit.data._shard_writer import Assigned, write_unit
 
 
 class _TaskResult(NamedTuple):
@@ -32,7 +30,7 @@ class _TaskResult(NamedTuple):
     encoded: list[Assigned]
     totals: Totals
     special_tokens_as_text: int
-    starts_document: bool | None  # whether its text starts with a document; None if it has no text
+    starts_document: bool  # whether its text starts at the start of a document
 
 
 class _Encoder:
@@ -51,10 +49,13 @@ class _Encoder:
         sent, job = self._tokenizer, self.job
         tokenizer = _unpickled(sent) if isinstance(sent, bytes) else sent
         end_id = -1 if job.end_token_id is None else job.end_token_id
-        encoded, totals, as_text, starts_document = [], Totals(), 0, None
+        encoded: list[Assigned] = []
+        totals, as_text, starts_document = Totals(), 0, False
         for block in part.blocks():
             totals.add(block)
-            if starts_document is None and block.data:
+            if not block.data:
+                continue
+            if not encoded:
                 starts_document = block.start == Start.DOCUMENT
             # In plain text, special tokens mark the documents. In a record they are ordinary text
             # by default, so that a document can't fake the end of a document.
@@ -174,33 +175,17 @@ def _finish_unit(
     job: Job, folder: Folder, number: int, results: Iterable[_TaskResult], meter: Meter | None
 ) -> Unit:
     """Write a unit's shards, and then record it in the journal."""
-    unit = Unit([])
+    unit, edges = Unit([]), DocumentEdges(job)
 
     def encoded() -> Iterator[Assigned]:
-        at_start = None  # whether the next id is the first of a document
         for result in results:
             unit.bad_records += result.totals.bad_records
             unit.special_tokens_as_text += result.special_tokens_as_text
             if meter:
                 meter.add(result.totals.source_bytes, result.totals.documents)
-            at_start = result.starts_document if at_start is None else at_start
-            for ids, ends, held_out in result.encoded:
-                if job.begin_token_id is not None:
-                    ids, ends, at_start = _with_begin(ids, ends, bool(at_start), job.begin_token_id)
-                yield ids, ends, held_out
+            yield from (edges.marked(each, result.starts_document) for each in result.encoded)
+        yield from edges.rest()
 
     unit.shards = write_unit(job, folder, number, encoded())
     _journal.record(folder, job, number, unit)
     return unit
-
-
-def _with_begin(
-    ids: ShardIds, ends: Indices, at_start: bool, begin_id: int
-) -> tuple[ShardIds, Indices, bool]:
-    """Put the begin token before each document, once that has an id or has ended."""
-    starts = np.append(0, ends)  # of the documents that end here, and of the open one
-    is_new = np.ones(len(starts), np.bool_)
-    is_new[0] = at_start
-    waits = bool(is_new[-1] and starts[-1] == len(ids))
-    is_new[-1] &= not waits
-    return np.insert(ids, starts[is_new], begin_id), ends + is_new[:-1].cumsum(), waits

@@ -7,7 +7,7 @@ later documents join its remainder. With room for 5 ids, and a letter for each d
     documents   aa bb ccc ddddddd e
     shards      [aabb] [ccc] [ddddd] [dde]
 
-`_ShardFiller` applies that rule. `_ShardFiles` writes, hashes and indexes the files.
+`_ShardFiller` applies that rule. `_ShardWriter` writes, hashes and indexes the files.
 """
 
 import hashlib
@@ -41,8 +41,8 @@ def write_unit(job: Job, folder: Folder, unit: int, encoded: Iterable[Assigned])
     occurs, the finished shards stay and the unfinished ones leave no file.
     """
     with ExitStack() as train_cleanup, ExitStack() as val_cleanup:
-        train_files = _ShardFiles(job, folder, "train", unit, train_cleanup)
-        val_files = _ShardFiles(job, folder, "val", unit, val_cleanup)
+        train_files = _ShardWriter(job, folder, "train", unit, train_cleanup)
+        val_files = _ShardWriter(job, folder, "val", unit, val_cleanup)
         train = _ShardFiller(job.shard_tokens, train_files)
         val = _ShardFiller(job.shard_tokens, val_files)
         documents = 0  # how many have ended so far
@@ -76,7 +76,7 @@ class _ShardFiller:
     the shard overflows, so at most one shard's worth of ids ever waits.
     """
 
-    def __init__(self, capacity: int, files: "_ShardFiles") -> None:
+    def __init__(self, capacity: int, files: "_ShardWriter") -> None:
         self._capacity = capacity
         self._files = files
         self._size = 0  # the ids in this shard, including those that wait
@@ -131,7 +131,7 @@ class _ShardFiller:
         self._waiting = []
 
 
-class _ShardFiles:
+class _ShardWriter:
     """Writes the files of one split of a unit, one shard after another.
 
     The unfinished file is held by `cleanup`, which discards it if an exception passes through.

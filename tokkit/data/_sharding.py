@@ -7,6 +7,7 @@ killed loses only the units that it had begun.
 
 import errno
 import os
+from itertools import islice
 from numbers import Real
 from typing import Any
 
@@ -20,8 +21,9 @@ from tokkit._corpus.corpus import (
     stored_size,
     warn_of_bad_records,
 )
-from tokkit._corpus.files import is_url
+from tokkit._corpus.files import File, is_url
 from tokkit._corpus.metadata import BESIDE_SHARDS, SHARD_NAME
+from tokkit._corpus.streams import first_bytes
 from tokkit._encoding.encoding import SPECIAL_MODES
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import check_choice, check_integer, warn
@@ -36,6 +38,8 @@ from tokkit.data._manifest import VERSION, Job, Manifest
 from tokkit.data._run import Run
 
 MAX_SHARD_TOKENS = 2**31 - 1  # llm.c and Megatron store lengths as int32.
+_USUAL_END = "<|endoftext|>"
+_FILES_LOOKED_AT, _HEAD = 4, 1 << 18
 _USUAL_LLMC_BATCH = 64 * 1024 * 8  # B × T × processes, for GPT-2 on eight GPUs
 
 
@@ -149,12 +153,15 @@ def _write(
     job.version = _journal.version_to_use(target)
     corpus = announced(_version1.corpus(corpus) if job.version == 1 else corpus)
     corpus = _without_output(corpus, target)
+    _warn_of_unused_separators(corpus, end_token)
     job.inputs = _fingerprints.of_inputs(corpus)
     job.input_files = _fingerprints.of_each_file(corpus) if job.version > 1 else ""
     earlier, manifest = _journal.earlier_run(target, job, corpus)
 
     splitter, trusted = tokenizer._encoding("match").splitter, _fingerprints.covers(corpus)
+    tokens_file = _tokens.encode(tokenizer._model)
     if job.format == "nanogpt" and manifest and trusted and _journal.is_whole(target, manifest):
+        target.write(_tokens.TOKENS, tokens_file)
         _journal.clear(target, [])  # A run may have been killed just after it joined its shards.
         return manifest
     unit_bytes = _units.unit_bytes(job.shard_tokens)
@@ -169,7 +176,20 @@ def _write(
         for file in files_of(corpus):
             if not is_url(file.location):  # Asking for each remote file again would take long.
                 file.check_unchanged()
-        return _journal.finish(held, job, results, manifest, _tokens.encode(tokenizer._model))
+        return _journal.finish(held, job, results, manifest, tokens_file)
+
+
+def _warn_of_unused_separators(corpus: Corpus, end_token: str | None) -> None:
+    files = (file for file, options in corpus._sources if not options.separator)
+    plain = (f for f in files if isinstance(f, File) and f.format == "text" and f.size)
+    for file in islice(plain, _FILES_LOOKED_AT) if end_token != _USUAL_END else ():
+        head = first_bytes(file, _HEAD)
+        if _USUAL_END.encode() in head and not (end_token and end_token.encode() in head):
+            warn(
+                f"{file.path} holds {_USUAL_END}, but that is not the end token, so it separates "
+                "no documents. If it should, set Corpus(separator=...) or --separator to it"
+            )
+            return
 
 
 def _warn_of_result(manifest: Manifest) -> None:
@@ -207,7 +227,7 @@ def _without_output(corpus: Corpus, target: Folder) -> Corpus:
 
 def _usual_end_token(tokenizer: Tokenizer) -> str:
     eos = tokenizer.settings.get("eos_token")
-    return "<|endoftext|>" if "<|endoftext|>" in tokenizer.special_tokens or not eos else str(eos)
+    return _USUAL_END if _USUAL_END in tokenizer.special_tokens or not eos else str(eos)
 
 
 def _special_id(tokenizer: Tokenizer, token: str | None, role: str) -> int | None:

@@ -16,7 +16,8 @@ from tokkit.data._stream import Stream
 _EDGES_AT_ONCE = 1 << 16
 
 
-class Shards(Sequence[Indices]):
+@Sequence.register
+class Shards:
     """The documents in a folder of shards, as a sequence.
 
     Each document is an int64 array of ids, with its begin and end tokens. Only the documents that
@@ -38,7 +39,7 @@ class Shards(Sequence[Indices]):
     """
 
     def __init__(self, folder: StrPath, split: str = "train") -> None:
-        self._stream = Stream(folder, split)
+        self._stream = Stream(folder, split, with_documents=True)
 
     @cached_property
     def token_bytes(self) -> Indices:
@@ -72,17 +73,12 @@ class Shards(Sequence[Indices]):
         if not -len(self) <= (number := operator.index(index)) < len(self):
             raise IndexError(f"there are {len(self):,} documents, so there is no document {index}")
         number %= len(self)
-        return self._between(*self._stream.edges(number, number + 1).tolist())
+        return self._stream.read(*self._stream.edges(number, number + 1).tolist())
 
     def __iter__(self) -> Iterator[Indices]:
         for first in range(0, len(self), _EDGES_AT_ONCE):
             edges = self._stream.edges(first, min(first + _EDGES_AT_ONCE, len(self)))
-            yield from (self._between(start, end) for start, end in pairwise(edges.tolist()))
+            yield from (self._stream.read(start, end) for start, end in pairwise(edges.tolist()))
 
     def __repr__(self) -> str:
         return f"<Shards: {self._stream.size:,} tokens in {self._stream.folder.location}>"
-
-    def _between(self, start: int, end: int) -> Indices:
-        ids = np.empty(end - start, np.int64)
-        self._stream.read_into(ids, 0, start, end - start)
-        return ids

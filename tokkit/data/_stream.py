@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.atomic_files import StrPath
-from tokkit._runtime.errors import DataError, check_choice
+from tokkit._runtime.errors import check_choice
 from tokkit._runtime.forks import cached_property
 from tokkit.data import _manifest
 from tokkit.data._folder import Folder
@@ -23,7 +23,7 @@ from tokkit.data._shard_files import ShardFiles
 class Stream:
     """A *place* counts ids from the start of the split's first shard."""
 
-    def __init__(self, location: StrPath, split: str) -> None:
+    def __init__(self, location: StrPath, split: str, *, with_documents: bool) -> None:
         check_choice("split", split, SPLITS)
         self.folder = folder = Folder.at(location)
         self.manifest, sizes = _manifest.finished(folder)
@@ -31,17 +31,23 @@ class Stream:
         shards = [shard for shard in self.manifest.shards if shard.split == split]
         for shard in shards:
             if sizes.get(shard.file) != layout.size(shard.tokens):
-                raise DataError(
-                    f"{folder.path(shard.file)} is missing or not of the size in the manifest: "
-                    "copy it again, or run write_shards (tokkit shard) again"
-                )
+                fault = "is missing or not of the size in the manifest"
+                raise _manifest.damaged(folder, shard.file, fault)
         self._starts = list(accumulate((shard.tokens for shard in shards), initial=0))
         self._paths = [folder.path(shard.file) for shard in shards]
         self._files = ShardFiles(layout)
         self._indexes = Indexes(folder, self.manifest, shards, self._files)
+        if with_documents:
+            self._indexes.check(sizes)
         self.dtype, self.size = np.dtype(layout.dtype), self._starts[-1]
         checksums = "".join(shard.sha256 for shard in shards)
         self.fingerprint = hashlib.sha256(checksums.encode()).hexdigest()
+        self.index_checksums = "".join(shard.index_sha256 or "" for shard in shards)
+
+    def read(self, start: int, stop: int) -> Indices:
+        ids = np.empty(stop - start, np.int64)
+        self.read_into(ids, 0, start, stop - start)
+        return ids
 
     def read_into(self, out: NDArray[Any], at: int, start: int, count: int) -> None:
         """Copy `count` ids from the place `start` on, to `out[at:]`."""
@@ -59,9 +65,8 @@ class Stream:
         found: list[int] = []
         shard = bisect_right(self._starts, start) - 1
         while (first := self._starts[shard]) < stop:
-            ends = self._indexes.ends(shard)
-            low, high = ends.searchsorted((start - first, stop - first), "right").tolist()
-            found += [end + first - start for end in ends[low:high].tolist()]
+            ends = self._indexes.ends_between(shard, start - first, stop - first)
+            found += [end + first - start for end in ends]
             shard += 1
         return found
 

@@ -5,7 +5,7 @@ import msgspec
 from tokkit._model import Model
 from tokkit._runtime.errors import DataError
 from tokkit.data._folder import Folder
-from tokkit.data._manifest import Manifest, checksum
+from tokkit.data._manifest import Manifest, checksum, damaged
 
 TOKENS = "tokens.json"
 
@@ -33,8 +33,5 @@ def read(folder: Folder, manifest: Manifest) -> Tokens:
         TOKENS not in folder.sizes()
         or checksum(data := folder.read(TOKENS)) != manifest.tokens_sha256
     ):
-        raise DataError(
-            f"{folder.path(TOKENS)} is missing or damaged: copy it again, or run write_shards "
-            "(tokkit shard) again"
-        )
+        raise damaged(folder, TOKENS)
     return msgspec.json.decode(data, type=Tokens)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import Any
 
-from tokkit.data._batching import Batcher
+from tokkit.data._dealing import Batcher
 from tokkit.data._position import Position
 
 _DECIDED = {"batch_size", "shuffle", "sampler", "batch_sampler", "drop_last", "in_order"}

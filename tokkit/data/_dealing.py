@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokkit._runtime.arrays import Indices
+from tokkit._runtime.randomness import uniform
 from tokkit.data._mixing import Tree, divided
 from tokkit.data._position import Epochs, Position
 from tokkit.data._rows import Filled, Rows
@@ -83,8 +84,10 @@ class Batcher:
         steps = np.arange(min(max(_SHUFFLE_AHEAD // size, 1), left))[:, None] * step
         if self.mixture is None:
             dealt = np.arange(size) * self.epochs.world_size + self.rank
-        else:  # The sources take turns, so dealing one by one could give a rank only one source.
-            dealt = np.arange(size) + size * self.rank
+        else:  # The sources take turns, so with fixed places a rank might get only some of them.
+            ranks, firsts = self.epochs.world_size, position.earlier_rows + position.row + steps
+            places = (self.rank + (uniform("places", firsts) * ranks).astype(np.int64)) % ranks
+            dealt = np.arange(size) + size * places
         turns = position.row + steps + dealt
         rows, exists = np.full((*turns.shape, 2), _NO_ROW), turns < self.epochs.rows
         rows[exists] = self._rows_of(position, turns[exists])
