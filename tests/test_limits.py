@@ -260,6 +260,7 @@ def test_a_huge_member_is_read_in_bounded_memory():
         assert outcome(words_in, name, seconds=30) == str(400 * MB // 8)
 
 
+@pytest.mark.slow
 def test_a_tar_of_a_million_members_is_read_in_bounded_memory():
     unit = (tar_header(1) + b"a".ljust(512, b"\0")) * 1000
     Path("a.tgz").write_bytes(repeated_gzip(b"", unit, 1000, bytes(1024)))

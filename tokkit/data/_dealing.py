@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tokkit._runtime.allocator import keep_freed_memory
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.randomness import uniform
 from tokkit.data._mixing import Tree, divided
@@ -39,6 +40,7 @@ class Batcher:
         return vars(self) | {"_chosen": None}
 
     def __getitem__(self, position: Position) -> Batch:
+        keep_freed_memory()  # Getting each batch's pages afresh would take half of the time.
         length = self.sources[0].length
         dtype = np.result_type(*(rows.stream.dtype for rows in self.sources))
         ids = np.empty((self.epochs.batch_size, length + 1), dtype)
