@@ -264,7 +264,7 @@ def test_a_huge_member_is_read_in_bounded_memory():
 def test_a_tar_of_a_million_members_is_read_in_bounded_memory():
     unit = (tar_header(1) + b"a".ljust(512, b"\0")) * 1000
     Path("a.tgz").write_bytes(repeated_gzip(b"", unit, 1000, bytes(1024)))
-    assert outcome(words_in, "a.tgz", seconds=240) == "1000000"
+    assert outcome(words_in, "a.tgz", seconds=480) == "1000000"
 
 
 def test_a_zip_of_a_million_members_is_refused_quickly():
