@@ -17,6 +17,24 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Each of these cases takes long, and has quicker ones beside it.
+SLOW_CASES = {
+    "test_a_model_file_survives_a_tokenizer_json[sentencepiece.bpe.model]",
+    "test_a_model_file_comes_back_whole[sentencepiece.bpe.model]",
+    "test_a_tokenizer_json_comes_back_whole[xlm-r]",
+    "test_ids_of_blocks[xlm-r]",
+    "test_huggingface_ties_give_tokenizers_merges[multi]",
+    "test_a_real_model_has_the_settings_of_transformers_also_when_saved"
+    "[FacebookAI/xlm-roberta-base]",
+}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.name in SLOW_CASES:
+            item.add_marker("slow")
+
 
 @pytest.fixture
 def block_size(monkeypatch):

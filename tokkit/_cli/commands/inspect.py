@@ -23,10 +23,8 @@ _EXAMPLES = r"""
 # Show a tokenizer's family, pipeline and settings.
 tokkit inspect tokenizer.json
 
-# List the tokens that hold a digit, or that span words.
-tokkit inspect tokenizer.json --search '\d|\S \S'
-
-# See how two tokenizers differ.
+# List the tokens that hold a digit, and then see how two tokenizers differ.
+tokkit inspect tokenizer.json --search '\d'
 tokkit inspect tokenizer.json --compare unigram.json
 
 # Show what a folder of shards holds, and check every file in it.
