@@ -40,7 +40,7 @@ docs: $(VENV)/tokkit.stamp
 	$(BIN)/python docs/make_api.py
 
 SANITIZE := -fsanitize=address,undefined
-fuzz: fuzz-loaders fuzz-splitters fuzz-kernels
+fuzz: fuzz-loaders fuzz-splitters fuzz-patterns fuzz-kernels
 
 fuzz-%: $(VENV)/tokkit.stamp $(VENV)/extra-test.stamp $(VENV)/extra-fuzz.stamp
 	$(BIN)/python -m fuzz $* -max_total_time=600 $(ARGS)

@@ -19,7 +19,7 @@ kernels = [
         ".".join(source.with_suffix("").parts),
         [source.as_posix()],
         include_dirs=["tokkit/_kernels"],
-        depends=["tokkit/_kernels/native.h"],
+        depends=["tokkit/_kernels/atomics.h", "tokkit/_kernels/native.h"],
         extra_compile_args=OPTIMIZE,
         define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
         py_limited_api=STABLE_ABI,

@@ -12,6 +12,7 @@ from typing import Any
 from bench import (
     agreement,
     calls,
+    corpora,
     encoders,
     encoding,
     families,
@@ -28,7 +29,7 @@ from bench import (
     workers,
     worst,
 )
-from bench.texts import corpus_path
+from bench.texts import CORPORA, corpus_path
 from bench.trials import TrialError
 
 
@@ -77,6 +78,8 @@ def main() -> None:
             job.add_argument(flag, **_SHARED[flag])
         return job.add_argument
 
+    add = add_job(corpora)
+    add("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(corpora.RECIPES)}")
     add = add_job(training, "corpora", "--repeats", "--vocab-size")
     add("--peers", nargs="+", choices=training.PEERS, help="default: all that take the pattern")
     add("--pattern", default="gpt2", help="a name or a regex (default: gpt2)")
@@ -120,8 +123,7 @@ def main() -> None:
     add("--only", nargs="+", choices=parts, default=parts, help="default: all")
     models = ["llama3.tiktoken", "mistral-v1.model"]
     add("--models", nargs=2, type=_source, default=models, help="Llama 3 and Mistral 7B")
-    handbook = Path(os.environ.get("TOKKIT_CORPORA", "."), "debs/debian-handbook/usr/share/doc")
-    handbook /= "debian-handbook/html"
+    handbook = CORPORA / "debs/debian-handbook/usr/share/doc/debian-handbook/html"
     add("--handbook", type=Path, default=handbook, help="the Debian Handbook's folder of languages")
     add = add_job(scale, "corpora", "--repeats", "--vocab-size", "--tokenizer")
     add("--only", nargs="+", choices=("cluster", "growth", "budget"), help="default: all")

@@ -27,14 +27,17 @@ class Calls(NamedTuple):
 
 
 def export(source: str, folder: str) -> Figures:
-    """Put a tokenizer's own tokenizer.json in the folder, and what tiktoken needs beside it."""
+    """Put a tokenizer's tokenizer.json in the folder, and what tiktoken needs beside it."""
     from huggingface_hub import hf_hub_download
 
     import tokkit
 
     file = source if Path(source).is_file() else hf_hub_download(source, "tokenizer.json")
-    Path(folder, "tokenizer.json").write_bytes(Path(file).read_bytes())
     tokenizer = tokkit.Tokenizer.load(file)
+    if file.endswith(".json"):
+        Path(folder, "tokenizer.json").write_bytes(Path(file).read_bytes())
+    else:
+        tokenizer.save(Path(folder, "tokenizer.json"))
     tokenizer.save(Path(folder, "ranks.tiktoken"), "tiktoken")
     settings = {"pat_str": tokenizer.pattern, "special_tokens": tokenizer.special_tokens}
     if tokenizer.pattern == tokkit.GPT2_PATTERN:  # the possessive spelling that tiktoken ships

@@ -14,12 +14,18 @@ VARIANTS = {"nanochat, changed": ("nanochat", "{1,2}"), "o200k, changed": ("o200
 PATTERNS = (*NAMES, *VARIANTS)
 
 
+def unnamed(variant: str) -> str:
+    import tokkit
+
+    name, count = VARIANTS[variant]
+    return str(tokkit.Tokenizer({}, [], pattern=name).pattern).replace(count, "{1,4}")
+
+
 def train(path: str, size: int, pattern: str, folder: str) -> Figures:
     import tokkit
 
     if pattern in VARIANTS:
-        name, count = VARIANTS[pattern]
-        pattern = str(tokkit.Tokenizer({}, [], pattern=name).pattern).replace(count, "{1,4}")
+        pattern = unnamed(pattern)
     seconds, tokenizer = timed(
         lambda: tokkit.bpe.train(path, size, special_tokens=[END], pattern=pattern)
     )

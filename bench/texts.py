@@ -7,15 +7,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 END = "<|endoftext|>"
+CORPORA = Path(os.environ.get("TOKKIT_CORPORA", "~/.cache/tokkit-corpora")).expanduser().absolute()
 
 
 def corpus_path(name: str) -> Path:
     """A file, or the name of one in $TOKKIT_CORPORA. It is read once, into the page cache."""
-    for path in Path(name), Path(os.environ.get("TOKKIT_CORPORA", "."), f"{name}.txt"):
+    for path in Path(name), CORPORA / f"{name}.txt":
         if path.is_file() and path.stat().st_size:
             warm(path)
             return path.absolute()
-    raise argparse.ArgumentTypeError(f"{name} is no file with text, nor one in $TOKKIT_CORPORA")
+    raise argparse.ArgumentTypeError(
+        f"{name} is no file with text, nor one in $TOKKIT_CORPORA: see `python -m bench corpora`"
+    )
 
 
 def warm(path: Path | str) -> None:

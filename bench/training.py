@@ -3,17 +3,20 @@
 from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from bench import peers
 from bench.chart import draw
+from bench.patterns import unnamed
 from bench.table import print_table
 from bench.texts import END, documents, title, warm
 from bench.trials import CORES, Figures, Trial, medians, timed
 
 PEERS = ("gigabpe", "gigatoken", "ffbpe", "rustbpe", "tokenizers")
 TAKE_A_PATTERN = ("rustbpe", "tokenizers")
+UNNAMED = "tokkit, with a pattern that has no name"
 
 
 def describe_pattern(pattern: str, folder: str) -> Figures:
@@ -23,6 +26,10 @@ def describe_pattern(pattern: str, folder: str) -> Figures:
     untrained = tokkit.bpe.train(tokkit.Corpus([]), 256, pattern=pattern)
     untrained.save(f"{folder}/untrained.json")
     return {"name": pattern, "text": untrained.pattern, "file": f"{folder}/untrained.json"}
+
+
+def train_unnamed(path: str, size: int) -> Figures:
+    return train("tokkit", path, size, {"name": unnamed("nanochat, changed")})
 
 
 def train(peer: str, path: str, size: int, pattern: dict[str, str]) -> Figures:
@@ -67,6 +74,9 @@ def run(args: Namespace, folder: Path) -> None:
         for corpus, path in titles.items()
         for peer in labels
     }
+    others = [UNNAMED] if args.pattern == "gpt2" else []
+    for row, (corpus, path) in product(others, titles.items()):
+        trials[corpus, row] = Trial(train_unnamed, path, args.vocab_size)
     got = medians(trials, args.repeats)
 
     def against_the_best(corpus: str, figure: str) -> float:
@@ -75,6 +85,7 @@ def run(args: Namespace, folder: Path) -> None:
 
     cell = "{seconds:.2f} ({peak_mb:,.0f})".format_map
     rows = [[labels[peer], *(cell(got[corpus, peer]) for corpus in titles)] for peer in labels]
+    rows += [[row, *(cell(got[corpus, row]) for corpus in titles)] for row in others]
     for name, figure in ("fastest peer's time", "seconds"), ("leanest peer's memory", "peak_mb"):
         ratios = (f"{against_the_best(corpus, figure):.2f}×" for corpus in titles)
         rows.append([f"{name} ÷ tokkit's", *ratios])

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
 from argparse import Namespace
@@ -14,8 +15,9 @@ from bench.table import print_table
 from bench.texts import END, documents, other_text, title, warm
 from bench.trials import CORES, Figures, Trial, medians, timed
 
-JOBS = ("counting", "encoding")
+JOBS = ("counting", "merging", "encoding")
 SAMPLED_SECONDS = 4
+IS_FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
 
 
 def _prepare(job: str, path: str, tokenizer: str, workers: int) -> Callable[[], object]:
@@ -27,6 +29,9 @@ def _prepare(job: str, path: str, tokenizer: str, workers: int) -> Callable[[], 
     if job == "counting":
         warm(path)
         return lambda: tokkit.count_words(path, special_tokens=[END], max_workers=workers)
+    if job == "merging":
+        counts = tokkit.count_words(path, special_tokens=[END])
+        return lambda: tokkit.bpe.train(counts, 32_000, max_workers=workers)
     texts = list(documents(path))
     return lambda: loaded.encode_batch(texts, max_workers=workers)
 
@@ -88,19 +93,22 @@ def run(args: Namespace, folder: Path) -> None:
     rows = []
     for job in JOBS:
         gains = [seconds[job, corpus, 1] / seconds[job, corpus, CORES] for corpus in titles]
+        rows.append([f"{job}: {CORES} workers' speed ÷ one's", *(f"{g:.2f}×" for g in gains)])
+        if IS_FREE_THREADED or job == "merging":  # whose threads never wait for the GIL
+            continue
         shares = [
             Trial(gil_share, job, path, args.tokenizer, folder).run()["share"]
             for path in titles.values()
         ]
         rows += [
-            [f"{job}: {CORES} workers' speed ÷ one's", *(f"{gain:.2f}×" for gain in gains)],
             [f"{job}: time that holds the GIL", *(f"{share:.0%}" for share in shares)],
             [f"{job}: most that threads can gain", *(f"{1 / share:.1f}×" for share in shares)],
         ]
-    runs = medians({corpus: Trial(on_processes, path) for corpus, path in titles.items()}, 1)
-    gains = [seconds["counting", corpus, 1] / run["seconds"] for corpus, run in runs.items()]
-    rows += [
-        [f"counting: {CORES} processes' speed ÷ one thread's", *(f"{g:.2f}×" for g in gains)],
-        ["counting: work left to their parent", *(f"{r['share']:.1%}" for r in runs.values())],
-    ]
+    if not IS_FREE_THREADED:
+        runs = medians({corpus: Trial(on_processes, path) for corpus, path in titles.items()}, 1)
+        gains = [seconds["counting", corpus, 1] / run["seconds"] for corpus, run in runs.items()]
+        rows += [
+            [f"counting: {CORES} processes' speed ÷ one thread's", *(f"{g:.2f}×" for g in gains)],
+            ["counting: work left to their parent", *(f"{r['share']:.1%}" for r in runs.values())],
+        ]
     print_table(f"Workers, {CORES} cores, median of {args.repeats}:", ["", *titles], rows)

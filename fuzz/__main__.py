@@ -10,7 +10,7 @@ import atheris
 
 from fuzz.choices import Choices
 
-TARGETS = ("loaders", "splitters", "kernels")
+TARGETS = ("loaders", "splitters", "patterns", "kernels")
 
 if len(sys.argv) < 2 or sys.argv[1] not in TARGETS:
     sys.exit(f"name a target: {', '.join(TARGETS)}")

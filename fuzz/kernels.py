@@ -25,12 +25,15 @@ from tokkit._kernels.shortest_paths import add_losses
 from tokkit._kernels.substring_finder import SubstringFinder, Text
 from tokkit._kernels.trie import Trie
 from tokkit._kernels.unigram_segmenter import UnigramSegmenter
-from tokkit._kernels.word_array import lay_out
+from tokkit._kernels.utf8 import is_utf8, join_utf8, lengthen
+from tokkit._kernels.word_array import fill_buckets, measure_buckets
 from tokkit._kernels.word_table import WordTable
 from tokkit._kernels.wordpiece_segmenter import WordPieceSegmenter
 from tokkit._merge import Merger
 from tokkit._model import BYTES
 from tokkit._runtime.arrays import as_array
+from tokkit.bpe._layout import EncodedWords, Layout
+from tokkit.bpe._merging import _helped
 
 INTEGERS = [0, 1, -1, 2, -2, 97, 255, 256, 300, 2**31 - 1, -(2**31), 2**40, 2**62, 2**63 - 1]
 INTEGERS += [-(2**63)]
@@ -110,7 +113,8 @@ def check(choices: Choices) -> None:
     choices = choices.padded()
     segmenting = [bpe, unigram, wordpiece]
     training = lattice, shortest_paths, substrings
-    play = choices.pick([counting, merging, *segmenting, *training, ranks, decoding, packing])
+    others = ranks, decoding, packing, laying_out, utf8
+    play = choices.pick([counting, merging, *segmenting, *training, *others])
     scene = Scene(choices)
     try:
         play(scene)
@@ -120,7 +124,7 @@ def check(choices: Choices) -> None:
 
 
 def counting(scene: Scene) -> None:
-    table = WordTable()
+    table = scene.call(WordTable, scene.choices.one_in(2), scene.choices.pick([None, 0]))
     for _ in range(2):
         scene.call(table.add_text, *scene.block())
         scene.call(table.add_words, *scene.words(scene.texts()))
@@ -128,14 +132,32 @@ def counting(scene: Scene) -> None:
         other.add_words(*scene.words(scene.texts()))
         if scene.choices.one_in(20):
             scene.is_spoilt, other = True, table
-        scene.call(table.take_from, other)
+        parts = scene.choices.pick([1, 2, 64, 1 << 14])
+        scene.call(table.take_from, other, scene.choices.below(parts), parts)
         table.words(), other.words()
+
+
+def utf8(scene: Scene) -> None:
+    text = as_array(scene.text(scene.choices.pick([5, 300]))).copy()
+    scene.call(is_utf8, text)
+    errors = scene.choices.pick(["replace", "surrogateescape"])
+    scene.call(join_utf8, tuple(each.decode(errors=errors) for each in scene.texts()), 255)
+    lengthen(bytearray(text), scene.choices.pick([0, 1, 5000]))
+
+
+def laying_out(scene: Scene) -> None:
+    data, offsets, counts = scene.words(scene.texts())
+    counts <<= scene.choices.pick([0, 12])
+    large = np.unique(counts)
+    slots, _ = scene.call(measure_buckets, offsets, counts, large, 5)
+    symbols = np.empty(min(max(slots.sum(), 0), 1 << 20), np.int32)
+    scene.call(fill_buckets, data, offsets, counts, large, 1, slots.cumsum() - slots, symbols)
 
 
 def merging(scene: Scene) -> None:
     pick, words = scene.choices.pick, scene.words(scene.texts())
     data = words.data.astype(pick([np.uint8, np.int32]))
-    symbols, weights = scene.call(lay_out, data, *words[1:], words.counts.argsort())
+    symbols, weights = Layout(EncodedWords(data, *words[1:]), pick([1, 3])).arrays()
     merger = scene.call(
         Merger,
         symbols,
@@ -149,13 +171,16 @@ def merging(scene: Scene) -> None:
         table_limit=1 << 30,
         ranks=pick([None, list(range(256))]),
         refuses=frozenset(scene.text(3) for _ in range(pick([0, 5]))).__contains__,
+        threads=pick([1, 2, 16]),
+        least_share=pick([1, 20]),
     )
     for _ in range(pick([0, 0, 20])):
         with suppress(ValueError):  # A merger that forgets pairs refuses these calls.
             best = merger.take_best() if scene.choices.one_in(2) else None
             merger.join(*(best[:2] if best else scene.rng.choice(scene.alphabet, 2)))
-    while not merger.finished:
-        merger.step()
+    with _helped(merger):
+        while not merger.finished:
+            merger.step()
 
 
 def bpe(scene: Scene) -> None:

@@ -26,7 +26,7 @@ from tokkit import DataError, Tokenizer, WordCounts
 from tokkit._counts import counts_file
 from tokkit._formats.saving import FORMATS
 from tokkit._runtime import limits
-from tokkit.data import ShardLoader
+from tokkit.data import ShardLoader, Shards
 
 STORED = Path(__file__).parents[1] / "tests" / "stored"
 TEXT = "the other then, é中 12<|e|>\r\n thé's"
@@ -41,7 +41,8 @@ COMPRESSORS = {
 
 def check(choices: Choices) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        choices.pick([tokenizer, tokenizer, corpus, corpus, counts, shards])(choices, Path(folder))
+        targets = [tokenizer, tokenizer, corpus, corpus, counts, shards, documents]
+        choices.pick(targets)(choices, Path(folder))
 
 
 @contextmanager
@@ -178,6 +179,12 @@ def _whole_files() -> dict[str, list[bytes]]:
 
 
 def counts(choices: Choices, folder: Path) -> None:
+    if choices.one_in(4):  # The checksum of version 2 covers all of the file.
+        whole, path = STORED / "words-v2.counts", folder / "words.counts"
+        path.write_bytes(damaged_bytes(choices, whole.read_bytes()))
+        with may_refuse(folder):
+            assert WordCounts.load(path) == WordCounts.load(whole)
+        return
     stored = (STORED / "words-v1.counts").read_bytes().removeprefix(counts_file.SIGNATURE)
     line, _, body = stored.partition(b"\n")
     body = damaged_bytes(choices, body)
@@ -207,4 +214,20 @@ def shards(choices: Choices, folder: Path) -> None:
             loader.load_state_dict(state)
         except (ValueError, TypeError) as error:
             assert any(word in str(error) for word in ("state", "epoch", "batch"))
+        assert {x.shape for x, _ in loader} == {(2, 3)}
+
+
+def documents(choices: Choices, folder: Path) -> None:
+    """Shards of version 2, which record where their documents end."""
+    paths = sorted((STORED / "shards-v2").iterdir())
+    victim = choices.pick([path for path in paths if path.suffix != ".bin"])
+    damage = damaged if victim.suffix == ".json" else damaged_bytes
+    for path in paths:
+        data = path.read_bytes()
+        (folder / path.name).write_bytes(damage(choices, data) if path == victim else data)
+    with may_refuse(folder):
+        stored = Shards(folder)
+        assert sum(map(len, stored)) == sum(map(len, Shards(victim.parent)))
+        assert stored.token_bytes.min() >= 0
+        loader = ShardLoader(folder, 2, 3, packing=choices.pick(["best_fit", "stream"]))
         assert {x.shape for x, _ in loader} == {(2, 3)}

@@ -23,12 +23,13 @@ from tokkit._kernels.shortest_paths import add_losses
 from tokkit._kernels.substring_finder import SubstringFinder, Text
 from tokkit._kernels.trie import Trie
 from tokkit._kernels.unigram_segmenter import UnigramSegmenter
-from tokkit._kernels.word_array import lay_out
+from tokkit._kernels.utf8 import join_utf8
 from tokkit._kernels.word_table import WordTable
 from tokkit._kernels.wordpiece_segmenter import WordPieceSegmenter
 from tokkit._merge import Merger
 from tokkit._model import BYTES
 from tokkit._runtime import limits
+from tokkit.bpe._layout import EncodedWords, Layout
 
 MB = 1 << 20
 
@@ -77,6 +78,7 @@ def kernels_that_run_out_of_memory():
     many = Words(data, offsets, np.ones_like(offsets[1:]))
     one = Words(data, offsets[[0, -1]], many.counts[:1])
     text = data.tobytes()
+    accents = ("é" * len(text),)
     rank_line = 10 * text + b" 0"
     trie, shares = Trie([*BYTES.symbols, b"ab"]), np.full(257, 1 / 257)
     bpe = tokkit.bpe.train(iter(["abcdbadc"]), 260)
@@ -93,7 +95,8 @@ def kernels_that_run_out_of_memory():
 
     def merge():
         options = {"min_count": 1, "max_length": 99, "floor": 1, "pair_budget": 1 << 17}
-        merger = Merger(*lay_out(*one, np.array([0])), BYTES.symbols, 300, **options)
+        arrays = Layout(EncodedWords(*one)).arrays()
+        merger = Merger(*arrays, BYTES.symbols, 300, **options, threads=2)
         return [merger.step().tolist() for _ in range(3)]
 
     jobs = [
@@ -101,6 +104,7 @@ def kernels_that_run_out_of_memory():
         merge,
         lambda: bpe.encode(text, dropout=0.1, seed=0),
         lambda: tokkit.Tokenizer(bpe.vocab, bpe.merges).encode("abcd" * 10),
+        lambda: join_utf8(accents, 0),
         lambda: last_pairs(*one[:2]).tolist(),
         lambda: read_plain_lines(rank_line),
         lambda: Decoder({0: text}).decode([0] * 9),

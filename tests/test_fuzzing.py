@@ -22,7 +22,9 @@ SHARDS = ROOT / "tests/stored/shards-v1"
 
 @pytest.mark.skipif(not (ROOT / "fuzz").exists(), reason="needs a checkout")
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
-@pytest.mark.parametrize(("name", "runs"), [("loaders", 150), ("splitters", 15), ("kernels", 100)])
+@pytest.mark.parametrize(
+    ("name", "runs"), [("loaders", 150), ("splitters", 15), ("patterns", 40), ("kernels", 100)]
+)
 def test_a_target_finds_nothing(name, runs, monkeypatch):
     monkeypatch.syspath_prepend(ROOT)
     target, rng = importlib.import_module(f"fuzz.{name}"), random.Random(0)

@@ -26,9 +26,9 @@ from samples import NEEDS_MALLOC
 from tokkit import Corpus, Tokenizer, WordCounts, bpe, count_words, unigram
 from tokkit._counts.counts_file import SIGNATURE
 from tokkit._counts.words import Words
-from tokkit._kernels.word_array import lay_out
 from tokkit._model import TextPipeline
 from tokkit._runtime import limits
+from tokkit.bpe._layout import EncodedWords, Layout
 from tokkit.data import ShardLoader
 
 if sys.platform != "linux":
@@ -96,7 +96,7 @@ def test_more_distinct_bytes_than_int32_can_index():
     counts = WordCounts._of(words, TextPipeline(None))
     said = outcome(bpe.train, counts, 300, pattern=None, max_memory="1TB")
     assert "2,147 MB (the most on any machine: 1,879 MB)" in said
-    said = outcome(lay_out, np.zeros(MB, np.uint8), offsets[:2], ones[:1], ones - 1)
+    said = outcome(Layout(EncodedWords(*words)).arrays)
     assert "OverflowError: the distinct words need" in said
 
 

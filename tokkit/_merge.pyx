@@ -23,6 +23,10 @@ Why this is right, and why a merge costs only its own occurrences:
   entry is current, it is the true maximum.
 - A list may hold positions where its pair no longer stands, so each is checked when it is used.
 
+The merges happen one after another, but a team of threads shares each long list. Every thread joins
+the pair in its own stretch of the array. One thread then adds up their tallies and updates the
+index and the heap, and they all write the new lists. The result is that of one thread alone.
+
 This file has the main loop, the lazy deletion and the merge of one pair. Each data structure has a
 `.pxd` file in `_kernels/`, which starts with its invariants. `Merger`'s fields name them.
 """
@@ -36,7 +40,8 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t
 
 from tokkit._kernels.native cimport likely, prefetch
 from tokkit._kernels.neighbours cimport (
-    Join, Neighbours, Side, clear_side, free_neighbours, meet, reserve_joins, start_neighbours,
+    Join, Neighbours, Side, add_side, clear_side, divide_list, free_neighbours, meet, place_side,
+    start_neighbours,
 )
 from tokkit._kernels.pair_heap cimport HeapEntry, PairHeap, free_heap, push, remove_top, replace_top
 from tokkit._kernels.pair_index cimport (
@@ -44,10 +49,11 @@ from tokkit._kernels.pair_index cimport (
     prefetch_pair, raise_floor, record, retire, start_index, subtract,
 )
 from tokkit._kernels.pair_scan cimport (
-    PairScan, continue_scan, free_grid, is_scanning, restart_scan, start_scan,
+    PairScan, continue_scan, free_grids, is_scanning, restart_scan, start_scan,
 )
 from tokkit._kernels.pair_table cimport Pair, find, left_of, pair_key, right_of
 from tokkit._kernels.position_pool cimport reuse_list
+from tokkit._kernels.team cimport MAX_TEAM, Team, dismiss, help_until_dismissed, run_shares
 from tokkit._kernels.token_table cimport (
     TokenTable, add_joined, add_token, bytes_of, free_tokens, start_tokens,
 )
@@ -63,6 +69,16 @@ cdef enum:
     LOOK_AHEAD = 32  # how many positions lie between a prefetch and its use
     SIFT_BATCH = 32  # how many positions are checked before the first of them is joined
 
+MAX_THREADS = MAX_TEAM
+
+
+# What the shares of one merge need to know.
+cdef struct Merge:
+    int32_t left, right, new
+    const WordArray* words
+    int32_t* pool  # the position lists
+    Neighbours* shares
+
 
 @cython.final
 cdef class Merger:
@@ -77,6 +93,8 @@ cdef class Merger:
     - `joins` is how often the caller will call `join`, if it chooses the merges itself.
     - `floor` and `pair_budget` change only the cost: see `_kernels/pair_index.pxd`. The table of
       pairs may take up to `table_limit` bytes.
+    - Up to `threads` threads share a merge, if each gets `least_share` positions. That too changes
+      only the cost. One thread calls `step`, and the others `help`.
     """
 
     cdef WordArray words  # word_array.pxd: the words, as the tokens that they are made of now
@@ -84,7 +102,9 @@ cdef class Merger:
     cdef PairIndex index  # pair_index.pxd: each pair's count and position list
     cdef PairScan scan  # pair_scan.pxd: fills the index from the words
     cdef PairHeap heap  # pair_heap.pxd: one entry for each pair in the running
-    cdef Neighbours neighbours  # neighbours.pxd: the tallies of the current merge
+    cdef Team team  # team.pxd: the threads
+    cdef Neighbours shares[MAX_TEAM]  # neighbours.pxd: each thread's tallies of the current merge
+    cdef Py_ssize_t share_count, least_share
     cdef object refuses  # or None, which can be checked without the GIL
     cdef tuple arrays  # keeps alive the numpy arrays that `words` points into
     cdef readonly bint finished
@@ -104,11 +124,15 @@ cdef class Merger:
         ranks=None,
         refuses=None,
         int32_t joins=0,
+        Py_ssize_t threads=1,
+        Py_ssize_t least_share=1,
     ):
         cdef Py_ssize_t size = symbols.shape[0]
         cdef Py_ssize_t greatest_id = check_words(symbols, weights, len(spellings))
         if merges < 0 or min_count < 1 or pair_budget < 1:
             raise ValueError("merges must be 0 or more, and min_count and pair_budget 1 or more")
+        if not 1 <= threads <= MAX_TEAM or least_share < 1:
+            raise ValueError(f"threads must be 1 to {MAX_THREADS}, and least_share 1 or more")
         # Each merge of `step` leaves one token less, so there can't be more of them than slots.
         cdef Py_ssize_t max_tokens = len(spellings) + min(merges, max(size, joins))
         if max_tokens >= INT32_MAX:
@@ -127,16 +151,20 @@ cdef class Merger:
         self.index.floor = max(floor, min_count)
         self.index.budget = min(pair_budget, 4 * size)  # there can never be that many pairs
         start_index(&self.index, size, table_limit)
-        start_scan(&self.scan, &self.words, &self.index, greatest_id)
-        start_neighbours(&self.neighbours, max_tokens)
+
+        self.team.size, self.least_share = threads, least_share
+        start_scan(&self.scan, &self.words, &self.index, &self.team, greatest_id + 1)
+        for share in range(threads):
+            start_neighbours(&self.shares[share], max_tokens)
 
     def __dealloc__(self):
         free_widths(&self.words)
         free_tokens(&self.tokens)
         free_index(&self.index)
-        free_grid(&self.scan)
+        free_grids(&self.scan)
         free_heap(&self.heap)
-        free_neighbours(&self.neighbours)
+        for share in range(self.team.size):
+            free_neighbours(&self.shares[share])
 
     # The main loop.
 
@@ -158,6 +186,20 @@ cdef class Merger:
                 done = self.merge_some(merges, &finished)
         self.finished = finished
         return merges_array[:done]
+
+    def help(self, Py_ssize_t number):
+        """Do shares of the work until `dismiss` is called. The helpers' numbers start at 1."""
+        if not 0 < number < self.team.size:
+            raise ValueError("a helper's number must be above 0, and below threads")
+        with nogil:
+            help_until_dismissed(&self.team, number)
+
+    @property
+    def threads(self):
+        return self.team.size
+
+    def dismiss(self):
+        dismiss(&self.team)
 
     cdef Py_ssize_t merge_some(self, int64_t[:, ::1] merges, bint* finished) except -1 nogil:
         """Do one step's worth of merges, write them to `merges`, and return how many there are."""
@@ -194,6 +236,7 @@ cdef class Merger:
     def join(self, int32_t left, int32_t right):
         """Merge this pair, which need not occur. Return how many tokens that saves in the text."""
         cdef int64_t saved = 0
+        cdef Py_ssize_t share
         cdef Join join
         self.index_every_pair()
         if not (0 <= min(left, right) and max(left, right) < self.tokens.count) or not (
@@ -205,8 +248,9 @@ cdef class Merger:
         self.finished = True  # as in `step`
         if find(&self.index.table, pair_key(left, right)).start:
             self.merge(left, right)
-            for join in self.neighbours.joins[:self.neighbours.join_count]:
-                saved += weight_at(&self.words, join.at)[0]
+            for share in range(self.share_count):
+                for join in self.shares[share].joins[:self.shares[share].join_count]:
+                    saved += weight_at(&self.words, join.at)[0]
         else:
             add_width(&self.words, left, right, add_joined(&self.tokens, left, right))
         self.finished = False
@@ -265,69 +309,35 @@ cdef class Merger:
         """Join the pair wherever it stands, and return how many positions that had to check."""
         cdef int32_t new = add_joined(&self.tokens, left, right)
         cdef Pair* pair = find(&self.index.table, pair_key(left, right))
-        cdef Py_ssize_t start = pair.start, size = pair.size
+        cdef Py_ssize_t start = pair.start, size = pair.size, share
+        cdef int32_t* pool = self.index.pool.positions
+        cdef Neighbours* first = &self.shares[0]
+        cdef Merge merge = Merge(left, right, new, &self.words, pool, first)
         retire(pair)
         add_width(&self.words, left, right, new)
-        reserve_joins(&self.neighbours, min(size, self.words.size // 2))
-        self.join_all(left, right, new, self.index.pool.positions + start, size)
+        self.share_count = divide_list(
+            self.shares,
+            max(min(size // self.least_share, self.team.size), 1),
+            pool + start,
+            size,
+            self.words.widths[new],
+        )
+        run_shares(&self.team, join_all, &merge, self.share_count)
         reuse_list(&self.index.pool, start, size)
+        for share in range(1, self.share_count):
+            add_side(&first.before, &self.shares[share].before)
+            add_side(&first.after, &self.shares[share].after)
         self.update_counts(left, right, new)
-        self.list_new_pairs()
+        for share in range(1, self.share_count):
+            place_side(&first.before, &self.shares[share].before, share)
+            place_side(&first.after, &self.shares[share].after, share)
+        run_shares(&self.team, list_new_pairs, &merge, self.share_count)
         return size
-
-    cdef void join_all(
-        self, int32_t left, int32_t right, int32_t new, const int32_t* positions, Py_ssize_t size
-    ) noexcept nogil:
-        """Write the new token wherever the pair still stands, and tally its neighbours."""
-        # These are copies, so that the compiler can keep their fields in registers.
-        cdef WordArray words = self.words
-        cdef Side before = self.neighbours.before, after = self.neighbours.after
-        cdef Join* joins = self.neighbours.joins
-        cdef int32_t* symbols = words.symbols
-        cdef Py_ssize_t left_width = words.widths[left], width = words.widths[new]
-        cdef Py_ssize_t i, at, sifted = 0, found_count, join_count = 0
-        cdef int32_t[SIFT_BATCH] found
-        cdef int64_t weight
-        cdef Join join
-        for i in range(0, 4 * LOOK_AHEAD, 16):
-            prefetch(positions + i)
-        for i in range(min(size, <Py_ssize_t>LOOK_AHEAD)):
-            prefetch_neighbours(symbols + positions[i], width)
-
-        while sifted < size:
-            # The processor can't guess which positions are stale, and each wrong guess is slow. So
-            # a batch is first sifted without a branch: every position is written to `found`, but
-            # the count moves past it only if the pair still stands there.
-            found_count = 0
-            for i in range(sifted, min(sifted + SIFT_BATCH, size)):
-                prefetch(positions + i + 4 * LOOK_AHEAD)
-                prefetch_neighbours(symbols + positions[min(i + LOOK_AHEAD, size - 1)], width)
-                at = found[found_count] = positions[i]
-                prefetch(weight_at(&words, at))
-                found_count += (symbols[at] == left) & (symbols[at + left_width] == right)
-            sifted += SIFT_BATCH
-
-            for at in found[:found_count]:
-                if not likely(symbols[at] == left):  # in `aaa`, the first join has used this `a`
-                    continue
-                symbols[at + left_width] = EMPTY  # the right token no longer starts here
-                symbols[at] = symbols[at + width - 1] = new
-                join = Join(at, symbols[at - 1], symbols[at + width])
-                # In `abab`, the first join saw an `a` after it, which this join has now used.
-                if not likely(join.before != new):
-                    joins[join_count - 1].after = EMPTY
-                joins[join_count] = join
-                join_count += 1
-                weight = weight_at(&words, at)[0]
-                meet(&before, join.before, weight)
-                meet(&after, join.after, weight)
-        self.neighbours.before, self.neighbours.after = before, after
-        self.neighbours.join_count = join_count
 
     cdef int update_counts(self, int32_t left, int32_t right, int32_t new) except -1 nogil:
         """Move each neighbour's count from its old pair to its pair with the new token."""
         cdef PairIndex* index = &self.index
-        cdef Side before = self.neighbours.before, after = self.neighbours.after
+        cdef Side before = self.shares[0].before, after = self.shares[0].after
         cdef int32_t token
         for token in after.seen[:after.seen_count]:
             prefetch_pair(index, right, token)
@@ -342,9 +352,8 @@ cdef class Merger:
             subtract(index, token, left, before.tallies[token].count)
 
         # When `abab` becomes `XX`, the first join tallies a pair (X, a) that does not last. There
-        # is one such for each (X, X).
+        # is one such for each (X, X). Its position goes into the list, stale from the start.
         after.tallies[left].count -= before.tallies[new].count
-        after.tallies[left].size -= before.tallies[new].size
 
         # One side goes first, so that all its lists fit in the merged pair's. The pool's size
         # relies on that.
@@ -359,18 +368,73 @@ cdef class Merger:
             push(&self.heap, HeapEntry(tally.count, left, right))
         return 0
 
-    cdef void list_new_pairs(self) noexcept nogil:
-        """Write the position lists of the new pairs, and clear the tallies for the next merge."""
-        cdef Tally* before = self.neighbours.before.tallies
-        cdef Tally* after = self.neighbours.after.tallies
-        cdef const int32_t* widths = self.words.widths
-        cdef int32_t* positions = self.index.pool.positions
-        cdef Join join
-        for join in self.neighbours.joins[:self.neighbours.join_count]:
-            record(before + join.before, positions, join.at - widths[join.before])
-            record(after + join.after, positions, join.at)
-        clear_side(&self.neighbours.before)
-        clear_side(&self.neighbours.after)
+
+# One share of a merge. Any thread of the team may run these two.
+
+cdef void join_all(void* job, Py_ssize_t share) noexcept nogil:
+    """Write the new token wherever the pair still stands, and tally its neighbours."""
+    cdef const Merge* merge = <Merge*>job
+    cdef Neighbours* neighbours = &merge.shares[share]
+    # These are copies, so that the compiler can keep their fields in registers.
+    cdef int32_t left = merge.left, right = merge.right, new = merge.new
+    cdef const int32_t* positions = neighbours.positions
+    cdef Py_ssize_t size = neighbours.size
+    cdef WordArray words = merge.words[0]
+    cdef Side before = neighbours.before, after = neighbours.after
+    cdef Join* joins = neighbours.joins
+    cdef int32_t* symbols = words.symbols
+    cdef Py_ssize_t left_width = words.widths[left], width = words.widths[new]
+    cdef Py_ssize_t i, at, sifted = 0, found_count, join_count = 0
+    cdef int32_t[SIFT_BATCH] found
+    cdef int64_t weight
+    cdef Join join
+    for i in range(0, 4 * LOOK_AHEAD, 16):
+        prefetch(positions + i)
+    for i in range(min(size, <Py_ssize_t>LOOK_AHEAD)):
+        prefetch_neighbours(symbols + positions[i], width)
+
+    while sifted < size:
+        # The processor can't guess which positions are stale, and each wrong guess is slow. So
+        # a batch is first sifted without a branch: every position is written to `found`, but
+        # the count moves past it only if the pair still stands there.
+        found_count = 0
+        for i in range(sifted, min(sifted + SIFT_BATCH, size)):
+            prefetch(positions + i + 4 * LOOK_AHEAD)
+            prefetch_neighbours(symbols + positions[min(i + LOOK_AHEAD, size - 1)], width)
+            at = found[found_count] = positions[i]
+            prefetch(weight_at(&words, at))
+            found_count += (symbols[at] == left) & (symbols[at + left_width] == right)
+        sifted += SIFT_BATCH
+
+        for at in found[:found_count]:
+            if not likely(symbols[at] == left):  # in `aaa`, the first join has used this `a`
+                continue
+            symbols[at + left_width] = EMPTY  # the right token no longer starts here
+            symbols[at] = symbols[at + width - 1] = new
+            join = Join(at, symbols[at - 1], symbols[at + width])
+            joins[join_count] = join
+            join_count += 1
+            weight = weight_at(&words, at)[0]
+            meet(&before, join.before, weight)
+            meet(&after, join.after, weight)
+    neighbours.before, neighbours.after = before, after
+    neighbours.join_count = join_count
+
+
+cdef void list_new_pairs(void* job, Py_ssize_t share) noexcept nogil:
+    """Write the position lists of the new pairs, and clear the tallies for the next merge."""
+    cdef const Merge* merge = <Merge*>job
+    cdef Neighbours* neighbours = &merge.shares[share]
+    cdef Tally* before = neighbours.before.tallies
+    cdef Tally* after = neighbours.after.tallies
+    cdef const int32_t* widths = merge.words.widths
+    cdef int32_t* pool = merge.pool
+    cdef Join join
+    for join in neighbours.joins[:neighbours.join_count]:
+        record(before + join.before, pool, join.at - widths[join.before])
+        record(after + join.after, pool, join.at)
+    clear_side(&neighbours.before)
+    clear_side(&neighbours.after)
 
 
 cdef Py_ssize_t check_words(

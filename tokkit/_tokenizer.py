@@ -25,6 +25,7 @@ from tokkit._pretokenize.patterns import GPT2_PATTERN, PatternLike, pattern_name
 from tokkit._pretokenize.spaced_patterns import is_spaced
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.atomic_files import StrPath
+from tokkit._runtime.collector import collector_paused
 from tokkit._runtime.errors import check_integer
 from tokkit._runtime.forks import cached_property
 
@@ -626,7 +627,8 @@ class Tokenizer:
             [(b'o', b'w'), (b'l', b'ow')]
         """
         vocab = self._model.alphabet.shown(self._model.vocab)
-        return [(vocab[left], vocab[right]) for left, right, _ in self._model.merges]
+        with collector_paused():
+            return [(vocab[left], vocab[right]) for left, right, _ in self._model.merges]
 
     @property
     def ignore_merges(self) -> bool:

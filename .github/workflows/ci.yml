@@ -75,7 +75,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: python -m pip install "cibuildwheel>=3,<4"
+      - run: python -m pip install "cibuildwheel>=3.1,<4"
       - name: Build from the sdist, and test the installed wheel
         shell: bash
         run: python -m cibuildwheel --output-dir wheelhouse ./*.tar.gz

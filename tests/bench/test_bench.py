@@ -134,6 +134,17 @@ def test_training_beside_a_peer_prints_a_table_and_draws_it(text, tmp_path):
     assert {ours, theirs, f"{rows[ours][0].split()[0]} s"} <= {t.text for t in svg.iter()}
 
 
+def test_a_corpus_is_built_from_a_package_that_has_been_unpacked(tmp_path, monkeypatch):
+    (package := tmp_path / "debs/golang-1.19-src").mkdir(parents=True)
+    files = {"b.go": "é\r\n".encode(), "a.go": b"a", "c.go": b"\xff", "d.c": b"d"}
+    for name, data in files.items():
+        (package / name).write_bytes(data)
+    monkeypatch.setenv("TOKKIT_CORPORA", str(tmp_path))
+    assert table("corpora", "go") == {"go": ["0"]}
+    assert (tmp_path / "go.txt").read_bytes().decode().split(END) == ["a", "é\r\n", ""]
+    assert list(tokkit.Corpus(tmp_path / "go.jsonl")) == ["a", "é\r\n"]
+
+
 def test_encoders_give_as_many_ids_as_tokkit(text, tokenizer):
     options = ["--tokenizer", tokenizer, "--repeats", 1, "--slow-mb", 0]
     rows = table("encoding", text, "--peers", "tiktoken", "tokenizers", *options)

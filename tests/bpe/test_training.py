@@ -2,6 +2,7 @@
 
 import json
 import random
+import threading
 import warnings
 
 import pytest
@@ -22,7 +23,9 @@ from samples import (
 
 import tokkit
 from tokkit import Corpus, bpe
+from tokkit._counts import counters
 from tokkit._model import BYTES as ALPHABET
+from tokkit.bpe import _merging
 
 pytestmark = pytest.mark.filterwarnings("ignore:no pair is left")
 
@@ -83,6 +86,32 @@ def test_counts_do_not_depend_on_blocks_or_workers(pattern, seed, block_size, tm
             workers = 1  # processes are slow to start
         for corpus in Corpus(path, separator=separator), iter(documents):
             assert dict(tokkit.count_words(corpus, max_workers=workers, **options)) == expected
+
+
+@pytest.mark.parametrize("workers", [2, 5, 40])
+def test_merges_do_not_depend_on_the_threads(workers, block_size, monkeypatch):
+    block_size(2000)
+    monkeypatch.setattr(counters, "_WORDS_PER_PART", 100)
+    monkeypatch.setattr(_merging, "SYMBOLS_PER_THREAD", 100)
+    monkeypatch.setattr(_merging, "LEAST_POSITIONS_PER_SHARE", 2)
+    documents = [source[:3000] for source in python_sources(8)]
+    expected = reference.learn_merges(reference.count_words(documents), 150)
+    assert tokkit.train_bpe(iter(documents), 406, max_workers=workers)[1] == expected
+
+
+def test_an_error_while_merging_leaves_no_helper_running(monkeypatch):
+    def helpers():
+        return [thread for thread in threading.enumerate() if thread.name == "tokkit-merge"]
+
+    def interrupted(merger, budget):
+        assert len(helpers()) == 2
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(_merging, "SYMBOLS_PER_THREAD", 1)
+    monkeypatch.setattr(_merging, "_step", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        tokkit.train_bpe(iter(["some words"]), 260, max_workers=3)
+    assert not helpers()
 
 
 def test_real_text():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import reference
-from samples import BYTES, END, random_text
+from samples import BYTES, END, NEEDS_REGEX, random_text
 from shard_readers import contents
 
 from tokkit import Corpus, DataError, Tokenizer, count_words
@@ -23,7 +23,9 @@ DOCUMENTS = [random_text(random.Random(seed), seed % 60) for seed in range(1, 40
 @pytest.fixture(autouse=True)
 def small_is_large(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "_is_gil_enabled", lambda: True, raising=False)
     monkeypatch.setattr(scheduling, "MOST_THREADS", 1)
+    monkeypatch.setattr(scheduling, "MOST_THREADS_WITH_PARSER", 1)
     monkeypatch.setattr(scheduling, "LEAST_BYTES_FOR_PROCESSES", 1000)
     Path("a.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in DOCUMENTS))
 
@@ -53,6 +55,22 @@ def test_what_processes_could_not_share_stays_on_threads():
     ]:
         assert scheduling._with_many_cores(corpus, Workers(2)) == Workers(2)
     assert scheduling._with_many_cores(Corpus(["a.jsonl.gz", "a.jsonl"]), Workers(2)).independent
+
+
+def test_a_parser_goes_to_processes_on_fewer_cores_than_plain_text(monkeypatch):
+    monkeypatch.setattr(scheduling, "MOST_THREADS", 4)
+    Path("a.txt").write_text("word " * 1000)
+    for path, most in ("a.jsonl", 1), ("a.txt", 4):
+        assert not scheduling._with_many_cores(Corpus(path), Workers(most)).processes
+        assert scheduling._with_many_cores(Corpus(path), Workers(most + 1)).processes
+
+
+def test_without_a_gil_the_workers_stay_threads(monkeypatch):
+    monkeypatch.setattr(sys, "_is_gil_enabled", lambda: False)
+    monkeypatch.delattr(WordCounter, "on_processes")
+    for pattern in "gpt2", NEEDS_REGEX:
+        counts = count_words("a.jsonl", pattern=pattern, max_workers=2)
+        assert counts == reference.count_words(DOCUMENTS, pattern)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")

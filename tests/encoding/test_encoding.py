@@ -258,6 +258,15 @@ def test_a_batch_that_has_a_length_but_can_be_read_only_once():
     ]
 
 
+@pytest.mark.parametrize("container", [list, iter])
+@pytest.mark.parametrize("workers", [1, 12])
+def test_a_batch_may_have_more_ids_than_characters(container, workers, block_size):
+    block_size(50)
+    texts = ["中" * (index % 7) + "a" * (index % 5) for index in range(300)]
+    batch = Tokenizer(BYTES, []).encode_batch(container(texts), max_workers=workers)
+    assert unbatched(batch) == [list(text.encode()) for text in texts]
+
+
 def test_the_constructor_takes_normalizers():
     assert Tokenizer(BYTES, [], normalize=["crlf"]).encode("\r\n") == [10]
 

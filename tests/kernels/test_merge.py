@@ -1,16 +1,22 @@
 """The merge kernel, called directly."""
 
 import random
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 import reference
 
-from tokkit._kernels.word_array import lay_out
-from tokkit._merge import Merger
+from tokkit._merge import MAX_THREADS, Merger
 from tokkit._model import BYTES
+from tokkit.bpe._layout import EncodedWords, Layout
+from tokkit.bpe._merging import _helped
 
 from .inputs import REFUSALS, arrays
+
+
+def lay_out(*words):
+    return Layout(EncodedWords(*words)).arrays()
 
 
 def merger(symbols, weights=(1,), **changes):
@@ -23,7 +29,7 @@ def merger(symbols, weights=(1,), **changes):
 def test_the_example_at_the_top_of_the_kernel():
     def merge(times):
         words = arrays([b"her", b"she", b"hen", b"per"])
-        symbols, weights = lay_out(*words, np.ones(4, np.int64), np.arange(4))
+        symbols, weights = lay_out(*words, np.ones(4, np.int64))
         options = {"min_count": 1, "max_length": 99, "floor": 1, "pair_budget": 99}
         kernel, merges = Merger(symbols, weights, BYTES.symbols, times, **options), []
         while not kernel.finished:
@@ -54,7 +60,7 @@ def test_pairs_that_would_overfill_the_table_are_counted_in_groups(seed):
     rng = random.Random(seed)
     counts = {bytes(rng.choices(range(97, 117), k=9)): rng.randint(1, 500) for _ in range(80)}
     weights = np.array(list(counts.values()))
-    laid_out = lay_out(*arrays(list(counts)), weights, weights.argsort())
+    laid_out = lay_out(*arrays(list(counts)), weights)
     limits = {
         "min_count": 1,
         "max_length": 99,
@@ -74,21 +80,43 @@ def test_pairs_that_would_overfill_the_table_are_counted_in_groups(seed):
     assert merges == reference.learn_merges(counts, 100)
 
 
+@pytest.mark.parametrize("has_helpers", [False, True])
+@pytest.mark.parametrize("seed", range(40))
+def test_a_merge_in_shares_is_the_same_merge(seed, has_helpers):
+    """Few letters give runs such as `aaaa` and `abab`, in which neighbouring joins interact."""
+    rng = random.Random(seed)
+    units = rng.choice([["a"], ["a", "b"], ["a", "ab"], ["aa", "ab", "abc", "c"], list("abcdefg")])
+    words = ("".join(rng.choices(units, k=rng.randint(1, 40))) for _ in range(rng.choice([1, 60])))
+    counts = {word.encode(): rng.choice([1, 1, 2, 9]) for word in words}
+    laid_out = lay_out(*arrays(list(counts)), np.array(list(counts.values())))
+    options = {"min_count": 1, "max_length": 999, "floor": rng.choice([1, 5]), "pair_budget": 999}
+    options |= {"threads": rng.choice([2, 3, MAX_THREADS]), "least_share": rng.choice([1, 1, 7])}
+    kernel, tokens, merges = Merger(*laid_out, BYTES.symbols, 60, **options), [*BYTES.symbols], []
+    with _helped(kernel) if has_helpers else nullcontext():
+        while not kernel.finished:
+            for left, right, _ in kernel.step():
+                merges.append((tokens[left], tokens[right]))
+                tokens.append(tokens[left] + tokens[right])
+    assert merges == reference.learn_merges(counts, 60)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize("first_id", [0, 1000], ids=["in a grid", "in the table"])
-def test_pairs_are_indexed_over_several_steps(first_id):
+def test_pairs_are_indexed_over_several_steps(first_id, threads):
     rng = random.Random(0)
     counts = {bytes(rng.choices(b"abc", k=60)): 1 + index % 3 for index in range(20)}
-    (data, offsets), copies = arrays(list(counts)), 4000  # which fill 4.9 million slots
-    weights = np.array(list(counts.values()))
-    order = weights.argsort().repeat(copies)
-    laid_out = lay_out(data.astype(np.int32) + first_id, offsets, weights, order)
+    copies = 4000  # which fill 4.9 million slots
+    (data, offsets), weights = arrays(list(counts) * copies), list(counts.values()) * copies
+    laid_out = lay_out(data.astype(np.int32) + first_id, offsets, np.array(weights))
     tokens, merges = [b""] * first_id + BYTES.symbols, []
-    kernel = Merger(*laid_out, tokens, 40, min_count=1, max_length=99, floor=1, pair_budget=999)
-    while not kernel.finished:
-        for left, right, count in kernel.step():
-            merges.append((tokens[left], tokens[right]))
-            tokens.append(tokens[left] + tokens[right])
-            assert count % copies == 0  # no place was missed, or seen twice
+    options = {"min_count": 1, "max_length": 99, "floor": 1, "pair_budget": 999}
+    kernel = Merger(*laid_out, tokens, 40, **options, threads=threads)
+    with _helped(kernel):
+        while not kernel.finished:
+            for left, right, count in kernel.step():
+                merges.append((tokens[left], tokens[right]))
+                tokens.append(tokens[left] + tokens[right])
+                assert count % copies == 0  # no place was missed, or seen twice
     assert merges == reference.learn_merges(counts, 40)
 
 
@@ -99,6 +127,9 @@ MISUSES = {
     "a least count of zero": lambda: merger([-1, 1, -1], min_count=0),
     "no spelling": lambda: merger([-1, 1, -1], spellings=[None] * 256),
     "too few ranks": lambda: merger([-1, 1, -1], ranks=[0]),
+    "too many threads": lambda: merger([-1, 1, -1], threads=MAX_THREADS + 1),
+    "empty shares": lambda: merger([-1, 1, -1], least_share=0),
+    "a helper too many": lambda: merger([-1, 1, -1], threads=2).help(2),
 }
 
 

@@ -10,7 +10,7 @@ from samples import ATOMS, BYTES, END, random_text
 
 import tokkit
 from tokkit import Corpus, Tokenizer
-from tokkit._corpus.chunks import Chunker
+from tokkit._corpus.chunks import Chunker, appending
 from tokkit._encoding import streams
 from tokkit._model import AddedToken, TextPipeline
 from tokkit._pretokenize.patterns import resolve_pattern
@@ -101,7 +101,7 @@ def test_neighbouring_ranges_cover_runs_without_cuts_once(seed, block_size):
     chunks = []
     for start, stop in pairwise(edges):
         offset = max(start - cutter.margin, 0)
-        chunker = Chunker(io.BytesIO(data[offset:]).read, cutter, "text", offset)
+        chunker = Chunker(appending(io.BytesIO(data[offset:]).read), cutter, "text", offset)
         chunks += [chunk.data.decode() for chunk in chunker.chunks(start, stop)]
     assert "".join(chunks) == text
     whole = reference.count_words([text], "o200k", [END])

@@ -51,14 +51,21 @@ class Chunk(NamedTuple):
         return Start.DOCUMENT if is_new else Start.AT_CUT
 
 
+AppendTo = Callable[[bytearray, int], object]
+
+
+def appending(read: Callable[[int], bytes]) -> AppendTo:
+    return lambda buffer, size: buffer.extend(read(size))
+
+
 class Chunker:
-    """Reads chunks through `read(size)`, which gives the bytes of a file from `offset` on.
+    """Reads chunks through `append_to(buffer, size)`, which adds a file's bytes from `offset` on.
 
     `path` only names the file in error messages.
     """
 
-    def __init__(self, read: Callable[[int], bytes], cuts: Cuts, path: str, offset: int) -> None:
-        self._read, self._cuts, self._path = read, cuts, path
+    def __init__(self, append_to: AppendTo, cuts: Cuts, path: str, offset: int) -> None:
+        self._append_to, self._cuts, self._path = append_to, cuts, path
         self._buffer = bytearray()
         self._offset = offset  # where the buffer starts in the file
         self._at_end = False
@@ -163,6 +170,6 @@ class Chunker:
     def _fill(self, end: int) -> None:
         """Read until the buffer reaches the offset `end`, or the file ends."""
         while not self._at_end and (missing := end - self._offset - len(self._buffer)) > 0:
-            data = self._read(missing)
-            self._buffer += data
-            self._at_end = not data
+            size = len(self._buffer)
+            self._append_to(self._buffer, missing)
+            self._at_end = len(self._buffer) == size

@@ -95,7 +95,7 @@ class FileRange(Part):
             return place
         with open_stream(self.file, self.layout.options) as stream:
             stream.seek(offset := max(place - cuts.margin, 0))
-            chunker = Chunker(stream.read, cuts, self.file.path, offset)
+            chunker = Chunker(stream.append_to, cuts, self.file.path, offset)
             found = chunker.cut_from(place, place + self.reach)
         return max(found, place) if found is not None and found < place + self.reach else place
 
@@ -111,7 +111,7 @@ class FileRange(Part):
             offset = max(self.start - cuts.margin, 0)
             if offset:
                 stream.seek(offset)
-            chunker = Chunker(stream.read, cuts, self.file.path, offset)
+            chunker = Chunker(stream.append_to, cuts, self.file.path, offset)
             lines = 0
             for chunk in chunker.chunks(self.start, self.stop):
                 if self.file.size is None and self.file.format != "text":

@@ -7,7 +7,7 @@ and numpy and the kernels release the GIL. There are three reasons for processes
 
 - The job runs the `regex` package, which holds the GIL. Few patterns need that.
 - The job is large and the machine has many cores (`_with_many_cores`).
-- The user gave a Dask cluster.
+- The user gave a Dask cluster. On free-threaded Python, this is the only reason.
 """
 
 import sys
@@ -17,7 +17,7 @@ from itertools import chain
 from typing import NamedTuple, TypeVar
 
 from tokkit._corpus.chunks import TooLongForShare
-from tokkit._corpus.corpus import Corpus, parts, stored_size
+from tokkit._corpus.corpus import Corpus, files_of, parts, stored_size
 from tokkit._corpus.files import File, is_url
 from tokkit._corpus.parts import Group, Part, grouped
 from tokkit._corpus.ranges import FileRange
@@ -33,7 +33,9 @@ from tokkit._runtime.workers import Workers
 Result = TypeVar("Result")
 
 # Splitting holds the GIL for some of its time, so more threads than this gain little.
-MOST_THREADS = 6
+MOST_THREADS = 8
+# The parsers of records hold it for longer: for a third of the time or more.
+MOST_THREADS_WITH_PARSER = 2
 # That many threads get through about this many bytes while processes would still be starting.
 LEAST_BYTES_FOR_PROCESSES = 10**9
 # With many tasks for each worker, none of them stands idle for long at the end of the job.
@@ -185,9 +187,10 @@ def _within(
 def _with_many_cores(corpus: Corpus, workers: Workers, least_bytes: int = 0) -> Workers:
     """Replace many threads with independent processes, if the job is large enough for them."""
     total = stored_size(corpus) or 0
+    plain = sum(file.size or 0 for file in files_of(corpus) if file.format == "text")
     if (
         workers.processes
-        or workers.count <= MOST_THREADS
+        or workers.count <= (MOST_THREADS if 2 * plain > total else MOST_THREADS_WITH_PARSER)
         or total < max(least_bytes, LEAST_BYTES_FOR_PROCESSES)
         or not _processes_can_read(corpus, total // workers.count)
     ):

@@ -2,22 +2,19 @@
 
 import codecs
 import importlib
+import io
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, BinaryIO
-
-import numpy as np
 
 from tokkit._corpus.chunks import Chunk
 from tokkit._corpus.files import File, OpenFile
 from tokkit._corpus.forward import ForwardReader
 from tokkit._corpus.options import ReadOptions
+from tokkit._kernels.utf8 import is_utf8, lengthen
 from tokkit._pretokenize.surrogates import Utf8Stream
-from tokkit._runtime.arrays import as_array
 from tokkit._runtime.errors import DataError
 
-_PAGE = 4096  # `check_utf8` skips ASCII text in steps of this many bytes.
-_MOST_DECODED_WHOLE = 1 << 15  # For so few bytes, decoding costs less than the calls to numpy do.
 _READ_SIZE = 1 << 16  # how many compressed bytes are read at once
 
 Read = Callable[[int], bytes]
@@ -52,6 +49,19 @@ class Stream:
         """Return about `size` bytes. The result is empty only at the end of the file."""
         head, self._head = self._head, b""
         return head or self._read(size)
+
+    def append_to(self, buffer: bytearray, size: int) -> None:
+        """Do what `buffer += self.read(size)` does. That copy would hold the GIL."""
+        stored, end = self._stored, len(buffer)
+        is_as_stored = not (self._head or self._decoder or self._file.compression)
+        if not (is_as_stored and isinstance(stored, io.BufferedReader)):
+            buffer += self.read(size)
+            return
+        lengthen(buffer, size)
+        with memoryview(buffer)[end:] as room:
+            size = stored.readinto(room)
+        del buffer[end + size :]
+        self._raw_bytes += size
 
     def newly_consumed(self) -> int:
         """How many bytes of the stored file were read since the last call, for progress."""
@@ -200,20 +210,10 @@ def undecodable(file: File, options: ReadOptions, error: UnicodeError, end: int)
 
 
 def check_utf8(file: File, options: ReadOptions, chunk: Chunk, bom: int) -> None:
-    """Raise `DataError` unless the chunk is valid UTF-8.
-
-    Decoding holds the GIL. So numpy, which doesn't, first finds the runs of pages that are not all
-    ASCII, and only those are decoded.
-    """
-    data = chunk.data
-    runs = [[0, len(data)]]
-    if len(data) > _MOST_DECODED_WHOLE:
-        not_ascii = np.maximum.reduceat(as_array(data), np.arange(0, len(data), _PAGE)) >= 0x80
-        edges = np.flatnonzero(np.diff(not_ascii, prepend=False, append=False)) * _PAGE
-        runs = edges.reshape(-1, 2).tolist()
-    for start, end in runs:
+    """Raise `DataError` unless the chunk is valid UTF-8."""
+    if not is_utf8(chunk.data):
         try:
-            data[start:end].decode()
+            chunk.data.decode()
         except UnicodeDecodeError as error:
-            end_in_file = bom + chunk.offset + min(end, len(data))
+            end_in_file = bom + chunk.offset + len(chunk.data)
             raise undecodable(file, options, error, end_in_file) from None

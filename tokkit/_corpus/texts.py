@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from tokkit._corpus.chunks import Chunk, Chunker
+from tokkit._corpus.chunks import Chunk, Chunker, appending
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.parts import Part
 from tokkit._corpus.records import BadRecord, bad_record
@@ -107,7 +107,8 @@ def text_parts(texts: Iterable[object], options: ReadOptions, cutter: Cutter) ->
         yield replace(batch, records=batch.records[:-1], characters=batch.characters - len(last))
         if options.keeps("", [index])[0]:
             read = io.BytesIO(to_utf8(last)).read
-            yield from map(_DocumentChunk, Chunker(read, cutter, f"document {index}", 0).chunks())
+            chunker = Chunker(appending(read), cutter, f"document {index}", 0)
+            yield from map(_DocumentChunk, chunker.chunks())
 
 
 def _checked(texts: Iterable[object], options: ReadOptions) -> Iterator[str | None]:

@@ -9,16 +9,18 @@ from typing import Any
 
 from tokkit._corpus.parts import Part, Totals
 from tokkit._counts.words import Words, summed
-from tokkit._kernels.word_table import WordTable
+from tokkit._kernels.word_table import MAX_PARTS, WordTable
 from tokkit._pretokenize.splitter import Splitter
 from tokkit._runtime.allocator import keep_freed_memory
 from tokkit._runtime.lender import Lender
 from tokkit._runtime.memory import Budget
 from tokkit._runtime.progress import Meter
+from tokkit._runtime.randomness import fresh_seed
 from tokkit._runtime.workers import Client, Workers
 
 _FAN_IN = 8  # how many tables one task on a cluster adds up
 _TREE_HEIGHT = 32  # more levels of such tasks than any corpus needs
+_WORDS_PER_PART = 1 << 17  # The table for so many words fits in the processor's largest cache.
 
 
 def _count_part(
@@ -45,7 +47,7 @@ class WordCounter:
 
     def on_threads(self, tasks: Iterable[Part], for_merging: bool) -> Words:
         """Each thread adds to a table of its own, and the tables are added up at the end."""
-        tables = Lender(partial(WordTable, for_merging))
+        tables = Lender(partial(WordTable, for_merging, fresh_seed()))
 
         def report(source_bytes: int, documents: int) -> None:
             self.meter.add(source_bytes, documents)
@@ -60,11 +62,7 @@ class WordCounter:
         self.bad_records = sum(
             self.workers.map(count, tasks, ordered=False, while_waiting=self.meter.add)
         )
-        # Half of the tables take in the other half, until one is left. Popping a table frees it.
-        left = tables.take_all() or [WordTable()]
-        while half := len(left) // 2:
-            list(self.workers.map(lambda table: table.take_from(left.pop()), left[:half]))
-        return Words(*left.pop().words())
+        return _added_up(tables.take_all() or [WordTable()], Workers(self.workers.count))
 
     def on_processes(self, tasks: Iterable[Part]) -> Words:
         """Each task sends its words back, and this process adds them to one table."""
@@ -110,6 +108,25 @@ class WordCounter:
     def _record(self, totals: Totals) -> None:
         self.meter.add(totals.source_bytes, totals.documents)
         self.bad_records += totals.bad_records
+
+
+def _added_up(tables: list[WordTable], threads: Workers) -> Words:
+    """Each task adds up one part of all the tables, which must have one seed. They are freed."""
+    if len(tables) == 1:
+        return Words(*tables.pop().words())
+    list(threads.map(WordTable.flush, tables))
+    words = sum(table.distinct_words for table in tables)
+    parts = min(1 << (words // _WORDS_PER_PART).bit_length(), MAX_PARTS)
+
+    def add_up(part: int) -> Words:
+        total = WordTable(words=words // parts)
+        for table in tables:
+            total.take_from(table, part, parts)
+        return Words(*total.words())
+
+    sums = list(threads.map(add_up, range(parts)))
+    tables.clear()
+    return Words.joined(sums, threads)
 
 
 def _count_alone(splitter: Splitter, part: Part) -> tuple[Words, Totals]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tokkit._kernels.word_table import WordTable
 from tokkit._runtime.arrays import Bytes, Indices, as_array, distinct
 from tokkit._runtime.memory import Budget, Cost
+from tokkit._runtime.workers import Workers
 
 
 class Words(NamedTuple):
@@ -25,6 +26,22 @@ class Words(NamedTuple):
         offsets = np.cumsum([0, *map(len, words)], dtype=np.int64)
         counts = np.ones(len(words), np.int64) if counts is None else counts
         return cls(as_array(b"".join(words)), offsets, counts)
+
+    @classmethod
+    def joined(cls, several: list["Words"], threads: Workers) -> "Words":
+        """The words of them all. No two of them may have a word in common."""
+        firsts = np.cumsum([0, *(len(words.counts) for words in several)])
+        starts = np.cumsum([0, *(len(words.data) for words in several)])
+        data, counts = np.empty(starts[-1], np.uint8), np.empty(firsts[-1], np.int64)
+        offsets = np.zeros(firsts[-1] + 1, np.int64)
+
+        def copy(index: int) -> None:
+            words, place = several[index], slice(firsts[index], firsts[index + 1])
+            data[starts[index] : starts[index + 1]], counts[place] = words.data, words.counts
+            np.add(words.offsets[1:], starts[index], out=offsets[1:][place])
+
+        list(threads.map(copy, range(len(several))))
+        return cls(data, offsets, counts)
 
     def as_list(self) -> list[bytes]:
         data = self.data.tobytes()
@@ -45,9 +62,7 @@ class Words(NamedTuple):
 
     def within(self, budget: Budget, cost: Cost, most_bytes: int) -> "Words":
         """The words without the rarest ones, if they would not all fit. See `least_count`."""
-        order = rarest_first(self.counts)
-        lengths, counts = np.diff(self.offsets)[order], self.counts[order]
-        least = budget.least_count(lengths, counts, cost, most_bytes)
+        least = budget.least_count(np.diff(self.offsets), self.counts, cost, most_bytes)
         return self if least == 1 else self.only(self.counts >= least)
 
 
@@ -57,11 +72,3 @@ def summed(several: Iterable[Words]) -> Words:
     for words in several:
         table.add_words(*words)
     return Words(*table.words())
-
-
-def rarest_first(counts: Indices) -> Indices:
-    """The order that sorts counts. Nearly all fit in 16 bits, which numpy sorts in linear time."""
-    order = np.minimum(counts, 0xFFFF).astype(np.uint16).argsort(kind="stable")
-    large = order[len(order) - np.count_nonzero(counts >= 0xFFFF) :]
-    large[:] = large[counts[large].argsort()]
-    return order

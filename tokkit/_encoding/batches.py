@@ -1,6 +1,8 @@
 """Encodes many documents, on threads."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import starmap
 
 import numpy as np
 
@@ -11,6 +13,10 @@ from tokkit._encoding.encoding import Encoding
 from tokkit._encoding.missing_bytes import in_corpus, try_block
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.resources import Resources
+from tokkit._runtime.workers import Workers
+
+# Copying ids into fresh memory takes up to a sixth of the time of encoding them.
+_THREADS_PER_COPIER = 4
 
 
 def encode_corpus(
@@ -30,15 +36,36 @@ def encode_batch(
     """The ids of all the texts in one array, and the offset in it where each text starts."""
     in_memory = texts if isinstance(texts, list | tuple) else ()
     characters = sum(len(text) for text in in_memory if isinstance(text, str))
-    # Memory that is never written costs nothing, so a generous guess saves growing the array.
-    ids, size = np.empty(characters, np.int32), 0
-    offsets = [np.zeros(1, np.int64)]
-    for new, ends in encode_corpus(encoding, of_strings(texts), resources, characters):
-        if size + len(new) > len(ids):
-            ids, full = np.empty(2 * (size + len(new)), np.int32), ids
-            ids[:size] = full[:size]
-        ids[size : size + len(new)] = new
-        offsets.append(ends + size)
-        size += len(new)
-    ids.resize(size, refcheck=False)
-    return ids, np.concatenate(offsets)
+    output = _Output(characters)
+    blocks = encode_corpus(encoding, of_strings(texts), resources, characters)
+    copiers = Workers(max(resources.threads().count // _THREADS_PER_COPIER, 1))
+    deque(copiers.map(lambda pair: np.copyto(*pair), starmap(output.place, blocks)), maxlen=0)
+    return output.result()
+
+
+class _Output:
+    """Hands out the room for each block's ids. Nothing moves while threads may be copying."""
+
+    def __init__(self, guess: int) -> None:
+        # Memory that is never written costs nothing, so a generous guess saves joining arrays.
+        self._array, self._used = np.empty(guess, np.int32), 0
+        self._full: list[Ids] = []
+        self._size = 0
+        self._offsets = [np.zeros(1, np.int64)]
+
+    def place(self, ids: Ids, ends: Indices) -> tuple[Ids, Ids]:
+        """The room for the ids, and the ids."""
+        if self._used + len(ids) > len(self._array):
+            self._full.append(self._array[: self._used])
+            self._array, self._used = np.empty(self._size + len(ids), np.int32), 0
+        self._offsets.append(ends + self._size)
+        self._size += len(ids)
+        self._used += len(ids)
+        return self._array[self._used - len(ids) : self._used], ids
+
+    def result(self) -> tuple[Ids, Indices]:
+        ids = self._array
+        if self._used < self._size:
+            ids = np.concatenate([*self._full, ids[: self._used]])
+        ids.resize(self._size, refcheck=False)
+        return ids, np.concatenate(self._offsets)

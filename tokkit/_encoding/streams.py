@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from tokkit._corpus.chunks import Chunker
+from tokkit._corpus.chunks import Chunker, appending
 from tokkit._encoding.encoding import Encoding
 from tokkit._encoding.missing_bytes import in_text
 from tokkit._pretokenize.surrogates import Utf8Stream
@@ -14,7 +14,8 @@ def encode_stream(encoding: Encoding, chunks: Iterable[str | bytes]) -> Iterator
     """The user's chunks may end in the middle of a word, so the text is divided again, at cuts."""
     read = _reader(filter(None, _as_bytes(chunks)))
     done = 0
-    for chunk in Chunker(read, encoding.splitter.cutter, "the text", 0).chunks(size=_READ_AHEAD):
+    chunker = Chunker(appending(read), encoding.splitter.cutter, "the text", 0)
+    for chunk in chunker.chunks(size=_READ_AHEAD):
         try:
             yield from encoding.encode_from(chunk.start(), bytes(chunk.data))
         except ValueError as error:

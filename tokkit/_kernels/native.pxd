@@ -47,6 +47,23 @@ cdef inline size_t in_huge_pages(size_t size) noexcept nogil:
     return size if 2 * size < page else (size + page - 1) // page * page
 
 
+cdef inline void* new_hash_table(size_t size) except NULL nogil:
+    """Like `new_table`, for memory that will all be used. Release it with `free_hash_table`.
+
+    Each page is written at once. Linux would answer a first read with a shared page of zeros, and
+    to replace that later, it must interrupt every core that runs one of our threads.
+    """
+    cdef char* table = <char*>new_table(in_huge_pages(size))
+    cdef size_t page
+    for page in range((size + 4095) // 4096):
+        table[page * 4096] = 0
+    return table
+
+
+cdef inline void free_hash_table(void* table, size_t size) noexcept nogil:
+    free_table(table, in_huge_pages(size))
+
+
 cdef inline void* new_zeros(size_t count, size_t item_size) except NULL nogil:
     """Allocate a zeroed array. Release it with `free`."""
     return checked(calloc(count, item_size))

@@ -1,4 +1,4 @@
-# What one merge finds on either side of the pairs that it joins.
+# What one share of a merge finds on either side of the pairs that it joins.
 #
 # A merge may join its pair a million times, but it meets far fewer distinct neighbours. So it adds
 # them up in plain arrays, by id, and then visits the pair index only once for each.
@@ -9,7 +9,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free
 
 from tokkit._kernels.native cimport free_table, new_table, new_zeros, reserve
-from tokkit._kernels.pair_index cimport Tally
+from tokkit._kernels.pair_index cimport Tally, add_share, place_share
 
 
 # One position where the merge has joined its pair, and the tokens on either side.
@@ -27,10 +27,13 @@ cdef struct Side:
 
 
 cdef struct Neighbours:
+    const int32_t* positions  # the share's stretch of the pair's list
+    Py_ssize_t size
     Side before, after
     Py_ssize_t ids  # how many tallies a side has
     Join* joins  # from left to right
     Py_ssize_t join_count, joins_capacity
+    char padding[128]  # No two shares write to the same cache line.
 
 
 cdef inline int start_neighbours(Neighbours* neighbours, Py_ssize_t max_tokens) except -1:
@@ -57,11 +60,27 @@ cdef inline void free_side(Side* side, Py_ssize_t ids) noexcept nogil:
     free(side.seen)
 
 
-cdef inline int reserve_joins(Neighbours* neighbours, Py_ssize_t joins) except -1 nogil:
-    neighbours.joins = <Join*>reserve(
-        neighbours.joins, &neighbours.joins_capacity, joins, sizeof(Join)
-    )
-    return 0
+cdef inline Py_ssize_t divide_list(
+    Neighbours* shares, Py_ssize_t most, const int32_t* positions, Py_ssize_t size, Py_ssize_t width
+) except -1 nogil:
+    """Divide a pair's list into at most so many shares, and return how many there are.
+
+    A join writes `width` slots, and reads one more on each side. So a share starts only at a
+    position that is more than `width` after the one before, and no share sees another's work.
+    """
+    cdef Py_ssize_t count = 0, start = 0, end, joins
+    cdef Neighbours* share
+    while start < size:
+        share = &shares[count]
+        count += 1
+        end = max(size * count // most, start + 1)
+        while end < size and positions[end] - positions[end - 1] <= width:
+            end += 1
+        share.positions, share.size = positions + start, end - start
+        joins = min(share.size, (positions[end - 1] - positions[start]) // width + 1)
+        share.joins = <Join*>reserve(share.joins, &share.joins_capacity, joins, sizeof(Join))
+        start = end
+    return count
 
 
 cdef inline void meet(Side* side, int32_t token, int64_t weight) noexcept nogil:
@@ -74,6 +93,21 @@ cdef inline void meet(Side* side, int32_t token, int64_t weight) noexcept nogil:
     side.seen_count += tally.size == 0
     tally.size += 1
     tally.count += weight
+
+
+cdef inline void add_side(Side* first, Side* other) noexcept nogil:
+    """Add another share's tallies to those of the first share."""
+    cdef int32_t token
+    for token in other.seen[:other.seen_count]:
+        first.seen[first.seen_count] = token
+        first.seen_count += first.tallies[token].size == 0
+        add_share(&first.tallies[token], &other.tallies[token])
+
+
+cdef inline void place_side(const Side* first, Side* other, Py_ssize_t share) noexcept nogil:
+    cdef int32_t token
+    for token in other.seen[:other.seen_count]:
+        place_share(&first.tallies[token], &other.tallies[token], share)
 
 
 cdef inline void clear_side(Side* side) noexcept nogil:

@@ -11,14 +11,16 @@
 #
 # The floor and the budget therefore change what training costs, and never its result.
 
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from tokkit._kernels.native cimport prefetch
 from tokkit._kernels.pair_table cimport (
     Pair, PairTable, clear_pairs, find, free_pairs, home, insert, max_pairs, pair_key, rebuild,
     remove,
 )
-from tokkit._kernels.position_pool cimport PositionPool, clear_pool, free_pool, new_list, start_pool
+from tokkit._kernels.position_pool cimport (
+    PositionPool, clear_pool, dump_of, free_pool, new_list, start_pool,
+)
 from tokkit._kernels.token_table cimport Token, TokenTable
 
 
@@ -34,9 +36,12 @@ cdef struct PairIndex:
 
 # A pair on its way into the index. Its occurrences are first added up in `count` and `size`. Then
 # `add_pair` decides whether to keep it, and `record` is called with each of its positions.
+#
+# Where threads divide the occurrences, each share has a tally of its own, and the first share's
+# stands for all. `add_share` comes before `add_pair`, and `place_share` after it.
 cdef struct Tally:
     int64_t count  # the sum of the occurrences' weights
-    uint32_t cursor  # where in the pool `record` writes next; it stays 0 if the pair is not kept
+    uint32_t cursor  # where in the pool `record` writes next: a dump, if the pair is not kept
     uint32_t size  # the number of occurrences; after `add_pair`, the cursor's step, 1 or 0
 
 
@@ -78,8 +83,26 @@ cdef inline int add_pair(
     return True
 
 
+cdef inline void add_share(Tally* first, Tally* other) noexcept nogil:
+    """Call this for the shares from left to right, so that the list will be in order."""
+    other.cursor = first.size
+    first.size += other.size
+    add_wrapping(&first.count, other.count)
+
+
+cdef inline void place_share(const Tally* first, Tally* other, Py_ssize_t share) noexcept nogil:
+    """Point the other share's cursor at its own stretch of the pair's list."""
+    other.cursor = first.cursor + other.cursor if first.size else dump_of(share)
+    other.size = first.size
+
+
+cdef inline void add_wrapping(int64_t* count, int64_t weight) noexcept nogil:
+    """The count of a pair with EMPTY can overflow. It is never used, so it may wrap round."""
+    count[0] = <uint64_t>count[0] + <uint64_t>weight
+
+
 cdef inline void record(Tally* tally, int32_t* positions, int32_t position) noexcept nogil:
-    """Append to the pair's list. A pair that was not kept writes to the pool's unused entry 0."""
+    """Append to the pair's list. A pair that was not kept writes to a dump."""
     cdef uint32_t cursor = tally.cursor
     tally.cursor = cursor + tally.size
     positions[cursor] = position

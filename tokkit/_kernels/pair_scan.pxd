@@ -4,7 +4,8 @@
 # left to right. The index is of no use until both have ended. There are two ways to count:
 #
 # - At the start of training the tokens are few, so a *grid* has a tally for every possible pair,
-#   and nothing needs hashing.
+#   and nothing needs hashing. Each thread of the team takes a share of the array, with its own
+#   grid.
 # - Otherwise the pairs are counted in the index's own table. If they are too many for it, they are
 #   divided by hash into *groups*. Each counting pass then takes only some of the groups, and keeps
 #   only the commonest pairs, which leaves room for the next pass.
@@ -16,12 +17,14 @@ from libc.stdlib cimport free
 
 from tokkit._kernels.native cimport GOLDEN_RATIO, likely, mix, new_zeros, prefetch
 from tokkit._kernels.pair_index cimport (
-    PairIndex, Tally, add_pair, is_worth_keeping, raise_floor, record,
+    PairIndex, Tally, add_pair, add_share, add_wrapping, is_worth_keeping, place_share, raise_floor,
+    record,
 )
 from tokkit._kernels.pair_table cimport (
     Pair, PairTable, find, insert, left_of, max_pairs, pair_key, rebuild, remove, right_of,
 )
 from tokkit._kernels.position_pool cimport new_list
+from tokkit._kernels.team cimport Team, run_shares
 from tokkit._kernels.word_array cimport EMPTY, ROW_BITS, WordArray, next_token
 
 
@@ -33,18 +36,27 @@ cdef enum:
 cdef struct PairScan:
     Py_ssize_t counted, listed  # the positions that the two passes have reached
     Py_ssize_t end  # the last slot of the word array, where no pair starts
-    Tally* grid  # NULL if the table does the counting
+    Team* team
+    Tally* grids  # one for each share, or NULL if the table does the counting
     Py_ssize_t grid_side
     Py_ssize_t first_group, groups  # which groups this counting pass takes
 
 
+# One step of a pass with the grids. Each share goes from `start / end` to `stop / end` of its way.
+cdef struct GridStep:
+    const PairScan* scan
+    const WordArray* words
+    int32_t* positions
+    Py_ssize_t start, stop
+
+
 cdef inline int start_scan(
-    PairScan* scan, const WordArray* words, const PairIndex* index, Py_ssize_t greatest_id
+    PairScan* scan, const WordArray* words, const PairIndex* index, Team* team, Py_ssize_t ids
 ) except -1:
-    cdef Py_ssize_t side = greatest_id + 2  # the ids from EMPTY on
-    scan.end, scan.groups = words.size - 1, GROUPS
+    cdef Py_ssize_t side = ids + 1  # with EMPTY
+    scan.end, scan.groups, scan.team = words.size - 1, GROUPS, team
     if side <= MAX_GRID_SIDE and side * side <= max_pairs(&index.table):
-        scan.grid, scan.grid_side = <Tally*>new_zeros(side * side, sizeof(Tally)), side
+        scan.grids, scan.grid_side = <Tally*>new_zeros(team.size * side * side, sizeof(Tally)), side
     return 0
 
 
@@ -52,9 +64,9 @@ cdef inline void restart_scan(PairScan* scan) noexcept nogil:
     scan.counted = scan.listed = scan.first_group = 0
 
 
-cdef inline void free_grid(PairScan* scan) noexcept nogil:
-    free(scan.grid)
-    scan.grid = NULL
+cdef inline void free_grids(PairScan* scan) noexcept nogil:
+    free(scan.grids)
+    scan.grids = NULL
 
 
 cdef inline bint is_scanning(const PairScan* scan) noexcept nogil:
@@ -66,66 +78,78 @@ cdef inline int continue_scan(
 ) except -1 nogil:
     """Take the current pass about `slots` further."""
     cdef bint counting = scan.counted < scan.end
-    cdef Py_ssize_t stop = min((scan.counted if counting else scan.listed) + slots, scan.end)
-    if counting and scan.grid:
-        count_in_grid(scan, words, stop)
-        if scan.counted == scan.end:
-            index_grid(scan, index)
+    cdef Py_ssize_t start = scan.counted if counting else scan.listed
+    cdef Py_ssize_t stop = min(start + slots, scan.end)
+    cdef GridStep step = GridStep(scan, words, index.pool.positions, start, stop)
+    if counting and scan.grids:
+        run_shares(scan.team, count_in_grid, &step, scan.team.size)
+        scan.counted = stop
+        if stop == scan.end:
+            index_grids(scan, index)
     elif counting:
         count_in_table(scan, words, &index.table, stop)
         if scan.counted == scan.end:
             end_counting_pass(scan, index)
-    elif scan.grid:
-        list_from_grid(scan, words, index.pool.positions, stop)
-        if scan.listed == scan.end:
-            free_grid(scan)  # it has no room for the tokens that a later scan will meet
+    elif scan.grids:
+        run_shares(scan.team, list_from_grid, &step, scan.team.size)
+        scan.listed = stop
+        if stop == scan.end:
+            free_grids(scan)  # they have no room for the tokens that a later scan will meet
     else:
         list_from_table(scan, words, index, stop)
     return 0
 
 
-# With the grid. Nothing has been merged yet, so each token spans one slot.
+# With the grids. Nothing has been merged yet, so each token spans one slot.
 
-cdef inline Tally* grid_origin(const PairScan* scan) noexcept nogil:
+cdef inline Tally* grid_origin(const PairScan* scan, Py_ssize_t share) noexcept nogil:
     """The tally of a pair is `left * grid_side + right` further on, even if an id is EMPTY."""
-    return scan.grid + scan.grid_side + 1
+    return scan.grids + (share * scan.grid_side + 1) * scan.grid_side + 1
 
 
-cdef inline void count_in_grid(
-    PairScan* scan, const WordArray* words, Py_ssize_t stop
+cdef inline Py_ssize_t slot_of(
+    const PairScan* scan, Py_ssize_t share, Py_ssize_t progress
 ) noexcept nogil:
-    cdef const int32_t* symbols = words.symbols
-    cdef const int64_t* weights = words.weights
-    cdef Tally* origin = grid_origin(scan)
+    return (share * scan.end + progress) // scan.team.size
+
+
+cdef inline void count_in_grid(void* job, Py_ssize_t share) noexcept nogil:
+    cdef GridStep step = (<GridStep*>job)[0]
+    cdef const int32_t* symbols = step.words.symbols
+    cdef const int64_t* weights = step.words.weights
+    cdef Tally* origin = grid_origin(step.scan, share)
     cdef Tally* tally
-    cdef Py_ssize_t at, side = scan.grid_side
-    for at in range(scan.counted, stop):
+    cdef Py_ssize_t at, side = step.scan.grid_side
+    for at in range(slot_of(step.scan, share, step.start), slot_of(step.scan, share, step.stop)):
         tally = origin + symbols[at] * side + symbols[at + 1]
         add_wrapping(&tally.count, weights[at >> ROW_BITS])
         tally.size += 1
-    scan.counted = stop
 
 
-cdef inline int index_grid(PairScan* scan, PairIndex* index) except -1 nogil:
-    cdef Py_ssize_t left, right, side = scan.grid_side
+cdef inline int index_grids(PairScan* scan, PairIndex* index) except -1 nogil:
+    cdef Py_ssize_t left, right, share, side = scan.grid_side
+    cdef Tally* tally
     for left in range(EMPTY, side - 1):
         for right in range(EMPTY, side - 1):
-            add_pair(index, left, right, grid_origin(scan) + left * side + right)
+            tally = grid_origin(scan, 0) + left * side + right
+            for share in range(1, scan.team.size):
+                add_share(tally, tally + share * side * side)
+            add_pair(index, left, right, tally)
+            for share in range(1, scan.team.size):
+                place_share(tally, tally + share * side * side, share)
     return 0
 
 
-cdef inline void list_from_grid(
-    PairScan* scan, const WordArray* words, int32_t* positions, Py_ssize_t stop
-) noexcept nogil:
-    cdef const int32_t* symbols = words.symbols
-    cdef Tally* origin = grid_origin(scan)
+cdef inline void list_from_grid(void* job, Py_ssize_t share) noexcept nogil:
+    cdef GridStep step = (<GridStep*>job)[0]
+    cdef const int32_t* symbols = step.words.symbols
+    cdef Tally* origin = grid_origin(step.scan, share)
     cdef Tally* tally
-    cdef Py_ssize_t at, side = scan.grid_side
-    for at in range(scan.listed, stop):
+    cdef Py_ssize_t at, side = step.scan.grid_side
+    for at in range(slot_of(step.scan, share, step.start), slot_of(step.scan, share, step.stop)):
         tally = origin + symbols[at] * side + symbols[at + 1]
-        prefetch(positions + tally.cursor + 16)
-        record(tally, positions, at)
-    scan.listed = stop
+        prefetch(step.positions + tally.cursor + 16)
+        record(tally, step.positions, at)
 
 
 # With the table.
@@ -211,8 +235,3 @@ cdef inline void list_from_table(
         pair.size += pair.start != 0
         at = after
     scan.listed = at
-
-
-cdef inline void add_wrapping(int64_t* count, int64_t weight) noexcept nogil:
-    """The count of a pair with EMPTY can overflow. It is never used, so it may wrap round."""
-    count[0] = <uint64_t>count[0] + <uint64_t>weight

@@ -5,7 +5,7 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from tokkit._kernels.native cimport GOLDEN_RATIO, free_table, neither_zero, new_table
+from tokkit._kernels.native cimport GOLDEN_RATIO, free_hash_table, neither_zero, new_hash_table
 
 
 cdef struct Pair:
@@ -78,7 +78,7 @@ cdef inline int rebuild(PairTable* table, int bits) except -1 nogil:
     if <Py_ssize_t>(sizeof(Pair) << bits) > table.limit:
         with gil:
             raise MemoryError("the words hold too many distinct pairs")
-    table.slots = <Pair*>new_table(sizeof(Pair) << bits)
+    table.slots = <Pair*>new_hash_table(sizeof(Pair) << bits)
     table.capacity, table.bits = <Py_ssize_t>1 << bits, bits
     for i in range(old.capacity):
         if old.slots[i].key != 0:
@@ -93,4 +93,4 @@ cdef inline void clear_pairs(PairTable* table) noexcept nogil:
 
 
 cdef inline void free_pairs(PairTable* table) noexcept nogil:
-    free_table(table.slots, table.capacity * sizeof(Pair))
+    free_hash_table(table.slots, table.capacity * sizeof(Pair))

@@ -8,7 +8,9 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 from tokkit._kernels.encoder cimport Word
-from tokkit._kernels.native cimport free_table, in_huge_pages, neither_zero, new_table
+from tokkit._kernels.native cimport (
+    free_hash_table, free_table, neither_zero, new_hash_table, new_table,
+)
 from tokkit._kernels.word_keys cimport (
     BATCH_ROOM, RECENT_BITS, MAX_SHORT, Hasher, Key, hash_key, is_long, recent_slot, short_key,
 )
@@ -133,15 +135,11 @@ cdef inline int make_room(WordCache* cache, Py_ssize_t words) except -1 nogil:
     return 0
 
 
-cdef inline size_t index_bytes(Py_ssize_t capacity) noexcept nogil:
-    return in_huge_pages(capacity * sizeof(uint32_t))
-
-
 cdef inline int grow(WordCache* cache, Py_ssize_t capacity) except -1 nogil:
-    cdef uint32_t* slot = <uint32_t*>new_table(index_bytes(capacity))
+    cdef uint32_t* slot = <uint32_t*>new_hash_table(capacity * sizeof(uint32_t))
     cdef Py_ssize_t offset = sizeof(Entry) // 8
     cdef uint64_t hashed
-    free_table(cache.index, index_bytes(cache.capacity))
+    free_hash_table(cache.index, cache.capacity * sizeof(uint32_t))
     cache.index, cache.capacity = slot, capacity
     while offset < cache.pool_size:
         hashed = hash_key(&cache.hasher, entry_at(cache, offset).key)
@@ -159,5 +157,5 @@ cdef inline int start_cache(WordCache* cache) except -1 nogil:
 
 
 cdef inline void free_cache(WordCache* cache) noexcept nogil:
-    free_table(cache.index, index_bytes(cache.capacity))
+    free_hash_table(cache.index, cache.capacity * sizeof(uint32_t))
     free_table(cache.pool, POOL_BYTES)

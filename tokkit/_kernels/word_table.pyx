@@ -18,7 +18,10 @@ from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcmp, memcpy
 
-from tokkit._kernels.native cimport free_table, likely, lowest_bit, new_table, prefetch, reserve
+from tokkit._kernels.dropout cimport scramble
+from tokkit._kernels.native cimport (
+    free_hash_table, likely, lowest_bit, new_hash_table, prefetch, reserve,
+)
 from tokkit._kernels.word_keys cimport (
     BATCH, FIRST_GAP_BYTE, LONG_MARK, RECENT_BITS, Hasher, Key, check_offsets, check_starts,
     hash_key, is_long, make_key, recent_slot, seed_hasher, short_key,
@@ -45,6 +48,9 @@ cdef enum:
     WINDOW = 56
     WINDOWS = 36
     TEXT_BATCH = WINDOWS * WINDOW  # a batch has this many bytes, and so at most this many words
+    LEAST_SLOTS = 1 << 14
+
+MAX_PARTS = LEAST_SLOTS
 
 cdef extern from *:
     const uint64_t LOW_56_BITS "(UINT64_MAX >> 8)"
@@ -90,17 +96,25 @@ cdef inline Py_ssize_t full_slots(
     return count
 
 
+cdef inline bint is_too_full(Py_ssize_t words, Py_ssize_t capacity) noexcept nogil:
+    return words > capacity // 10 * 7
+
+
 @cython.final
 cdef class WordTable:
     """A count for each distinct word. One thread at a time may use a table.
 
     With `for_merging`, `add_text` may skip words of one byte, which hold no pair.
+
+    The words lie in the order of their hashes, but for probing. So tables with the same `seed` have
+    the same *parts*, which threads can add up side by side: see `take_from`.
     """
 
     cdef Hasher hasher
     cdef bint for_merging
     cdef Slot* slots
     cdef Py_ssize_t capacity  # a power of two
+    cdef int shift  # takes a hash to its home slot
     cdef uint8_t* arena  # the lengths and bytes of the long words
     cdef Py_ssize_t arena_size, arena_capacity
     cdef int64_t single_bytes[256]
@@ -108,23 +122,29 @@ cdef class WordTable:
     cdef int64_t recent_counts[1 << RECENT_BITS]  # these are not yet in the large table
     cdef Queued queue[TEXT_BATCH]
     cdef Py_ssize_t queued
+    cdef bint is_flushed  # whether the large table has all the counts
     cdef readonly Py_ssize_t distinct_words, distinct_bytes
 
-    def __cinit__(self, bint for_merging=False):
-        self.for_merging = for_merging
-        # Each table has its own seed. So nobody can craft an input that collides, and words that
-        # arrive in another table's order don't pile up in one corner of this one.
-        seed_hasher(&self.hasher, fresh_seed(), fresh_seed())
-        self.resize(1 << 14)
+    def __cinit__(self, bint for_merging=False, seed=None, Py_ssize_t words=0):
+        """The table starts with room for so many `words`."""
+        self.for_merging, self.is_flushed = for_merging, True
+        # With a random seed, nobody can craft an input that collides.
+        seed = fresh_seed() if seed is None else seed
+        seed_hasher(&self.hasher, seed, scramble(seed))
+        cdef Py_ssize_t capacity = LEAST_SLOTS
+        while capacity < 1LL << 50 and is_too_full(words, capacity):
+            capacity *= 2
+        self.resize(capacity)
 
     def __dealloc__(self):
-        free_table(self.slots, self.capacity * sizeof(Slot))
+        free_hash_table(self.slots, self.capacity * sizeof(Slot))
         free(self.arena)
 
     def add_text(self, const uint8_t[::1] text not None, const uint64_t[::1] starts not None):
         """Count a block's words, given a set bit at the start of each. Gaps are left out."""
         cdef Py_ssize_t size = text.shape[0], first = 0
         check_starts(size, starts)
+        self.is_flushed = False
         with nogil:
             for first in range((size + TEXT_BATCH - 1) // TEXT_BATCH):
                 self.add_batch(&text[0], size, &starts[0], first * TEXT_BATCH)
@@ -152,24 +172,42 @@ cdef class WordTable:
                 first += BATCH
             self.add_queued()
 
-    def take_from(self, WordTable other not None):
-        """Add the counts of another table."""
-        cdef Py_ssize_t first, i, full
+    def flush(self):
+        """Move the counts of single bytes and recent words to the large table."""
+        if not self.is_flushed:
+            with nogil:
+                self.add_recent()
+            self.is_flushed = True
+
+    def take_from(self, WordTable other not None, Py_ssize_t part=0, Py_ssize_t parts=1):
+        """Add one of so many parts of another table. Once that is flushed, threads may share it.
+
+        The other table must have another seed, or its words would pile up in a corner of this one.
+        """
+        cdef Py_ssize_t first, stop, i
         cdef int64_t length
-        cdef const Slot* slot
         cdef const uint8_t* word
+        cdef const Slot* batch
         cdef const Slot* found[BATCH + 1]
-        if other is self:
-            raise ValueError("a table can't add its own counts to itself")
+        if other is self or not 0 <= part < parts <= LEAST_SLOTS or parts & (parts - 1):
+            raise ValueError("a table takes from another table, in a power of two of parts")
+        other.flush()
+        # A word's part is given by the top bits of its hash, like its home slot. Probing may have
+        # moved it on beyond the part's slots, but not beyond an unused one.
+        cdef int shift = 63 - lowest_bit(parts)
+        first = other.capacity // parts * part // BATCH * BATCH
+        stop = other.capacity // parts * (part + 1)
+        while stop < first + other.capacity and other.slots[stop % other.capacity].key.high != 0:
+            stop += 1
         with nogil:
-            other.flush()
-            for first in range(other.capacity // BATCH):
+            while first < stop:
                 self.start_queue(BATCH)
-                full = full_slots(other.slots + first * BATCH, other.arena, found)
-                for i in range(full):
-                    slot = found[i]
-                    word = other.word_in(slot, &length)
-                    self.enqueue_word(word, length, word + max(length, 16), slot.count)
+                batch = other.slots + first % other.capacity
+                for i in range(full_slots(batch, other.arena, found)):
+                    if other.hash_in(found[i]) >> shift >> 1 == <uint64_t>part:
+                        word = other.word_in(found[i], &length)
+                        self.enqueue_word(word, length, word + max(length, 16), found[i].count)
+                first += BATCH
             self.add_queued()
 
     def words(self):
@@ -197,6 +235,11 @@ cdef class WordTable:
                     offsets[done] = size
         return data_array[:size], offsets_array, counts_array
 
+    cdef inline uint64_t hash_in(self, const Slot* slot) noexcept nogil:
+        cdef Key key = slot.key
+        key.high = <uint64_t>LONG_MARK << 56 if is_long(key) else key.high
+        return hash_key(&self.hasher, key)
+
     cdef inline const uint8_t* word_in(self, const Slot* slot, int64_t* length) noexcept nogil:
         """Return the slot's word, and set its length. At least 16 bytes can be read there."""
         if not is_long(slot.key):
@@ -205,8 +248,7 @@ cdef class WordTable:
         memcpy(length, self.arena + (slot.key.high & LOW_56_BITS), 8)
         return self.arena + (slot.key.high & LOW_56_BITS) + 8
 
-    cdef int flush(self) except -1 nogil:
-        """Move the counts of single bytes and recent words to the large table."""
+    cdef int add_recent(self) except -1 nogil:
         cdef Py_ssize_t i
         for i in range(1 << RECENT_BITS):
             if i % (BATCH // 2) == 0:
@@ -277,7 +319,7 @@ cdef class WordTable:
     cdef inline int start_queue(self, Py_ssize_t words) except -1 nogil:
         """Add the queued words, and make room for more: the table can't move while words wait."""
         self.add_queued()
-        if (self.distinct_words + words) * 10 > self.capacity * 7:
+        if is_too_full(self.distinct_words + words, self.capacity):
             self.resize(self.capacity * 2)
         return 0
 
@@ -295,7 +337,7 @@ cdef class WordTable:
     cdef inline void enqueue(
         self, Key key, const uint8_t* word, int64_t length, int64_t count
     ) noexcept nogil:
-        cdef Slot* home = self.slots + (hash_key(&self.hasher, key) & (self.capacity - 1))
+        cdef Slot* home = self.slots + (hash_key(&self.hasher, key) >> self.shift)
         prefetch(home)
         prefetch(&home[1].count)
         cdef Queued* new = &self.queue[self.queued]
@@ -350,20 +392,17 @@ cdef class WordTable:
         return offset
 
     cdef int resize(self, Py_ssize_t capacity) except -1 nogil:
-        cdef Slot* slots = <Slot*>new_table(capacity * sizeof(Slot))
+        cdef Slot* slots = <Slot*>new_hash_table(capacity * sizeof(Slot))
         cdef Py_ssize_t old, at
-        cdef Key key
+        self.shift = 64 - lowest_bit(capacity)
         for old in range(self.capacity):
-            key = self.slots[old].key
-            if key.high == 0:
+            if self.slots[old].key.high == 0:
                 continue
-            if is_long(key):
-                key.high = <uint64_t>LONG_MARK << 56
-            at = hash_key(&self.hasher, key) & (capacity - 1)
+            at = self.hash_in(self.slots + old) >> self.shift
             while slots[at].key.high != 0:
                 at = (at + 1) & (capacity - 1)
             slots[at] = self.slots[old]
-        free_table(self.slots, self.capacity * sizeof(Slot))
+        free_hash_table(self.slots, self.capacity * sizeof(Slot))
         self.slots = slots
         self.capacity = capacity
         return 0

@@ -9,7 +9,8 @@ from tokkit._counts.word_counts import WordCounts
 from tokkit._counts.words import Words
 from tokkit._model import BPE, Model, PieceAlphabet, Unigram, WordPiece
 from tokkit._runtime.resources import Resources
-from tokkit.bpe._merging import EncodedWords, MergeRules, add_merges
+from tokkit.bpe._layout import EncodedWords
+from tokkit.bpe._merging import MergeRules, add_merges
 from tokkit.bpe._pieces import add_pieces, new_symbols, symbols_that_fit
 from tokkit.bpe._scores import with_new_scores
 from tokkit.unigram import _adding as unigram

@@ -14,8 +14,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tokkit._kernels.utf8 import join_utf8
 from tokkit._pretokenize.fragments import Start
 from tokkit._pretokenize.surrogates import to_utf8
+from tokkit._runtime import limits
 from tokkit._runtime.arrays import Indices, as_array
 
 FIRST_GAP_BYTE = 0xF8
@@ -23,6 +25,7 @@ TOKEN = 0xFD  # the first byte of an added token's gap
 FILLER = 0xFE  # the other bytes of any gap
 DOCUMENT_END = 0xFF
 
+_MOST_BLOCKS_FOR_KERNEL = 2
 _GAPS = re.compile("([\udcf8-\udcff]+)")  # as the error handler "surrogateescape" decodes them
 
 
@@ -39,8 +42,13 @@ class Block:
 
     @classmethod
     def of(cls, documents: Iterable[str]) -> "Block":
-        encoded = [*map(to_utf8, documents), b""]
-        return cls(bytearray([DOCUMENT_END]).join(encoded), len(encoded) - 1)
+        texts = tuple(documents)
+        # The kernel lets other threads run, but would need too much memory for a huge document.
+        is_usual = sum(map(len, texts)) <= _MOST_BLOCKS_FOR_KERNEL * limits.BLOCK_SIZE
+        data = join_utf8(texts, DOCUMENT_END) if is_usual else None
+        if data is None:
+            data = bytearray([DOCUMENT_END]).join([*map(to_utf8, texts), b""])
+        return cls(data, len(texts))
 
     @classmethod
     def joined(cls, blocks: list["Block"]) -> "Block":

@@ -3,6 +3,7 @@
 import functools
 import math
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,11 @@ def usable_cores() -> int:
     """The cores that this process may run on or, if it is lower, its CPU quota rounded up."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return math.ceil(min(cores or 1, _cpu_quota()))
+
+
+def has_gil() -> bool:
+    """A free-threaded Python has none, unless a module that it has imported asked for one."""
+    return bool(getattr(sys, "_is_gil_enabled", lambda: True)())
 
 
 def machine_memory() -> int:

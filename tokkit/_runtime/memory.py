@@ -99,22 +99,25 @@ class Budget:
         last_advice = "Or raise max_memory" if self.was_given else _ADVICE_WITHOUT_BUDGET
         return OverBudget(f"{cause}: that is too much for {self}. {_ADVICE}. {last_advice}")
 
+    def has_room(self, slots: int, words: int, cost: "Cost", most_bytes: int) -> bool:
+        needed = slots * cost.per_byte + words * cost.per_word
+        return slots <= most_bytes and needed <= max(self.room(cost), 0)
+
     def least_count(self, lengths: Indices, counts: Indices, cost: "Cost", most_bytes: int) -> int:
         """How often a word must occur to be trained on. The answer is 1 if all the words fit.
 
-        `lengths` and `counts` describe the distinct words, sorted from the rarest up. `most_bytes`
-        is the most that the trainer's kernel can hold, however much memory there is. The answer
-        depends only on the arguments and the limit, so it is the same for any number of workers.
+        `lengths` and `counts` describe the distinct words. `most_bytes` is the most that the
+        trainer's kernel can hold, however much memory there is. The answer depends only on the
+        arguments and the limit, so it is the same for any number of workers.
 
         Leaving out words gives a warning. It is an error if the user set no budget, or if no word
         would remain.
         """
-        room = self.room(cost)
-        total = int(lengths.sum()) + len(lengths)  # Each word takes one more slot, to end it.
-        if total <= most_bytes and total * cost.per_byte + len(lengths) * cost.per_word <= max(
-            room, 0
-        ):
+        # Each word takes one more slot, to end it.
+        if self.has_room(int(lengths.sum()) + len(lengths), len(lengths), cost, most_bytes):
             return 1
+        room, order = self.room(cost), counts.argsort()
+        lengths, counts = lengths[order], counts[order]
         # Take the words from the most common one down, and find how many of them fit.
         slots = (lengths[::-1] + 1).cumsum()
         needs = slots * cost.per_byte + np.arange(1, len(slots) + 1) * cost.per_word

@@ -15,6 +15,7 @@ from typing import Any, Protocol, TypeVar
 
 from tokkit._runtime.allocator import keep_freed_memory, override_malloc_settings
 from tokkit._runtime.interrupts import ctrl_c_delayed, ctrl_c_hidden_from_children
+from tokkit._runtime.machine import has_gil
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -47,9 +48,10 @@ class Workers:
     def as_processes(self, *, independent: bool = False) -> "Workers":
         """The same number of workers, as processes.
 
-        The workers stay threads if there is only one, or if this process may not start others.
+        The workers stay threads if there is only one, if this Python has no GIL to escape, or if
+        this process may not start others.
         """
-        if self.count == 1 or not _may_start_processes():
+        if self.count == 1 or not has_gil() or not _may_start_processes():
             return self
         return Workers(self.count, processes=True, independent=independent)
 

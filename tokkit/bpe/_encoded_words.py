@@ -14,7 +14,8 @@ from tokkit._pretokenize.blocks import DOCUMENT_END
 from tokkit._runtime import limits
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.resources import Resources
-from tokkit.bpe._merging import EncodedWords, merging_cost
+from tokkit.bpe._layout import EncodedWords
+from tokkit.bpe._merging import merging_cost
 
 
 def words_that_fit(words: Words, wanted: int, resources: Resources) -> Words:

@@ -14,8 +14,8 @@ from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
 from tokkit.bpe._encoded_words import encode_words
+from tokkit.bpe._layout import EncodedWords
 from tokkit.bpe._merging import (
-    EncodedWords,
     MergeRules,
     add_merges,
     merging_cost,

@@ -1,38 +1,37 @@
 """Drives the merge kernel, `tokkit/_merge.pyx`: from counted words to a model with more merges."""
 
+import itertools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from threading import Thread
 
 import numpy as np
 
-from tokkit._counts.words import rarest_first
-from tokkit._kernels.word_array import MAX_SLOTS, lay_out
-from tokkit._merge import Merger
+from tokkit._kernels.word_array import MAX_SLOTS
+from tokkit._merge import MAX_THREADS, Merger
 from tokkit._model import BPE, BYTES, Merge, Model
 from tokkit._model.shapes import Shapes, admits
 from tokkit._model.taken import taken_tokens
-from tokkit._runtime.arrays import Bytes, Ids, Indices
+from tokkit._runtime.collector import collector_paused
 from tokkit._runtime.errors import DataError, check_choice, check_integer, warn
 from tokkit._runtime.escaping import show_token
 from tokkit._runtime.memory import Budget, Cost
 from tokkit._runtime.resources import Resources
+from tokkit.bpe._layout import UNLIMITED, EncodedWords, Layout
 
 logger = logging.getLogger("tokkit.merges")
 
 TIES = ("greatest", "huggingface")
-_UNLIMITED = 2**62
 # The rest of the array's slots are left for the padding between words of different counts.
 _MOST_SLOTS_FOR_WORDS = MAX_SLOTS * 7 // 8
-
-
-class EncodedWords(NamedTuple):
-    """Word i has the ids `ids[offsets[i]:offsets[i + 1]]`, and it occurs `counts[i]` times."""
-
-    ids: Bytes | Ids
-    offsets: Indices
-    counts: Indices
+# A thread repays its start only with so many symbols, and its share of a merge only with so many
+# positions.
+SYMBOLS_PER_THREAD = 1 << 19
+LEAST_POSITIONS_PER_SHARE = 512
+# Each thread has tallies for all tokens. `merging_cost` covers those of a few threads.
+_MOST_THREADS_WITHIN_BUDGET = 4
 
 
 @dataclass(frozen=True)
@@ -99,24 +98,28 @@ def learn_merges(
     """The merges that `add_merges` adds, and how often each one's pair occurred."""
     resources.budget.check_vocabulary(merging_cost(wanted))
     tokens, refuses = _spellings(model, first_id), rules.refusal(model)
-    merger = _make_merger(get_words(), tokens, refuses, wanted, rules, resources.budget)
+    merger = _make_merger(get_words(), tokens, refuses, wanted, rules, resources)
 
     merges: list[Merge] = []
     all_counts: list[int] = []
-    verbose = logger.isEnabledFor(logging.DEBUG)
-    with resources.meter("merging", "merges", wanted) as meter:
+    with resources.meter("merging", "merges", wanted) as meter, _helped(merger):
         while not merger.finished:
             lefts, rights, counts = _step(merger, resources.budget)
-            for left, right, count in zip(lefts, rights, counts, strict=True):
-                merges.append((left, right, first_id + len(merges)))
-                if verbose:
-                    tokens.append(tokens[left] + tokens[right])
-                    number = len(model.merges) + len(merges)
-                    pair = show_token(tokens[left]), show_token(tokens[right])
-                    logger.debug("merge %d: '%s' + '%s' (%d times)", number, *pair, count)
+            if logger.isEnabledFor(logging.DEBUG):
+                _log(tokens, len(model.merges) + len(merges), lefts, rights, counts)
+            with collector_paused():
+                merges += zip(lefts, rights, itertools.count(first_id + len(merges)))
             all_counts += counts
             meter.add(len(counts))
     return merges, all_counts
+
+
+def _log(tokens: list[bytes], done: int, *columns: list[int]) -> None:
+    """Log the merges that follow the first `done`, and add their tokens to the list."""
+    for number, (left, right, count) in enumerate(zip(*columns, strict=True), done + 1):
+        tokens.append(tokens[left] + tokens[right])
+        pair = show_token(tokens[left]), show_token(tokens[right])
+        logger.debug("merge %d: '%s' + '%s' (%d times)", number, *pair, count)
 
 
 def warn_if_too_small(model: Model, wanted_size: int, rules: MergeRules) -> None:
@@ -145,13 +148,13 @@ def guided_merger(
     """A merger that indexes every pair, so that its caller can choose the merges."""
     tokens = _spellings(model, first_id)
     return Merger(
-        *lay_out(*words, _by_count(words)),
+        *Layout(words).arrays(),
         tokens,
         wanted,
         min_count=1,
-        max_length=min(rules.max_token_length or _UNLIMITED, _UNLIMITED),
+        max_length=min(rules.max_token_length or UNLIMITED, UNLIMITED),
         floor=1,
-        pair_budget=_UNLIMITED,
+        pair_budget=UNLIMITED,
         ranks=_huggingface_ranks(tokens) if rules.ties == "huggingface" else None,
         refuses=rules.refusal(model),
         joins=wanted,
@@ -163,45 +166,67 @@ def _spellings(model: Model, first_id: int) -> list[bytes]:
     return [known.get(id, b"") for id in range(first_id)]  # an unused id has no bytes
 
 
-def _by_count(words: EncodedWords) -> Indices:
-    """The words in the order that the kernel wants. A word of one token holds no pair."""
-    order = np.flatnonzero(np.diff(words.offsets) > 1)
-    return order[rarest_first(words.counts[order])]
-
-
 def _make_merger(
     words: EncodedWords,
     tokens: list[bytes],
     refuses: Callable[[bytes], bool] | None,
     wanted: int,
     rules: MergeRules,
-    budget: Budget,
+    resources: Resources,
 ) -> Merger:
-    order = _by_count(words)
-    counts, lengths = words.counts[order], np.diff(words.offsets)[order]
+    budget, cost = resources.budget, merging_cost(wanted)
+    threads = _threads(len(words.ids), resources)
+    max_length = min(rules.max_token_length or UNLIMITED, UNLIMITED)
+    layout = Layout(words, threads, max_length)
 
     # If max_memory is too small for all the words, the rarest are left out.
-    cost = merging_cost(wanted)
-    first = counts.searchsorted(budget.least_count(lengths, counts, cost, _MOST_SLOTS_FOR_WORDS))
-    order, counts, lengths = order[first:], counts[first:], lengths[first:]
+    least = 1
+    if not budget.has_room(layout.slots(), len(words.counts), cost, _MOST_SLOTS_FOR_WORDS):
+        lengths = np.diff(words.offsets)
+        with_pairs = lengths[lengths > 1], words.counts[lengths > 1]
+        least = budget.least_count(*with_pairs, cost, _MOST_SLOTS_FOR_WORDS)
+        del lengths, with_pairs
+    memory_for_pairs = cost.fixed + budget.room(cost) - cost.per_byte * layout.slots(least)
 
-    max_length = min(rules.max_token_length or _UNLIMITED, _UNLIMITED)
-    floor = _likely_floor(counts[lengths <= max_length], wanted)
-    memory_for_pairs = cost.fixed + budget.room(cost) - cost.per_byte * int((lengths + 1).sum())
-    del counts, lengths
     return Merger(
-        *lay_out(*words, order),
+        *layout.arrays(least),
         tokens,
         wanted,
-        min_count=min(rules.min_frequency, _UNLIMITED),
+        min_count=min(rules.min_frequency, UNLIMITED),
         max_length=max_length,
-        floor=floor,
+        # A merge turns at most one distinct word into a single token. So until the last merge, one
+        # of the `wanted` commonest words still holds a pair, which is at least as common as the
+        # word. Only if the rules refuse that pair's token does the kernel have to lower the floor.
+        floor=layout.count_at_rank(wanted, least),
         pair_budget=_pair_budget(wanted),
         # The table gets a third, since it is copied when it grows and the heap needs room too.
         table_limit=memory_for_pairs // 3,
         ranks=_huggingface_ranks(tokens) if rules.ties == "huggingface" else None,
         refuses=refuses,
+        threads=threads,
+        least_share=LEAST_POSITIONS_PER_SHARE,
     )
+
+
+def _threads(symbols: int, resources: Resources) -> int:
+    most = _MOST_THREADS_WITHIN_BUDGET if resources.budget.was_given else MAX_THREADS
+    return min(resources.threads().count, most, 1 + symbols // SYMBOLS_PER_THREAD)
+
+
+@contextmanager
+def _helped(merger: Merger) -> Iterator[None]:
+    """Run the merger's helpers. They are daemons, so that a second Ctrl-C can't hang the exit."""
+    helpers = []
+    try:
+        for number in range(1, merger.threads):
+            helper = Thread(target=merger.help, args=(number,), name="tokkit-merge", daemon=True)
+            helper.start()
+            helpers.append(helper)
+        yield
+    finally:
+        merger.dismiss()
+        for helper in helpers:
+            helper.join()
 
 
 def _step(merger: Merger, budget: Budget) -> list[list[int]]:
@@ -218,16 +243,6 @@ def _step(merger: Merger, budget: Budget) -> list[list[int]]:
 def _pair_budget(wanted: int) -> int:
     """How many pairs to keep indexed: enough that the rest are very unlikely ever to be needed."""
     return max(4 * wanted, 1 << 17)
-
-
-def _likely_floor(sorted_counts: Indices, wanted: int) -> int:
-    """A count that each of the next `wanted` merges reaches, so rarer pairs need no index.
-
-    A merge turns at most one distinct word into a single token. So until the last merge, one of the
-    `wanted` commonest words still holds a pair, and that pair is at least as common as the word.
-    This fails only if the rules refuse the pair's token. The kernel then lowers the floor.
-    """
-    return int(sorted_counts[-wanted]) if 0 < wanted <= len(sorted_counts) else 1
 
 
 def _huggingface_ranks(tokens: list[bytes]) -> list[int]:

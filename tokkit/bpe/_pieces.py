@@ -19,7 +19,8 @@ from tokkit._runtime.collector import collector_paused
 from tokkit._runtime.errors import warn
 from tokkit._runtime.resources import Resources
 from tokkit.bpe._encoded_words import encode_words, words_that_fit
-from tokkit.bpe._merging import EncodedWords, MergeRules, learn_merges, with_merges
+from tokkit.bpe._layout import EncodedWords
+from tokkit.bpe._merging import MergeRules, learn_merges, with_merges
 
 
 def add_pieces(

@@ -21,7 +21,8 @@ from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
 from tokkit.bpe._encoded_words import encode_words
-from tokkit.bpe._merging import EncodedWords, MergeRules, add_merges, warn_if_too_small
+from tokkit.bpe._layout import EncodedWords
+from tokkit.bpe._merging import MergeRules, add_merges, warn_if_too_small
 from tokkit.bpe._parity import Languages, add_fair_merges, languages_of
 from tokkit.bpe._required import with_required
 

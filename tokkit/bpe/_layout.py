@@ -1,0 +1,83 @@
+"""Lays counted words out in the int32 array that `_kernels/word_array.pxd` describes."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from tokkit._kernels.word_array import (
+    MAX_SLOTS,
+    ROW_SLOTS,
+    SMALL_COUNTS,
+    fill_buckets,
+    measure_buckets,
+)
+from tokkit._runtime.arrays import Bytes, Ids, Indices, distinct
+from tokkit._runtime.workers import Workers
+
+EMPTY = -1
+UNLIMITED = 2**62
+
+
+class EncodedWords(NamedTuple):
+    """Word i has the ids `ids[offsets[i]:offsets[i + 1]]`, and it occurs `counts[i]` times."""
+
+    ids: Bytes | Ids
+    offsets: Indices
+    counts: Indices
+
+
+class Layout:
+    """A counting sort, in which each thread takes a share of the words.
+
+    The first pass measures how many slots each share needs for each count. That tells every share
+    where its words go, so the second pass copies them without any waiting.
+    """
+
+    def __init__(self, words: EncodedWords, threads: int = 1, max_length: int = UNLIMITED) -> None:
+        self._ids, self._workers = words.ids, Workers(threads)
+        edges = [len(words.counts) * share // threads for share in range(threads + 1)]
+        self._shares = [(words.offsets[a : b + 1], words.counts[a:b]) for a, b in pairwise(edges)]
+        self._large = distinct(words.counts[words.counts >= SMALL_COUNTS])
+        self._counts = np.concatenate([np.arange(SMALL_COUNTS), self._large])  # of each bucket
+        measured = self._workers.map(
+            lambda share: measure_buckets(*share, self._large, max_length), self._shares
+        )
+        self._slots, self._short_words = map(np.stack, zip(*measured, strict=True))
+
+    def slots(self, least_count: int = 1) -> int:
+        """How many slots the words take, without the padding between different counts."""
+        return int(self._slots[:, self._counts >= least_count].sum())
+
+    def count_at_rank(self, rank: int, least_count: int = 1) -> int:
+        """The count of the word with this rank, from 1, among those within `max_length`, or 1."""
+        at_least = self._short_words.sum(0)[::-1].cumsum()[::-1]
+        reached = self._counts[(at_least >= rank) & (self._counts >= least_count)]
+        return int(reached[-1]) if len(reached) and rank else 1
+
+    def arrays(self, least_count: int = 1) -> tuple[Ids, Indices]:
+        """The symbols and the weights, for the words that occur at least so often."""
+        slots = self._slots * (self._counts >= least_count)
+        sizes = slots.sum(0)
+        first = np.argmax(sizes > 0)
+        sizes[first] += 1  # The array starts with EMPTY.
+        rows = -(-sizes // ROW_SLOTS)  # Each count starts a new row.
+        ends = rows.cumsum()
+        if (needed := int(ends[-1]) * ROW_SLOTS) > MAX_SLOTS:
+            raise OverflowError(
+                f"the distinct words need {needed:,} slots; the limit is {MAX_SLOTS:,}"
+            )
+        cursors = (ends - rows) * ROW_SLOTS + slots.cumsum(0) - slots
+        cursors[:, first] += 1
+
+        symbols = np.empty(needed, np.int32)
+        symbols[0] = symbols.reshape(-1, ROW_SLOTS)[ends[rows > 0] - 1] = EMPTY
+
+        def fill(share: int) -> None:
+            offsets, counts = self._shares[share]
+            fill_buckets(
+                self._ids, offsets, counts, self._large, least_count, cursors[share], symbols
+            )
+
+        list(self._workers.map(fill, range(len(self._shares))))
+        return symbols, self._counts.repeat(rows)
