@@ -132,8 +132,8 @@ def counting(scene: Scene) -> None:
         other.add_words(*scene.words(scene.texts()))
         if scene.choices.one_in(20):
             scene.is_spoilt, other = True, table
-        parts = scene.choices.pick([1, 2, 64, 1 << 14])
-        scene.call(table.take_from, other, scene.choices.below(parts), parts)
+        ranges = scene.choices.pick([1, 2, 64, 1 << 14])
+        scene.call(table.take_from, other, scene.choices.below(ranges), ranges)
         table.words(), other.words()
 
 

@@ -40,8 +40,7 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t
 
 from tokkit._kernels.native cimport likely, prefetch
 from tokkit._kernels.neighbours cimport (
-    Join, Neighbours, Side, add_side, clear_side, divide_list, free_neighbours, meet, place_side,
-    start_neighbours,
+    Join, Share, Side, add_side, clear_side, divide_list, free_share, meet, place_side, start_share,
 )
 from tokkit._kernels.pair_heap cimport HeapEntry, PairHeap, free_heap, push, remove_top, replace_top
 from tokkit._kernels.pair_index cimport (
@@ -77,14 +76,14 @@ cdef struct Merge:
     int32_t left, right, new
     const WordArray* words
     int32_t* pool  # the position lists
-    Neighbours* shares
+    Share* shares
 
 
 @cython.final
 cdef class Merger:
     """Merges the commonest pair, up to `merges` times. Call `step` until `finished`.
 
-    - `symbols` and `weights` come from `lay_out`, and belong to the merger from then on.
+    - `symbols` and `weights` come from `bpe/_layout.py`, and now belong to the merger.
     - `spellings` has the bytes of each id so far. New tokens take the next ids.
     - A pair never merges if it is rarer than `min_count`, if its token would be longer than
       `max_length` bytes, or if `refuses` returns true for those bytes.
@@ -103,7 +102,7 @@ cdef class Merger:
     cdef PairScan scan  # pair_scan.pxd: fills the index from the words
     cdef PairHeap heap  # pair_heap.pxd: one entry for each pair in the running
     cdef Team team  # team.pxd: the threads
-    cdef Neighbours shares[MAX_TEAM]  # neighbours.pxd: each thread's tallies of the current merge
+    cdef Share shares[MAX_TEAM]  # neighbours.pxd: each thread's tallies of the current merge
     cdef Py_ssize_t share_count, least_share
     cdef object refuses  # or None, which can be checked without the GIL
     cdef tuple arrays  # keeps alive the numpy arrays that `words` points into
@@ -155,7 +154,7 @@ cdef class Merger:
         self.team.size, self.least_share = threads, least_share
         start_scan(&self.scan, &self.words, &self.index, &self.team, greatest_id + 1)
         for share in range(threads):
-            start_neighbours(&self.shares[share], max_tokens)
+            start_share(&self.shares[share], max_tokens)
 
     def __dealloc__(self):
         free_widths(&self.words)
@@ -164,7 +163,7 @@ cdef class Merger:
         free_grids(&self.scan)
         free_heap(&self.heap)
         for share in range(self.team.size):
-            free_neighbours(&self.shares[share])
+            free_share(&self.shares[share])
 
     # The main loop.
 
@@ -311,7 +310,7 @@ cdef class Merger:
         cdef Pair* pair = find(&self.index.table, pair_key(left, right))
         cdef Py_ssize_t start = pair.start, size = pair.size, share
         cdef int32_t* pool = self.index.pool.positions
-        cdef Neighbours* first = &self.shares[0]
+        cdef Share* first = &self.shares[0]
         cdef Merge merge = Merge(left, right, new, &self.words, pool, first)
         retire(pair)
         add_width(&self.words, left, right, new)
@@ -371,17 +370,17 @@ cdef class Merger:
 
 # One share of a merge. Any thread of the team may run these two.
 
-cdef void join_all(void* job, Py_ssize_t share) noexcept nogil:
+cdef void join_all(void* job, Py_ssize_t number) noexcept nogil:
     """Write the new token wherever the pair still stands, and tally its neighbours."""
     cdef const Merge* merge = <Merge*>job
-    cdef Neighbours* neighbours = &merge.shares[share]
+    cdef Share* share = &merge.shares[number]
     # These are copies, so that the compiler can keep their fields in registers.
     cdef int32_t left = merge.left, right = merge.right, new = merge.new
-    cdef const int32_t* positions = neighbours.positions
-    cdef Py_ssize_t size = neighbours.size
+    cdef const int32_t* positions = share.positions
+    cdef Py_ssize_t size = share.size
     cdef WordArray words = merge.words[0]
-    cdef Side before = neighbours.before, after = neighbours.after
-    cdef Join* joins = neighbours.joins
+    cdef Side before = share.before, after = share.after
+    cdef Join* joins = share.joins
     cdef int32_t* symbols = words.symbols
     cdef Py_ssize_t left_width = words.widths[left], width = words.widths[new]
     cdef Py_ssize_t i, at, sifted = 0, found_count, join_count = 0
@@ -417,24 +416,24 @@ cdef void join_all(void* job, Py_ssize_t share) noexcept nogil:
             weight = weight_at(&words, at)[0]
             meet(&before, join.before, weight)
             meet(&after, join.after, weight)
-    neighbours.before, neighbours.after = before, after
-    neighbours.join_count = join_count
+    share.before, share.after = before, after
+    share.join_count = join_count
 
 
-cdef void list_new_pairs(void* job, Py_ssize_t share) noexcept nogil:
+cdef void list_new_pairs(void* job, Py_ssize_t number) noexcept nogil:
     """Write the position lists of the new pairs, and clear the tallies for the next merge."""
     cdef const Merge* merge = <Merge*>job
-    cdef Neighbours* neighbours = &merge.shares[share]
-    cdef Tally* before = neighbours.before.tallies
-    cdef Tally* after = neighbours.after.tallies
+    cdef Share* share = &merge.shares[number]
+    cdef Tally* before = share.before.tallies
+    cdef Tally* after = share.after.tallies
     cdef const int32_t* widths = merge.words.widths
     cdef int32_t* pool = merge.pool
     cdef Join join
-    for join in neighbours.joins[:neighbours.join_count]:
+    for join in share.joins[:share.join_count]:
         record(before + join.before, pool, join.at - widths[join.before])
         record(after + join.after, pool, join.at)
-    clear_side(&neighbours.before)
-    clear_side(&neighbours.after)
+    clear_side(&share.before)
+    clear_side(&share.after)
 
 
 cdef Py_ssize_t check_words(

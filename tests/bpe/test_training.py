@@ -91,7 +91,8 @@ def test_counts_do_not_depend_on_blocks_or_workers(pattern, seed, block_size, tm
 @pytest.mark.parametrize("workers", [2, 5, 40])
 def test_merges_do_not_depend_on_the_threads(workers, block_size, monkeypatch):
     block_size(2000)
-    monkeypatch.setattr(counters, "_WORDS_PER_PART", 100)
+    monkeypatch.setattr(counters, "_WORDS_PER_RANGE", 100)
+    monkeypatch.setattr(_merging, "usable_cores", lambda: 64)
     monkeypatch.setattr(_merging, "SYMBOLS_PER_THREAD", 100)
     monkeypatch.setattr(_merging, "LEAST_POSITIONS_PER_SHARE", 2)
     documents = [source[:3000] for source in python_sources(8)]
@@ -99,7 +100,18 @@ def test_merges_do_not_depend_on_the_threads(workers, block_size, monkeypatch):
     assert tokkit.train_bpe(iter(documents), 406, max_workers=workers)[1] == expected
 
 
-def test_an_error_while_merging_leaves_no_helper_running(monkeypatch):
+def test_merging_goes_on_if_no_helper_can_start(monkeypatch):
+    class Refused(threading.Thread):
+        def start(self):
+            raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(_merging, "usable_cores", lambda: 2)
+    monkeypatch.setattr(_merging, "SYMBOLS_PER_THREAD", 1)
+    monkeypatch.setattr(_merging, "Thread", Refused)
+    assert tokkit.train_bpe(iter(["ab ab"]), 257, max_workers=2)[1] == [(b"a", b"b")]
+
+
+def test_there_is_a_thread_for_each_core_and_an_error_leaves_none_running(monkeypatch):
     def helpers():
         return [thread for thread in threading.enumerate() if thread.name == "tokkit-merge"]
 
@@ -108,9 +120,10 @@ def test_an_error_while_merging_leaves_no_helper_running(monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(_merging, "SYMBOLS_PER_THREAD", 1)
+    monkeypatch.setattr(_merging, "usable_cores", lambda: 3)
     monkeypatch.setattr(_merging, "_step", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        tokkit.train_bpe(iter(["some words"]), 260, max_workers=3)
+        tokkit.train_bpe(iter(["some words"]), 260, max_workers=9)
     assert not helpers()
 
 

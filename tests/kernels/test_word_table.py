@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from tokkit._kernels.word_table import MAX_PARTS, WordTable
+from tokkit._kernels.word_table import MAX_RANGES, WordTable
 
 from .inputs import DATA, NO_IDS, ONE, REFUSALS, arrays, texts_with_starts
 
@@ -39,17 +39,17 @@ def test_a_table_grows_and_tells_similar_words_apart():
     assert as_dict(other) == Counter(words * 3 + [b"a"] * 200)
 
 
-@pytest.mark.parametrize("parts", [1, 2, 64, MAX_PARTS])
-def test_tables_with_one_seed_have_the_same_parts(parts):
+@pytest.mark.parametrize("ranges", [1, 2, 64, MAX_RANGES])
+def test_tables_with_one_seed_have_the_same_ranges(ranges):
     """The tables differ in size, and the smaller is so full that many words have been moved on."""
-    rng = random.Random(parts)
+    rng = random.Random(ranges)
     words = [rng.randbytes(rng.choice([3, 20])) for _ in range(30_000)]
-    tables = [WordTable(seed=parts), WordTable(seed=parts)]
+    tables = [WordTable(seed=ranges), WordTable(seed=ranges)]
     for table, some in zip(tables, [words, words[:10_000]], strict=True):
         table.add_words(*arrays(some), np.ones(len(some), np.int64))
-    sums = [WordTable() for _ in range(min(parts, 3))]
-    for part, table in product(range(parts), tables):
-        sums[part % len(sums)].take_from(table, part, parts)
+    sums = [WordTable() for _ in range(min(ranges, 3))]
+    for number, table in product(range(ranges), tables):
+        sums[number % len(sums)].take_from(table, number, ranges)
     found = [each for table in sums for each in as_dict(table).items()]
     assert sorted(found) == sorted(Counter(words + words[:10_000]).items())
 
@@ -61,8 +61,8 @@ def test_a_count_that_overflows_is_an_error():
 
 MISUSES = {
     "too few starts": lambda: WordTable().add_text(b"a" * 65, np.zeros(1, np.uint64)),
-    "three parts": lambda: WordTable().take_from(WordTable(), 0, 3),
-    "a part too many": lambda: WordTable().take_from(WordTable(), 2, 2),
+    "three ranges": lambda: WordTable().take_from(WordTable(), 0, 3),
+    "a range too many": lambda: WordTable().take_from(WordTable(), 2, 2),
     "no text": lambda: WordTable().add_text(None, np.zeros(1, np.uint64)),
     "wrong dtype": lambda: WordTable().add_text(b"a", np.zeros(8, np.uint8)),
     "offsets past the data": lambda: WordTable().add_words(DATA, np.array([0, 9]), ONE),

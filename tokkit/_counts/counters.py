@@ -9,7 +9,7 @@ from typing import Any
 
 from tokkit._corpus.parts import Part, Totals
 from tokkit._counts.words import Words, summed
-from tokkit._kernels.word_table import MAX_PARTS, WordTable
+from tokkit._kernels.word_table import MAX_RANGES, WordTable
 from tokkit._pretokenize.splitter import Splitter
 from tokkit._runtime.allocator import keep_freed_memory
 from tokkit._runtime.lender import Lender
@@ -20,7 +20,7 @@ from tokkit._runtime.workers import Client, Workers
 
 _FAN_IN = 8  # how many tables one task on a cluster adds up
 _TREE_HEIGHT = 32  # more levels of such tasks than any corpus needs
-_WORDS_PER_PART = 1 << 17  # The table for so many words fits in the processor's largest cache.
+_WORDS_PER_RANGE = 1 << 17  # The table for so many words fits in the processor's largest cache.
 
 
 def _count_part(
@@ -111,20 +111,20 @@ class WordCounter:
 
 
 def _added_up(tables: list[WordTable], threads: Workers) -> Words:
-    """Each task adds up one part of all the tables, which must have one seed. They are freed."""
+    """Each task adds up one range of hashes. The tables must share a seed, and are freed."""
     if len(tables) == 1:
         return Words(*tables.pop().words())
     list(threads.map(WordTable.flush, tables))
     words = sum(table.distinct_words for table in tables)
-    parts = min(1 << (words // _WORDS_PER_PART).bit_length(), MAX_PARTS)
+    ranges = min(1 << (words // _WORDS_PER_RANGE).bit_length(), MAX_RANGES)
 
-    def add_up(part: int) -> Words:
-        total = WordTable(words=words // parts)
+    def add_up(number: int) -> Words:
+        total = WordTable(words=words // ranges)
         for table in tables:
-            total.take_from(table, part, parts)
+            total.take_from(table, number, ranges)
         return Words(*total.words())
 
-    sums = list(threads.map(add_up, range(parts)))
+    sums = list(threads.map(add_up, range(ranges)))
     tables.clear()
     return Words.joined(sums, threads)
 

@@ -1,8 +1,6 @@
 """Encodes many documents, on threads."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import starmap
 
 import numpy as np
 
@@ -39,7 +37,8 @@ def encode_batch(
     output = _Output(characters)
     blocks = encode_corpus(encoding, of_strings(texts), resources, characters)
     copiers = Workers(max(resources.threads().count // _THREADS_PER_COPIER, 1))
-    deque(copiers.map(lambda pair: np.copyto(*pair), starmap(output.place, blocks)), maxlen=0)
+    placed = (output.place(ids, ends) for ids, ends in blocks)
+    list(copiers.map(lambda pair: np.copyto(*pair), placed))
     return output.result()
 
 
@@ -64,6 +63,7 @@ class _Output:
         return self._array[self._used - len(ids) : self._used], ids
 
     def result(self) -> tuple[Ids, Indices]:
+        """Call this once all copies have ended, since the rooms may then be freed."""
         ids = self._array
         if self._used < self._size:
             ids = np.concatenate([*self._full, ids[: self._used]])

@@ -26,8 +26,9 @@ cdef struct Side:
     Py_ssize_t seen_count
 
 
-cdef struct Neighbours:
-    const int32_t* positions  # the share's stretch of the pair's list
+# One thread's stretch of a pair's list, and what the thread has found there.
+cdef struct Share:
+    const int32_t* positions
     Py_ssize_t size
     Side before, after
     Py_ssize_t ids  # how many tallies a side has
@@ -36,10 +37,10 @@ cdef struct Neighbours:
     char padding[128]  # No two shares write to the same cache line.
 
 
-cdef inline int start_neighbours(Neighbours* neighbours, Py_ssize_t max_tokens) except -1:
-    neighbours.ids = max_tokens + 1
-    start_side(&neighbours.before, neighbours.ids)
-    return start_side(&neighbours.after, neighbours.ids)
+cdef inline int start_share(Share* share, Py_ssize_t max_tokens) except -1:
+    share.ids = max_tokens + 1
+    start_side(&share.before, share.ids)
+    return start_side(&share.after, share.ids)
 
 
 cdef inline int start_side(Side* side, Py_ssize_t ids) except -1:
@@ -48,10 +49,10 @@ cdef inline int start_side(Side* side, Py_ssize_t ids) except -1:
     return 0
 
 
-cdef inline void free_neighbours(Neighbours* neighbours) noexcept nogil:
-    free_side(&neighbours.before, neighbours.ids)
-    free_side(&neighbours.after, neighbours.ids)
-    free(neighbours.joins)
+cdef inline void free_share(Share* share) noexcept nogil:
+    free_side(&share.before, share.ids)
+    free_side(&share.after, share.ids)
+    free(share.joins)
 
 
 cdef inline void free_side(Side* side, Py_ssize_t ids) noexcept nogil:
@@ -61,7 +62,7 @@ cdef inline void free_side(Side* side, Py_ssize_t ids) noexcept nogil:
 
 
 cdef inline Py_ssize_t divide_list(
-    Neighbours* shares, Py_ssize_t most, const int32_t* positions, Py_ssize_t size, Py_ssize_t width
+    Share* shares, Py_ssize_t most, const int32_t* positions, Py_ssize_t size, Py_ssize_t width
 ) except -1 nogil:
     """Divide a pair's list into at most so many shares, and return how many there are.
 
@@ -69,7 +70,7 @@ cdef inline Py_ssize_t divide_list(
     position that is more than `width` after the one before, and no share sees another's work.
     """
     cdef Py_ssize_t count = 0, start = 0, end, joins
-    cdef Neighbours* share
+    cdef Share* share
     while start < size:
         share = &shares[count]
         count += 1
@@ -105,6 +106,7 @@ cdef inline void add_side(Side* first, Side* other) noexcept nogil:
 
 
 cdef inline void place_side(const Side* first, Side* other, Py_ssize_t share) noexcept nogil:
+    """Tell another share where its positions go, once the new pairs have their lists."""
     cdef int32_t token
     for token in other.seen[:other.seen_count]:
         place_share(&first.tallies[token], &other.tallies[token], share)

@@ -38,7 +38,8 @@ cdef struct PairIndex:
 # `add_pair` decides whether to keep it, and `record` is called with each of its positions.
 #
 # Where threads divide the occurrences, each share has a tally of its own, and the first share's
-# stands for all. `add_share` comes before `add_pair`, and `place_share` after it.
+# stands for all. `add_share` comes before `add_pair`, and `place_share` after it. Between the two,
+# another share's `cursor` counts from the start of the pair's list.
 cdef struct Tally:
     int64_t count  # the sum of the occurrences' weights
     uint32_t cursor  # where in the pool `record` writes next: a dump, if the pair is not kept

@@ -1,4 +1,4 @@
-"""Handles a block's UTF-8 without holding the GIL, which Python's own codecs do."""
+"""Makes room for a block, writes its UTF-8 and checks it. Python's own calls would hold the GIL."""
 
 from cpython.unicode cimport PyUnicode_GetLength
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
@@ -194,7 +194,7 @@ cdef inline uint8_t later_byte(uint32_t bits) noexcept nogil:
 
 
 def lengthen(bytearray buffer not None, Py_ssize_t size):
-    """Add so many bytes, for a file to be read into. They are left as the allocator gives them."""
+    """Add so many bytes without clearing them, for a caller who will write them without the GIL."""
     if not 0 <= size < 1LL << 62:
         raise ValueError("the size is out of range")
     PyByteArray_Resize(buffer, len(buffer) + size)

@@ -2,6 +2,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 SMALL_COUNTS: int
+EMPTY_SLOT: int
 ROW_SLOTS: int
 MAX_SLOTS: int
 

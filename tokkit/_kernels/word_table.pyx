@@ -50,7 +50,7 @@ cdef enum:
     TEXT_BATCH = WINDOWS * WINDOW  # a batch has this many bytes, and so at most this many words
     LEAST_SLOTS = 1 << 14
 
-MAX_PARTS = LEAST_SLOTS
+MAX_RANGES = LEAST_SLOTS
 
 cdef extern from *:
     const uint64_t LOW_56_BITS "(UINT64_MAX >> 8)"
@@ -107,7 +107,7 @@ cdef class WordTable:
     With `for_merging`, `add_text` may skip words of one byte, which hold no pair.
 
     The words lie in the order of their hashes, but for probing. So tables with the same `seed` have
-    the same *parts*, which threads can add up side by side: see `take_from`.
+    the same words in each *range* of hashes, and threads can add up the ranges side by side.
     """
 
     cdef Hasher hasher
@@ -179,24 +179,24 @@ cdef class WordTable:
                 self.add_recent()
             self.is_flushed = True
 
-    def take_from(self, WordTable other not None, Py_ssize_t part=0, Py_ssize_t parts=1):
-        """Add one of so many parts of another table. Once that is flushed, threads may share it.
+    def take_from(self, WordTable other not None, Py_ssize_t number=0, Py_ssize_t ranges=1):
+        """Add one of so many ranges of another table. Once that is flushed, threads may share it.
 
-        The other table must have another seed, or its words would pile up in a corner of this one.
+        This table needs a seed of its own. With the other's, the words would pile up in one corner.
         """
         cdef Py_ssize_t first, stop, i
         cdef int64_t length
         cdef const uint8_t* word
         cdef const Slot* batch
         cdef const Slot* found[BATCH + 1]
-        if other is self or not 0 <= part < parts <= LEAST_SLOTS or parts & (parts - 1):
-            raise ValueError("a table takes from another table, in a power of two of parts")
+        if other is self or not 0 <= number < ranges <= LEAST_SLOTS or ranges & (ranges - 1):
+            raise ValueError("a table takes from another table, in a power of two of ranges")
         other.flush()
-        # A word's part is given by the top bits of its hash, like its home slot. Probing may have
-        # moved it on beyond the part's slots, but not beyond an unused one.
-        cdef int shift = 63 - lowest_bit(parts)
-        first = other.capacity // parts * part // BATCH * BATCH
-        stop = other.capacity // parts * (part + 1)
+        # A word's range is given by the top bits of its hash, like its home slot. Probing may have
+        # moved it on beyond the range's slots, but not beyond an unused one.
+        cdef int shift = 63 - lowest_bit(ranges)
+        first = other.capacity // ranges * number // BATCH * BATCH
+        stop = other.capacity // ranges * (number + 1)
         while stop < first + other.capacity and other.slots[stop % other.capacity].key.high != 0:
             stop += 1
         with nogil:
@@ -204,7 +204,7 @@ cdef class WordTable:
                 self.start_queue(BATCH)
                 batch = other.slots + first % other.capacity
                 for i in range(full_slots(batch, other.arena, found)):
-                    if other.hash_in(found[i]) >> shift >> 1 == <uint64_t>part:
+                    if other.hash_in(found[i]) >> shift >> 1 == <uint64_t>number:
                         word = other.word_in(found[i], &length)
                         self.enqueue_word(word, length, word + max(length, 16), found[i].count)
                 first += BATCH

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tokkit._kernels.word_array import (
+    EMPTY_SLOT,
     MAX_SLOTS,
     ROW_SLOTS,
     SMALL_COUNTS,
@@ -15,7 +16,6 @@ from tokkit._kernels.word_array import (
 from tokkit._runtime.arrays import Bytes, Ids, Indices, distinct
 from tokkit._runtime.workers import Workers
 
-EMPTY = -1
 UNLIMITED = 2**62
 
 
@@ -60,7 +60,7 @@ class Layout:
         slots = self._slots * (self._counts >= least_count)
         sizes = slots.sum(0)
         first = np.argmax(sizes > 0)
-        sizes[first] += 1  # The array starts with EMPTY.
+        sizes[first] += 1  # The array starts with an empty slot.
         rows = -(-sizes // ROW_SLOTS)  # Each count starts a new row.
         ends = rows.cumsum()
         if (needed := int(ends[-1]) * ROW_SLOTS) > MAX_SLOTS:
@@ -71,7 +71,9 @@ class Layout:
         cursors[:, first] += 1
 
         symbols = np.empty(needed, np.int32)
-        symbols[0] = symbols.reshape(-1, ROW_SLOTS)[ends[rows > 0] - 1] = EMPTY
+        symbols[0] = EMPTY_SLOT
+        last_rows = ends[rows > 0] - 1  # The words will leave only the ends of these unwritten.
+        symbols.reshape(-1, ROW_SLOTS)[last_rows] = EMPTY_SLOT
 
         def fill(share: int) -> None:
             offsets, counts = self._shares[share]

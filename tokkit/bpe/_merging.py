@@ -3,7 +3,7 @@
 import itertools
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from threading import Thread
 
@@ -17,6 +17,7 @@ from tokkit._model.taken import taken_tokens
 from tokkit._runtime.collector import collector_paused
 from tokkit._runtime.errors import DataError, check_choice, check_integer, warn
 from tokkit._runtime.escaping import show_token
+from tokkit._runtime.machine import usable_cores
 from tokkit._runtime.memory import Budget, Cost
 from tokkit._runtime.resources import Resources
 from tokkit.bpe._layout import UNLIMITED, EncodedWords, Layout
@@ -209,8 +210,9 @@ def _make_merger(
 
 
 def _threads(symbols: int, resources: Resources) -> int:
+    """A helper keeps its core busy while it waits, so more threads than cores would only harm."""
     most = _MOST_THREADS_WITHIN_BUDGET if resources.budget.was_given else MAX_THREADS
-    return min(resources.threads().count, most, 1 + symbols // SYMBOLS_PER_THREAD)
+    return min(resources.threads().count, usable_cores(), most, 1 + symbols // SYMBOLS_PER_THREAD)
 
 
 @contextmanager
@@ -220,8 +222,9 @@ def _helped(merger: Merger) -> Iterator[None]:
     try:
         for number in range(1, merger.threads):
             helper = Thread(target=merger.help, args=(number,), name="tokkit-merge", daemon=True)
-            helper.start()
-            helpers.append(helper)
+            with suppress(RuntimeError):  # The others do the shares of one that can't start.
+                helper.start()
+                helpers.append(helper)
         yield
     finally:
         merger.dismiss()
