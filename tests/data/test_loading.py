@@ -49,6 +49,12 @@ def test_best_fit(case):
     assert found.tolist() == [expected[n] for n in range(len(lengths))]
 
 
+@pytest.mark.parametrize("lengths", [[8], [1, 2], [0], [5, -(2**63), 5], [5, -(2**63)]])
+def test_best_fit_refuses_lengths_that_it_cannot_pack(lengths):
+    with pytest.raises(ValueError, match="never rise"):
+        best_fit(np.array(lengths), 7)
+
+
 def shuffled(items, key):
     return [items[n] for n in permutation(key, len(items), range(len(items)))]
 

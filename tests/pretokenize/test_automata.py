@@ -159,8 +159,10 @@ def test_lanes_give_the_states_of_one_long_run(seed):
         ("|".join(f"{chr(0x400 + n)}a" for n in range(60)), "over 56 kinds"),
         ("|".join(chr(0x400 + n) for n in range(300)), "over 200 different"),
         ("(?:" * 60 + "a" + ")" * 60, "nested over 50"),
+        (r"\p{+}?|a", r"`\p`"),
+        (r"\pA?|b", r"`\p`"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_what_stays_with_regex_is_named_once_and_still_right(pattern, named, caplog):
     documents = ["aa ab Aas", "a1\nb"]

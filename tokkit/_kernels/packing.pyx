@@ -21,7 +21,8 @@ def best_fit(lengths not None, Py_ssize_t capacity):
     """
     cdef const int64_t[::1] sizes = np.array(lengths)
     cdef Py_ssize_t count = sizes.shape[0]
-    if max(count, capacity) >= INT32_MAX or (np.diff(sizes, prepend=capacity, append=1) > 0).any():
+    bounded = np.concatenate([[capacity], sizes, [1]])
+    if max(count, capacity) >= INT32_MAX or (bounded[1:] > bounded[:count + 1]).any():
         raise ValueError("the lengths must never rise, and must be from 1 to the capacity")
     rows_array = np.empty(count, np.int32)
     cdef int32_t[::1] rows = rows_array

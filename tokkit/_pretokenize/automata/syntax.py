@@ -57,7 +57,8 @@ _LONE_PROPERTY = re.compile(r"(\[\^?)?(\\[pP](\{[^}]*\}|[A-Z])|\[:\^?[a-z]+:\])\
 _ELEMENT = re.compile(
     r"""
       (?P<characters>
-          \\[pP]\{[^}\\]*+\} | \\[pP][A-Z]
+          # `regex` takes any other `\p` for the letter
+          \\[pP]\{\^?+[-A-Za-z0-9 &_.]++(?:[:=][ ]*+[-A-Za-z0-9 &_./]++)?+\} | \\[pP][CLMNPSZ]
         | \\x[0-9a-fA-F]{2} | \\u[0-9a-fA-F]{4} | \\U[0-9a-fA-F]{8}
         | \\[dDsSwWhafnrtv] | \\[^a-zA-Z0-9]
         | \[\^?+\]?+(?:\[:\^?[a-z]++:\] | \\[^N] | \[(?!:) | [^][\\])*+\]
