@@ -27,6 +27,8 @@ def _prepare(job: str, path: str, tokenizer: str, workers: int) -> Callable[[], 
     loaded = tokkit.Tokenizer.load(tokenizer)
     loaded.encode_batch(other_text())
     if job == "counting":
+        # A document of several blocks needs cuts, for which the pattern is compiled.
+        tokkit.count_words(iter(["".join(other_text()) * 5]), special_tokens=[END])
         warm(path)
         return lambda: tokkit.count_words(path, special_tokens=[END], max_workers=workers)
     if job == "merging":
