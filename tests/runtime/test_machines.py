@@ -90,7 +90,9 @@ def test_a_fork_during_another_threads_first_call(pattern):
         stopped, resumed, seen = threading.Semaphore(0), threading.Semaphore(0), set()
         def stop(frame, event, _):
             code = frame.f_code
-            if event == "call" and "tokkit" in code.co_filename and code not in seen:
+            # Other code, such as a finder of modules, may hold a lock that `fork` waits for.
+            is_ours = code.co_filename.startswith(tokkit.__path__[0] + os.sep)
+            if event == "call" and is_ours and code not in seen:
                 seen.add(code)
                 stopped.release()
                 resumed.acquire()

@@ -47,9 +47,13 @@ def tok():
     return unigram.train_shortest(iter(SOURCES[:-1]), 1200, [END])
 
 
-def test_it_needs_fewer_tokens_than_superwords_on_unseen_text(tok):
-    loose = bpe.train(iter(SOURCES[:-1]), 1200, special_tokens=[END], superword_from=960)
-    assert tok.count(SOURCES[-1]) < loose.count(SOURCES[-1])
+def test_it_needs_fewer_tokens_than_superwords_on_unseen_text():
+    """The unseen tenth comes from all the sources, which differ between versions of Python."""
+    pieces = [text[at : at + 2000] for text in SOURCES for at in range(0, len(text), 2000)]
+    unseen, seen = "".join(pieces[::10]), [text for n, text in enumerate(pieces) if n % 10]
+    tok = unigram.train_shortest(iter(seen), 1200, [END])
+    loose = bpe.train(iter(seen), 1200, special_tokens=[END], superword_from=960)
+    assert tok.count(unseen) < loose.count(unseen)
     assert (tok.vocab_size, tok.special_tokens) == (1200, {END: 1199})
     assert tok.vocab.items() > BYTES.items()
 
