@@ -21,14 +21,12 @@ IS_FREE_THREADED = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
 
 
 def _prepare(job: str, path: str, tokenizer: str, workers: int) -> Callable[[], object]:
-    """The call to measure. What it does only once in a process has been done."""
+    """The call to measure. Counting still has to compile the pattern, to find cuts."""
     import tokkit
 
     loaded = tokkit.Tokenizer.load(tokenizer)
     loaded.encode_batch(other_text())
     if job == "counting":
-        # A document of several blocks needs cuts, for which the pattern is compiled.
-        tokkit.count_words(iter(["".join(other_text()) * 5]), special_tokens=[END])
         warm(path)
         return lambda: tokkit.count_words(path, special_tokens=[END], max_workers=workers)
     if job == "merging":

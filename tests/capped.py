@@ -79,6 +79,7 @@ def kernels_that_run_out_of_memory():
     one = Words(data, offsets[[0, -1]], many.counts[:1])
     text = data.tobytes()
     accents = ("é" * len(text),)
+    symbols, weights = Layout(EncodedWords(*one)).arrays()
     rank_line = 10 * text + b" 0"
     trie, shares = Trie([*BYTES.symbols, b"ab"]), np.full(257, 1 / 257)
     bpe = tokkit.bpe.train(iter(["abcdbadc"]), 260)
@@ -95,8 +96,7 @@ def kernels_that_run_out_of_memory():
 
     def merge():
         options = {"min_count": 1, "max_length": 99, "floor": 1, "pair_budget": 1 << 17}
-        arrays = Layout(EncodedWords(*one)).arrays()
-        merger = Merger(*arrays, BYTES.symbols, 300, **options, threads=2)
+        merger = Merger(symbols.copy(), weights, BYTES.symbols, 300, **options, threads=2)
         return [merger.step().tolist() for _ in range(3)]
 
     jobs = [

@@ -234,6 +234,7 @@ def test_families_time_only_the_libraries_that_give_the_right_ids(text, tokenize
 
 
 def test_like_compares_time_and_held_out_tokens(tmp_path):
+    pytest.importorskip("transformers")
     path = tmp_path / "pieces.txt"
     path.write_bytes("".join(source[:2000] + END for source in python_sources()).encode())
     options = ["--models", "characters", "--vocab-size", 400, "--repeats", 1]

@@ -424,6 +424,7 @@ def test_the_flags(command, cli, tmp_path, block_size):
     ],
 )
 def test_a_token_that_takes_over_a_role_takes_over_in_the_template(name, roles):
+    pytest.importorskip("transformers")
     old = Tokenizer.load(name)
     new, expected = old.with_settings(**dict.fromkeys(roles, "<e>")), old("hi")["input_ids"]
     expected[-1] = old.vocab_size
