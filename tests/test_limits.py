@@ -227,6 +227,7 @@ def test_a_failed_allocation_is_a_memory_error_in_every_kernel():
 
 @pytest.mark.skipif(not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="needs glibc 2.33")
 @NEEDS_MALLOC
+@pytest.mark.slow
 def test_a_thousand_cycles_leak_nothing():
     growth = in_a_fresh_process("usual_growth(cycles=100, stretches=10)", MALLOC_ARENA_MAX="1")
     allocated, mapped, objects, threads, files = growth

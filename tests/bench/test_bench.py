@@ -166,6 +166,7 @@ def test_calls_are_shares_of_tiktokens_time(text, tmp_path):
         assert [bool(re.fullmatch(form, cell)) for cell in cells] == [True] * 6
 
 
+@pytest.mark.slow
 def test_patterns_and_startup(text, tokenizer):
     rows = table("patterns", text, "--vocab-size", 400, "--repeats", 1)
     assert len(rows) == 20
@@ -214,6 +215,7 @@ def test_vocabularies(text, tokenizer, tmp_path):
     assert float(rows["parity"][0]) < float(rows["plain BPE"][0])
 
 
+@pytest.mark.slow
 def test_the_worst_cases_each_get_a_ratio():
     rows = table("worst", "--mb", 0.002, "--models", "gpt2", "--only", "training", "--repeats", 1)
     assert len(rows) == 15
