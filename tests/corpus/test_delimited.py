@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tokkit import Corpus, DataError
+from tokkit._runtime import limits
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 CLEAN = 'id,body\n1,"hello, you"\n2,"a ""b""\nc é"\n'
@@ -52,6 +53,18 @@ def test_whatever_the_csv_module_writes(texts, delimiter, quoting, has_ids):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "a.csv has (one column|a quote)")  # a few are ambiguous
         assert list(Corpus(put("a.csv", file.getvalue()))) == texts
+
+
+@settings(max_examples=100)
+@given(st.lists(st.tuples(*[st.text('a," \r\né')] * 3), max_size=4), st.integers(8, 200))
+def test_several_fields_of_a_row_may_have_line_breaks(rows, block_size):
+    csv.writer(file := io.StringIO()).writerows([["a", "b", "c", "id"], *((*r, 1) for r in rows)])
+    path = put("a.csv", file.getvalue())
+    with warnings.catch_warnings(), pytest.MonkeyPatch.context() as patch:
+        warnings.filterwarnings("ignore", "a.csv has a quote")
+        patch.setattr(limits, "BLOCK_SIZE", block_size)
+        columns = [list(Corpus(path, text_key=name)) for name in "abc"]
+    assert list(zip(*columns, strict=True)) == rows
 
 
 def test_a_long_field_changes_no_limit_of_the_host():

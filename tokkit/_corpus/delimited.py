@@ -17,7 +17,9 @@ from tokkit._runtime import limits
 from tokkit._runtime.errors import DataError
 
 _LINE = re.compile(r"[^\r\n]*+\r?\n?")
-_REST_OF_FIELD_AND_LINE = re.compile(r'[^"]*+(?:""[^"]*+)*+' + _LINE.pattern)
+_REST_OF_FIELD_AND_LINE = re.compile(rf'([^"]*+(?:""[^"]*+)*+)({_LINE.pattern})')
+_DOUBLED_QUOTE = re.compile('""')  # It finds them faster than `str.replace` does.
+_PLACEHOLDER = "\ud800"  # a surrogate, which no decoded text has
 
 
 def records(file: File, options: ReadOptions, stream: Stream) -> Iterator[Record]:
@@ -50,7 +52,7 @@ def _records(file: File, options: ReadOptions, source: ForwardReader) -> Iterato
     names, places = header.names, header.places
     width = max(at for at, name in enumerate(names) if name or at in places) + 1
     try:
-        for row in rows:
+        for row in map(text.completed, rows):
             if len(row) < width or any(row[width:]):
                 if any(map(str.strip, row)):
                     # Finding the line takes time, so it is left out where it won't be shown.
@@ -81,14 +83,16 @@ def _records(file: File, options: ReadOptions, source: ForwardReader) -> Iterato
 class _Text:
     """Gives the csv module its lines. It keeps the text from the start of the current row on.
 
-    That module asks for a second line of a row only inside a quoted field. It then gets all the
-    rest of the field at once, which for long documents is far quicker than line by line.
+    That module asks for a second line of a row only inside a quoted field, and it copies a field
+    slowly, character by character. So it gets a placeholder for all the rest of that field, and
+    `completed` puts the text back.
     """
 
     def __init__(self, file: File, source: ForwardReader) -> None:
         self._path, self._source = file.path, source
         self._decode = codecs.getincrementaldecoder("utf-8")().decode
         self._text, self._row_start, self._at, self._lines_dropped = "", 0, 0, 0
+        self._rests: list[str] = []  # what the current row's placeholders stand for
 
     def __iter__(self) -> Iterator[str]:
         while True:
@@ -100,7 +104,17 @@ class _Text:
             if match.end() == self._at:
                 return
             self._at = match.end()
-            yield match[0]
+            if pattern is _LINE:
+                yield match[0]
+            else:
+                self._rests.append(_DOUBLED_QUOTE.sub('"', match[1]))
+                yield _PLACEHOLDER + match[2]
+
+    def completed(self, row: list[str]) -> list[str]:
+        if not self._rests:
+            return row
+        rests, self._rests = iter(self._rests), []
+        return [cell[:-1] + next(rests) if cell.endswith(_PLACEHOLDER) else cell for cell in row]
 
     def end_row(self) -> None:
         self._row_start = self._at
