@@ -73,9 +73,8 @@ def in_a_fresh_process(expression, **variables):
     code = f"import sys; sys.path.append({str(TESTS)!r}); import capped; print(capped.{expression})"
     # Dask sets malloc's variables in the process that starts a cluster.
     inherited = {name: value for name, value in os.environ.items() if "MALLOC_" not in name}
-    done = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, env=inherited | variables
-    )
+    command = [sys.executable, "-X", "faulthandler", "-c", code]
+    done = subprocess.run(command, capture_output=True, text=True, env=inherited | variables)
     assert done.returncode == 0, done.stderr
     return ast.literal_eval(done.stdout)
 

@@ -7,6 +7,7 @@ import re
 import tempfile
 from pathlib import Path
 
+import pytest
 import sentencepiece
 import tokenizers
 from judges import in_tokenizers_1
@@ -244,11 +245,10 @@ def path_of(name):
 
 
 def _convert(model, path):
-    from transformers import LlamaTokenizer
-
+    transformers = pytest.importorskip("transformers")
     (folder := path.with_suffix("")).mkdir()
     (folder / "tokenizer.model").write_bytes(model.read_bytes())
-    LlamaTokenizer.from_pretrained(folder).backend_tokenizer.save(str(path))
+    transformers.LlamaTokenizer.from_pretrained(folder).backend_tokenizer.save(str(path))
 
 
 @functools.cache
