@@ -68,6 +68,15 @@ def cap(megabytes, seconds=10):
             resource.setrlimit(kind, old)
 
 
+def fill_holes():
+    """Takes malloc's large free stretches for good. A job could use them whatever its cap."""
+    malloc = ctypes.CDLL(None).malloc
+    malloc.restype = ctypes.c_void_p
+    with cap(0):
+        while malloc(MB // 32):
+            pass
+
+
 def kernels_that_run_out_of_memory():
     """Each job gets more and more memory, so that one allocation after another fails.
 
@@ -118,6 +127,7 @@ def kernels_that_run_out_of_memory():
     failed = set()
     for job in jobs:
         expected, megabytes = job(), 0.25
+        fill_holes()
         while True:
             try:
                 with cap(megabytes):
