@@ -52,9 +52,8 @@ class Prepend(_AtEdges):
             # The last gap before a fragment says whether a document ended there.
             gaps = positions(pack(block >= FIRST_GAP_BYTE))
             gaps = gaps[block[gaps] != FILLER]
-            starts = starts[
-                np.append(DOCUMENT_END, block[gaps])[gaps.searchsorted(starts)] == DOCUMENT_END
-            ]
+            ended = np.append(True, block[gaps] == DOCUMENT_END)
+            starts = starts[ended[gaps.searchsorted(starts)]]
         if self.if_missing:
             starts = starts[block[starts] != _SPACE]
         return replaced(data, starts, starts, self.text)
