@@ -274,6 +274,19 @@ def test_urls(block_size):
         memory.rm("/corpus", recursive=True)
 
 
+@pytest.mark.parametrize("name", ["a.txt", "a.jsonl"])
+def test_two_readers_of_a_file_in_memory_keep_their_own_places(name, block_size):
+    block_size(500)
+    memory, documents = fsspec.filesystem("memory"), [f"text {n**9}" for n in range(3000)]
+    memory.pipe(f"/{name}", write(name, documents).read_bytes())
+    try:
+        corpus = Corpus(f"memory://{name}", separator=END)
+        first, second = zip(*zip(corpus, corpus, strict=True), strict=True)
+        assert list(first) == list(second) == documents
+    finally:
+        memory.rm(f"/{name}")
+
+
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
 @pytest.mark.parametrize("name", ["a.txt", "a.jsonl.gz", "array.json", "a.json", *RECORDS, "a.tgz"])
 def test_a_pipe(name, block_size):

@@ -53,9 +53,8 @@ class File:
         if self.location == STDIN:
             yield sys.stdin.buffer
             return
-        system, path = file_system(self.location) if is_url(self.location) else (io, self.location)
         try:
-            with system.open(path, "rb") as stored:
+            with open_stored(self.location) as stored:
                 yield stored
         except Exception:
             self.check_unchanged()  # A change is the likely cause of the other error.
@@ -133,6 +132,41 @@ def file_system(url: str) -> tuple[Any, str]:
     """The fsspec file system of a URL, and the URL's path within it."""
     system, path = import_extra("fsspec", "remote", "URLs").url_to_fs(url)
     return system, path
+
+
+@contextmanager
+def open_stored(location: str) -> Iterator[BinaryIO]:
+    """Open a path or a URL for reading, with a position that no other reader moves."""
+    system, path = file_system(location) if is_url(location) else (io, location)
+    with system.open(path, "rb") as stored:
+        if isinstance(stored, io.BytesIO):  # For `memory://`, fsspec gives all readers this one.
+            with stored.getbuffer() as view:
+                yield io.BufferedReader(_ViewReader(view))
+        else:
+            yield stored
+
+
+class _ViewReader(io.RawIOBase):
+    """Reads a buffer like `io.BytesIO`, without copying all of it first."""
+
+    def __init__(self, view: memoryview) -> None:
+        self._view, self._position = view, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = max(0, (0, self._position, len(self._view))[whence] + offset)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        piece = self._view[self._position : self._position + len(buffer)]
+        buffer[: len(piece)] = piece
+        self._position += len(piece)
+        return len(piece)
 
 
 def stamp_of(entry: dict[str, Any]) -> str:

@@ -1,6 +1,5 @@
 """A folder of shards, on a local disk or at a URL. Each file appears whole or not at all."""
 
-import io
 import os
 import posixpath
 import secrets
@@ -11,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from tokkit._corpus.files import file_system, is_url
+from tokkit._corpus.files import file_system, is_url, open_stored
 from tokkit._runtime.atomic_files import StrPath, atomic_write
 from tokkit._runtime.errors import DataError
 from tokkit._runtime.file_locks import locked
@@ -97,10 +96,7 @@ class Folder:
 
     def chunks(self, name: str) -> Iterator[bytes]:
         """A file's content, some megabytes at a time."""
-        system, path = (
-            file_system(self.path(name)) if is_url(self.location) else (io, self.path(name))
-        )
-        with system.open(path, "rb") as file:
+        with open_stored(self.path(name)) as file:
             while data := file.read(1 << 23):
                 yield data
 
