@@ -73,7 +73,7 @@ def simulate(source: str, folder: str, count: int) -> Figures:
     del real["checksum"]
     real["tokens"], real["documents"] = _manifest.totals(shards)
     manifest = _manifest.Manifest(**real | {"shards": shards})
-    Path(folder, "manifest.json").write_bytes(_manifest.encode(manifest, manifest.version))
+    Path(folder, "manifest.json").write_bytes(_manifest.encode(manifest))
     return {}
 
 
@@ -81,7 +81,9 @@ def resume(folder: str, options: dict[str, object]) -> Figures:
     """Open one of 1,024 ranks, and then go on from the middle of an epoch of 512 ranks."""
     from tokkit.data import ShardLoader
 
-    opening, loader = timed(lambda: ShardLoader(folder, 4, _LENGTH, world_size=1024, **options))
+    opening, loader = timed(
+        lambda: ShardLoader(folder, 4, _LENGTH, rank=0, world_size=1024, **options)
+    )
     state = loader.state_dict() | {"world_size": 512, "batch": len(loader) + 1}
     resuming, _ = timed(lambda: (loader.load_state_dict(state), next(iter(loader))))
     seconds, served = timed(

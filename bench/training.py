@@ -23,7 +23,7 @@ def describe_pattern(pattern: str, folder: str) -> Figures:
     """The pattern as the peers take it: its text, and an untrained tokenizer.json."""
     import tokkit
 
-    untrained = tokkit.bpe.train(tokkit.Corpus([]), 256, pattern=pattern)
+    untrained = tokkit.bpe.train(iter(["a text"]), 256, pattern=pattern)
     untrained.save(f"{folder}/untrained.json")
     return {"name": pattern, "text": untrained.pattern, "file": f"{folder}/untrained.json"}
 

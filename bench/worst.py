@@ -105,8 +105,10 @@ def measure(job: str, model: str, name: str, size: int, folder: str) -> Figures:
         if isinstance(text, str):
             corpus = tokkit.Corpus.from_texts([text])
         else:
-            (path := Path(folder, "text.txt")).write_bytes(text)
-            corpus = tokkit.Corpus(path, errors=case.errors)
+            (path := Path(folder, "text.txt")).write_bytes(
+                text + b"."
+            )  # A blank file is no corpus.
+            corpus = tokkit.Corpus(path, errors=case.errors, format="text")
         bpe = partial(tokkit.bpe.train, pattern=CUSTOM_PATTERN if model == "custom" else model)
         return partial(
             tokkit.unigram.train if model == "unigram" else bpe,

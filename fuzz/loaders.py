@@ -145,15 +145,17 @@ def corpus(choices: Choices, folder: Path) -> None:
         data = COMPRESSORS[compression](damaged_bytes(choices, data))
     path = folder / f"corpus{suffix}{compression}"
     path.write_bytes(damaged_bytes(choices, data))
-    source = tokkit.Corpus(
-        path,
-        separator=choices.pick([None, "\n", "<|e|>"]),
-        skip_first=choices.pick([0, 0, 1]),
-        encoding=choices.pick(["utf-8"] * 6 + ["utf-16", "latin-1", "shift_jis", "utf-7"]),
-        errors=choices.pick(["strict", "replace", "ignore"]),
-        on_bad=choices.pick(["raise", "skip"]),
-    )
+    options = {
+        "separator": choices.pick([None, "\n", "<|e|>"])
+        if suffix in (".txt", ".tar", ".zip")
+        else None,
+        "skip_first": choices.pick([0, 0, 1]),
+        "encoding": choices.pick(["utf-8"] * 6 + ["utf-16", "latin-1", "shift_jis", "utf-7"]),
+        "errors": choices.pick(["strict", "replace", "ignore"]),
+        "on_bad": choices.pick(["raise", "skip"]),
+    }
     with may_refuse(folder):
+        source = tokkit.Corpus(path, **options)
         documents = list(source)
         with patch.object(limits, "BLOCK_SIZE", choices.pick([3, 16, 50])):
             assert list(source) == documents

@@ -5,7 +5,6 @@ import gzip
 import io
 import json
 import lzma
-import random
 import tarfile
 import tempfile
 import zipfile
@@ -15,9 +14,11 @@ import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
-from samples import END, random_text
+from samples import END, random_document
 
-DOCUMENTS = [random_text(random.Random(seed), seed % 50) for seed in range(1, 200)]
+from tokkit import Corpus
+
+DOCUMENTS = [random_document(seed, seed % 50) for seed in range(1, 200)]
 
 
 def zstd(data):
@@ -92,6 +93,12 @@ def write(name, documents=DOCUMENTS):
     path = Path(name)
     compress = COMPRESSORS.get(path.suffix.lower().replace("tgz", "gz"), bytes)
     return put(path, compress(content(name.lower(), documents)))
+
+
+def corpus_of(name, *others, **options):
+    """The corpus of what `write` wrote. Only plain text has a separator."""
+    is_text = any(suffix in str(name).lower() for suffix in (".txt", ".tar", ".tgz", ".zip"))
+    return Corpus([name, *others], **{"separator": END} if is_text else {}, **options)
 
 
 def put(name, data):

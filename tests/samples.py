@@ -2,6 +2,7 @@
 
 import functools
 import os
+import random
 import sysconfig
 from pathlib import Path
 
@@ -43,6 +44,12 @@ def random_text(rng, size, atoms=ATOMS):
     """Draws on a few atoms at a time, so that rare sequences of them come up."""
     few = rng.sample(atoms, min(rng.randint(2, 12), len(atoms)))
     return "".join(rng.choices(few, k=size))
+
+
+def random_document(seed, size):
+    """A text that every kind of file can hold as a document: it isn't blank, and has no NUL."""
+    text = random_text(random.Random(seed), size).replace("\0", "")
+    return text if text.strip() else f"{text}x"
 
 
 @functools.cache

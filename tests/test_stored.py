@@ -1,11 +1,11 @@
 """What an earlier tokkit stored must keep its meaning. `stored` may grow, but never change."""
 
 import json
-import os
 import pickle
 import shutil
 from itertools import islice
 from pathlib import Path
+from unicodedata import normalize
 
 import pytest
 import reference
@@ -21,11 +21,8 @@ from tokkit.data import ShardLoader, Shards, write_shards
 STORED = Path(__file__).parent / "stored"
 DOCUMENTS = ["abcdefghijklm", "nopqrstuvwxyz"]
 TOK = Tokenizer(BYTES, [], [END])
-JOBS = {
-    "shards-v1": {"shard_tokens": 20, "end_token": None, "tok": Tokenizer(BYTES, [])},
-    "llmc-v1": {"format": "llmc", "tok": TOK},
-    "megatron-v1": {"format": "megatron", "validation": 0.5, "seed": 2, "tok": TOK},
-}
+CUT = "it's a\n  list: [1,22]; 한 글 x'y " * 2
+SPLITS = "train", "val"
 
 
 @pytest.mark.parametrize("name", ["bpe-v1.json", "pairs-v1.json"])
@@ -85,18 +82,45 @@ def test_word_counts(name):
     assert (counts.pattern, counts.normalize, counts.special_tokens) == (GPT2_PATTERN, (), (END,))
 
 
-@pytest.mark.parametrize("name", JOBS)
-def test_shards_load_and_count_as_the_same_job(name, tmp_path):
-    manifest = json.loads((STORED / name / "manifest.json").read_bytes())
-    expected = {"shards-v1": {"train": "abcdefghijklmnopqrstuvwxyz"}}
-    expected["llmc-v1"] = {"train": "abcdefghijklm\u0100nopqrstuvwxyz\u0100"}
-    expected["megatron-v1"] = {"train": "abcdefghijklm\u0100", "val": "nopqrstuvwxyz\u0100"}
-    for split, text in expected[name].items():
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("shards-v1", {"train": "abcdefghijklmnopqrstuvwxyz"}),
+        ("llmc-v1", {"train": "abcdefghijklm\u0100nopqrstuvwxyz\u0100"}),
+        ("megatron-v1", {"train": "abcdefghijklm\u0100", "val": "nopqrstuvwxyz\u0100"}),
+        ("megatron-int32-v2", {"train": "abcdefghijklm\uffdb", "val": "nopqrstuvwxyz\uffdb"}),
+        ("dataset-v1", {"train": "Read me.\u0100A\u0100id,text\n1,B\n\u0100"}),
+        ("cuts-custom-v1", {"train": CUT.encode().decode("latin-1")}),
+        ("cuts-gpt2-v1", {"train": normalize("NFD", CUT).encode().decode("latin-1")}),
+        ("cuts-gpt2-v2", {"train": normalize("NFD", CUT).encode().decode("latin-1")}),
+    ],
+)
+def test_shards_load(name, expected, cli):
+    for split, text in expected.items():
         [(x, y)] = ShardLoader(STORED / name, 1, len(text) - 1, split=split)
         assert [*x[0], y[0, -1]] == list(map(ord, text))
-    shutil.copytree(STORED / name, tmp_path / name)
-    assert write_shards(iter(DOCUMENTS), folder=tmp_path / name, **JOBS[name]) == manifest
-    assert contents(tmp_path / name) == contents(STORED / name)
+    assert b"match their checksums" in cli("inspect", STORED / name, "--verify").out
+
+
+@pytest.mark.parametrize("name", [path.name for path in STORED.glob("*-v[12]") if path.is_dir()])
+def test_a_folder_of_an_earlier_version_is_never_written_to(name, tmp_path):
+    folder = shutil.copytree(STORED / name, tmp_path / name)
+    advice = (
+        "Finish its job with that tokkit" if "unfinished" in name else "Use the folder as it is"
+    )
+    with pytest.raises(DataError, match=f"version {name[-1]}.*{advice}, or name a new folder"):
+        write_shards(iter(DOCUMENTS), TOK, folder)
+    assert contents(folder) == contents(STORED / name)
+
+
+def test_shards_of_version_3_keep_their_splits(tmp_path, block_size):
+    texts = [f"text {n}" for n in range(8)]
+    found = [[TOK.decode(ids[:-1]) for ids in Shards(STORED / "shards-v3", s)] for s in SPLITS]
+    assert sorted(found[0] + found[1]) == texts
+    assert Shards(STORED / "shards-v3", "val").text_bytes == 6 * len(found[1]) > 0
+    block_size(20)
+    write_shards(iter(texts), TOK, tmp_path, format="megatron", validation=0.4, shard_tokens=40)
+    assert contents(tmp_path) == contents(STORED / "shards-v3")
 
 
 def fingerprint(path, folder):
@@ -133,60 +157,6 @@ def test_so_does_a_tokenizer_with_every_flag_set(normalizes, expected, tmp_path)
     assert fingerprint(tmp_path / "t.json", tmp_path / "out") == expected
 
 
-def test_an_unfinished_run_is_resumed(tmp_path):
-    folder = shutil.copytree(STORED / "unfinished-v1", tmp_path / "out")
-    with pytest.raises(DataError, match="the inputs changed"):
-        write_shards(iter(DOCUMENTS[::-1]), folder=folder, **JOBS["shards-v1"])
-    write_shards(iter(DOCUMENTS), folder=folder, **JOBS["shards-v1"])
-    assert contents(folder) == contents(STORED / "shards-v1")
-
-
-@pytest.mark.parametrize(
-    ("name", "pattern", "normalize"),
-    [("cuts-gpt2-v1", "gpt2", ["nfd"]), ("cuts-custom-v1", r"\w+|\W", [])],
-)
-def test_a_job_of_version_1_keeps_its_own_cuts(name, pattern, normalize, tmp_path):
-    source = tmp_path / "long.txt"
-    source.write_bytes(("it's a\n  list: [1,22]; 한 글 x'y " * 2).encode())
-    os.utime(source, ns=(10**18, 10**18))
-    tok = Tokenizer(BYTES, [], pattern=pattern, normalize=normalize)
-    job = {"corpus": source, "tok": tok, "end_token": None, "shard_tokens": 14}
-    folder = shutil.copytree(STORED / name, tmp_path / "old")
-    for shard in folder.glob("*.bin"):
-        shard.unlink()
-    old = write_shards(folder=folder, **job)
-    assert contents(folder) == contents(STORED / name)
-    new = write_shards(folder=tmp_path / "new", **job)
-    assert (new["version"], new["tokens"]) == (2, old["tokens"])
-    assert new["shards"] != old["shards"]
-
-
-def test_a_job_of_version_1_still_reads_a_readme_and_a_csv_as_text(tmp_path):
-    files = {"README.md": "Read me.", "a.jsonl": '{"text": "A"}\n', "b.csv": "id,text\n1,B\n"}
-    (data := tmp_path / "data").mkdir()
-    for name, text in files.items():
-        (data / name).write_bytes(text.encode())
-        os.utime(data / name, ns=(10**18, 10**18))
-    folder = shutil.copytree(STORED / "dataset-v1", tmp_path / "old")
-    for shard in folder.glob("*.bin"):
-        shard.unlink()
-    assert write_shards(data, TOK, folder)["documents"]["train"] == 3
-    assert contents(folder) == contents(STORED / "dataset-v1")
-    assert write_shards(data, TOK, tmp_path / "new")["tokens"]["train"] == len("A.B.")
-
-
-def test_a_job_of_version_2_keeps_its_cuts_too(tmp_path):
-    source = tmp_path / "long.txt"
-    source.write_bytes(("it's a\n  list: [1,22]; 한 글 x'y " * 2).encode())
-    os.utime(source, ns=(10**18, 10**18))
-    tok = Tokenizer(BYTES, [], normalize=["nfd"])
-    folder = shutil.copytree(STORED / "cuts-gpt2-v2", tmp_path / "old")
-    for shard in folder.glob("*.bin"):
-        shard.unlink()
-    write_shards(source, tok, folder, end_token=None, shard_tokens=14)
-    assert contents(folder) == contents(STORED / "cuts-gpt2-v2")
-
-
 @pytest.mark.parametrize("name", ["ampersands-v1.json", "ampersands-pairs-v1.json"])
 def test_ampersands_in_a_stored_pattern_stay_plain_characters(name, tmp_path):
     Tokenizer.load(STORED / name).save(tmp_path / "again.json")
@@ -219,6 +189,13 @@ def test_shards_and_a_loader_state_of_version_2():
     ]
 
 
+def test_a_state_of_a_validation_loader_that_dropped_its_last_rows():
+    loader = ShardLoader(STORED / "megatron-v1", 2, 3, split="val")
+    assert len(loader) == 3
+    loader.load_state_dict(json.loads((STORED / "loader-state-val-v1.json").read_bytes()))
+    assert [[bytes(row) for row in x.tolist()] for x, _ in loader] == [[b"nop", b"tuv"]]
+
+
 def test_loader_state():
     state = json.loads((STORED / "loader-state-v1.json").read_bytes())
     loader = ShardLoader(STORED / "shards-v1", 2, 3)
@@ -243,7 +220,7 @@ def test_loader_state():
 def test_a_later_version_is_refused(name, load, tmp_path):
     path = shutil.copytree(STORED, tmp_path / "stored") / name
     data = path.read_bytes()
-    later = data.replace(b'"version": 1', b'"version": 3').replace(b'"version":1', b'"version":3')
+    later = data.replace(b'"version": 1', b'"version": 4').replace(b'"version":1', b'"version":4')
     path.write_bytes(data.replace(b"{", b'{"version": 2,', 1) if "pairs" in name else later)
     with pytest.raises(DataError, match="a later tokkit"):
         load(path)

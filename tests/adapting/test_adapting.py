@@ -49,7 +49,7 @@ def reachable(tok):
     return {tok.id_to_token(id) for id, row in zip(ids, spelt, strict=True) if row == [id]}
 
 
-@pytest.mark.parametrize(("add", "remove"), [(120, 100), (20, 150)])
+@pytest.mark.parametrize(("add", "remove"), [(120, 100), (70, 150)])
 @pytest.mark.parametrize("name", NAMES)
 def test_every_family(name, add, remove, tmp_path):
     old = ours(name)
@@ -142,7 +142,7 @@ def test_mistakes():
     tok = bpe.train(iter(["a b c"]), 259, special_tokens=[END])
     with pytest.raises(ValueError, match="remove must be at most 2, not 3"):
         adapt(tok, iter(["a"]), remove=3)
-    with pytest.raises(DataError, match="no text"):
+    with pytest.raises(DataError, match="no documents"):
         adapt(tok, iter([]), remove=1)
 
 

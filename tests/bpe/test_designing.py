@@ -145,10 +145,10 @@ def test_mistakes(options, error, words):
         bpe.train(iter(["x y"]), 260, **options)
 
 
-def test_doubts():
+def test_what_would_waste_tokens_or_misread_texts():
     with pytest.warns(UserWarning, match="superword_pattern splits 1 tokens.*' a'"):
         bpe.train(iter([" a a"]), 258, superword_from=257, superword_pattern=r"\S+|\s+")
-    with pytest.warns(UserWarning, match="'dev/en.txt' is taken as a parity text"):
+    with pytest.raises(DataError, match=r"'dev/en\.txt' is given as a parity text"):
         bpe.train({"en": iter(["ab"])}, 257, parity={"en": ["dev/en.txt"]})
 
 
@@ -158,5 +158,5 @@ def test_mistakes_with_languages():
         bpe.train(corpora, 260)
     with pytest.raises(ValueError, match="'hi'"):
         bpe.train(corpora, 260, parity={"en": ["a"], "hi": ["b"]})
-    with pytest.raises(DataError, match="'en' are empty"):
+    with pytest.raises(DataError, match="parity texts of 'en': the corpus has no documents"):
         bpe.train(corpora, 260, parity={"en": [""]})

@@ -17,7 +17,7 @@ from tokkit.bpe import _merging
 
 pytestmark = pytest.mark.filterwarnings("ignore:no (pair|superword) is left")
 
-DOCUMENTS = st.lists(st.text("aab c", max_size=30), max_size=10)
+DOCUMENTS = st.lists(st.text("aab c", max_size=30), max_size=10).filter(any)
 RULES = st.fixed_dictionaries(
     {},
     optional={

@@ -70,10 +70,10 @@ def test_too_little_text_ends_the_rounds():
     assert tok.encode("abcabc") == [256, 256]
 
 
-def test_a_rank_file_without_special_tokens_gets_a_warning(tmp_path):
+def test_a_rank_file_is_extended_only_once_its_special_tokens_are_stated(tmp_path):
     path = write_ranks(tmp_path / "a.tiktoken", BYTES.values())
-    with pytest.warns(UserWarning, match="without special tokens.*ids from 256 on"):
-        bpe.extend(Tokenizer.load(path, pattern="gpt2", special_tokens=[]), iter(["ab"]), 1)
-    with warnings.catch_warnings(action="error"):
-        bpe.extend(Tokenizer.load(path, pattern="gpt2", special_tokens=[END]), iter(["ab"]), 1)
-        bpe.extend(Tokenizer(BYTES, []), iter(["ab"]), 1)
+    with pytest.raises(ValueError, match="special_tokens"):
+        bpe.extend(Tokenizer.load(path, pattern="gpt2"), iter(["ab"]), 1)
+    for specials, new_id in ([], 256), ([END], 257):
+        tok = Tokenizer.load(path, pattern="gpt2", special_tokens=specials)
+        assert bpe.extend(tok, iter(["ab"]), 1).encode("ab") == [new_id]

@@ -32,7 +32,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:no pair is left")
 
 @settings(max_examples=400)
 @given(
-    documents=st.lists(st.text("aab c", max_size=30) | st.text("a", max_size=20), max_size=12),
+    documents=st.lists(
+        st.text("aab c", max_size=30) | st.text("a", max_size=20), max_size=12
+    ).filter(any),
     pattern=st.sampled_from([*NAMED_PATTERNS, *CUSTOM_PATTERNS, None]),
     wanted=st.integers(0, 40),
     rules=st.fixed_dictionaries(
@@ -75,8 +77,9 @@ def test_counts_do_not_depend_on_blocks_or_workers(pattern, seed, block_size, tm
     text = "".join(random_text(rng, 25, atoms) for _ in range(12))
     path = tmp_path / "text.txt"
     path.write_bytes(text.encode())
-    marks = [separator, separator.replace("\n", "\r\n")] if separator else []
+    marks = [separator.replace("\n", end) for end in ("\n", "\r\n", "\r")] if separator else []
     documents = [piece for piece, is_mark in reference.cut_out(text, marks) if not is_mark]
+    documents = [document for document in documents if document.strip()]
     expected = reference.count_words(documents, pattern, specials, normalize)
 
     options = {"pattern": pattern, "special_tokens": specials, "normalize": normalize}
@@ -84,7 +87,7 @@ def test_counts_do_not_depend_on_blocks_or_workers(pattern, seed, block_size, tm
         block_size(size)
         if pattern == NEEDS_REGEX and seed:
             workers = 1  # processes are slow to start
-        for corpus in Corpus(path, separator=separator), iter(documents):
+        for corpus in Corpus(path, separator=separator, format="text"), iter(documents):
             assert dict(tokkit.count_words(corpus, max_workers=workers, **options)) == expected
 
 

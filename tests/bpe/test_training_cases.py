@@ -129,7 +129,7 @@ def test_20_mb_of_dna(tmp_path):
     assert (len(merges), b"".join(merges[0])) == (1744, int(commonest).to_bytes(2))
 
 
-@pytest.mark.parametrize(("text", "size"), [("", 256), ("a", 256), ("abab", 258)])
+@pytest.mark.parametrize(("text", "size"), [("a", 256), ("abab", 258)])
 def test_a_tiny_corpus_warns_with_the_size_reached(text, size, tmp_path):
     (tmp_path / "tiny.txt").write_text(text)
     with pytest.warns(UserWarning, match=f"has {size} tokens, not 1,000") as caught:

@@ -99,6 +99,22 @@ def test_damage_inside_an_archive():
             list(Corpus(name))
 
 
+@pytest.mark.parametrize("suffix", [".txt", ".jsonl"])
+@pytest.mark.parametrize("members", [2, 30])
+def test_a_tar_whose_tail_is_zeroed(suffix, members):
+    data = tar({f"{n:02}{suffix}": b'"some text"\n' * 1000 for n in range(members)})
+    places = [13_000 + 9_000, 13_000 + 1_000] + [12_800] * (members > 2)  # The last is a header.
+    for place in places:
+        put("a.tar", data[:place].ljust(len(data), b"\0"))
+        with pytest.raises(DataError, match=r"a\.tar"):
+            list(Corpus("a.tar", on_bad="skip"))
+
+
+def test_a_tar_may_be_padded_to_a_large_block():
+    data = tar({"a": b"one"})
+    assert list(Corpus(put("a.tar", data.ljust(1 << 20, b"\0")))) == ["one"]
+
+
 def test_archives_nest_only_so_deep():
     data = b"text"
     for _ in range(4):

@@ -1,5 +1,6 @@
 """Reading files as people save them."""
 
+import glob
 import gzip
 import io
 import json
@@ -15,8 +16,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import reference
-from corpus_files import COMPRESSORS, DOCUMENTS, write
-from samples import END, python_sources
+from corpus_files import COMPRESSORS, DOCUMENTS, corpus_of, put, write
+from samples import BYTES, END, python_sources, random_text
 
 import tokkit
 from tokkit import Corpus, DataError
@@ -37,7 +38,7 @@ NAMES = [
 @pytest.mark.parametrize("name", NAMES)
 def test_every_format_gives_the_same_documents_and_counts(name, size, block_size):
     block_size(size)
-    corpus, seen = Corpus(write(name), separator=END), []
+    corpus, seen = corpus_of(write(name)), []
     assert list(corpus) == DOCUMENTS
     counts = tokkit.count_words(corpus, max_workers=3, progress=seen.append)
     assert dict(counts) == reference.count_words(DOCUMENTS)
@@ -47,7 +48,7 @@ def test_every_format_gives_the_same_documents_and_counts(name, size, block_size
 @pytest.mark.parametrize("name", NAMES)
 def test_every_format_gives_the_same_merges_and_shards(name):
     documents = python_sources(6)
-    corpus = Corpus(write(name, documents), separator=END)
+    corpus = corpus_of(write(name, documents))
     tok = tokkit.bpe.train(corpus, 1000, special_tokens=[END])
     assert tok.merges == tokkit.bpe.train(iter(documents), 1000, special_tokens=[END]).merges
     shards = [
@@ -63,10 +64,14 @@ def test_every_format_gives_the_same_merges_and_shards(name):
 )
 def test_skip_first_and_clean_apply_to_each_file(name, skip, block_size):
     block_size(100)
-    corpus = Corpus([write(name)] * 2, separator=END, skip_first=skip, clean=str.upper)
+    corpus = corpus_of(write(name), name, skip_first=skip, clean=str.upper)
     expected = [text.upper() for text in DOCUMENTS[skip:]] * 2
     assert list(corpus) == expected
-    assert dict(tokkit.count_words(corpus, max_workers=2)) == reference.count_words(expected)
+    if expected:
+        assert dict(tokkit.count_words(corpus, max_workers=2)) == reference.count_words(expected)
+    else:
+        with pytest.raises(DataError, match=r"no documents.*skip_first"):
+            tokkit.count_words(corpus, max_workers=2)
 
 
 @pytest.mark.parametrize(
@@ -79,7 +84,7 @@ def test_fraction_samples_records_by_seed(name, block_size):
     def sample(fraction, seed=0):
         options = {"fraction": fraction, "seed": seed}
         if path:
-            return Corpus(path, separator=END, **options)
+            return corpus_of(path, **options)
         return Corpus.from_texts(documents, **options)
 
     kept = list(sample(0.2))
@@ -116,7 +121,7 @@ def test_fraction_samples_plain_text_in_sections_of_whole_lines(block_size):
 @pytest.mark.parametrize("fraction", [1, 0.5])
 def test_boms_and_encodings(name, fraction, block_size):
     block_size(64)
-    options = {"separator": END, "fraction": fraction}
+    options = {"fraction": fraction} | ({"separator": END} if name == "a.txt" else {})
     path = write(name, [f"café {n}\r\n" for n in range(50)])
     text, expected = path.read_bytes().decode().replace("\\u00e9", "é"), None
     for encoding, bom in [("utf-8", ""), ("utf-8", "\ufeff"), ("utf-16-le", "\ufeff")]:
@@ -129,7 +134,7 @@ def test_boms_and_encodings(name, fraction, block_size):
     for encoding in "utf-16", "latin-1":
         path.write_bytes(text.encode(encoding))
         assert list(Corpus(path, encoding=encoding, **options)) == expected
-        with pytest.raises(DataError, match=rf"{name} is not valid utf-8 .*encoding="):
+        with pytest.raises(DataError, match=rf"{name} is not (valid utf-8|text).*encoding="):
             list(Corpus(path, **options))
 
 
@@ -196,7 +201,7 @@ def test_json_arrays(size, block_size):
         assert list(Corpus(path, on_bad="skip")) == ["a"]
     for text in '[\n"a",\n"b', '[\n"a",\n', '[\n"a"\n"b"]', '[\n"a"]\n["b"]', "\n\n" + "[" * 10**5:
         path.write_text(text)
-        with pytest.raises(DataError, match=r"a\.json, line 3, is cut off or is not a JSON array"):
+        with pytest.raises(DataError, match=r"a\.json, line 3, is cut off or is not JSON with one"):
             list(Corpus(path, on_bad="skip"))
 
 
@@ -280,7 +285,7 @@ def test_two_readers_of_a_file_in_memory_keep_their_own_places(name, block_size)
     memory, documents = fsspec.filesystem("memory"), [f"text {n**9}" for n in range(3000)]
     memory.pipe(f"/{name}", write(name, documents).read_bytes())
     try:
-        corpus = Corpus(f"memory://{name}", separator=END)
+        corpus = corpus_of(f"memory://{name}")
         first, second = zip(*zip(corpus, corpus, strict=True), strict=True)
         assert list(first) == list(second) == documents
     finally:
@@ -295,13 +300,13 @@ def test_a_pipe(name, block_size):
     os.remove(name)
     os.mkfifo(name)
     threading.Thread(target=Path(name).write_bytes, args=[data], daemon=True).start()
-    assert dict(tokkit.count_words(Corpus(name, separator=END))) == reference.count_words(DOCUMENTS)
+    assert dict(tokkit.count_words(corpus_of(name))) == reference.count_words(DOCUMENTS)
 
 
 def test_json_lines_on_stdin_are_not_taken_for_plain_text(cli):
     data = b'{"text": "aaaa"}\n'
-    assert "--input-format" in cli("train", "-", stdin=data).err
-    assert cli("train", "-", "--input-format", "jsonl", stdin=data).code == 0
+    assert "its keys: 'body'" in cli("train", "-", stdin=data.replace(b"text", b"body")).err
+    assert cli("train", "-", stdin=data).code == 0
     assert tokkit.Tokenizer.load("tokenizer.json").merges == [(b"a", b"a"), (b"aa", b"aa")]
 
 
@@ -346,18 +351,169 @@ def test_a_damaged_later_stream_is_an_error(suffix):
     ("name", "content", "message"),
     [
         ("a.7z", b"", "unpack it"),
-        ("a.json", b'{\n "tags": [\n"x"\n]\n}', "one JSON value over many lines"),
+        ("a.json", b'{\n "tags": [\n"x"\n]\n}', "all its 1 records were skipped"),
         ("a.txt", gzip.compress(b"text", mtime=0), "give it its suffix"),
     ],
 )
 def test_what_is_no_corpus_is_not_read_as_one(name, content, message):
     Path(name).write_bytes(content)
     with pytest.raises(DataError, match=message):
-        list(Corpus(name, on_bad="skip"))
+        tokkit.count_words(Corpus(name, on_bad="skip"))
 
 
 def test_paths_in_other_containers():
     path = str(write("a.jsonl"))
     assert tokkit.count_words({path}) == tokkit.count_words(path)
-    with pytest.warns(UserWarning, match="is taken as a document"):
-        tokkit.count_words(iter([path]))
+    write("d/e/b.jsonl")
+    for paths in iter([path]), glob.iglob("*.jsonl"), glob.iglob("d/**", recursive=True):
+        with pytest.raises(DataError, match=r"is also a path.*put the paths in a list"):
+            tokkit.count_words(paths)
+    assert list(Corpus.from_texts(iter([path]))) == [path]
+    with pytest.raises(DataError, match="put the list in a Corpus"):
+        tokkit.bpe.train({"en": path}, 257, parity={"en": [path]})
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.jsonl", "array.json", "a.parquet", *RECORDS, "a.zip"])
+def test_a_blank_text_is_no_document(name):
+    path = write(name, ["", "one", "  ", "\r\n", "\u3000\xa0", " two ", "\n"])
+    assert list(corpus_of(path)) == ["one", " two "]
+    assert list(corpus_of(path, clean=lambda text: None if text == "one" else text)) == [" two "]
+    assert list(corpus_of(path, clean=lambda text: text.replace("one", ""))) == [" two "]
+
+
+def test_the_users_own_strings_may_be_whitespace():
+    assert list(Corpus.from_texts(["", " ", "a"])) == [" ", "a"]
+    assert list(Corpus(pa.table({"text": ["", " ", "a"]}))) == ["a"]
+
+
+@pytest.mark.parametrize("separator", [END, "\n", "\n\n", None])
+@pytest.mark.parametrize("pattern", ["gpt2", r"\s|\S+", "cl100k"])
+def test_blank_documents_in_plain_text_against_a_naive_split(separator, pattern, block_size):
+    atoms = ["a", "b c", " ", " ", "\n", "\n", "\t", "\u3000", "1", END]
+    for seed in range(40):
+        rng = random.Random(seed)
+        text = "x" * (seed % 2) + random_text(rng, rng.choice([3, 30, 200]), atoms)
+        expected = [
+            each for each in (text.split(separator) if separator else [text]) if each.strip()
+        ]
+        block_size(rng.choice([1, 3, 10, 50, 1 << 20]))
+        corpus, seen = Corpus(put("a.txt", text), separator=separator), []
+        assert list(corpus) == expected
+        if expected:
+            counts = tokkit.count_words(
+                corpus, pattern=pattern, max_workers=2, progress=seen.append
+            )
+            assert dict(counts) == reference.count_words(expected, pattern)
+            assert seen[-1].documents == len(expected)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_small_files_are_read_together_as_they_are_alone(seed):
+    rng = random.Random(seed)
+    odd = ["\ufeffmarked", f"a{END}b", " \n", "x" * 9000 + "\0"][seed : seed + 1]
+    texts = [random_text(rng, 9).replace("\0", "") for _ in range(50)] + odd
+    for number, text in enumerate(rng.sample(texts, len(texts))):
+        put(f"d/{number}.txt", text)
+    corpus = Corpus("d", separator=END)
+    assert dict(tokkit.count_words(corpus)) == reference.count_words(list(corpus))
+    tok = tokkit.Tokenizer(BYTES, [], [END])
+    tokkit.data.write_shards("d", tok, "out")
+    assert [tok.decode(ids[:-1]) for ids in tokkit.data.Shards("out")] == list(corpus)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options", "message"),
+    [
+        ("a.txt", "", {}, "its files are empty"),
+        ("a.txt", " \n", {}, "its files are empty"),
+        ("a.csv", "id,text\n1,\n", {}, "its files are empty"),
+        ("a.jsonl", '{"body": "a"}\n' * 2, {"on_bad": "skip"}, "all its 2 records were skipped"),
+    ],
+)
+def test_an_empty_corpus_is_an_error(name, content, options, message, cli):
+    corpus, tok = Corpus(put(name, content), **options), tokkit.Tokenizer(BYTES, [], [END])
+    for job in (
+        tokkit.count_words,
+        lambda corpus: tokkit.bpe.train(corpus, 300),
+        lambda corpus: tokkit.unigram.train(corpus, 300),
+        lambda corpus: tokkit.train_like("wordpiece", corpus, 300),
+        lambda corpus: tokkit.bpe.extend(tok, corpus, 1),
+        lambda corpus: tokkit.data.write_shards(corpus, tok, "out"),
+    ):
+        with pytest.raises(DataError, match=f"no documents.*{message}"):
+            job(corpus)
+    assert cli("train", name, "--on-bad", "skip").code == 1
+    assert not os.path.exists("tokenizer.json")
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.jsonl", {"separator": END}),
+        ("a.parquet", {"separator": END}),
+        ("a.txt", {"text_key": "text"}),
+        ("a.tar", {"text_key": "text"}),
+        ("a.jsonl", {"split": "test"}),
+    ],
+)
+def test_an_option_that_can_have_no_effect(name, options):
+    with pytest.raises(ValueError, match=f"{next(iter(options))} would have no effect"):
+        list(Corpus(write(name), **options))
+
+
+def test_a_flag_needs_an_effect_on_only_one_input(cli):
+    write("a.txt"), write("b.jsonl")
+    assert cli("count", "a.txt", "b.jsonl", "--separator", END, "--text-key", "text").code == 0
+    assert "no effect" in cli("count", "b.jsonl", "--separator", END).err
+    assert "no effect" in cli("count", "-", "--text-key", "body", stdin=b"plain").err
+    assert "no effect" in cli("train", "words.counts", "--text-key", "text").err
+
+
+RECORDS_AS_JSON = [{"id": 1, "text": "one, é"}, {"id": 2, "text": 'a "b"\nc'}]
+LINES = "".join(json.dumps(record) + "\n" for record in RECORDS_AS_JSON)
+
+
+@pytest.mark.parametrize("size", [7, 1 << 20])
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl", "a.jl", "wiki_00", "a.jsonl.gzip"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        LINES,
+        LINES.rstrip(),
+        "\ufeff\n" + LINES.replace("\n", "\r\n\r\n"),
+        LINES.replace("\n", "\r"),
+        LINES.replace('"text"', '"Text"'),
+        json.dumps(RECORDS_AS_JSON),
+        json.dumps(RECORDS_AS_JSON, indent=2).replace('"text"', '"TEXT"'),
+        "".join(json.dumps(record, indent=2) + "\n" for record in RECORDS_AS_JSON),
+        "".join(json.dumps(record, indent=0).replace("\n", "\r\n") for record in RECORDS_AS_JSON),
+    ],
+    ids=range(9),
+)
+def test_json_as_people_save_it(name, text, size, block_size):
+    block_size(size)
+    corpus = Corpus(put(name, gzip.compress(text.encode()) if "gz" in name else text))
+    expected = [record["text"] for record in RECORDS_AS_JSON]
+    assert list(corpus) == expected
+    assert dict(tokkit.count_words(corpus, max_workers=2)) == reference.count_words(expected)
+
+
+def test_one_indented_object_in_each_file():
+    for record in RECORDS_AS_JSON:
+        put(f"d/{record['id']}.json", json.dumps(record, indent=4))
+    assert list(Corpus("d")) == [record["text"] for record in RECORDS_AS_JSON]
+
+
+def test_lines_that_end_with_cr():
+    assert list(Corpus(put("a.txt", "one\rtwo\r"), separator="\n")) == ["one", "two"]
+    with pytest.raises(DataError, match="line 3, has no key"):
+        list(Corpus(put("a.jsonl", (LINES + "{}\n").replace("\n", "\r"))))
+
+
+def test_the_case_of_a_key_counts_only_if_it_must():
+    pq.write_table(pa.table({"Text": ["a"], "Meta": [{"Body": "b"}]}), "a.parquet")
+    assert list(Corpus("a.parquet", text_key=["text", "meta.body"])) == ["a\n\nb"]
+    assert list(Corpus("a.parquet")) == ["a"]
+    assert list(Corpus(put("a.jsonl", '{"Text": "no", "text": "yes"}'))) == ["yes"]
+    with pytest.raises(DataError, match="its keys: 'Text', 'TEXT'"):
+        list(Corpus(put("a.jsonl", '{"Text": "a", "TEXT": "b"}')))

@@ -2,13 +2,12 @@
 
 import gzip
 import json
-import random
 import sys
 from pathlib import Path
 
 import pytest
 import reference
-from samples import BYTES, END, NEEDS_REGEX, random_text
+from samples import BYTES, END, NEEDS_REGEX, random_document
 from shard_readers import contents
 
 from tokkit import Corpus, DataError, Tokenizer, count_words
@@ -17,7 +16,7 @@ from tokkit._counts.counters import WordCounter
 from tokkit._runtime.workers import Workers
 from tokkit.data import _run, write_shards
 
-DOCUMENTS = [random_text(random.Random(seed), seed % 60) for seed in range(1, 400)]
+DOCUMENTS = [random_document(seed, seed % 60) for seed in range(1, 400)]
 
 
 @pytest.fixture(autouse=True)

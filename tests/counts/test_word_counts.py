@@ -20,9 +20,10 @@ def test_adding_and_weighting_equal_repeating_the_text():
 
 def test_a_weight_that_is_not_whole():
     counts = count_words(iter(["a"] * 10 + ["bb"] + ["c"] * 2))
-    assert counts * 1.5 == {b"a": 15, b"bb": 2, b"c": 3}
-    with pytest.warns(UserWarning, match="rounds 1 rare words down to nothing"):
-        assert counts * 0.25 == {b"a": 3, b"c": 1}
+    assert counts * 2.0 == {b"a": 20, b"bb": 2, b"c": 4}
+    for weight in 0.3, 1.5:
+        with pytest.raises(ValueError, match=r"a whole number.*3 and 7"):
+            counts * weight
     for weight, error in (0, ValueError), (float("nan"), ValueError), (2**61, OverflowError):
         with pytest.raises(error):
             counts * weight
@@ -34,11 +35,18 @@ def test_a_mismatch_is_refused():
         plain + count_words(iter(A), pattern=None)
     with pytest.raises(ValueError, match=r"normalize=\[\], not \['nfc'\]"):
         bpe.train(plain, 300, normalize=["nfc"])
-    with pytest.warns(UserWarning, match="was not cut out"):
-        bpe.train(plain, 300, special_tokens=[END])
 
 
-@pytest.mark.parametrize("documents", [A, []])
+@pytest.mark.parametrize("token", [END, "<s>", "§§", "[123456]"])
+def test_counts_in_which_a_special_token_was_not_cut_out(token):
+    for text in f"one{token}two", f"one. {token}.\n":
+        with pytest.raises(ValueError, match="was not cut out"):
+            bpe.train(count_words(iter([text]), pattern="cl100k"), 258, special_tokens=[token])
+    trained = bpe.train(count_words(iter(["one two"])), 258, special_tokens=[token])
+    assert trained.merges == bpe.train(iter(["one two"]), 258, special_tokens=[token]).merges
+
+
+@pytest.mark.parametrize("documents", [A, [END]])
 def test_save_and_load(documents, tmp_path, block_size):
     options = {"pattern": "o200k", "special_tokens": [END], "normalize": ["nfc"]}
     counts = count_words(iter(documents), **options)

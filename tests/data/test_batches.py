@@ -1,6 +1,5 @@
 """From LaTeX and documents to windows and batches."""
 
-import itertools
 import random
 import threading
 from collections import Counter
@@ -11,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import BYTES, random_text, texts
 
-from tokkit import Tokenizer, bpe
+from tokkit import Corpus, DataError, Tokenizer, bpe
 from tokkit.data import TextSplitter, _batches, batch_sampler, clean_tex
 
 BY_BYTE = Tokenizer(BYTES, [])
@@ -100,12 +99,18 @@ def test_a_splitter_loads_its_tokenizer(tmp_path):
 
 
 def test_mistakes():
-    with pytest.warns(UserWarning, match="no batch was made"):
-        list(batch_sampler(["corpus.txt"], TextSplitter(64, 0, BY_BYTE)))
+    with pytest.raises(DataError, match="no batch can be made"):
+        list(batch_sampler(["short"], TextSplitter(64, 0, BY_BYTE), min_block_size=32))
+    with pytest.raises(DataError, match="is also a path"):
+        batch_sampler([__file__], TextSplitter(64, 0, BY_BYTE))
+    sampler = batch_sampler(iter(["some text"]), TextSplitter(64, 0, BY_BYTE))
+    assert len(list(sampler)) == 1
+    with pytest.raises(ValueError, match="iterator that has been read already"):
+        list(sampler)
     with pytest.raises(ValueError, match="must be less than chunk_size"):
         TextSplitter(8, 8, BY_BYTE)
     with pytest.raises(ValueError, match="every window would be dropped"):
-        batch_sampler([], TextSplitter(8, 0, BY_BYTE))
+        batch_sampler([], TextSplitter(8, 0, BY_BYTE), min_block_size=9)
     with pytest.raises(TypeError, match="list or an iterator"):
         batch_sampler("text", TextSplitter(64, 0, BY_BYTE))
 
@@ -119,9 +124,24 @@ DOCUMENTS = [
 
 
 def rows(batches):
-    return [
-        (*x, y[-1]) for xs, ys in batches for x, y in zip(xs.tolist(), ys.tolist(), strict=True)
-    ]
+    """The windows, without their padding."""
+    return [(x[0], *y[y != -100]) for xs, ys in batches for x, y in zip(xs, ys, strict=True)]
+
+
+def test_by_default_short_rows_are_padded_and_nothing_is_dropped():
+    [(x, y)] = batch_sampler(["a" * 256] * 7 + ["b" * 31 + "c"], TextSplitter(256, 0, BY_BYTE))
+    assert x.shape == y.shape == (8, 255)
+    assert (x[7].tolist(), y[7].tolist()) == (
+        [98] * 31 + [0] * 224,
+        [98] * 30 + [99] + [-100] * 224,
+    )
+    assert rows(batch_sampler(["ab"], SPLITTER)) == [(97, 98)]
+
+
+def test_a_special_token_in_a_document_is_text():
+    tok = Tokenizer(BYTES, [], ["<s>"])
+    assert TextSplitter(tokenizer=tok).split_text("a<s>")[0].tolist() == [*b"a<s>"]
+    assert TextSplitter(tokenizer=tok, special="match").split_text("a<s>")[0].tolist() == [97, 256]
 
 
 @pytest.mark.parametrize("pool", [200, 1 << 20])
@@ -134,19 +154,21 @@ def test_every_long_enough_window_is_served_once(shuffle, pool, monkeypatch):
     batches = list(sampler)
     served = rows(batches)
     assert Counter(row[:7] for row in served) == Counter(kept.keys())
-    assert all(kept[row[:7]][: len(row)] == row for row in served)
-    assert all(x.dtype == y.dtype == np.int32 and (x[:, 1:] == y[:, :-1]).all() for x, y in batches)
+    assert all(kept[row[:7]] == row for row in served)
+    assert all(x.dtype == y.dtype == np.int32 for x, y in batches)
+    assert all((x[:, 1:] == y[:, :-1])[y[:, 1:] != -100].all() for x, y in batches)
     assert {len(x) for x, _ in batches[:-1]} == {6} != {len(batches[-1][0])}
     assert vars(sampler.stats) == {
         "batches": len(batches),
         "windows": len(kept),
         "dropped_windows": len(windows) - len(kept),
         "dropped_tokens": sum(len(window) for window in windows if len(window) < 7),
-        "trimmed_tokens": sum(map(len, kept.values())) - sum(map(len, served)),
+        "trimmed_tokens": 0,
+        "padded_tokens": sum((y == -100).sum() for _, y in batches),
     }
 
 
-def test_one_short_window_trims_little():
+def test_one_short_window_pads_little():
     sampler = batch_sampler(["ab", *["x" * 16] * 40], SPLITTER, min_block_size=2)
     assert sorted(x.shape for x, _ in sampler) == [(1, 1), *[(8, 15)] * 5]
 
@@ -178,7 +200,7 @@ def test_leaving_the_loop_ends_the_thread(monkeypatch):
         return [thread for thread in threading.enumerate() if thread.name == "tokkit-batches"]
 
     monkeypatch.setattr(_batches, "_POOL_TOKENS", 1000)
-    sampler = batch_sampler(itertools.repeat("x" * 100), SPLITTER, min_block_size=2, buffer_size=1)
+    sampler = batch_sampler(Corpus.from_texts(["x" * 100] * 10**5), SPLITTER, buffer_size=1)
     for _ in sampler:
         [thread] = threads()
         break

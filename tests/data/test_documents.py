@@ -1,27 +1,31 @@
 """Where shards say that their documents are, their begin and end tokens, and nanoGPT's files."""
 
+import gzip
+import itertools
 import os
 import random
-import re
 import shutil
+import zlib
 from pathlib import Path
 
 import fsspec
 import numpy as np
 import pytest
-from corpus_files import put, write
-from samples import BYTES, END, random_text
+import shard_readers
+from corpus_files import corpus_of, put, write
+from samples import BYTES, END, data_folder, random_text
 from shard_readers import contents
 
 import tokkit
 from tokkit import Corpus, DataError, Tokenizer
-from tokkit.data import ShardLoader, Shards, _journal, write_shards
+from tokkit._runtime.randomness import uniform
+from tokkit.data import ShardLoader, Shards, _documents, _journal, write_shards
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*llm.c stops")
 STORED = Path(__file__).parents[1] / "stored"
 TOK = Tokenizer(BYTES, [], [END, "<s>"])
 RNG = random.Random(0)
-TEXTS = [random_text(RNG, RNG.choice([1, 3, 20, 150]), "ab c\né") for _ in range(60)]
+TEXTS = [random_text(RNG, RNG.choice([1, 3, 20, 150]), "ab c\né") + "a" for _ in range(60)]
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +44,7 @@ def documents(folder, split="train"):
 def test_documents_come_back(format, name, begin, end, shard_tokens, size, block_size):
     block_size(size)
     options = {"begin_token": begin, "end_token": end, "shard_tokens": shard_tokens}
-    write_shards(Corpus(write(name, TEXTS), separator=END), TOK, "out", format=format, **options)
+    write_shards(corpus_of(write(name, TEXTS)), TOK, "out", format=format, **options)
     expected = [TOK.encode((begin or "") + text + (end or "")) for text in TEXTS]
     shards = Shards("out")
     assert documents("out") == [shards[n].tolist() for n in range(len(shards))] == expected
@@ -49,30 +53,155 @@ def test_documents_come_back(format, name, begin, end, shard_tokens, size, block
         shards[len(TEXTS)]
 
 
-def test_a_document_longer_than_a_unit_and_empty_ones_get_one_begin_token(block_size):
+def test_a_document_longer_than_a_unit_gets_one_begin_token_and_empty_ones_none(block_size):
     block_size(16)
     texts = ["", "ab " * 400, "", "", "c"]
     for number, source in enumerate([iter(texts), put("a.txt", END.join(texts))]):
         write_shards(source, TOK, f"{number}", begin_token="<s>", shard_tokens=10)
-        assert documents(f"{number}") == [TOK.encode(f"<s>{text}{END}") for text in texts]
+        assert documents(f"{number}") == [TOK.encode(f"<s>{text}{END}") for text in texts if text]
 
 
+def splits(folder, tok=TOK):
+    return {
+        split: [tok.decode(ids, skip_special_tokens=True) for ids in Shards(folder, split)]
+        for split in ("train", "val")
+    }
+
+
+def is_held_out(text, seed, validation, hashed=1 << 16):
+    return uniform(f"{seed} validation", [zlib.crc32(text.encode().strip()[:hashed])]) < validation
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("name", ["a.txt", "a.jsonl", "a.csv", "a.zip", "files", None])
+@pytest.mark.parametrize(("shard_tokens", "size"), [(30, 16), (10**6, 1 << 20)])
+def test_a_hash_of_its_text_chooses_a_documents_split(
+    seed, name, shard_tokens, size, block_size, monkeypatch
+):
+    block_size(size)
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+    monkeypatch.setattr(_documents, "HASHED", 50)
+    texts = [*TEXTS[:25], "ab " * 400, "c" * 1000] * 2
+    if name == "files":
+        source = [put(f"{number:02}.py", text) for number, text in enumerate(texts)]
+    else:
+        source = write(name, texts) if name else iter(texts)
+    options = {"begin_token": "<s>", "end_token": [END, None][seed % 2], "seed": seed}
+    write_shards(source, TOK, "out", validation=0.4, shard_tokens=shard_tokens, **options)
+    val = [text for text in texts if is_held_out(text, seed, 0.4, 50)]
+    assert splits("out") == {"train": [text for text in texts if text not in val], "val": val}
+    for split, own in splits("out").items():
+        assert Shards("out", split).text_bytes == len("".join(own).encode())
+        assert {ids[0] for ids in Shards("out", split)} == {257}
+
+
+def test_neither_another_file_nor_another_tokenizer_moves_a_document():
+    put("in/long.txt", "".join(f"line {n}\n" for n in range(100_000)))
+    write("in/m.jsonl", TEXTS)
+    write_shards("in", TOK, "one", validation=0.1)
+    put("in/a.txt", END.join(f"new {n}" * 100 for n in range(5000)))
+    other = tokkit.bpe.train(iter(TEXTS), 300, special_tokens=[END])
+    write_shards("in", other, "two", validation=0.1, shard_tokens=200_000)
+    after = splits("two", other)
+    assert splits("one") == {k: [t for t in v if "new" not in t] for k, v in after.items()}
+
+
+@pytest.mark.parametrize(("validation", "split"), [(1e-9, "val"), (1 - 1e-9, "train")])
+def test_an_empty_split_is_an_error(validation, split):
+    with pytest.raises(DataError, match=f"the {split} split would be empty, with 60 documents"):
+        write_shards(iter(TEXTS), TOK, "out", validation=validation)
+    assert os.listdir("out") == []
+
+
+@pytest.mark.parametrize("special", ["auto", "text"])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("a.py", f'EOS = "{END}"\n' * 20), ("a.html", "<s>$20</s>"), ("a.md", f"{END}\n<s>")],
+)
+def test_a_file_that_mentions_a_special_token_is_one_document_of_text(name, text, special):
+    write_shards(put(name, text), TOK, "out", special=special)
+    assert documents("out") == [[*text.encode(), 256]]
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.TXT.gz", "input"])
+def test_endoftext_separates_a_text_file_for_any_tokenizer(name):
+    tok, data = Tokenizer(BYTES, [], ["</s>"]), f"a</s>b{END}c{END}\n".encode()
+    write_shards(
+        put(name, gzip.compress(data) if "gz" in name else data), tok, "out", end_token="</s>"
+    )
+    assert documents("out") == [[*b"a</s>b", 256], [*b"c", 256]]
+
+
+@pytest.mark.parametrize("text", ["<s>user: hi", "an answer<s>", "an answer<s>\n"])
+@pytest.mark.parametrize("count", [2, 100])
+@pytest.mark.parametrize("name", ["a.jsonl", "a.txt"])
+def test_rendered_records_need_the_option(name, text, count):
+    path = write(name, [text] * count)
+    with pytest.raises(DataError, match=r"special tokens, such as '<s>'.*special=\"match\""):
+        write_shards(path, TOK, "out")
+    for special in "text", "match":
+        write_shards(path, TOK, special, special=special)
+        assert documents(special) == [[*TOK.encode(text, special=special), 256]] * count
+        size = len(text) - 3 * (special == "match")
+        assert Shards(special).text_bytes == count * size
+
+
+def test_rendered_records_stop_the_job_early_wherever_they_start(block_size):
+    block_size(100)
+    texts = itertools.chain(["<s>stray", "plain"] * 50, itertools.repeat("<s>user: hi"))
+    with pytest.raises(DataError, match="start or end with special tokens"):
+        write_shards(texts, TOK, "out", shard_tokens=200)
+
+
+@pytest.mark.parametrize("name", ["mistral-v1.model", "tekken.json", "llama3.tiktoken"])
+def test_a_real_model_gets_its_bos_and_the_true_size_of_the_text(name):
+    tok = Tokenizer.load(data_folder("TOKKIT_MODELS") / name)
+    bos, eos = (tok.token_to_id(tok.settings[role]) for role in ("bos_token", "eos_token"))
+    texts = ["Hello you", "é is"]
+    write_shards([put("a.txt", END.join(texts)), put("b.html", "<s>$20</s>")], tok, "out")
+    texts.append("<s>$20</s>")
+    assert documents("out") == [[bos, *tok.encode(text, special="text"), eos] for text in texts]
+    assert Shards("out").text_bytes == len("".join(texts).encode())
+
+
+def test_the_begin_token_follows_the_template():
+    named = TOK.with_settings(bos_token="<s>")
+    for tok, expected in (named, None), (named.with_settings(add_bos_token=True), 257):
+        assert write_shards(iter("a"), tok, f"{expected}")["begin_token_id"] == expected
+    assert write_shards(iter("a"), tok, "out", begin_token=None)["begin_token_id"] is None
+
+
+@pytest.mark.parametrize("format", ["megatron", "llmc"])
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("end", [END, None])
-def test_with_validation_no_part_of_a_long_document_joins_another(seed, end, block_size):
-    block_size(16)
-    texts = ["1", "ab " * 400, *"23456789"]
-    corpus = Corpus(put("a.txt", END.join(texts)), separator=END)
-    options = {"begin_token": "<s>", "end_token": end, "shard_tokens": 10}
-    write_shards(corpus, TOK, "out", validation=0.4, seed=seed, **options)
-    found = [TOK.decode(ids) for split in ("train", "val") for ids in Shards("out", split)]
-    assert all(re.fullmatch(rf"<s>(\d|[ab ]*){re.escape(end or '')}", text) for text in found)
-    assert sum(map(len, found)) - len(found) * len("<s>" + (end or "")) == len("".join(texts))
+def test_small_shards_are_joined(format, seed, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+    rng = random.Random(seed)
+    texts = [f"{n} " + "x" * rng.choice([1, 5, 40, 40, 330 * (seed % 2)]) for n in range(300)]
+    source, options = write("a.jsonl", texts), {"validation": 0.1, "shard_tokens": 300}
+    raw = write_shards(source, TOK, "raw", **options)
+    manifest = write_shards(source, TOK, "out", format=format, **options)
+    assert min(shard["tokens"] for shard in raw["shards"]) < 50
+    assert all(75 <= shard["tokens"] <= 300 for shard in manifest["shards"])
+    assert splits("out") == splits("raw")
+    for split in "train", "val":
+        paths = sorted(Path("out").glob(f"{split}*.bin"))
+        if format == "llmc":
+            ids = [id for path in paths for id in shard_readers.llmc(path)]
+        else:
+            ids = [id for path in paths for each in shard_readers.megatron(path) for id in each]
+        assert ids == [id for each in documents("raw", split) for id in each]
+    before = contents("out")
+    os.remove(paths[0])
+    assert write_shards(source, TOK, "out", format=format, **options) == manifest
+    assert contents("out") == before
 
 
-def test_a_separator_that_is_not_the_end_token():
-    with pytest.warns(UserWarning, match="separates no documents.*--separator"):
-        write_shards(write("a.txt", TEXTS), TOK, "out", end_token="<s>")
+def test_a_job_that_is_killed_at_once_leaves_nothing_after_it_is_resumed():
+    for name in "..run", "..job.json", ".train-00000000-000000.bin", ".manifest.json":
+        put(f"out/{name}.0123abcd.partial", "")
+    put("out/.run", "of the killed job")
+    write_shards(iter(TEXTS), TOK, "out")
+    assert not [name for name in os.listdir("out") if name.startswith(".")]
 
 
 def test_an_end_token_inside_a_record_ends_no_document():
@@ -113,6 +242,8 @@ def test_documents_of_version_1():
         len(Shards(STORED / "shards-v1"))
     with pytest.raises(DataError, match="doesn't say what its ids stand for"):
         _ = Shards(STORED / "llmc-v1").token_bytes
+    with pytest.raises(DataError, match="doesn't record the size of its text"):
+        _ = Shards(STORED / "shards-v2").text_bytes
 
 
 @pytest.mark.parametrize("name", ["train-00000000-000000.ends", "tokens.json"])
@@ -146,7 +277,7 @@ def test_nanogpt_has_the_ids_of_the_raw_shards():
     assert contents("in/out") == before
 
 
-@pytest.mark.parametrize("step", ["_joined", "clear"])
+@pytest.mark.parametrize("step", ["complete", "clear"])
 def test_nanogpt_is_resumed_at_its_last_steps(step, monkeypatch):
     write_shards(source := write("a.jsonl", TEXTS), TOK, "whole", format="nanogpt", **JOB)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
@@ -172,7 +303,7 @@ def test_what_nanogpt_cannot_take():
         write_shards(
             iter(TEXTS), Tokenizer(BYTES, [], {END: 70_000}), "out", format="nanogpt", **JOB
         )
-    with pytest.raises(DataError, match=r"val\.bin would be empty"):
+    with pytest.raises(DataError, match="val split would be empty"):
         write_shards(iter(TEXTS), TOK, "out", format="nanogpt", validation=1e-9)
     put("out/train.bin", "the user's own")
     with pytest.raises(DataError, match=r"train\.bin would be replaced"):

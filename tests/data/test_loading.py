@@ -178,7 +178,7 @@ def folders():
             write_shards(
                 iter(texts), TOK, folder := Path(root, format), format=format, shard_tokens=30
             )
-            made[folder] = [[*text.encode(), 256] for text in texts]
+            made[folder] = [[*text.encode(), 256] for text in texts if text]
         yield made
 
 
@@ -278,7 +278,7 @@ def test_an_epoch_of_a_mixture_can_be_set_and_indexed(folders):
 def test_every_rank_gets_every_source(tmp_path):
     for letter in "ab":
         write_shards(iter([letter * 900]), TOK, tmp_path / letter)
-    loader = ShardLoader({tmp_path / "a": 0.1, tmp_path / "b": 0.1}, 1, 4, world_size=2)
+    loader = ShardLoader({tmp_path / "a": 0.1, tmp_path / "b": 0.1}, 1, 4, rank=0, world_size=2)
     assert 0.35 < np.mean([x[0, 0] == ord("a") for x, _ in loader]) < 0.65
 
 

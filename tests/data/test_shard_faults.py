@@ -5,7 +5,6 @@ import json
 import os
 import random
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -17,7 +16,7 @@ from samples import BYTES, END
 from shard_readers import contents
 
 from tokkit import Corpus, DataError, Tokenizer, WordCounts, count_words
-from tokkit.data import ShardLoader, _undivided, write_shards
+from tokkit.data import ShardLoader, _text_files, write_shards
 
 TOK = Tokenizer(BYTES, [], [END, "<|im_end|>"])
 STORED = Path(__file__).parent.parent / "stored"
@@ -42,8 +41,9 @@ def documents(folder, split):
 )
 @pytest.mark.parametrize("head", [1 << 22, 1000], ids=["known size", "long"])
 def test_a_tenth_of_a_text_without_separators_is_held_out(name, pack, head, monkeypatch):
-    monkeypatch.setattr(_undivided, "_HEAD", head)
-    monkeypatch.setattr(_undivided, "_LONGEST_STRETCH", 5000)
+    monkeypatch.setattr(_text_files, "_HEAD", head)
+    monkeypatch.setattr(_text_files, "_LONGEST_STRETCH", 5000)
+    monkeypatch.setattr(_text_files, "_LONG_FILE", 500_000)
     write_shards(put(name, pack(TEXT.encode())), TOK, "out", validation=0.1)
     train, val = documents("out", "train"), documents("out", "val")
     assert 0.09 < len("".join(val)) / len(TEXT) < 0.11
@@ -54,8 +54,8 @@ def test_a_tenth_of_a_text_without_separators_is_held_out(name, pack, head, monk
 @pytest.mark.parametrize("text", [TEXT[:30_000], TEXT[:30_000].replace("\n", "é")], ids=["a", "b"])
 @pytest.mark.parametrize("validation", [0.02, 0.5, 0.97])
 def test_the_stretches_do_not_depend_on_blocks(text, validation, block_size, monkeypatch):
-    monkeypatch.setattr(_undivided, "_LONGEST_STRETCH", 300)
-    monkeypatch.setattr(_undivided, "_REACH", 40)
+    monkeypatch.setattr(_text_files, "_LONGEST_STRETCH", 300)
+    monkeypatch.setattr(_text_files, "_REACH", 40)
     options = {"validation": validation, "shard_tokens": 9000, "format": "megatron"}
     manifest = write_shards(put("a.txt", text), TOK, "large", **options)
     tokens, count = manifest["tokens"], manifest["documents"]
@@ -69,12 +69,12 @@ def test_the_stretches_do_not_depend_on_blocks(text, validation, block_size, mon
 
 
 def test_no_stretch_cuts_a_special_token(block_size, monkeypatch):
-    monkeypatch.setattr(_undivided, "_LONGEST_STRETCH", 300)
-    write_shards(put("a.txt", "a<|im_end|><" * 2000), TOK, "large", validation=0.1)
+    monkeypatch.setattr(_text_files, "_LONGEST_STRETCH", 300)
+    write_shards(put("a.txt", "a<|im_end|><" * 2000), TOK, "large", validation=0.1, special="match")
     texts = documents("large", "train") + documents("large", "val")
     assert len(texts) > 10 and sum(text.count("<|im_end|>") for text in texts) == 2000
     block_size(23)
-    write_shards("a.txt", TOK, "small", validation=0.1)
+    write_shards("a.txt", TOK, "small", validation=0.1, special="match")
     assert contents("small") == contents("large")
 
 
@@ -105,7 +105,7 @@ def test_a_sample_takes_the_stretches_that_training_takes():
 def test_a_rendered_chat(cli):
     TOK.save("tokenizer.json")
     write("a.jsonl", ["hi<|im_end|>"] * 3)
-    assert "hold 3 special tokens" in cli("shard", "a.jsonl", "-o", "text").err
+    assert "--on-special match" in cli("shard", "a.jsonl", "-o", "ids").err
     assert "special" not in cli("shard", "a.jsonl", "-o", "ids", "--on-special", "match").err
     assert np.fromfile("ids/train-00000000-000000.bin", "u2").tolist() == [104, 105, 257, 256] * 3
     assert "special changed" in cli("shard", "a.jsonl", "-o", "ids").err
@@ -164,16 +164,10 @@ def test_a_manifest_may_be_saved_with_other_spacing():
     assert write_shards(iter(["abc"]), TOK, "out") == manifest
 
 
-def test_a_damaged_manifest_of_version_1_costs_no_shard():
-    source = put("long.txt", "it's a\n  list: [1,22]; 한 글 x'y " * 2)
-    os.utime(source, ns=(10**18, 10**18))
-    shutil.copytree(STORED / "cuts-custom-v1", "out")
-    manifest = Path("out/manifest.json")
-    manifest.write_bytes(manifest.read_bytes().replace(b"-000004", b"-000007"))
-    before, tok = contents("out"), Tokenizer(BYTES, [], pattern=r"\w+|\W")
-    with pytest.raises(DataError, match=r"manifest\.json is damaged"):
-        write_shards(source, tok, "out", end_token=None, shard_tokens=14)
-    assert contents("out") == before
+def test_a_separator_that_comes_only_after_a_long_first_document(monkeypatch):
+    monkeypatch.setattr(_text_files, "_HEAD", 1000)
+    with pytest.raises(DataError, match=r"not in its first 1,000 bytes.*--separator"):
+        write_shards(put("a.txt", f"{TEXT}{END}more"), TOK, "out", validation=0.1)
 
 
 def test_no_digit_of_a_counts_file_can_change_unseen():

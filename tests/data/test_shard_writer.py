@@ -3,13 +3,12 @@
 import hashlib
 import os
 import random
-from itertools import count, islice
+from itertools import compress, count, groupby, islice
 
 import numpy as np
 import pytest
 import shard_readers
 
-from tokkit._runtime.randomness import uniform
 from tokkit.data._folder import Folder
 from tokkit.data._manifest import Job
 from tokkit.data._shard_writer import write_unit
@@ -22,8 +21,8 @@ def no_fsync(monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: None)
 
 
-def job_of(format, capacity, validation=0.0):
-    return Job(1, format, "uint16", 1000, None, capacity, validation, 0, "", "")
+def job_of(format, capacity):
+    return Job(3, format, "uint16", 1000, None, capacity, 0.0, 0, "", "")
 
 
 def ids_of(items):
@@ -52,13 +51,13 @@ def random_documents(rng, capacity):
     return [*documents, unfinished] if unfinished and rng.random() < 0.3 else documents
 
 
-def divided_at_random(rng, documents):
+def divided_at_random(rng, split, documents):
     items = [item for document in documents for item in document]
     while items:
         size = rng.choice([0, 1, 2, 5, 100])
         some, items = items[:size], items[size:]
         ends = [len(ids_of(some[:at])) for at, item in enumerate(some) if item is END]
-        yield np.array(ids_of(some), np.uint16), np.array(ends, np.int64), None
+        yield split, np.array(ids_of(some), np.uint16), np.array(ends, np.int64)
 
 
 @pytest.mark.parametrize("validation", [0.0, 0.4])
@@ -68,13 +67,15 @@ def test_shards_end_where_the_oracle_says(format, validation, tmp_path):
     for unit in range(100):
         capacity = rng.choice([1, 2, 3, 7])
         documents = random_documents(rng, capacity)
-        job, divided = job_of(format, capacity, validation), divided_at_random(rng, documents)
-        records = write_unit(job, Folder.at(tmp_path), unit, divided)
+        splits = ["val" if rng.random() < validation else "train" for _ in documents]
+        divided, expected = [], []
+        for split, run in groupby(zip(splits, documents, strict=True), lambda each: each[0]):
+            divided += divided_at_random(rng, split, [document for _, document in run])
+        records = write_unit(job_of(format, capacity), Folder.at(tmp_path), unit, divided)
 
-        held_out = uniform(f"0 validation {unit}", range(len(documents))) < validation
-        expected = []
-        for split, chosen in ("train", ~held_out), ("val", held_out):
-            shards = naive_shards([documents[n] for n in np.flatnonzero(chosen)], capacity)
+        for split in "train", "val":
+            own = list(compress(documents, (each == split for each in splits)))
+            shards = naive_shards(own, capacity)
             expected += [(f"{split}-{unit:08}-{n:06}.bin", shard) for n, shard in enumerate(shards)]
 
         for record, (name, shard) in zip(records, expected, strict=True):
@@ -92,9 +93,9 @@ def test_shards_end_where_the_oracle_says(format, validation, tmp_path):
 
 def test_a_failure_leaves_only_finished_shards(tmp_path):
     def failing():
-        yield np.arange(7, dtype=np.uint16), np.array([3, 6]), None
+        yield "train", np.arange(7, dtype=np.uint16), np.array([3, 6])
         raise OSError("the input broke off")
 
     with pytest.raises(OSError, match="broke off"):
         write_unit(job_of("raw", 4), Folder.at(tmp_path), 0, failing())
-    assert os.listdir(tmp_path) == ["train-00000000-000000.bin"]
+    assert sorted(os.listdir(tmp_path)) == [f"train-00000000-000000.{s}" for s in ("bin", "ends")]

@@ -17,7 +17,7 @@ import pytest
 import shard_readers
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import BYTES, END, NEEDS_REGEX, python_sources, random_text
+from samples import BYTES, END, NEEDS_REGEX, python_sources, random_document
 from shard_readers import contents
 
 from tokkit import Corpus, DataError, Tokenizer, bpe
@@ -26,7 +26,7 @@ from tokkit.data import ShardLoader, write_shards
 from tokkit.data._folder import Folder
 
 TOK = bpe.train(iter(python_sources(3)), 500, special_tokens=[END, "<s>"])
-DOCUMENTS = [random_text(random.Random(seed), seed % 60) for seed in range(1, 400)]
+DOCUMENTS = [random_document(seed, seed % 60) for seed in range(1, 400)]
 EXPECTED = [[*TOK.encode(text), 256] for text in DOCUMENTS]
 
 
@@ -98,7 +98,7 @@ def test_one_long_document_without_any_separator(block_size):
     manifest = write_shards("long.txt", TOK, "out", shard_tokens=300)
     assert flat(read("out")) == [*TOK.encode(python_sources()[0]), 256]
     assert manifest["documents"]["train"] == 1
-    with pytest.warns(UserWarning, match="a split is empty.*separator"):
+    with pytest.raises(DataError, match=r"split would be empty.*separator"):
         write_shards(iter(python_sources(1)), TOK, "split", validation=0.1)
 
 
@@ -114,15 +114,14 @@ def test_validation_takes_whole_documents_by_seed(source):
     assert documents(0, "val") != documents(1, "val")
 
 
-def test_special_tokens_are_ids_in_plain_text_and_text_in_records(block_size):
+def test_special_tokens_in_a_document_are_text(block_size):
     block_size(4)
     text = f"some text{END}<s> and more of it"
     Path("b.txt").write_text(text)
     Path("b.jsonl").write_text(json.dumps({"text": text}))
-    with pytest.warns(UserWarning, match="special tokens, now encoded as ordinary text"):
-        write_shards(Corpus(["b.txt", "b.jsonl", Corpus.from_texts([text])]), TOK, "out")
-    as_text = [*TOK.encode(text, special="text"), 256]
-    assert flat(read("out")) == [*TOK.encode(text), 256, *as_text, *as_text]
+    manifest = write_shards(Corpus(["b.txt", "b.jsonl", Corpus.from_texts([text])]), TOK, "out")
+    expected = [[*TOK.encode(each, special="text"), 256] for each in (*text.split(END), text, text)]
+    assert (flat(read("out")), manifest["special_tokens_as_text"]) == (flat(expected), 5)
 
 
 def test_the_end_token():
@@ -140,8 +139,8 @@ def test_the_end_token():
         ("raw", 65_535, "uint16"),
         ("raw", 65_536, "uint32"),
         ("llmc", 70_000, "uint32"),
-        ("megatron", 65_498, "uint16"),
-        ("megatron", 65_499, "int32"),
+        ("megatron", 65_535, "uint16"),
+        ("megatron", 65_536, "int32"),
     ],
 )
 def test_the_width_follows_the_largest_id(format, end_id, dtype):
@@ -305,7 +304,8 @@ def numbers():
     tok = Tokenizer({n: chr(0x4E00 + n).encode() for n in range(1000)}, [], pattern=None)
     vocab = {text.decode(): n for n, text in tok.vocab.items()}
     Path("n.txt").write_bytes("".join(vocab).encode())
-    write_shards("n.txt", Tokenizer(tok.vocab, [], vocab), "n", end_token=None, shard_tokens=100)
+    options = {"end_token": None, "shard_tokens": 100, "special": "match"}
+    write_shards("n.txt", Tokenizer(tok.vocab, [], vocab), "n", **options)
     return "n"
 
 
@@ -354,6 +354,24 @@ def test_a_loader_is_a_dataset_that_pickles_without_its_tokens(numbers):
     assert starts(pickle.loads(pickle.dumps(loader))) == by_index
     with pytest.raises(IndexError):
         loader[len(loader)]
+
+
+def test_a_loader_among_several_processes_needs_its_rank(numbers, monkeypatch):
+    with pytest.raises(ValueError, match="2 processes, and each would get the same batches"):
+        ShardLoader(numbers, 4, 7, world_size=2)
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    for partly in {}, {"rank": 0}:
+        with pytest.raises(ValueError, match=r"rank=int\(.*RANK.*world_size=int\(.*WORLD_SIZE"):
+            ShardLoader(numbers, 4, 7, **partly)
+    assert len(ShardLoader(numbers, 4, 7, rank=0, world_size=1)) == 35
+    assert len(ShardLoader(numbers, 4, 7, rank=1, world_size=2)) == 17
+
+
+@pytest.mark.parametrize("seq_len", [7, 5000])
+def test_validation_serves_every_target_by_default(seq_len):
+    write_shards("a.jsonl", TOK, "out", validation=0.2)
+    targets = [id for _, y in ShardLoader("out", 8, seq_len, split="val") for id in y[y != -100]]
+    assert sorted(targets) == sorted(flat(read("out", "val"))[1:])
 
 
 def test_a_loader_refuses_what_it_cannot_serve(numbers):

@@ -64,9 +64,9 @@ def test_each_document_of_a_shard_is_encoded_as_if_alone(name, block_size, tmp_p
     texts = [f"{text}x" for text in TEXTS[:150] if not any(map(text.count, tok.special_tokens))]
     (tmp_path / "corpus.txt").write_bytes("|END|".join(texts).encode())
     block_size(64)
-    corpus = Corpus(tmp_path / "corpus.txt", separator="|END|")
+    corpus = Corpus(tmp_path / "corpus.txt", separator="|END|", format="text")
     end = next(iter(tok.special_tokens))
-    manifest = write_shards(corpus, tok, tmp_path / "shards", end_token=end)
+    manifest = write_shards(corpus, tok, tmp_path / "shards", end_token=end, begin_token=None)
     files = sorted((tmp_path / "shards").glob("*.bin"))
     ids = np.concatenate([np.fromfile(file, manifest["dtype"]) for file in files]).tolist()
     ends = [tok.special_tokens[end]]

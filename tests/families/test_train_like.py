@@ -1,7 +1,6 @@
 """`train_like`: for every family, the result keeps all but the vocabulary, and its judges agree."""
 
 import functools
-import json
 import random
 import re
 from collections import Counter
@@ -17,7 +16,6 @@ from families.families import (
     ids_in_tokenizers_1,
     open_judge,
     ours,
-    path_of,
     training_texts,
 )
 from judges import TRANSFORMERS
@@ -202,21 +200,16 @@ def test_byte_fallback_leaves_rare_characters_to_the_bytes(name):
 
 
 @pytest.mark.parametrize("name", ["metaspace-bpe", "albert"])
-def test_without_byte_fallback_only_a_lack_of_room_drops_a_character(name):
+def test_without_byte_fallback_a_lack_of_room_for_a_character_is_an_error(name):
     texts = ["abab abc"] * 9 + ["aжb"]
     assert "ж" in names(train_like(ours(name), iter(texts), 10))
-    with pytest.warns(UserWarning, match="the rarest characters stay unknown"):
-        tok = train_like(ours(name), iter(texts), 8)
-    assert sorted(names(tok)[4:]) == ["a", "b", "c", "▁"]
+    with pytest.raises(ValueError, match="would stay unknown: ask for at least 1 more"):
+        train_like(ours(name), iter(texts), 8)
 
 
-def test_wordpiece_with_an_empty_prefix(tmp_path):
-    document = json.loads(path_of("small-wordpiece").read_text())
-    document["model"]["continuing_subword_prefix"] = ""
-    (tmp_path / "old.json").write_text(json.dumps(document))
-    tok = train_like(tmp_path / "old.json", corpus(), SIZE)
-    assert len(set(names(tok))) == SIZE
-    assert_judged_alike(tok, tmp_path / "new.json", TEXTS)
+def test_too_few_ids_for_the_characters_of_wordpiece():
+    with pytest.raises(ValueError, match="would stay unknown"):
+        train_like("wordpiece", iter(["the quick brown fox jumps"]), 20)
 
 
 @pytest.mark.parametrize("name", PRESETS[:3])
@@ -227,9 +220,9 @@ def test_the_order_and_the_workers_change_nothing(name):
 
 
 @pytest.mark.parametrize("name", PRESETS)
-def test_an_empty_corpus_warns(name):
+def test_a_tiny_corpus_warns(name):
     with pytest.warns(UserWarning, match="not 32,000. Give more text"):
-        assert train_like(name, iter([])).encode("a")
+        assert train_like(name, iter(["a"])).encode("a")
 
 
 def test_bad_arguments():

@@ -6,15 +6,14 @@ from itertools import product
 
 import pandas as pd
 import pytest
-from samples import BYTES, random_text
+from samples import BYTES, random_document
 
 from tokkit import Corpus, DataError, Tokenizer, bpe, evaluate
 
-pytestmark = pytest.mark.filterwarnings("ignore:the corpora are said")
 RNG = random.Random(0)
 ROWS = [
-    {"language": RNG.choice(["en", "<b>\x1b", "zh"]), "text": random_text(RNG, RNG.randrange(60))}
-    for _ in range(120)
+    {"language": language, "text": random_document(seed, RNG.randrange(60))}
+    for seed, language in enumerate(RNG.sample(["en", "<b>\x1b", "zh"] * 40, 120))
 ]
 GROUPS = {
     name: [row["text"] for row in ROWS if row["language"] == name]
@@ -78,7 +77,7 @@ def test_groups_equal_separate_corpora(form, size, block_size, tmp_path):
 
 
 def test_corpora_that_are_not_parallel():
-    with pytest.warns(UserWarning, match="'b' has 0 documents and 'a' has 1"):
+    with pytest.raises(DataError, match="'b' has 0 documents and 'a' has 1"):
         evaluate(TOKENIZERS, {"a": iter(["x"]), "b": iter([""])}, parallel=True)
 
 

@@ -116,7 +116,9 @@ def test_figures_equal_plain_arithmetic(first, second, size):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(limits, "BLOCK_SIZE", size)
         report = evaluate(TOKENIZERS, from_texts(**corpora), max_workers=2)
-    assert_is_right(report.to_dict(), TOKENIZERS, corpora)
+    assert_is_right(
+        report.to_dict(), TOKENIZERS, {k: [*filter(None, v)] for k, v in corpora.items()}
+    )
 
 
 @pytest.mark.parametrize("separator", [None, END])
@@ -128,7 +130,7 @@ def test_a_file_is_cut_only_where_every_tokenizer_allows(tmp_path, block_size, s
     path.write_bytes(text.encode())
     block_size(16)
     report = evaluate(tokenizers, {"file": Corpus(path, separator=separator)})
-    documents = text.split(END) if separator else [text]
+    documents = [*filter(None, text.split(END))] if separator else [text]
     assert_is_right(report.to_dict(), tokenizers, {"file": documents})
 
 
@@ -195,7 +197,7 @@ def test_a_missing_byte_costs_a_token_and_fails_the_round_trip():
 
 def test_a_document_fails_once_however_many_blocks_it_has(block_size):
     block_size(8)
-    own = figures(TOKENIZERS["nfkc"], ["fine", "", "中 ok " * 9 + "１ ﬁ " * 30, "fine", "a\r\n"])
+    own = figures(TOKENIZERS["nfkc"], ["fine", " ", "中 ok " * 9 + "１ ﬁ " * 30, "fine", "a\r\n"])
     assert own["overall"]["round_trip_failures"] == 2
     assert own["corpora"]["c"]["first_failure"] == {"document": 2, "character": "１"}
 
@@ -311,7 +313,8 @@ class Page(HTMLParser):
 def hostile():
     vocab = BYTES | {256: b"</div><script>\x1b\xff"}
     tokenizers = {HOSTILE: Tokenizer(vocab, [], [HOSTILE]), "nfkc": TOKENIZERS["nfkc"]}
-    return evaluate(tokenizers, from_texts(**{HOSTILE: [HOSTILE + "\xa0"], "\udcff": ["a"]}))
+    corpora = from_texts(**{HOSTILE: [HOSTILE + "\xa0"], "\udcff": ["a"]})
+    return evaluate(tokenizers, corpora, sample=HOSTILE)
 
 
 def test_hostile_text_stays_text_on_the_page(hostile):
@@ -355,12 +358,14 @@ def test_the_sample_shows_tokens_and_keeps_characters_whole():
     assert "6 tokens" in page.values("text", tag="small")
 
 
-def test_the_sample_is_the_start_of_the_corpus_unless_it_is_turned_off():
+def test_the_page_shows_no_line_of_the_corpus():
     def shown(**options):
         report = evaluate({"t": PLAIN}, from_texts(c=["", "secret", "x" * 1000]), **options)
+        assert "secret" not in report.to_html() + json.dumps(report.to_dict())
         return Page(report.to_html()).values("text", **{"class": "tk-text"})
 
-    assert shown() == ["secret↵\n" + "x" * 293]
+    assert shown()[0].startswith("Tokenizers don't read words")
+    assert shown(sample="mine") == ["mine"]
     assert shown(sample="") == []
 
 

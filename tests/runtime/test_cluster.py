@@ -4,11 +4,11 @@ import gzip
 import json
 import os
 import signal
-import socket
 import time
 from pathlib import Path
 
 import pytest
+import servers
 from samples import END, NEEDS_REGEX, python_sources
 from shard_readers import contents
 
@@ -106,20 +106,8 @@ def test_the_commands_take_a_scheduler(client, cli):
 
 @pytest.fixture
 def bucket(monkeypatch):
-    import fsspec
-    from moto.server import ThreadedMotoServer
-
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    server = ThreadedMotoServer("127.0.0.1", port, verbose=False)
-    server.start()
-    settings = {"endpoint_url": f"http://127.0.0.1:{port}", "key": "test", "secret": "test"}
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    monkeypatch.setitem(fsspec.config.conf, "s3", settings)
-    system = fsspec.filesystem("s3")
-    system.mkdir("bucket")
-    yield system
-    server.stop()
+    with servers.s3(monkeypatch) as server:
+        yield server.system
 
 
 def test_s3(client, bucket):

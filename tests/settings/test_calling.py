@@ -110,6 +110,12 @@ def plain(value):
     return value
 
 
+def has_no_effect(options):
+    pads, cuts = options.get("padding"), options.get("truncation")
+    is_unused = pads in (True, "longest") and cuts in (None, False, "do_not_truncate")
+    return is_unused and options.get("max_length") is not None
+
+
 @pytest.mark.filterwarnings("ignore:.*max_length")
 @pytest.mark.parametrize("side", ["right", "left"])
 @pytest.mark.parametrize("name", [*MODELS, *PROCESSORS])
@@ -132,6 +138,10 @@ def test_any_call_equals_that_of_transformers(name, side, both):
             with pytest.raises(ValueError):
                 ours(*args, **options)
             continue
+        if has_no_effect(options):  # transformers warns of it
+            with pytest.raises(ValueError, match="max_length would have no effect"):
+                ours(*args, **options)
+            options["max_length"] = None
         result = ours(*args, **options)
         assert list(result) == list(expected)
         for key in expected:
@@ -199,6 +209,7 @@ def test_a_wrong_call_says_what_to_do(args, options, error, message):
         TOK(*args, **options)
 
 
-def test_truncating_without_a_length_warns():
-    with pytest.warns(UserWarning, match="no model_max_length"):
-        assert TOK("ab", truncation=True).input_ids == [257, 97, 98]
+def test_truncating_or_padding_without_a_length():
+    for options in {"truncation": True}, {"padding": "max_length"}:
+        with pytest.raises(ValueError, match="no model_max_length"):
+            TOK("ab", **options)

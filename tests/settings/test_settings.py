@@ -130,7 +130,7 @@ def test_with_settings():
         SET.settings["eos_token"] = END
     SET.settings["model_input_names"].clear()
     assert SET.settings["model_input_names"]
-    with pytest.warns(UserWarning, match="did you mean pad_token"):
+    with pytest.raises(ValueError, match="did you mean pad_token"):
         SET.with_settings(pad_tokens="<p>")
 
 
@@ -194,11 +194,9 @@ def test_a_change_keeps_the_template_truncation_and_padding(change, padded, tmp_
     assert Tokenizer.load(tmp_path / "a.json").settings == before.settings
 
 
-def test_a_template_whose_token_is_gone_is_left_out_with_a_warning():
-    with pytest.warns(UserWarning, match="is left out") as warnings:
-        tok = Tokenizer._of(with_template(PLAIN._model, SET._model.template))
-    assert "post_processor" in str(warnings[-1].message)
-    assert (tok("a").input_ids, tok.settings["chat_template"]) == ([97], CHAT)
+def test_a_template_whose_token_is_gone_is_an_error():
+    with pytest.raises(ValueError, match="bos_token would be lost"):
+        with_template(PLAIN._model, SET._model.template)
 
 
 def test_a_pickle_of_a_template_without_settings():

@@ -134,7 +134,7 @@ def test_very_long_lines_give_finite_scores():
     assert size_of(tok, documents) < 30_000
 
 
-@pytest.mark.parametrize("documents", [[], [""], ["ab"]])
+@pytest.mark.parametrize("documents", [["a"], ["ab"]])
 def test_a_tiny_corpus_warns_with_the_size_reached(documents):
     size = 256 + (documents == ["ab"])
     with pytest.warns(UserWarning, match=f"has {size} tokens, not 300"):
@@ -179,9 +179,13 @@ def test_required_tokens_stay_and_suggested_ones_must_earn_it():
         assert learned(unigram.filter(unigram.merge(tok, CODE, 420), 258)) == {b"qqq", b"\xff\xfe"}
 
 
-def test_a_given_token_that_the_pattern_splits_is_warned_of():
-    with pytest.warns(UserWarning, match="1 of the suggested tokens, such as 'if x'"):
-        unigram.generate(CODE, 300, suggested=["if x", " if"])
+def test_a_given_token_that_the_pattern_splits():
+    with pytest.raises(ValueError, match="1 of the required tokens, such as 'if x'"):
+        unigram.generate(CODE, 300, required=["if x", " if"])
+    with pytest.raises(ValueError, match="1 of the suggested tokens, such as 'if x'"):
+        unigram.generate(CODE, 300, suggested=["if x"])
+    tokens = unigram.generate(CODE, 300, suggested=["if x", " zebra"]).vocab.values()
+    assert b" zebra" in tokens and b"if x" not in tokens
 
 
 def test_the_seed_of_dropout_matters():
@@ -275,7 +279,7 @@ def test_stages_refuse_what_they_cannot_do(tok):
     ]:
         with pytest.raises(ValueError, match=message):
             call()
-    with pytest.raises(DataError, match="no text"):
+    with pytest.raises(DataError, match="no documents"):
         unigram.prune(tok, Corpus([]), 500)
 
 
@@ -309,7 +313,7 @@ def test_the_command_lists_the_shapes(cli):
     ("command", "message"),
     [
         ("train a.txt --format tokengeex", "--pattern none"),
-        ("train a.txt --required a.txt", "a.txt must be a JSON list"),
+        ("train a.txt --required a.txt", "a required token must have 1 to"),
         ("prune a.txt -o b.json", "--vocab-size"),
         ("", "STAGE"),
     ],

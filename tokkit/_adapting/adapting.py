@@ -18,7 +18,6 @@ from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer, as_tokenizer
 from tokkit.bpe._merging import merging_cost
-from tokkit.bpe._rank_files import warn_of_undeclared_special_tokens
 
 
 def adapt(
@@ -73,11 +72,9 @@ def adapt(
     resources = Resources(max_workers, client, max_memory, progress)
     resources.budget.check_vocabulary(merging_cost(add))
     keeps_ids = add >= remove
-    if add > remove:
-        warn_of_undeclared_special_tokens(original)
     words = words_for(original, corpus, resources)
     if not len(words.counts):
-        raise DataError("the corpus has no text, and adapt needs some to choose the tokens")
+        raise DataError("the corpus has no words, and adapt needs some to choose the tokens")
 
     while True:
         smaller = without_tokens(original, words, remove, resources)

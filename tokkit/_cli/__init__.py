@@ -3,9 +3,11 @@
 import argparse
 import logging
 import os
+import re
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from typing import Any, NoReturn
 
 import tokkit
@@ -25,7 +27,8 @@ from tokkit._cli.commands import (
     unigram,
 )
 from tokkit._cli.output import StderrHandler, say
-from tokkit._runtime.escaping import printable
+from tokkit._cli.saving import Outputs
+from tokkit._runtime.escaping import for_display
 
 _DESCRIPTION = """\
 Train a tokenizer on raw text, and turn that text into ids for a language model.
@@ -57,8 +60,25 @@ class _Parser(argparse.ArgumentParser):
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
 
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """An unknown flag is an error of its own command, which knows what may have been meant."""
+        parsed, unknown = super().parse_known_args(args, namespace)
+        if flags := [word.partition("=")[0] for word in unknown if word.startswith("-")]:
+            self.error(f"there is no flag {flags[0]}{_hint(flags[0], self._option_string_actions)}")
+        if unknown:
+            self.error(f"unrecognized arguments: {' '.join(unknown)}")
+        return parsed, unknown
+
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: error: {printable(message)} (see {self.prog} --help)\n")
+        if wrong := re.search(r"invalid choice: '(.*)' \(choose from (.*)\)", message):
+            message += _hint(wrong[1], wrong[2].replace("'", "").split(", "))
+        self.exit(2, f"{self.prog}: error: {for_display(message)} (see {self.prog} --help)\n")
+
+
+def _hint(wrong: str, choices: Iterable[str]) -> str:
+    starts = [choice for choice in choices if len(wrong) > 3 and choice.startswith(wrong)]
+    close = starts or get_close_matches(wrong, list(choices), 1)
+    return f": did you mean {close[0]}?" if close else ""
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -83,6 +103,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+            args.outputs = Outputs(args)
             args.run(args)
             sys.stdout.flush()
     except BrokenPipeError:
@@ -104,7 +125,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename and error.strerror:
-        return f"{error.filename}: {error.strerror}"
+        return f"{error.filename}: {error.strerror.replace('Corpus.from_texts, or ', '')}"
     if isinstance(error, MemoryError) and not str(error):
         return "out of memory: use fewer --workers, or a sample with --fraction"
     return str(error)

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ def add_designing(parser: ArgumentParser) -> None:
     )
     group.add_argument(
         "--superword-from",
-        type=int,
+        type=options.number,
         metavar="N",
         help="the vocabulary size from which a token may span several words (default: tokens "
         "stay within words)",
@@ -46,7 +47,7 @@ def add_designing(parser: ArgumentParser) -> None:
 
 def designing(args: Namespace) -> dict[str, Any]:
     return {
-        "required": token_list(args.required),
+        "required": token_list(args, args.required),
         "allow": args.allow,
         "whole_characters": args.whole_characters,
         "superword_from": args.superword_from,
@@ -66,19 +67,27 @@ def add_allow(parser: argparse._ActionsContainer) -> None:
 
 def add_token_list(parser: argparse._ActionsContainer, flag: str, tokens: str) -> None:
     text = (
-        f"{tokens}: a file with a JSON list of strings, such as `tokkit unigram mine` writes; "
-        "may be repeated (default: none)"
+        f"{tokens}: a file with one on each line, or with a JSON list such as `tokkit unigram "
+        "mine` writes; may be repeated (default: none)"
     )
     parser.add_argument(flag, action="append", default=[], metavar="FILE", help=text)
 
 
-def token_list(paths: list[str]) -> list[str]:
+def token_list(args: Namespace, paths: list[str]) -> list[str]:
+    args.outputs.reads(paths)
     return [token for path in paths for token in _read_tokens(path)]
 
 
 def _read_tokens(path: str) -> list[str]:
+    """A space at the start of a line is part of its token."""
     try:
-        tokens = json.loads(Path(path).read_bytes())
+        text = Path(path).expanduser().read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise DataError(f"{path} must be text in UTF-8: save it in that encoding") from None
+    if not path.lower().endswith(".json") and not re.match(r'\s*(\[\s*("|\]\s*$)|\{\s*")', text):
+        return [line for line in text.split("\n") if line]
+    try:
+        tokens = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise DataError(f'{path} must be a JSON list, such as ["def", "->"]: {error}') from None
     if not isinstance(tokens, list) or not all(isinstance(token, str) for token in tokens):

@@ -16,6 +16,7 @@ from itertools import count, filterfalse, islice
 from typing import Any, TypeAlias
 
 from tokkit import Tokenizer, WordCounts
+from tokkit._cli.saving import Default
 from tokkit._formats import FORMATS
 from tokkit._model.pipeline import RESERVED, PatternText
 from tokkit._pretokenize.normalizers import NORMALIZERS
@@ -33,6 +34,17 @@ _THEN_SPLIT: dict[str, Any] = {
     "help": "split the words of --pattern again with this one; repeat it for a longer chain "
     "(default: no chain)",
 }
+
+
+def number(text: str) -> int:
+    """The type of a flag that counts tokens."""
+    if short := re.fullmatch(r"(\d+)([kKmM])", text):
+        decimal, binary = (int(short[1]) * n ** (1 + (short[2] in "mM")) for n in (1000, 1024))
+        raise argparse.ArgumentTypeError(f"write {text} in full, as {decimal} or {binary}")
+    try:
+        return int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number") from None
 
 
 def add_command(
@@ -92,7 +104,7 @@ def add_splitting(
 def add_reserve(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--reserve",
-        type=int,
+        type=number,
         default=0,
         metavar="N",
         help="add this many spare special tokens, from <|reserved_0|> on, to give a use later "
@@ -130,7 +142,15 @@ def add_saving(
     add = parser.add_argument
     where = "where to save the tokenizer; a path without a suffix becomes a folder"
     where += " (default: %(default)s)" if default else " (required)"
-    add("--output", "-o", default=default, required=not default, metavar="PATH", help=where)
+    parser.set_defaults(saves_a_tokenizer=True)
+    add(
+        "--output",
+        "-o",
+        default=default and Default(default),
+        required=not default,
+        metavar="PATH",
+        help=where,
+    )
     add(
         "--format",
         choices=formats,
@@ -150,14 +170,14 @@ def add_merging(parser: ArgumentParser) -> None:
     )
     add(
         "--min-frequency",
-        type=int,
+        type=number,
         default=1,
         metavar="N",
         help="stop when no pair occurs at least this often (default: %(default)s)",
     )
     add(
         "--max-token-length",
-        type=int,
+        type=number,
         metavar="BYTES",
         help="the most bytes that a learned token may have (default: no limit)",
     )
@@ -176,7 +196,7 @@ def merging(args: Namespace) -> dict[str, Any]:
 def add_workers(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         "--workers",
-        type=int,
+        type=number,
         metavar="N",
         help="how many threads or processes to use (default: one for each core)",
     )
@@ -277,7 +297,7 @@ def tokenizer(args: Namespace, source: str) -> Tokenizer:
     """Load `source` with the flags that `add_loading` declares."""
     specials: list[str] | dict[str, int] | None = args.special
     if args.special:
-        numbered = [re.fullmatch(r"(.+)=(\d+)", token) for token in special_tokens(args.special)]
+        numbered = [re.fullmatch(r"(.+)=(\d+)", token) for token in _not_inputs(args.special)]
         if all(numbered):
             specials = {match[1]: int(match[2]) for match in numbered if match}
         elif any(numbered):
@@ -285,12 +305,23 @@ def tokenizer(args: Namespace, source: str) -> Tokenizer:
     if args.then_split and args.pattern == "auto":
         raise ValueError("--then-split needs --pattern, to say what the chain starts with")
     pattern = _chain(as_pattern(args.pattern), args)
+    args.outputs.reads_tokenizer(source, args.subfolder)
     return Tokenizer.load(
         source, args.revision, args.subfolder, pattern=pattern, special_tokens=specials
     )
 
 
 def special_tokens(tokens: list[str]) -> list[str]:
+    """The values of --special for a command that chooses the ids itself."""
+    if numbered := next((token for token in tokens if re.fullmatch(r".+=\d+", token)), None):
+        raise ValueError(
+            f"--special {numbered} gives an id, which only a tokenizer that is loaded can take: "
+            "name just the token. In `tokkit train`, --specials-at chooses the ids"
+        )
+    return _not_inputs(tokens)
+
+
+def _not_inputs(tokens: list[str]) -> list[str]:
     """Check that --special, which takes several values, has not swallowed the name of an input."""
     for token in tokens[1:]:
         if os.path.exists(token):

@@ -5,15 +5,15 @@ import sys
 
 from tokkit import Tokenizer
 from tokkit._model import BPE
-from tokkit._runtime.escaping import printable
+from tokkit._runtime.escaping import for_display
 
 
 def say(line: str) -> None:
     if bars := sys.modules.get("tqdm"):
         # tqdm writes the line above its progress bar, where `print` would write through the bar.
-        bars.tqdm.write(printable(line), file=sys.stderr)
+        bars.tqdm.write(for_display(line), file=sys.stderr)
     else:
-        print(printable(line), file=sys.stderr)
+        print(for_display(line), file=sys.stderr)
 
 
 def summary(tokenizer: Tokenizer) -> str:

@@ -1,17 +1,22 @@
 """The inputs of a command, and the flags that say how to read them."""
 
+import math
 import os
 import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
+from dataclasses import fields, replace
+from fractions import Fraction
 
 from tokkit import Corpus, WordCounts
-from tokkit._corpus.corpus import files_of
-from tokkit._corpus.options import DEFAULT_KEY, ERRORS, FORMATS
+from tokkit._cli import options
+from tokkit._corpus.corpus import check_options_apply, files_of, sources_at
+from tokkit._corpus.options import DEFAULT_KEY, ERRORS, FORMATS, SPLITS, ReadOptions
 from tokkit._counts.counts_file import is_counts_file
 from tokkit.data import clean_tex
 
 OR_COUNTS = "; or files from `tokkit count`, for which the proportion is a weight"
+ONE_WORD = Corpus.from_texts(["Aa"])  # for a trial, which shows whether a result can be saved
 
 _NAMED_SOURCE = re.compile(r"(?P<name>[\w.-]+):(?P<path>.+):(?P<proportion>\d*\.?\d+)")
 _CLEANERS = {"tex": clean_tex}
@@ -57,6 +62,13 @@ def add_corpus(parser: ArgumentParser, *fraction_aliases: str, more_help: str = 
         "(default: auto, which goes by each file's suffix)",
     )
     add(
+        "--split",
+        choices=SPLITS,
+        default="auto",
+        help="which files of a folder, a glob or an archive to read, by their names (default: "
+        "auto, which reads only the training split if there are several)",
+    )
+    add(
         "--text-key",
         action="append",
         metavar="KEY",
@@ -69,11 +81,11 @@ def add_corpus(parser: ArgumentParser, *fraction_aliases: str, more_help: str = 
         metavar="TEXT",
         help=r"the string between the documents of a plain-text file; you can write \n, \r, \t "
         r"and \\ in it (default: each file is one document, but `tokkit shard` also ends a "
-        "document at its end token)",
+        "document at <|endoftext|> in a .txt file)",
     )
     add(
         "--skip-first",
-        type=int,
+        type=options.number,
         default=0,
         metavar="N",
         help="how many records to skip at the start of each file; in plain text this skips "
@@ -102,7 +114,8 @@ def add_corpus(parser: ArgumentParser, *fraction_aliases: str, more_help: str = 
         choices=("raise", "skip"),
         default="raise",
         help="what to do with a record that is broken or has no text: raise stops with an error, "
-        "and skip leaves it out (default: %(default)s)",
+        "and skip leaves it out, and also a folder's files that are not text "
+        "(default: %(default)s)",
     )
     add(
         "--fraction",
@@ -115,7 +128,7 @@ def add_corpus(parser: ArgumentParser, *fraction_aliases: str, more_help: str = 
     )
     add(
         "--seed",
-        type=int,
+        type=options.number,
         default=0,
         metavar="N",
         help="the seed for the sample, and for the command's other random choices "
@@ -123,53 +136,67 @@ def add_corpus(parser: ArgumentParser, *fraction_aliases: str, more_help: str = 
     )
 
 
+def read_options(args: Namespace) -> ReadOptions:
+    return ReadOptions(
+        text_key=args.text_key or DEFAULT_KEY,
+        separator=args.separator,
+        skip_first=args.skip_first,
+        clean=_CLEANERS.get(args.clean),
+        encoding=args.encoding,
+        errors=args.errors,
+        on_bad=args.on_bad,
+        fraction=args.fraction,
+        seed=args.seed,
+        format=args.input_format,
+        split=args.split,
+    )
+
+
+def refuse_reading_flags(args: Namespace, other_input: str, *allowed: str) -> None:
+    """For an input that is not read from files of text. `allowed` are names of options."""
+    given, defaults = read_options(args), ReadOptions()
+    for name in (field.name for field in fields(given) if field.name not in ("seed", *allowed)):
+        if getattr(given, name) != getattr(defaults, name) or (
+            name == "text_key" and args.text_key
+        ):
+            flag = "input-format" if name == "format" else name.replace("_", "-")
+            raise ValueError(f"--{flag} is for files of text, and has no effect on {other_input}")
+
+
 def corpora(args: Namespace, sources: list[str]) -> list[Corpus]:
-    """Make a corpus of each source, and check that no output would replace one of their files."""
-    made = [_corpus(args, source) for source in sources]
-    check_outputs(args, [file.location for each in made for file in files_of(each)])
+    """Make a corpus of each source. Each reading flag must apply to at least one of them."""
+    shared = read_options(args)
+    made = [_corpus(shared, source) for source in sources]
+    files = [file for each in made for file in files_of(each)]
+    check_options_apply(files, shared)
+    args.outputs.reads_files(files)
     return made
-
-
-def check_outputs(args: Namespace, read: list[str]) -> None:
-    """Refuse an output that would replace another output, or one of the files in `read`.
-
-    That mistake is easy to make, because a corpus, a tokenizer and a report may all end in `.json`.
-    """
-    given = getattr(args, "output", None)
-    taken = set(map(os.path.realpath, read))
-    for path in [*(given if isinstance(given, list) else [given]), getattr(args, "old_ids", None)]:
-        if path and path != "-":
-            if os.path.realpath(path) in taken:
-                raise ValueError(
-                    f"{path} would replace an input or another output: choose another name"
-                )
-            if path.endswith((".gz", ".bz2", ".xz", ".zst")):
-                raise ValueError(
-                    f"{path} would not be compressed, despite its name: leave that suffix off"
-                )
-            taken.add(os.path.realpath(path))
 
 
 def corpus(args: Namespace, default: str | None = None) -> Corpus:
     return Corpus(corpora(args, inputs(args, default)))
 
 
-def corpus_or_counts(args: Namespace) -> Corpus | WordCounts:
-    """The inputs as one corpus or, if they are files of counts, as their weighted sum."""
+def corpus_or_counts(args: Namespace, *, may_scale: bool = True) -> Corpus | WordCounts:
+    """The inputs as one corpus or, if they are files of counts, as their weighted sum.
+
+    With `may_scale`, weights such as 0.3 and 0.7 become 3 and 7, which gives the same tokenizer.
+    """
     sources = [named_source(text) for text in inputs(args)]
     are_counts = [is_counts_file(path) for _, path, _ in sources]
     if not any(are_counts):
         return corpus(args)
     if not all(are_counts):
         raise ValueError("text and counts can't be mixed: count the text with `tokkit count` first")
-    if args.fraction != 1 or args.clean or args.skip_first:
-        raise ValueError(
-            "--fraction, --clean and --skip-first apply to text, not to counts: "
-            "give them to `tokkit count` when you count the text"
-        )
+    refuse_reading_flags(args, "counts: give it to `tokkit count` when you count the text")
+    args.outputs.reads(path for _, path, _ in sources)
+    weights = [Fraction(str(weight)) for _, _, weight in sources]
+    scale = math.lcm(*(weight.denominator for weight in weights)) if may_scale else 1
+    if getattr(args, "min_frequency", 1) > 1:
+        args.min_frequency *= scale
     first, *others = (
-        WordCounts.load(path) * (int(weight) if weight.is_integer() else weight)
-        for _, path, weight in sources
+        WordCounts.load(path) * float(weight * scale)
+        for (_, path, _), weight in zip(sources, weights, strict=True)
     )
     return sum(others, first)
 
@@ -206,25 +233,13 @@ def named_source(text: str) -> tuple[str | None, str, float]:
     )
 
 
-def _corpus(args: Namespace, text: str) -> Corpus:
+def _corpus(shared: ReadOptions, text: str) -> Corpus:
     name, source, proportion = named_source(text)
     if is_counts_file(source):
         raise ValueError(f"{source} holds word counts, and this command needs the text")
     if not 0 < proportion <= 1:
         raise ValueError(f"the proportion of {name} must be above 0 and at most 1")
-    return Corpus(
-        source,
-        text_key=args.text_key or DEFAULT_KEY,
-        separator=args.separator,
-        skip_first=args.skip_first,
-        clean=_CLEANERS.get(args.clean),
-        encoding=args.encoding,
-        errors=args.errors,
-        on_bad=args.on_bad,
-        fraction=args.fraction * proportion,
-        seed=args.seed,
-        format=args.input_format,
-    )
+    return Corpus._of(sources_at(source, replace(shared, fraction=shared.fraction * proportion)))
 
 
 def _unescape(text: str) -> str:

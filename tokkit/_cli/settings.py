@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tokkit import DataError, Tokenizer
+from tokkit._cli import options
 from tokkit._model.settings import SIDES, named_tokens
 
 _ROLES = {
@@ -40,7 +41,7 @@ def add_settings(parser: ArgumentParser, default: str = "none") -> None:
     )
     add(
         "--model-max-length",
-        type=int,
+        type=options.number,
         metavar="N",
         help=f"the most tokens that the model takes at once (default: {default})",
     )
@@ -55,6 +56,7 @@ def settings(args: Namespace) -> dict[str, Any]:
     """The settings that were given. A command without these flags has none."""
     given = {key: value for key in _KEYS if (value := getattr(args, key, None)) is not None}
     if path := getattr(args, "chat_template", None):
+        args.outputs.reads([path])
         try:
             given["chat_template"] = Path(path).expanduser().read_text("utf-8-sig")
         except UnicodeDecodeError:

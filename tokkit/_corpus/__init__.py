@@ -1,8 +1,8 @@
 """Turns files and iterators into blocks of text, in parts that workers can read on their own.
 
 - A `Corpus` (`corpus.py`) lists the files that `finding.py` finds, each with its `ReadOptions`.
-  `identifying.py` decides which of the `formats.py` each file has, and `metadata.py` which files to
-  leave out. `summary.py` tells the user.
+  `identifying.py` decides which of the `formats.py` each file has, and `selecting.py` which files
+  are the data. `summary.py` tells the user. `remote.py` lists and reads the files at a URL.
 - `reader.py` makes one or more *parts* (`parts.py`) of each file, and of each member that
   `archives.py` finds in an archive (`members.py`). `scheduling.py` divides and groups the parts
   into tasks, and `scanning.py` has the workers turn each task into blocks.

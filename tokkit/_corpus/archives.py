@@ -1,6 +1,7 @@
 """Yields the files inside a tar or a zip archive. Nothing is written to disk."""
 
 import errno
+import functools
 import stat
 import tarfile
 import zipfile
@@ -33,10 +34,16 @@ def tar_members(file: File, stream: Stream) -> Iterator[Member]:
     source = ForwardReader(stream.read)
     with _errors(file, "tar"):
         while source.peek(1):  # Archives may follow one another, with zeros between them.
+            start = source.tell()
             if source.peek(_TAR_BLOCK).strip(b"\0"):
                 yield from _one_tar(file, source)
-            else:
+            end = source.tell()
+            while (block := source.peek(_TAR_BLOCK)) and not block.strip(b"\0"):
                 source.read(_TAR_BLOCK)
+            # A writer pads to 20 blocks, or to a power of two. More zeros have replaced members.
+            length = source.tell() - start
+            if source.tell() - end > max(tarfile.RECORDSIZE, length & -length):
+                raise damaged(file.path, "tar", f"it has only zeros from byte offset {end:,} on")
     if not source.tell():
         raise damaged(file.path, "tar", "it is empty")
 
@@ -44,17 +51,20 @@ def tar_members(file: File, stream: Stream) -> Iterator[Member]:
 def _one_tar(file: File, source: ForwardReader) -> Iterator[Member]:
     guarded: Any = _Guarded(source, f"{file.path} has a header", "fetch it again")
     with tarfile.open(fileobj=guarded, mode="r:", encoding="utf-8") as archive:
+        content = None
         while entry := archive.next():
             guarded.room = None
             archive.members.clear()  # type: ignore[attr-defined]  # It would keep them all.
             if not entry.isdir():
-                content = archive.extractfile(entry) if entry.isreg() else None
-                read = _reader(file, "tar", content.read) if content else None
-                yield Member(entry.name, entry.size, read)
+                opener = functools.partial(archive.extractfile, entry)
+                content = _Content(file, "tar", opener) if entry.isreg() else None
+                yield Member(entry.name, entry.size, content.read if content else None)
             guarded.room = MAX_LISTING_BYTES
     # tarfile takes a damaged or missing header for the end, which is really a block of zeros.
     if guarded.last != bytes(_TAR_BLOCK):
         raise damaged(file.path, "tar", f"no header is at byte offset {archive.offset:,}")
+    if content and content.is_zeroed_text:
+        raise damaged(file.path, "tar", "the text of its last member ends in zeros")
 
 
 def zip_members(file: File) -> Iterator[Member]:
@@ -73,9 +83,8 @@ def zip_members(file: File) -> Iterator[Member]:
                 if stat.S_ISLNK(entry.external_attr >> 16):
                     yield Member(entry.filename, 0, None, done)
                 elif not entry.is_dir():
-                    with archive.open(entry) as content:
-                        read = _reader(file, "zip", content.read)
-                        yield Member(entry.filename, entry.file_size, read, done)
+                    content = _Content(file, "zip", functools.partial(archive.open, entry))
+                    yield Member(entry.filename, entry.file_size, content.read, done)
 
 
 class _Guarded:
@@ -97,15 +106,30 @@ class _Guarded:
         return self.last
 
 
-def _reader(file: File, format: str, read: Callable[[int], bytes]) -> Callable[[int], bytes]:
-    def checked(size: int) -> bytes:
-        try:
-            return read(min(size, _MOST_READ))
-        except Exception:
-            with _errors(file, format):
-                raise
+class _Content:
+    """Opens a member when it is first read, and names the archive in any error."""
 
-    return checked
+    def __init__(self, file: File, format: str, opener: Callable[[], Any]) -> None:
+        self._file, self._format, self._opener = file, format, opener
+        self._stored: Any = None
+        self._head = self._tail = b""
+
+    def read(self, size: int) -> bytes:
+        try:
+            self._stored = self._stored or self._opener()
+            data: bytes = self._stored.read(min(size, _MOST_READ))
+        except Exception:
+            with _errors(self._file, self._format):
+                raise
+        if len(self._head) < _TAR_BLOCK:
+            self._head += data[:_TAR_BLOCK]
+        self._tail = self._tail[-4:] + data[-4:]
+        return data
+
+    @property
+    def is_zeroed_text(self) -> bool:
+        """A binary file may end in zeros too, but it also has some near its start."""
+        return self._tail.endswith(bytes(4)) and 0 not in self._head.rstrip(b"\0")
 
 
 @contextmanager

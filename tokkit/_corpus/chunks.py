@@ -51,6 +51,11 @@ class Chunk(NamedTuple):
         return Start.DOCUMENT if is_new else Start.AT_CUT
 
 
+def count_lines(data: bytes | bytearray, end: int | None = None) -> int:
+    """How many lines end before `end`. Text without any LF has CR as its line end."""
+    return data.count(b"\n", 0, end) or data.count(b"\r", 0, end)
+
+
 AppendTo = Callable[[bytearray, int], object]
 
 
@@ -75,7 +80,7 @@ class Chunker:
     ) -> Iterator[Chunk]:
         """The chunks from the first cut at or after `start`, to the first at or after `stop`."""
         size = size or limits.BLOCK_SIZE
-        begin, is_shared = self._skip_to_cut(start, stop) if start else 0, True
+        begin, is_shared = self.skip_to_cut(start, stop) if start else 0, True
         # A cut that was found from the start of a chunk is unknown to whoever reads on from `stop`.
         while stop is None or begin < stop or not is_shared:
             target = begin + size if stop is None else max(min(begin + size, stop), begin + 1)
@@ -116,7 +121,7 @@ class Chunker:
                 ahead = min(ahead, give_up - target)
         return None
 
-    def _skip_to_cut(self, start: int, stop: int | None) -> int:
+    def skip_to_cut(self, start: int, stop: int | None) -> int:
         """The first cut at or after `start`, or `stop` if that comes first. It keeps no text."""
         while stop is None or start < stop:
             give_up = start + limits.BLOCK_SIZE

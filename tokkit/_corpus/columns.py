@@ -6,7 +6,7 @@ from typing import Any
 
 from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
-from tokkit._corpus.records import Record, damaged, no_column, text_of, ways_in
+from tokkit._corpus.records import Record, damaged, field_named, no_column, text_of, ways_in
 from tokkit._runtime import limits
 from tokkit._runtime.errors import DataError, import_extra
 
@@ -17,10 +17,9 @@ def needed(source: str, names: Sequence[object], options: ReadOptions) -> list[s
     """Those of a table's columns that hold its text."""
     found = []
     for key in options.keys:
-        name = next((name for name in ways_in(key) if name in names), key)
-        if names.count(name) != 1:
-            raise DataError(no_column(source, name, names))
-        found.append(name)
+        if (way := next(ways_in(key, names), None)) is None:
+            raise DataError(no_column(source, key, names))
+        found.append(way[0])
     return list(dict.fromkeys(found))
 
 
@@ -28,16 +27,14 @@ def needed_in_schema(source: str, schema: Any, options: ReadOptions) -> list[str
     """The same for an Arrow schema, which also shows whether each key leads to text."""
     names = needed(source, schema.names, options)
     for key in options.keys:
-        kind, rest = schema, key
-        while True:
+        kind = schema
+        rest: str | None = key
+        while rest is not None:
             is_nested = kind is schema or str(kind).startswith("struct")
             fields = {field.name: field.type for field in kind} if is_nested else {}
-            if (name := next((name for name in ways_in(rest) if name in fields), None)) is None:
+            if (way := next(ways_in(rest, list(fields)), None)) is None:
                 raise DataError(no_column(source, key, schema.names))
-            kind = fields[name]
-            if name == rest:
-                break
-            rest = rest[len(name) + 1 :]
+            kind, rest = fields[way[0]], way[1]
         kind = kind.value_type if str(kind).startswith("dictionary") else kind
         storage = str(kind).removeprefix("large_").removesuffix("_view")
         if storage not in ("string", "binary", "null"):
@@ -48,7 +45,7 @@ def needed_in_schema(source: str, schema: Any, options: ReadOptions) -> list[str
 
 def records_in(columns: Mapping[str, Iterable[object]], options: ReadOptions) -> Iterator[Record]:
     """The record in each row. `columns` are those that are `needed`."""
-    if len(options.keys) == 1 and (key := options.keys[0]) in columns:
+    if len(options.keys) == 1 and (key := field_named(list(columns), options.keys[0])):
         return (v if type(v) is str else text_of({key: v}, options) for v in columns[key])
     rows = zip(*columns.values(), strict=True)
     return (text_of(dict(zip(columns, row, strict=True)), options) for row in rows)

@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, Self, cast
 
 from tokkit._corpus import in_memory
-from tokkit._corpus.files import File
+from tokkit._corpus.files import File, RemoteFile
 from tokkit._corpus.finding import find_files, with_distinct_names
-from tokkit._corpus.options import DEFAULT_KEY, ReadOptions
+from tokkit._corpus.formats import ARCHIVES
+from tokkit._corpus.options import DEFAULT_KEY, ReadOptions, check_effect
 from tokkit._corpus.parts import Part
 from tokkit._corpus.plain import PlainText
 from tokkit._corpus.reader import ChooseLayout, Reader
@@ -27,7 +29,8 @@ class Corpus:
 
     A function that takes a corpus also takes a plain path, so you need a `Corpus` only to set these
     options. The files are found at once, but only their first bytes are read before the corpus is
-    used. Iterating over a corpus gives its documents as strings.
+    used. Iterating over a corpus gives its documents as strings. A record or a piece of a file
+    that is empty or only whitespace is no document.
 
     Args:
         sources: a path, a folder, a glob, an fsspec URL, `"-"` for standard input, a table, or a
@@ -40,22 +43,28 @@ class Corpus:
             text. Without it, each plain-text file is one document.
         skip_first: how many records to skip at the start of each file. In plain text it skips
             documents, and needs a `separator`.
-        clean: a function that takes a document and returns the text to use. Any worker may call it.
+        clean: a function that takes a document and returns the text to use, or None to leave it
+            out. Any worker may call it.
         encoding: the files' encoding. A byte order mark is dropped.
         errors: what to do with bytes that can't be decoded. `"strict"` raises `DataError`, and
             `"ignore"` and `"replace"` act as in `bytes.decode`.
         on_bad: what to do with a record that is broken or has no text. `"raise"` raises
-            `DataError`. `"skip"` leaves such records out, and warns of how many there were.
+            `DataError`. `"skip"` leaves such records out, and warns of how many there were. It also
+            leaves out the files in a folder or an archive that are not text.
         fraction: the probability that each document is kept, for taking a sample. A plain-text file
             without a separator is sampled in sections of about 64 KB of whole lines.
         seed: chooses the sample.
         format: `"text"`, `"jsonl"`, `"json"`, `"csv"`, `"tsv"`, `"plain-tsv"`, `"parquet"`,
             `"arrow"` or `"wet"`. With `"auto"`, each file's suffix decides. In a tar or zip
             archive, it applies to the files inside.
+        split: which files of a folder, a glob or an archive to read, by their names: `"train"`,
+            `"validation"`, `"test"` or `"all"`. With `"auto"`, only the training split is read if
+            there are several.
 
     Raises:
         FileNotFoundError: if a source names no file.
-        DataError: if the input is bad. Most faults show only when the corpus is read.
+        DataError: if the input is bad or ambiguous, or an option can't apply to it. Most faults
+            show only when the corpus is read.
 
     Example:
         >>> from pathlib import Path
@@ -74,17 +83,17 @@ class Corpus:
         text_key: str | Sequence[str] = DEFAULT_KEY,
         separator: str | None = None,
         skip_first: int = 0,
-        clean: Callable[[str], str] | None = None,
+        clean: Callable[[str], str | None] | None = None,
         encoding: str = "utf-8",
         errors: str = "strict",
         on_bad: str = "raise",
         fraction: float = 1.0,
         seed: int = 0,
         format: str = "auto",
+        split: str = "auto",
     ) -> None:
-        options = ReadOptions(
-            text_key, separator, skip_first, clean, encoding, errors, on_bad, fraction, seed, format
-        )
+        reading = text_key, separator, skip_first, clean, encoding, errors, on_bad
+        options = ReadOptions(*reading, fraction, seed, format, split)
         found: Sources = []
         is_one = isinstance(sources, str | os.PathLike | Corpus) or in_memory.is_table(sources)
         _refuse_near_table(sources)
@@ -97,17 +106,20 @@ class Corpus:
             if isinstance(source, Corpus):
                 found += source._found
             elif isinstance(source, str | os.PathLike):
-                found += [(file, options) for file in find_files(os.fspath(source), options)]
+                found += sources_at(os.fspath(source), options)
             elif in_memory.is_table(source):
                 found.append((_Documents(source), options))
             else:
                 raise TypeError(
                     f"a source must be a path, a table or a Corpus, not {type(source).__name__}"
                 )
-        renamed = with_distinct_names(file for file, _ in found if isinstance(file, File))
-        self._found: Sources = [(renamed[s] if isinstance(s, File) else s, own) for s, own in found]
-        options_are_used = any(own is options for _, own in found)
-        if options != ReadOptions() and found and not options_are_used:
+        renamed = with_distinct_names([file for file, _ in found if isinstance(file, File)])
+        if renamed:
+            found = [(renamed.get(s, s) if isinstance(s, File) else s, own) for s, own in found]
+        self._found: Sources = found
+        own_sources = [source for source, own in found if own is options]
+        check_options_apply(own_sources, options)
+        if options != ReadOptions() and found and not own_sources:
             raise ValueError(
                 "these options would have no effect, because each source is a Corpus that keeps "
                 "its own options: give them to the Corpus that names the files"
@@ -130,7 +142,7 @@ class Corpus:
         texts: Iterable[Any],
         *,
         skip_first: int = 0,
-        clean: Callable[[str], str] | None = None,
+        clean: Callable[[str], str | None] | None = None,
         on_bad: str = "raise",
         fraction: float = 1.0,
         seed: int = 0,
@@ -143,7 +155,7 @@ class Corpus:
                 a batch of those: a list, a dict of columns or a table. If this is an iterator, the
                 corpus can be read only once.
             skip_first: how many documents to skip at the start.
-            clean: a function that takes a document and returns the text to use.
+            clean: a function that takes a document and returns the text to use, or None.
             on_bad: what to do with an item that is not a string. `"raise"` raises `DataError` when
                 it is read. `"skip"` leaves such items out, and warns of how many there were.
             fraction: the probability that each document is kept, for taking a sample.
@@ -162,17 +174,16 @@ class Corpus:
             on_bad=on_bad,
             fraction=fraction,
             seed=seed,
+            drops="blank" if in_memory.is_table(texts) else "empty",
         )
         return cls._of([(_Documents(texts), options)])
 
     def __iter__(self) -> Iterator[str]:
-        bad_records = 0
-        for block in (
-            block for part in parts(as_corpus(self), Cutter()) for block in part.blocks()
-        ):
+        corpus, bad_records = as_corpus(self), 0
+        for block in (block for part in parts(corpus, Cutter()) for block in part.blocks()):
             bad_records += block.bad_records
             yield from block.texts()
-        warn_of_bad_records(bad_records)
+        after_reading(corpus, bad_records)
 
     def __repr__(self) -> str:
         count, size = len(self._sources), stored_size(self)
@@ -214,6 +225,27 @@ Sources = list[tuple[File | _Documents, ReadOptions]]
 CorpusLike = Corpus | StrPath | Iterable[Any]
 
 
+def sources_at(path: str, options: ReadOptions) -> Sources:
+    return [(file, options) for file in find_files(path, options)]
+
+
+def check_options_apply(sources: Sequence[File | _Documents], options: ReadOptions) -> None:
+    """Refuse options that no source uses. A pipe or an archive shows that only when it is read."""
+    files = [source for source in sources if isinstance(source, File)]
+    read = [file for file in files if not file.is_left_out]
+    found = {file.format for file in read} | ({"table"} if len(files) < len(sources) else set())
+    if not found.isdisjoint(["auto", *ARCHIVES]):
+        read[0].is_alone = len(read) == len(sources) == 1
+    elif found:
+        check_effect(
+            options, found, read[0].path if len(read) == len(sources) == 1 else "the corpus"
+        )
+        if options.split != "auto" and all(file.is_named for file in files):
+            raise ValueError("split would have no effect: it chooses among the files of a folder")
+        if options.format != "auto" and not files:
+            raise ValueError("format would have no effect: it is for files, and not for tables")
+
+
 def as_corpus(corpus: CorpusLike) -> Corpus:
     """Turn what the user gave to a job into a `Corpus`, and tell the user what it holds."""
     return announced(as_it_is_now(corpus))
@@ -229,7 +261,7 @@ def as_it_is_now(corpus: CorpusLike) -> Corpus:
 
 def announced(corpus: Corpus) -> Corpus:
     if not isinstance(corpus, _Announced):
-        announce([(source, own) for source, own in corpus._found if isinstance(source, File)])
+        announce([source for source, _ in corpus._found if isinstance(source, File)])
     return _Announced._of(corpus._found)
 
 
@@ -238,7 +270,13 @@ def of_strings(texts: Iterable[str]) -> Corpus:
     _check_iterable(texts)
     if in_memory.is_table(texts):
         raise TypeError('expected strings, not a table: give its column, as in table["text"]')
-    return _Announced._of([(_Documents(texts, only_strings=True), ReadOptions())])
+    return _Announced._of([(_Documents(texts, only_strings=True), ReadOptions(drops="none"))])
+
+
+def with_blank_documents(corpus: Corpus) -> Corpus:
+    """The corpus for a job whose results must line up with the lines or records of its input."""
+    kept = {id(options): replace(options, drops="none") for _, options in corpus._found}
+    return corpus._of([(source, kept[id(options)]) for source, options in corpus._found])
 
 
 def _check_iterable(texts: object) -> None:
@@ -279,14 +317,22 @@ def _converted(corpus: CorpusLike) -> Corpus:
     items: Iterator[Any] = iter(corpus)
     first = list(islice(items, 1))
     items = chain(first, items)
-    if first and _names_a_file(first[0]):
-        warn(f"{first[0]!r} is taken as a document: to read the files, put their paths in a list")
+    if first:
+        refuse_path(first[0], "put the paths in a list")
     are_paths = first and isinstance(first[0], os.PathLike)
     return Corpus(items) if are_paths else Corpus.from_texts(items)
 
 
-def _names_a_file(item: object) -> bool:
-    return isinstance(item, str) and len(item) <= _LONGEST_PATH and os.path.isfile(item)
+def refuse_path(document: object, how_to_read: str) -> None:
+    """A first document that names a file or a folder is more likely to be meant as its path."""
+    if not isinstance(document, str) or len(document) > _LONGEST_PATH:
+        return
+    is_folder = os.sep in document and document.strip("./") and os.path.isdir(document)
+    if is_folder or os.path.isfile(document):
+        raise DataError(
+            f"{document!r} is given as a document, but it is also a path. To read the files, "
+            f"{how_to_read}. If it is a document, use Corpus.from_texts"
+        )
 
 
 def stored_size(corpus: Corpus) -> int | None:
@@ -300,7 +346,8 @@ def rereadable(corpus: Corpus) -> Corpus:
     sources: Sources = []
     for source, options in corpus._sources:
         if source.size is None:
-            source, options = _Documents(list(corpus._of([(source, options)]))), ReadOptions()
+            source = _Documents(list(corpus._of([(source, options)])))
+            options = ReadOptions(drops="none")
         sources.append((source, options))
     return corpus._of(sources)
 
@@ -310,30 +357,44 @@ def files_of(corpus: Corpus) -> list[File]:
 
 
 def parts(
-    corpus: Corpus,
-    cutter: Cutter,
-    memory_cutter: Cutter | None = None,
-    choose_layout: ChooseLayout | None = None,
+    corpus: Corpus, cutter: Cutter, choose_layout: ChooseLayout | None = None
 ) -> Iterator[Part]:
     """Yield a part for each file, run of Parquet row groups, or batch of documents in memory.
 
     The parts come in the order of the corpus. `cutter` finds the cuts in long text.
-    `memory_cutter`, if given, does so for the documents in memory.
     """
-    if refusal := next((file.refusal for file in files_of(corpus) if file.refusal), None):
-        raise DataError(refusal)  # now, and not after hours of work on the files before it
     readers: dict[int, Reader] = {}
-    warned = {file.doubt.kind for file in files_of(corpus) if file.doubt}
     for source, options in corpus._sources:
         if isinstance(source, _Documents):
-            yield from text_parts(source.read(options), options, memory_cutter or cutter)
+            yield from text_parts(source.read(options), options, cutter)
             continue
         if id(options) not in readers:
-            readers[id(options)] = Reader(PlainText(options, cutter), choose_layout, warned)
+            readers[id(options)] = Reader(PlainText(options, cutter), choose_layout)
         yield from readers[id(options)].parts(source)
+
+
+def after_reading(corpus: Corpus, bad_records: int) -> None:
+    """Check that no remote file has changed during the job, and tell of the skipped records."""
+    remote = [file for file in files_of(corpus) if isinstance(file, RemoteFile)]
+    changed = {store: store.changed() for store in {file.store for file in remote}}
+    if file := next((file for file in remote if file.location in changed[file.store]), None):
+        raise file.changed()
+    warn_of_bad_records(bad_records)
 
 
 def warn_of_bad_records(count: int) -> None:
     if count:
         noun = "record" if count == 1 else "records"
         warn(f"skipped {count:,} bad {noun}")
+
+
+def no_documents(bad_records: int) -> DataError:
+    if bad_records:
+        return DataError(
+            f"the corpus has no documents, because all its {bad_records:,} records were skipped: "
+            'leave out on_bad="skip" (--on-bad) to see what is wrong with them'
+        )
+    return DataError(
+        "the corpus has no documents: its files are empty or left out, or fraction, skip_first or "
+        "clean leaves nothing of them. Give it some text"
+    )

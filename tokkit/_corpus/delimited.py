@@ -11,8 +11,8 @@ from tokkit._corpus import headers
 from tokkit._corpus.files import File
 from tokkit._corpus.forward import ForwardReader
 from tokkit._corpus.options import ReadOptions
-from tokkit._corpus.records import BETWEEN_FIELDS, BadRecord, Record, too_long
-from tokkit._corpus.streams import Stream, undecodable
+from tokkit._corpus.records import BETWEEN_FIELDS, BadRecord, Record, or_as_text, too_long
+from tokkit._corpus.streams import Stream, not_text, undecodable
 from tokkit._runtime import limits
 from tokkit._runtime.errors import DataError
 
@@ -41,7 +41,17 @@ def _records(file: File, options: ReadOptions, source: ForwardReader) -> Iterato
         next(lines, None)
         text.end_row()
     if header.places is None:
-        raise DataError(header.complaint(file.path, options.keys))
+        if "\0" in head:
+            raise not_text(file, options)
+        raise DataError(header.complaint(file.path, options.keys) + or_as_text(options))
+    is_unsettled, has_one_column = options.format == "auto", len(header.names) == 1
+    if is_unsettled and has_one_column and (sign := headers.delimiter_in_every_row(head, header)):
+        raise DataError(
+            f"{file.path} has one column in its header, but {sign!r} in every row. If the rows "
+            "have several columns, correct the header. If not, set "
+            f'Corpus(format="{file.format}") or --input-format {file.format}'
+        )
+    has_tabs = file.format == "tsv" if has_one_column else header.delimiter == "\t"
     rows = csv.reader(
         lines,
         delimiter=header.delimiter,
@@ -52,7 +62,16 @@ def _records(file: File, options: ReadOptions, source: ForwardReader) -> Iterato
     names, places = header.names, header.places
     width = max(at for at, name in enumerate(names) if name or at in places) + 1
     try:
-        for row in map(text.completed, rows):
+        for row in rows:
+            if text.has_line_break:
+                row = text.completed(row)
+                if is_unsettled and has_tabs and text.each_line_has(width):
+                    raise DataError(
+                        f"{text.place()} has a quote that joins lines, though each line has all "
+                        "the columns. If quotes are just text in this file, set "
+                        'Corpus(format="plain-tsv") or --input-format plain-tsv. If they enclose '
+                        "fields, set it to tsv"
+                    )
             if len(row) < width or any(row[width:]):
                 if any(map(str.strip, row)):
                     # Finding the line takes time, so it is left out where it won't be shown.
@@ -110,9 +129,16 @@ class _Text:
                 self._rests.append(_DOUBLED_QUOTE.sub('"', match[1]))
                 yield _PLACEHOLDER + match[2]
 
+    @property
+    def has_line_break(self) -> bool:
+        return bool(self._rests)
+
+    def each_line_has(self, width: int) -> bool:
+        """Whether the current row would be several whole rows of TSV, if quotes meant nothing."""
+        lines = _LINE.finditer(self._text, self._row_start, self._at)
+        return all(line[0].count("\t") >= width - 1 for line in lines if line[0].strip())
+
     def completed(self, row: list[str]) -> list[str]:
-        if not self._rests:
-            return row
         rests, self._rests = iter(self._rests), []
         return [cell[:-1] + next(rests) if cell.endswith(_PLACEHOLDER) else cell for cell in row]
 

@@ -3,14 +3,14 @@
 import io
 from collections.abc import Callable
 
-_LEAST_READ, _MOST_READ = 1 << 16, 1 << 24
+_MOST_READ = 1 << 24
 
 
 class ForwardReader(io.BufferedIOBase):
     """A binary file that gets its bytes from `read(size)`, and can look any distance ahead."""
 
-    def __init__(self, read: Callable[[int], bytes]) -> None:
-        self._read = read
+    def __init__(self, read: Callable[[int], bytes], least_read: int = 1 << 16) -> None:
+        self._read, self._least = read, least_read
         self._held, self._at = b"", 0  # what was fetched, and how much of it has been returned
         self._position = 0
         self.ran_out = False  # whether someone has tried to read past the end
@@ -22,7 +22,7 @@ class ForwardReader(io.BufferedIOBase):
         """The next `size` bytes, which stay unread. There are fewer only at the end."""
         if (missing := size - (len(self._held) - self._at)) > 0:
             pieces = [self._held[self._at :]]
-            while missing > 0 and (more := self._read(min(max(missing, _LEAST_READ), _MOST_READ))):
+            while missing > 0 and (more := self._read(min(max(missing, self._least), _MOST_READ))):
                 pieces.append(more)
                 missing -= len(more)
             self._held, self._at = b"".join(filter(None, pieces)), 0

@@ -1,4 +1,4 @@
-"""Reads a JSON file that is one array of records, a record at a time."""
+"""Reads JSON that is one array of records, or records over several lines, a record at a time."""
 
 import codecs
 import json
@@ -6,25 +6,16 @@ import re
 from collections.abc import Iterator
 from itertools import count
 
-from tokkit._corpus.files import File, OpenFile
+from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.records import Record, text_of, too_long
-from tokkit._corpus.streams import Stream, first_bytes, undecodable
+from tokkit._corpus.streams import Stream, undecodable
 from tokkit._runtime import limits
 from tokkit._runtime.errors import DataError
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 # A parse error this close to the end of the text in memory may only mean that more must be read.
 _LONGEST_SCALAR = 1024
-_HEAD = 1 << 16
-
-
-def holds_array(file: File, options: ReadOptions) -> bool:
-    """Whether the file starts with `[`. Many .json files hold JSON Lines instead."""
-    if file.size is None and not isinstance(file, OpenFile):
-        return True
-    head = first_bytes(file, _HEAD).decode(options.encoding, "ignore").lstrip("\ufeff \t\r\n")
-    return head.startswith("[")
 
 
 def records(file: File, options: ReadOptions, stream: Stream) -> Iterator[Record]:
@@ -32,7 +23,7 @@ def records(file: File, options: ReadOptions, stream: Stream) -> Iterator[Record
 
 
 class _Parser:
-    """Yields the items of a JSON array, while holding only a little of the file in memory."""
+    """Yields the records, while holding only a little of the file in memory."""
 
     def __init__(self, file: File, options: ReadOptions, stream: Stream) -> None:
         self._file, self._options, self._stream = file, options, stream
@@ -43,7 +34,11 @@ class _Parser:
         self._bytes_read, self._lines_dropped = stream.bom, 0
 
     def records(self) -> Iterator[object]:
-        self._expect("[")
+        if self._peek() != "[":
+            while self._peek():
+                yield self._value()
+            return
+        self._at += 1
         for index in count():
             if self._peek() == "]":
                 break
@@ -108,6 +103,6 @@ class _Parser:
 
     def _broken(self, fault: str, at: int) -> DataError:
         return DataError(
-            f"{self._place(at)} is cut off or is not a JSON array ({fault}): "
-            'fix the file, or if it has a record on each line, use Corpus(format="jsonl")'
+            f"{self._place(at)} is cut off or is not JSON with one array or a series of records "
+            f"({fault}): fix the file, or fetch it again"
         )

@@ -8,15 +8,14 @@ from typing import Any
 
 import msgspec
 
-from tokkit._corpus.chunks import Chunk, Cuts
+from tokkit._corpus.chunks import Chunk, Cuts, count_lines
 from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
-from tokkit._corpus.records import bad_record, text_of
-from tokkit._corpus.streams import check_utf8, open_stream
+from tokkit._corpus.records import bad_record, or_as_text, text_of
+from tokkit._corpus.streams import check_utf8, not_text, open_stream
 from tokkit._pretokenize.bits import pack, positions
 from tokkit._pretokenize.blocks import Block
 from tokkit._runtime.arrays import as_array
-from tokkit._runtime.errors import DataError
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,8 @@ class JsonLines:
 
     def blocks(self, file: File, chunk: Chunk, skip: int, bom: int) -> list[Block]:
         check_utf8(file, self.options, chunk, bom)
+        if not chunk.offset and 0 in chunk.data[:2]:  # as in UTF-16
+            raise not_text(file, self.options)
         decode, view = _decoder(self.options), memoryview(chunk.data)
         lines = _lines(chunk.data)[skip:]
         records: list[str | None] = []
@@ -55,11 +56,6 @@ class JsonLines:
         """
         # Files that were joined with `cat` can have a byte order mark at the start of any line.
         line = chunk.data[start:end].decode().removeprefix("\ufeff")
-        if chunk.offset + start == 0 and line.strip() in ("{", "["):
-            raise DataError(
-                f"{file.path} is one JSON value over many lines. A corpus must have a record on "
-                'each line, or be one array in a .json file (or with Corpus(format="json"))'
-            )
         fault: object
         try:
             record = text_of(json.loads(line, parse_int=float), self.options)
@@ -72,8 +68,9 @@ class JsonLines:
             fault = "is nested too deeply"
         if self.options.on_bad == "skip":
             return None
-        number = self._lines_before(file, chunk) + chunk.data.count(b"\n", 0, start) + 1
-        raise bad_record(f"{file.path}, line {number},", fault)
+        number = self._lines_before(file, chunk) + count_lines(chunk.data, start) + 1
+        advice = or_as_text(self.options) if number == 1 else ""
+        raise bad_record(f"{file.path}, line {number},", fault, advice)
 
     def _lines_before(self, file: File, chunk: Chunk) -> int:
         """Only an error needs this, so the file is read again rather than always counted."""
@@ -82,13 +79,13 @@ class JsonLines:
         lines, left = 0, chunk.offset
         with open_stream(file, self.options) as stream:
             while left > 0 and (data := stream.read(1 << 20)):
-                lines += data.count(b"\n", 0, left)
+                lines += count_lines(data, left)
                 left -= len(data)
         return lines
 
 
 class _LineEnds:
-    """The `Cuts` that are just after each newline."""
+    """The `Cuts` that are just after each line, which may end with LF, CRLF or CR."""
 
     longest = None
 
@@ -97,12 +94,19 @@ class _LineEnds:
         return 1
 
     def find(self, data: bytes | bytearray, start: int, stop: int, offset: int) -> int | None:
-        return data.find(b"\n", start - 1, stop - 1) + 1 or None
+        if (newline := data.find(b"\n", start - 1, stop)) >= 0:
+            end = data.find(b"\r", start - 1, max(newline - 1, 0)) + 1 or newline + 1
+        else:
+            end = data.find(b"\r", start - 1, stop - 1) + 1
+        return end if 0 < end < stop else None
 
 
 def _lines(data: bytearray) -> list[tuple[int, int]]:
     """The start and end of each line that is not blank."""
-    ends = [*positions(pack(as_array(data) == ord("\n"))).tolist(), len(data)]
+    is_end = as_array(data) == ord("\n")
+    if ord("\r") in data:
+        is_end |= as_array(data) == ord("\r")
+    ends = [*positions(pack(is_end)).tolist(), len(data)]
     spans = zip([0, *(end + 1 for end in ends)], ends, strict=False)
     # A first byte above the space (32) shows that a line isn't blank, without copying the line.
     return [(a, b) for a, b in spans if a < b and (data[a] > 32 or data[a:b].strip())]

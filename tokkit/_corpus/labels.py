@@ -7,7 +7,7 @@ and is then taken off again. It is read twice, which shows where it ends.
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from tokkit._corpus.corpus import Corpus, parts, warn_of_bad_records
+from tokkit._corpus.corpus import Corpus, after_reading, parts
 from tokkit._corpus.files import File
 from tokkit._corpus.records import BETWEEN_FIELDS
 from tokkit._pretokenize.blocks import Block
@@ -36,8 +36,9 @@ def labelled(
                         f"a value of {key!r} has a line break, after {label[:40]!r}: group by a "
                         "field of short names"
                     )
-                yield label, options.cleaned(rest.removeprefix(label + BETWEEN_FIELDS))
-    warn_of_bad_records(bad_records)
+                if (text := options.cleaned(rest.removeprefix(label + BETWEEN_FIELDS))).strip():
+                    yield label, text
+    after_reading(corpus, bad_records)
 
 
 def _blocks(corpus: Corpus, key: str) -> Iterator[Block]:

@@ -1,10 +1,11 @@
 """How a corpus is read. Each option is checked here, and documented on `Corpus`."""
 
 import codecs
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, filterfalse
 from numbers import Real
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,11 +13,13 @@ from numpy.typing import ArrayLike, NDArray
 from tokkit._corpus import formats
 from tokkit._model.validation import MAX_ADDED_TOKEN_BYTES
 from tokkit._pretokenize.blocks import Block
-from tokkit._runtime.errors import check_choice, check_integer
+from tokkit._runtime.errors import DataError, check_choice, check_integer
+from tokkit._runtime.forks import cached_property
 from tokkit._runtime.randomness import uniform
 
 FORMATS = ("auto", *(name for name in formats.FORMATS if name not in formats.ARCHIVES))
 ERRORS = ("strict", "ignore", "replace")
+SPLITS = ("auto", "train", "validation", "test", "all")
 
 
 class _Unnamed(str):
@@ -33,15 +36,17 @@ class ReadOptions:
     text_key: str | Sequence[str] = DEFAULT_KEY
     separator: str | None = None
     skip_first: int = 0
-    clean: Callable[[str], str] | None = None
+    clean: Callable[[str], str | None] | None = None
     encoding: str = "utf-8"
     errors: str = "strict"
     on_bad: str = "raise"
     fraction: float = 1.0
     seed: int = 0
     format: str = "auto"
-    # The user gave no separator, and sharding has put its end token there, if it has one.
-    separator_is_implied: bool = False
+    split: str = "auto"
+    # Which texts are no documents. The user's own strings may be just whitespace, and a caller that
+    # needs one result for each text drops none.
+    drops: Literal["blank", "empty", "none"] = "blank"
     labelled: bool = False  # the first key is a label (`labels.py`), so a bare string is no record
 
     def __post_init__(self) -> None:
@@ -67,6 +72,7 @@ class ReadOptions:
         check_choice("errors", self.errors, ERRORS)
         check_choice("on_bad", self.on_bad, ("raise", "skip"))
         check_choice("format", self.format, FORMATS)
+        check_choice("split", self.split, SPLITS)
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -76,7 +82,7 @@ class ReadOptions:
     def names_key(self) -> bool:
         return not isinstance(self.text_key, _Unnamed)
 
-    @property
+    @cached_property
     def transcodes(self) -> bool:
         """Whether the stored bytes must be decoded and written as UTF-8 before they are divided."""
         is_utf8 = codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig")
@@ -92,13 +98,36 @@ class ReadOptions:
         """A block of the records that are in the sample, cleaned. None stands for a bad record."""
         if self.fraction < 1:
             records = list(compress(records, self.keeps(name, positions)))
-        documents = [record for record in records if record is not None]
-        block = Block.of(documents if self.clean is None else map(self.cleaned, documents))
-        block.bad_records = len(records) - len(documents)
+        bad_records = records.count(None)
+        documents = records
+        if self.clean is not None:
+            documents = [self.cleaned(text) for text in records if text is not None]
+        if self.drops == "none":
+            block = Block.of([text for text in documents if text is not None])
+        elif self.drops == "empty" and self.clean is None:
+            block = Block.of(filter(None, documents))
+        else:
+            block = Block.of(filterfalse(str.isspace, filter(None, documents)))
+        block.bad_records = bad_records
         return block
 
     def cleaned(self, document: str) -> str:
         cleaned = document if self.clean is None else self.clean(document)
-        if not isinstance(cleaned, str):
-            raise TypeError(f"clean must return a string, not {type(cleaned).__name__}")
-        return cleaned
+        if not isinstance(cleaned, str | None):
+            raise TypeError(f"clean must return a string or None, not {type(cleaned).__name__}")
+        return cleaned or ""
+
+
+def check_effect(options: ReadOptions, found: Set[str], source: str) -> None:
+    """Refuse an option that applies to none of the formats that were `found`."""
+    if options.separator and "text" not in found:
+        raise DataError(
+            f"separator would have no effect, because {source} has no plain text: each record is "
+            'one document. Leave it out, or read the files whole with format="text"'
+        )
+    if options.names_key and not found - {"text", "wet"}:
+        raise DataError(
+            f"text_key would have no effect, because {source} has no records with the field "
+            f"{options.keys[0]!r}. Leave it out, or name the files' format with "
+            "Corpus(format=...) or --input-format"
+        )

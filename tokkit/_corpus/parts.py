@@ -19,7 +19,7 @@ class Totals:
     documents: int = 0
     bad_records: int = 0
 
-    def add(self, block: Block) -> None:
+    def add(self, block: "Block | Totals") -> None:
         self.source_bytes += block.source_bytes
         self.documents += block.documents
         self.bad_records += block.bad_records

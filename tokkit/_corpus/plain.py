@@ -1,19 +1,31 @@
 """Reads plain text, which is one document, or documents with a separator between them."""
 
+import codecs
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import filterfalse, pairwise
+from operator import methodcaller
+
+import numpy as np
 
 from tokkit._corpus.chunks import Chunk, Cuts
 from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
-from tokkit._corpus.streams import check_utf8
+from tokkit._corpus.streams import check_not_binary, check_utf8
+from tokkit._kernels.utf8 import is_utf8
 from tokkit._pretokenize.blocks import DOCUMENT_END, Block, write_gaps
 from tokkit._pretokenize.cuts import NO_LITERALS, Cutter
+from tokkit._pretokenize.fragments import Start
 from tokkit._pretokenize.literals import Literals
+from tokkit._runtime.arrays import Indices, as_array
 from tokkit._runtime.forks import cached_property
 
 SECTION_SIZE = 1 << 16
+_END = bytes([DOCUMENT_END])
+_SPACES = [chr(point).encode() for point in range(0x3001) if chr(point).isspace()]
+_BLANK = re.compile(b"(?:%s)*+" % b"|".join(map(re.escape, _SPACES)))
+_MAY_BE_SPACE = np.isin(np.arange(256), list(b"".join(_SPACES)))
 
 
 @dataclass(frozen=True)
@@ -29,17 +41,23 @@ class PlainText:
             return Sections()
         if self._needs_whole_documents:
             return Cutter(self._separator, longest=self.cutter.longest)
-        return replace(self.cutter, separator=self._separator)
+        after_text = self.options.drops != "none"  # so that a blank document is seen whole
+        return replace(self.cutter, separator=self._separator, only_after_text=after_text)
 
     @property
     def document_ends(self) -> Cuts | None:
         return Cutter(self._separator) if self.options.separator else None
+
+    @property
+    def is_one_document(self) -> bool:
+        return not (self.options.separator or self._is_sampled_by_section)
 
     def count(self, chunk: Chunk) -> int:
         """How many documents end in the chunk."""
         return len(self._documents(chunk))
 
     def blocks(self, file: File, chunk: Chunk, skip: int, bom: int) -> list[Block]:
+        check_not_binary(file, self.options, chunk)
         check_utf8(file, self.options, chunk, bom)
         data = chunk.data
         if self._needs_whole_documents:
@@ -47,16 +65,43 @@ class PlainText:
             texts = [data[start:end].decode() for start, end in spans]
             places = [chunk.offset + start for start, _ in spans]
             return [replace(self.options.block_of(texts, file.name, places), plain_text=True)]
-        documents, ends_with_separator = 0, False
-        if self.options.separator:
+        start, documents, last = chunk.start(self._separator.texts), 0, 0
+        drops = self.options.drops != "none"
+        if self._may_have_separator(data):
             starts, ends, _ = self._separator.find(data)
+            last = int(ends[-1]) if len(ends) else 0  # where the last document starts
+            if drops and len(ends):
+                starts, ends, skipped = _without_blanks(data, starts, ends, start)
+                del data[:skipped]
+                last -= skipped
             write_gaps(data, starts, ends, DOCUMENT_END)
-            documents, ends_with_separator = len(ends), len(data) in ends[-1:]
-        if chunk.is_last and not ends_with_separator:
-            # This makes a copy, because a bytearray can't grow while an array is a view of it.
-            data = data + bytes([DOCUMENT_END])
-            documents += 1
-        return [Block(data, documents, plain_text=True, start=chunk.start(self._separator.texts))]
+            documents = len(ends)
+        if chunk.is_last and last < len(data):
+            if drops and (last or start is Start.DOCUMENT) and _BLANK.fullmatch(data, last):
+                data = data[:last]
+            else:  # This makes a copy, because a bytearray can't grow while it has a view.
+                data, documents = data + _END, documents + 1
+        return [Block(data, documents, plain_text=True, start=start)]
+
+    def block_of_files(self, contents: list[bytes]) -> Block | None:
+        """What `blocks` gives for several whole files, or None if any needs more than joining."""
+        if self._needs_whole_documents or self.options.drops == "none":
+            return None
+        text = bytearray(b"\n").join(contents)
+        has_mark = any(map(methodcaller("startswith", codecs.BOM_UTF8), contents))
+        if has_mark or 0 in text or not is_utf8(text) or self._needs_a_look(text):
+            return None
+        documents = list(filterfalse(_BLANK.fullmatch, contents))
+        data = bytearray(_END).join([*documents, b""])
+        return Block(data, len(documents), len(text) - len(contents) + 1, plain_text=True)
+
+    def _needs_a_look(self, text: bytearray) -> bool:
+        return self._may_have_separator(text) and bool(len(self._separator.find(text)[0]))
+
+    def _may_have_separator(self, data: bytearray) -> bool:
+        """For a small file, this is much quicker than numpy's search."""
+        texts = self._separator.texts
+        return bool(texts) and (len(data) > SECTION_SIZE or any(t.encode() in data for t in texts))
 
     def _documents(self, chunk: Chunk) -> list[tuple[int, int]]:
         """The start and end of each document or section. The chunk must hold whole ones."""
@@ -80,11 +125,34 @@ class PlainText:
 
     @cached_property
     def _separator(self) -> Literals:
-        """The separator, and also its CRLF form, which a file with Windows line ends would have."""
+        """The separator, also with the CRLF or CR that other systems end their lines with."""
         text = self.options.separator
         if not text:
             return NO_LITERALS
-        return Literals([text] if "\r" in text else list({text, text.replace("\n", "\r\n")}))
+        ends = ["\n"] if "\r" in text else ["\n", "\r\n", "\r"]
+        return Literals(sorted({text.replace("\n", end) for end in ends}))
+
+
+def _without_blanks(
+    data: bytearray, starts: Indices, ends: Indices, start: Start
+) -> tuple[Indices, Indices, int]:
+    """Widen each separator over the blank documents after it.
+
+    The blank documents before the first separator go too. The last result is their length, and the
+    separators' places count from their end.
+    """
+    array, firsts = as_array(data), np.append(0, ends[:-1])
+    is_blank = firsts == starts
+    edges = _MAY_BE_SPACE[array[firsts]] & _MAY_BE_SPACE[array[starts - 1]]
+    for index in np.flatnonzero(edges & ~is_blank).tolist():
+        is_blank[index] = bool(_BLANK.fullmatch(data, firsts.item(index), starts.item(index)))
+    is_blank[0] &= start is Start.DOCUMENT  # Otherwise its text is in the chunk before.
+    if not is_blank.any():
+        return starts, ends, 0
+    kept = np.flatnonzero(~is_blank)
+    skipped = int(firsts[kept[0]] if len(kept) else ends[-1])
+    lasts = np.append(kept, len(ends))[1:] - 1
+    return starts[kept] - skipped, ends[lasts] - skipped, skipped
 
 
 class Sections:

@@ -1,19 +1,19 @@
 """The parts of a file that is read as a stream of bytes: plain text and JSON Lines."""
 
 import codecs
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Protocol, cast
 
-import numpy as np
-
-from tokkit._corpus.chunks import Chunk, Chunker, Cuts
-from tokkit._corpus.files import File, HeldFile
+from tokkit._corpus.chunks import Chunk, Chunker, Cuts, count_lines
+from tokkit._corpus.files import File, RemoteFile
 from tokkit._corpus.options import ReadOptions
-from tokkit._corpus.parts import Part
+from tokkit._corpus.parts import Group, Part, grouped
+from tokkit._corpus.plain import PlainText
 from tokkit._corpus.streams import open_stream
 from tokkit._pretokenize.blocks import Block
-from tokkit._runtime.arrays import as_array
+from tokkit._runtime import limits
 
 
 class StreamLayout(Protocol):
@@ -52,7 +52,7 @@ class FileRange(Part):
     layout: StreamLayout
     start: int = 0
     stop: int | None = None
-    reach: int = 0  # how many bytes `at_document_ends` may move each end forward
+    reach: float = 0  # how many bytes `at_document_ends` may move each end forward
 
     @property
     def size(self) -> int:
@@ -62,8 +62,7 @@ class FileRange(Part):
     def is_seekable(self) -> bool:
         """Whether reading can start anywhere in the file, and not only at its beginning."""
         options = self.layout.options
-        in_order_only = self.file.compression or options.transcodes or options.skip_first
-        return self.file.size is not None and not in_order_only
+        return self.file.is_seekable and not (options.transcodes or options.skip_first)
 
     def divided(self, size: int) -> Iterator["FileRange"]:
         """Yield ranges of equal length, at most `size` bytes. An unseekable file stays whole."""
@@ -73,7 +72,7 @@ class FileRange(Part):
         for stop in starts:
             yield replace(self, start=start, stop=stop)
             start = stop
-        yield replace(self, start=start)
+        yield replace(self, start=start) if count > 1 else self
 
     def at_document_ends(self) -> "FileRange":
         """Move each end forward to the end of a document, if there is one within `reach`.
@@ -81,32 +80,33 @@ class FileRange(Part):
         Sharding uses this to keep a document within one unit. The neighbouring range moves the end
         that they have in common to the same place.
         """
-        if not self.reach:
+        if not self.reach or (self.start, self.stop) == (0, None):
             return self
-        stop = self.stop and self._document_end(self.stop)
-        return replace(
-            self, start=self.start and self._document_end(self.start), stop=stop, reach=0
-        )
+        # With no limit, a range in which no document ends is empty, and need not search further.
+        is_unlimited = math.isinf(self.reach)
+        limit = self.stop if is_unlimited else self.start + int(self.reach)
+        if (start := self.start and self._document_end(self.start, limit)) is None:
+            if is_unlimited:
+                return replace(self, stop=self.start, reach=0)
+            start = self.start
+        limit = None if is_unlimited or not self.stop else self.stop + int(self.reach)
+        stop = self.stop and (self._document_end(self.stop, limit) or self.stop)
+        return replace(self, start=start, stop=stop, reach=0)
 
-    def _document_end(self, place: int) -> int:
-        """The first end of a document within `reach` from `place` on, or else `place` itself."""
+    def _document_end(self, place: int, limit: int | None) -> int | None:
+        """The first end of a document from `place` on, if it comes before `limit`."""
         cuts = self.layout.document_ends
         if cuts is None:
             return place
         with open_stream(self.file, self.layout.options) as stream:
             stream.seek(offset := max(place - cuts.margin, 0))
-            chunker = Chunker(stream.append_to, cuts, self.file.path, offset)
-            found = chunker.cut_from(place, place + self.reach)
-        return max(found, place) if found is not None and found < place + self.reach else place
+            found = Chunker(stream.append_to, cuts, self.file.path, offset).skip_to_cut(
+                place, limit
+            )
+        return max(found, place) if limit is None or found < limit else None
 
     def subparts(self) -> Iterator[Part]:
         cuts, skip = self.layout.cuts, self.layout.options.skip_first
-        if isinstance(file := self.file, HeldFile) and self.is_seekable:  # It is one chunk.
-            data = bytearray(file.content.removeprefix(codecs.BOM_UTF8))
-            bom = len(file.content) - len(data)
-            if data:
-                yield _ChunkPart(file, self.layout, Chunk(data, 0, True), 0, bom, 0)
-            return
         with open_stream(self.file, self.layout.options) as stream:
             offset = max(self.start - cuts.margin, 0)
             if offset:
@@ -116,7 +116,7 @@ class FileRange(Part):
             for chunk in chunker.chunks(self.start, self.stop):
                 if self.file.size is None and self.file.format != "text":
                     chunk = chunk._replace(lines_before=lines)
-                    lines += int(np.count_nonzero(as_array(chunk.data) == ord("\n")))
+                    lines += count_lines(chunk.data)
                 stored = len(chunk.data) + (0 if chunk.offset else stream.bom)
                 if not self.is_seekable:
                     stored = stream.newly_consumed()
@@ -124,6 +124,67 @@ class FileRange(Part):
                 if skip:
                     skip = max(skip - self.layout.count(chunk), 0)
                 yield part
+
+
+@dataclass
+class SmallFile(Part):
+    """A file that is read as one chunk, which saves most of the cost of a file."""
+
+    file: File
+    layout: StreamLayout
+    stored: bytes | None = None  # its content, once that has been read
+
+    @property
+    def size(self) -> int:
+        return self.file.size or 0
+
+    def subparts(self) -> Iterator[Part]:
+        """Threads that make many short calls to the system only hand the GIL to and fro."""
+        is_local = not isinstance(self.file, RemoteFile)
+        yield SmallFile(self.file, self.layout, self.content()) if is_local else self
+
+    def content(self) -> bytes:
+        return self.file.content() if self.stored is None else self.stored
+
+    def blocks(self) -> Iterator[Block]:
+        stored = self.content()
+        data = bytearray(stored.removeprefix(codecs.BOM_UTF8))
+        blocks = self.layout.blocks(self.file, Chunk(data, 0, True, 0), 0, len(stored) - len(data))
+        blocks[-1].source_bytes = len(stored)
+        return iter(blocks)
+
+
+def small_files_together(group: Group) -> Group:
+    """The same text, with each run of small plain-text files as one part."""
+    parts: list[Part] = []
+    for part in group.parts:
+        if not (isinstance(part, SmallFile) and isinstance(part.layout, PlainText)):
+            parts.append(part)
+        elif parts and isinstance(last := parts[-1], _SmallTexts) and last.layout is part.layout:
+            last.files.append(part)
+        else:
+            parts.append(_SmallTexts([part], part.layout))
+    return Group(tuple(parts))
+
+
+@dataclass(frozen=True)
+class _SmallTexts(Part):
+    files: list[SmallFile]
+    layout: PlainText
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
+
+    def blocks(self) -> Iterator[Block]:
+        for group in grouped(self.files, limits.BLOCK_SIZE):
+            files = cast(tuple[SmallFile, ...], group.parts)
+            contents = [each.content() for each in files]
+            if block := self.layout.block_of_files(contents):
+                yield block
+                continue
+            for each, stored in zip(files, contents, strict=True):
+                yield from SmallFile(each.file, each.layout, stored).blocks()
 
 
 @dataclass(frozen=True)

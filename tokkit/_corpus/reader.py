@@ -1,20 +1,20 @@
 """`Reader` turns a file of any format into parts."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from importlib import import_module
 
-from tokkit._corpus.files import File
+from tokkit._corpus.files import File, HeldFile
 from tokkit._corpus.formats import ARCHIVES, FORMATS
-from tokkit._corpus.identifying import identified
-from tokkit._corpus.options import ReadOptions
+from tokkit._corpus.identifying import ONE_REQUEST, identify, is_settled_later, json_layout
+from tokkit._corpus.options import ReadOptions, check_effect
 from tokkit._corpus.parts import Part
 from tokkit._corpus.plain import PlainText
-from tokkit._corpus.ranges import FileRange, StreamLayout
+from tokkit._corpus.ranges import FileRange, SmallFile, StreamLayout
 from tokkit._corpus.records import accepted
 from tokkit._corpus.streams import open_decompressed, open_stream, opened_as
-from tokkit._corpus.summary import warn_of_doubts
 from tokkit._corpus.texts import batched
+from tokkit._runtime import limits
 from tokkit._runtime.errors import DataError
 
 MAX_ARCHIVE_DEPTH = 4
@@ -28,7 +28,6 @@ class Reader:
 
     text: PlainText
     choose_layout: ChooseLayout | None = None  # lets sharding read some plain text differently
-    warned: set[str] = field(default_factory=set)  # the kinds of `Doubt`
     depth: int = 0  # how many archives lie around the files
 
     @property
@@ -36,41 +35,44 @@ class Reader:
         return self.text.options
 
     def parts(self, file: File) -> Iterator[Part]:
-        if file.refusal:
-            raise DataError(file.refusal)
         if file.format == "auto":
             yield _Pipe(file, self)
         elif file.format in ARCHIVES:
             yield _Archive(file, self)
         elif file.format == "text":
-            yield FileRange(file, self._layout(file))
+            yield self._stream_part(file, self._layout(file))
+        elif file.format in ("json", "jsonl") and is_settled_later(file):
+            yield _RemoteJson(file, self)
         else:
-            yield from self._record_parts(file)
+            yield from self.record_parts(file)
 
     def subparts(self, file: File) -> Iterator[Part]:
         """Read a file that was found only while its pipe or archive was being read."""
-        warn_of_doubts([file.doubt], self.warned)
         for part in self.parts(file):
             yield from part.subparts()
 
     def _layout(self, file: File) -> StreamLayout:
-        if self.options.skip_first and not self.options.separator:
+        layout = self.choose_layout(file, self.text) if self.choose_layout else self.text
+        if layout.options.skip_first and not layout.options.separator:
             raise DataError(
                 f"{file.path} is a single document, so skip_first would skip all of it: to "
                 "skip lines, add Corpus(separator='\\n') or --separator '\\n'"
             )
-        return self.choose_layout(file, self.text) if self.choose_layout else self.text
+        return layout
 
-    def _record_parts(self, file: File) -> Iterator[Part]:
-        from tokkit._corpus import json_array, json_lines, parquet
+    def _stream_part(self, file: File, layout: StreamLayout) -> Part:
+        is_small = 3 < (file.size or 0) <= limits.BLOCK_SIZE // 8 and not file.compression
+        if is_small and not (self.options.transcodes or self.options.skip_first):
+            return SmallFile(file, layout)
+        return FileRange(file, layout)
 
-        options, format = self.options, file.format
-        if format == "json" and not json_array.holds_array(file, options):
-            format = "jsonl"
-        if format == "parquet":
-            yield from parquet.row_groups(file, options)
-        elif format == "jsonl":
-            yield FileRange(file, json_lines.JsonLines(options))
+    def record_parts(self, file: File) -> Iterator[Part]:
+        from tokkit._corpus import json_lines, parquet
+
+        if file.format == "parquet":
+            yield from parquet.row_groups(file, self.options)
+        elif file.format == "jsonl":
+            yield self._stream_part(file, json_lines.JsonLines(self.options))
         else:
             yield _Records(file, self)
 
@@ -98,10 +100,22 @@ class _Records(_WholeFile):
             yield from batched(texts, options.skip_first, file.name, options, stream.newly_consumed)
 
 
+class _RemoteJson(_WholeFile):
+    def subparts(self) -> Iterator[Part]:
+        file = self.file
+        if self.size <= ONE_REQUEST:
+            file = HeldFile(**file.facts(), data=file.content())
+        file = replace(file, format=json_layout(file, self.reader.options))
+        for part in self.reader.record_parts(file):
+            yield from part.subparts()
+
+
 class _Pipe(_WholeFile):
     def subparts(self) -> Iterator[Part]:
         with open_decompressed(self.file) as read:
-            opened = identified(opened_as(self.file, read), self.reader.options)
+            identify(opened := opened_as(self.file, read), self.reader.options)
+            if opened.is_alone and opened.format not in ARCHIVES:
+                check_effect(self.reader.options, {opened.format}, opened.path)
             yield from self.reader.subparts(opened)
 
 
@@ -114,4 +128,4 @@ class _Archive(_WholeFile):
             raise DataError(
                 f"{file.path} lies inside {MAX_ARCHIVE_DEPTH} other archives: unpack it"
             )
-        return Members(file, reader.options, reader.warned).parts(reader.subparts)
+        return Members(file, reader.options).parts(reader.subparts)

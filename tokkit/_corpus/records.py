@@ -64,20 +64,32 @@ def _keys(record: Mapping[object, object], wanted: str) -> Iterator[str]:
 
 
 def _under(key: str, record: object) -> object:
-    for name in ways_in(key) if isinstance(record, Mapping) else ():
-        assert isinstance(record, Mapping)
-        if name in record:
-            value = record[name]
-            if name != key and value is not None:
-                value = _under(key[len(name) + 1 :], value)
-            if value is not _MISSING:
-                return value
+    if not isinstance(record, Mapping):
+        return _MISSING
+    if key in record:
+        return record[key]
+    for name, rest in ways_in(key, list(record)):
+        value = record[name]
+        if rest is not None and value is not None:
+            value = _under(rest, value)
+        if value is not _MISSING:
+            return value
     return _MISSING
 
 
-def ways_in(key: str) -> list[str]:
-    """The fields that could hold `a.b.c`, best first: `a.b.c`, `a.b` and `a`."""
-    return [key, *(key[:at] for at in reversed(range(len(key))) if key[at] == ".")]
+def field_named(names: Sequence[object], key: str) -> str | None:
+    """The only field of this name. Failing that, case and spaces around a name don't count."""
+    found = [name for name in names if name == key] or [
+        name for name in names if isinstance(name, str) and name.strip().lower() == key.lower()
+    ]
+    return str(found[0]) if len(found) == 1 else None
+
+
+def ways_in(key: str, names: Sequence[object]) -> Iterator[tuple[str, str | None]]:
+    """The fields that could hold `a.b.c`, best first, each with the key to look for inside it."""
+    for end in len(key), *(at for at in reversed(range(len(key))) if key[at] == "."):
+        if (name := field_named(names, key[:end])) is not None:
+            yield name, key[end + 1 :] if end < len(key) else None
 
 
 def accepted(
@@ -95,13 +107,15 @@ def accepted(
         elif options.on_bad == "skip":
             yield None
         else:
-            raise bad_record(record.place or place(number), record.fault)
+            advice = or_as_text(options) if number == 1 else ""
+            raise bad_record(record.place or place(number), record.fault, advice)
 
 
-def bad_record(place: str, fault: object) -> DataError:
+def bad_record(place: str, fault: object, more_advice: str = "") -> DataError:
     """The error for a bad record. `place` starts its first sentence, and `fault` ends it."""
     return DataError(
-        f'{place} {fault}. To go on past such records, use Corpus(on_bad="skip") or --on-bad skip'
+        f"{place} {fault}{more_advice}. To go on past such records, use "
+        'Corpus(on_bad="skip") or --on-bad skip'
     )
 
 
@@ -112,6 +126,13 @@ def no_column(source: str, key: str, names: Sequence[object], fault: str | None 
         f"{source} {fault} (its columns: {_listed(names)}). "
         "Name the column with Corpus(text_key=...) or --text-key"
     )
+
+
+def or_as_text(options: ReadOptions) -> str:
+    """The end of a message about a file that lacks the field."""
+    if options.names_key or options.format != "auto":
+        return ""
+    return '. To read files whole, use Corpus(format="text") or --input-format text'
 
 
 def too_long(place: str, limit: str | None = None) -> DataError:

@@ -18,9 +18,9 @@ from typing import NamedTuple, TypeVar
 
 from tokkit._corpus.chunks import TooLongForShare
 from tokkit._corpus.corpus import Corpus, files_of, parts, stored_size
-from tokkit._corpus.files import File, is_url
+from tokkit._corpus.files import File, RemoteFile
 from tokkit._corpus.parts import Group, Part, grouped
-from tokkit._corpus.ranges import FileRange
+from tokkit._corpus.ranges import FileRange, SmallFile, small_files_together
 from tokkit._corpus.texts import in_smaller_parts
 from tokkit._pretokenize.cuts import Cutter
 from tokkit._pretokenize.splitter import Splitter
@@ -61,6 +61,7 @@ _ON_INDEPENDENT_PROCESSES = TaskSizes(4, 64)
 
 
 class Schedule(NamedTuple):
+    corpus: Corpus
     workers: Workers
     tasks: Iterator[Part]  # each is a `Group` of parts; they come in the order of the corpus
 
@@ -83,7 +84,7 @@ def for_counting(corpus: Corpus, splitter: Splitter, resources: Resources) -> Sc
     else:
         # One thread takes a compressed file whole only if that is at most half of its work.
         size, largest_whole = _clamped(even_size, _ON_THREADS), even_size * TASKS_PER_WORKER // 2
-    return Schedule(workers, _tasks(parts(corpus, cutter), size, largest_whole))
+    return Schedule(corpus, workers, _tasks(parts(corpus, cutter), size, largest_whole))
 
 
 def for_encoding(
@@ -93,17 +94,17 @@ def for_encoding(
     workers, whole_parts = resources.threads(), parts(corpus, cutter)
     each = max(characters // workers.count, LEAST_CHARACTERS_PER_TASK)
     if not characters or each >= 2 * limits.BLOCK_SIZE:
-        return Schedule(workers, short_tasks(whole_parts))
+        return Schedule(corpus, workers, short_tasks(whole_parts))
     # The batch has only a block or two for each worker. Smaller parts keep them all busy.
     size = min(each, _short_task_size())
     smaller = chain.from_iterable(in_smaller_parts(part, size) for part in whole_parts)
-    return Schedule(workers, _tasks(smaller, size))
+    return Schedule(corpus, workers, _tasks(smaller, size))
 
 
 def for_mining(corpus: Corpus, cutter: Cutter, resources: Resources) -> Schedule:
     workers = _workers(resources, holds_the_gil=True)
     workers, cutter = _within(resources.budget, corpus, workers, cutter, as_processes=True)
-    return Schedule(workers, short_tasks(parts(corpus, cutter)))
+    return Schedule(corpus, workers, short_tasks(parts(corpus, cutter)))
 
 
 def for_sharding(
@@ -167,7 +168,7 @@ def _tasks(whole_parts: Iterable[Part], size: int, largest_whole: int = 0) -> It
             return part.at_document_ends().divided(2 * size)
         return [part] if 0 < part.size <= largest_whole else part.subparts()
 
-    return grouped(chain.from_iterable(map(divided, whole_parts)), size)
+    return map(small_files_together, grouped(chain.from_iterable(map(divided, whole_parts)), size))
 
 
 def _within(
@@ -202,9 +203,11 @@ def _processes_can_read(corpus: Corpus, bytes_each: int) -> bool:
     """Whether the corpus can be divided evenly among processes that read it for themselves."""
     # A `clean` function, or the settings of a remote file system, might not reach a process.
     return all(
-        isinstance(source, File) and not is_url(source.location) and options.clean is None
+        isinstance(source, File) and not isinstance(source, RemoteFile) and options.clean is None
         for source, options in corpus._sources
     ) and all(
-        part.size <= bytes_each or (isinstance(part, FileRange) and part.is_seekable)
+        part.size <= bytes_each
+        or isinstance(part, SmallFile)
+        or (isinstance(part, FileRange) and part.is_seekable)
         for part in parts(corpus, Cutter())
     )

@@ -16,6 +16,9 @@ from tokkit._pretokenize.surrogates import Utf8Stream
 from tokkit._runtime.errors import DataError
 
 _READ_SIZE = 1 << 16  # how many compressed bytes are read at once
+_NO_NUL_BEFORE = 8000  # A file with a NUL byte this early is binary, as git has it too.
+_SMALL_FILE = 1 << 20  # A larger file is too much to skip for a few stray bytes.
+_ZEROED = bytes(512)
 
 Read = Callable[[int], bytes]
 
@@ -128,15 +131,18 @@ def open_decompressed(file: File) -> Iterator[Read]:
 
 def opened_as(file: File, read: Read) -> OpenFile:
     """The file as the stream that `open_decompressed` has made of it."""
-    return OpenFile(file.path, file.location, file.name, None, reader=ForwardReader(read))
+    facts = file.facts()
+    facts.update(size=None, compression=None)
+    return OpenFile(**facts, reader=ForwardReader(read))
 
 
 def open_seekable(file: File, what: str) -> AbstractContextManager[BinaryIO]:
     """Open a file of a format that has its index at its end."""
     if file.size is None or file.compression:
         raise DataError(
-            f"{file.path} is a pipe, a compressed file or a huge member of an archive, and {what} "
-            "can't be read from those: save or unpack it as a plain file"
+            f"{file.path} is a pipe, a compressed file, a huge member of an archive or on a server "
+            f"without range requests, and {what} can't be read from those: download or unpack it "
+            "as a plain file"
         )
     return file.open()
 
@@ -146,7 +152,22 @@ def first_bytes(file: File, size: int) -> bytes:
     if isinstance(file, OpenFile) and file.reader:
         return file.reader.peek(size)
     with open_decompressed(file) as read:
-        return ForwardReader(read).peek(size)
+        return ForwardReader(read, least_read=0).peek(size)
+
+
+def first_text(file: File, options: ReadOptions, size: int) -> str:
+    return first_bytes(file, size).decode(options.encoding, "replace").removeprefix("\ufeff")
+
+
+def is_text(file: File, options: ReadOptions) -> bool:
+    """Whether reading the file as text would pass the checks below, as far as its start shows."""
+    head = first_bytes(file, _SMALL_FILE + 1)
+    errors = options.errors if len(head) <= _SMALL_FILE else "ignore"
+    try:
+        text = head.decode(options.encoding, errors)
+    except UnicodeError:
+        return False
+    return options.format == "text" or "\0" not in text[:_NO_NUL_BEFORE]
 
 
 @contextmanager
@@ -190,28 +211,60 @@ def _decompression_errors(file: File) -> Iterator[None]:
 
 def undecodable(file: File, options: ReadOptions, error: UnicodeError, end: int) -> DataError:
     """The error for bytes that can't be decoded. The data in `error` ends at the offset `end`."""
-    place = "at its start"
+    place, advice = (
+        "at its start",
+        (
+            "If it has another encoding, name it with Corpus(encoding=...) or --encoding; to go on "
+            'past bad bytes, use Corpus(errors="replace") or --errors replace'
+        ),
+    )
     if isinstance(error, UnicodeDecodeError):
         offset = end - len(error.object) + error.start
         place = f"at byte offset {offset} (0x{error.object[error.start]:02x})"
         # A fault in the first two bytes suggests that the whole file is of another kind, and then
         # skipping bad bytes would give nonsense.
         if offset < 2:
-            return DataError(
-                f"{file.path} is not valid {options.encoding} {place}. If it is UTF-16 or in "
-                "another encoding, say so with Corpus(encoding=...) or --encoding; if it is "
-                "compressed, give it its suffix. Corpus(errors=...) is only for stray bytes"
+            advice = (
+                "If it is UTF-16 or in another encoding, say so with Corpus(encoding=...) or "
+                "--encoding; if it is compressed, give it its suffix. Corpus(errors=...) is only "
+                "for stray bytes"
             )
+    skip = _how_to_skip(file, options) if (file.size or 0) <= _SMALL_FILE else ""
+    return DataError(f"{file.path} is not valid {options.encoding} {place}. {skip}{advice}")
+
+
+def _how_to_skip(file: File, options: ReadOptions) -> str:
+    if file.is_named or file.format != "text" or options.on_bad == "skip":
+        return ""
+    return 'To leave out such files, use Corpus(on_bad="skip") or --on-bad skip. '
+
+
+def not_text(file: File, options: ReadOptions) -> DataError:
     return DataError(
-        f"{file.path} is not valid {options.encoding} {place}. If it has another encoding, name "
-        "it with Corpus(encoding=...) or --encoding; to go on past bad bytes, use "
-        'Corpus(errors="replace") or --errors replace'
+        f"{file.path} is not text: it has NUL bytes. {_how_to_skip(file, options)}If it is UTF-16, "
+        "say so with Corpus(encoding=...) or --encoding; if it is compressed, give it its suffix. "
+        'To read it as text all the same, use Corpus(format="text") or --input-format text'
     )
+
+
+def check_not_binary(file: File, options: ReadOptions, chunk: Chunk) -> None:
+    if options.format == "text":
+        return
+    if chunk.data.find(0, 0, max(_NO_NUL_BEFORE - chunk.offset, 0)) >= 0:
+        raise not_text(file, options)
+    if chunk.is_last and chunk.data.endswith(_ZEROED):
+        raise DataError(
+            f"{file.path} ends in zeros, as an unfinished download does: fetch it again. To read "
+            'them as text, use Corpus(format="text") or --input-format text'
+        )
 
 
 def check_utf8(file: File, options: ReadOptions, chunk: Chunk, bom: int) -> None:
     """Raise `DataError` unless the chunk is valid UTF-8."""
     if not is_utf8(chunk.data):
+        is_binary = file.is_seekable and 0 in first_bytes(file, _NO_NUL_BEFORE)
+        if is_binary and chunk.offset and options.format != "text":
+            raise not_text(file, options)  # The worker that has its start may not have begun.
         try:
             chunk.data.decode()
         except UnicodeDecodeError as error:

@@ -1,35 +1,40 @@
-"""Tells the user which inputs a job has found, which it leaves out, and which are in doubt."""
+"""Tells the user which inputs a job has found, and which it leaves out."""
 
 import sys
 from collections import Counter
 from collections.abc import Iterable
 
-from tokkit._corpus.files import Doubt, File
+from tokkit._corpus.files import File
 from tokkit._corpus.formats import FORMATS
-from tokkit._corpus.metadata import Names, Survey
-from tokkit._corpus.options import ReadOptions
-from tokkit._runtime.errors import log_from_main_process, warn
+from tokkit._runtime.errors import log_from_main_process
+
+_MOST_NAMED = 5
 
 
-def announce(found: list[tuple[File, ReadOptions]]) -> None:
-    files = [file for file, _ in found if not file.is_left_out]
+class LeftOut:
+    """Any number of paths, of which the log names the first few."""
+
+    def __init__(self, paths: Iterable[str] = ()) -> None:
+        self._count, self._first = 0, list[str]()
+        for path in paths:
+            self.add(path)
+
+    def add(self, path: str) -> None:
+        self._count += 1
+        if len(self._first) < _MOST_NAMED:
+            self._first.append(path)
+
+    def log(self) -> None:
+        rest = self._count - len(self._first)
+        if names := ", ".join(self._first) + (f" and {rest:,} more" if rest else ""):
+            log_from_main_process(f"left out, as not part of the data: {names}")
+
+
+def announce(found: list[File]) -> None:
+    files = [file for file in found if not file.is_left_out]
     if files and (logging := sys.modules.get("logging")):  # If it isn't imported, nobody listens.
         logging.getLogger("tokkit.inputs").info(_summary(files))
-    log_left_out(Names(file.path for file, _ in found if file.is_left_out))
-    survey = Survey(file for file, options in found if options.format != "text")
-    warn_of_doubts([*(file.doubt for file in files), *survey.doubts()], set())
-
-
-def log_left_out(names: Names) -> None:
-    if names.count:
-        log_from_main_process(f"left out, as not part of the data: {names}")
-
-
-def warn_of_doubts(doubts: Iterable[Doubt | None], warned: set[str]) -> None:
-    for doubt in doubts:
-        if doubt and doubt.kind not in warned:
-            warned.add(doubt.kind)
-            warn(doubt.message)
+    LeftOut(file.path for file in found if file.is_left_out).log()
 
 
 def _summary(files: list[File]) -> str:

@@ -1,7 +1,7 @@
 """Runs the counting kernel on threads, on processes or on a cluster, and adds up the tables."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 from operator import itemgetter
@@ -43,7 +43,7 @@ class WordCounter:
     workers: Workers
     budget: Budget
     meter: Meter
-    bad_records: int = 0  # how many have been skipped
+    totals: Totals = field(default_factory=Totals)
 
     def on_threads(self, tasks: Iterable[Part], for_merging: bool) -> Words:
         """Each thread adds to a table of its own, and the tables are added up at the end."""
@@ -55,13 +55,12 @@ class WordCounter:
             word_bytes = sum(table.distinct_bytes for table in tables.made)
             self.budget.check_counting(words, word_bytes, self.workers.count)
 
-        def count(part: Part) -> int:
+        def count(part: Part) -> Totals:
             with tables.borrowed() as table:
-                return _count_part(table, self.splitter, part, report).bad_records
+                return _count_part(table, self.splitter, part, report)
 
-        self.bad_records = sum(
-            self.workers.map(count, tasks, ordered=False, while_waiting=self.meter.add)
-        )
+        for totals in self.workers.map(count, tasks, ordered=False, while_waiting=self.meter.add):
+            self.totals.add(totals)
         return _added_up(tables.take_all() or [WordTable()], Workers(self.workers.count))
 
     def on_processes(self, tasks: Iterable[Part]) -> Words:
@@ -107,7 +106,7 @@ class WordCounter:
 
     def _record(self, totals: Totals) -> None:
         self.meter.add(totals.source_bytes, totals.documents)
-        self.bad_records += totals.bad_records
+        self.totals.add(totals)
 
 
 def _added_up(tables: list[WordTable], threads: Workers) -> Words:

@@ -1,10 +1,17 @@
 """Counts the words of a corpus. This is the only pass over the text that training needs."""
 
 from collections.abc import Iterable
-from functools import partial
+from functools import cache, partial
 
 from tokkit._corpus import scheduling
-from tokkit._corpus.corpus import Corpus, CorpusLike, as_corpus, stored_size, warn_of_bad_records
+from tokkit._corpus.corpus import (
+    Corpus,
+    CorpusLike,
+    after_reading,
+    as_corpus,
+    no_documents,
+    stored_size,
+)
 from tokkit._counts.counters import WordCounter
 from tokkit._counts.word_counts import WordCounts
 from tokkit._counts.words import Words
@@ -12,7 +19,7 @@ from tokkit._model import TextPipeline
 from tokkit._model.pipeline import RESERVED
 from tokkit._pretokenize.patterns import PatternLike
 from tokkit._pretokenize.splitter import Splitter, training_pipeline
-from tokkit._runtime.errors import warn
+from tokkit._runtime.errors import DataError
 from tokkit._runtime.progress import ProgressOption
 from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
@@ -50,7 +57,7 @@ def count_words(
         The `WordCounts`.
 
     Raises:
-        DataError: a file or a document can't be read as text.
+        DataError: a file or a document can't be read as text, or the corpus has no documents.
         MemoryError: the distinct words don't fit in memory.
 
     Example:
@@ -79,10 +86,28 @@ def words_to_train_on(
     if not isinstance(corpus, WordCounts):
         return _count(as_corpus(corpus), pipeline, resources, for_merging)
     corpus._check_split_like(pipeline)
-    texts = (token.text for token in pipeline.added_tokens)
-    if uncut := [t for t in texts if t not in corpus.special_tokens and not t.startswith(RESERVED)]:
-        warn(f"{uncut[0]!r} was not cut out when the words were counted; if it occurs, count again")
+    if not len(corpus):
+        raise DataError("the word counts are empty: count a corpus that has some text")
+    _check_cut_out(corpus, pipeline)
     return corpus._words
+
+
+def _check_cut_out(counts: WordCounts, pipeline: TextPipeline) -> None:
+    """A token that was counted as text would be learned in pieces, unless it never occurred."""
+    texts = (token.text for token in pipeline.added_tokens)
+    uncut = [t for t in texts if t not in counts.special_tokens and not t.startswith(RESERVED)]
+    if not uncut:
+        return
+    splitter, data = Splitter(counts._pipeline), counts._words.data.tobytes()
+    was_counted = cache(lambda piece: piece.encode() in data)
+    for token in uncut:
+        text = "".join(fragment.text for fragment in splitter.fragments(token))
+        # Its first and last words may have been split in another way, beside other text.
+        if all(map(was_counted, splitter.pattern.words(text)[1:-1] or text)):
+            raise ValueError(
+                f"{token!r} was not cut out when the words were counted, and the text may hold it: "
+                "count again with it among the special_tokens (--special)"
+            )
 
 
 def _count(
@@ -93,7 +118,7 @@ def _count(
 
 
 def _count_on(corpus: Corpus, splitter: Splitter, for_merging: bool, resources: Resources) -> Words:
-    workers, tasks = scheduling.for_counting(corpus, splitter, resources)
+    _, workers, tasks = scheduling.for_counting(corpus, splitter, resources)
     with resources.meter("counting words", "bytes", stored_size(corpus), workers.count) as meter:
         counter = WordCounter(splitter, workers, resources.budget, meter)
         if workers.client is not None:
@@ -102,5 +127,7 @@ def _count_on(corpus: Corpus, splitter: Splitter, for_merging: bool, resources: 
             words = counter.on_processes(tasks)
         else:
             words = counter.on_threads(tasks, for_merging)
-    warn_of_bad_records(counter.bad_records)
+    if not counter.totals.documents:
+        raise no_documents(counter.totals.bad_records)
+    after_reading(corpus, counter.totals.bad_records)
     return words

@@ -3,21 +3,18 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
-
-import numpy as np
 
 from tokkit._counts.words import Words, summed
 from tokkit._model import TextPipeline
 from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.patterns import pattern_name
 from tokkit._runtime.atomic_files import StrPath
-from tokkit._runtime.errors import warn
 from tokkit._runtime.forks import cached_property
 
 # Counts can serve a pipeline that differs from theirs in these fields, and in no other. An added
-# token that was not cut out matters only if it occurs in the text, so that gets just a warning.
+# token that was not cut out matters only if it occurs in the text, which `counting.py` checks.
 _MAY_DIFFER = {"added_tokens"}
 # For error messages: the option that sets a field, and how a user would write its value.
 _AS_OPTION: dict[str, tuple[str, Callable[[Any], object]]] = {
@@ -33,8 +30,8 @@ class WordCounts(Mapping[bytes, int]):
     Iterating gives the words sorted by their bytes.
 
     To mix corpora, add counts together (`a + b`, or `sum`) and multiply them by weights (`a * 3`).
-    Counts that you add must have the same pattern and normalizers. A weight that is not a whole
-    number rounds the counts, and warns if any word drops to zero.
+    Counts that you add must have the same pattern and normalizers. A weight must be a whole
+    number, because rounding would lose the rare words: write 3 and 7 for 0.3 and 0.7.
 
     Example:
         >>> prose = tokkit.count_words(iter(["if so"]))
@@ -134,7 +131,6 @@ class WordCounts(Mapping[bytes, int]):
         return self if other == 0 else NotImplemented  # `sum` starts from 0
 
     def __mul__(self, weight: float) -> Self:
-        """A weight that is not whole rounds the counts, and warns if words drop out."""
         if not isinstance(weight, Real):
             return NotImplemented
         if not 0 < weight < math.inf:
@@ -142,16 +138,12 @@ class WordCounts(Mapping[bytes, int]):
         data, offsets, counts = self._words
         if int(counts.max(initial=1)) * weight >= 2**62:
             raise OverflowError(f"the weight {weight!r} makes a count too large")
-        if isinstance(weight, Integral):
-            return self._of(Words(data, offsets, counts * int(weight)), self._pipeline)
-        counts = (counts * float(weight) + 0.5).astype(np.int64)
-        kept = counts > 0
-        if not kept.all():
-            warn(
-                f"the weight {weight} rounds {np.count_nonzero(~kept):,} rare words down to "
-                "nothing: to keep them, weight the other counts up instead"
+        if weight % 1:
+            raise ValueError(
+                f"a weight must be a whole number, since {weight!r} would round the counts of rare "
+                "words: scale all the weights up, as from 0.3 and 0.7 to 3 and 7"
             )
-        return self._of(Words(data, offsets, counts).only(kept), self._pipeline)
+        return self._of(Words(data, offsets, counts * round(weight)), self._pipeline)
 
     __rmul__ = __mul__
 

@@ -6,13 +6,12 @@ from tokkit._encoding.names import Names
 from tokkit._model import Model, Template
 from tokkit._model.layout import renumbered_processor
 from tokkit._model.settings import only_with_tokens
-from tokkit._runtime.errors import warn
 
 
 def with_template(model: Model, template: Template) -> Model:
     """The model with another model's template, whose tokens are found again by their names.
 
-    A part that needs a token which `model` lacks is left out, with a warning.
+    A part that needs a token which `model` lacks is an error.
     """
     id_of = Names(model).id_of
     processor, padding = template.post_processor, template.padding
@@ -26,7 +25,10 @@ def with_template(model: Model, template: Template) -> Model:
         pad_id = id_of(str(padding.get("pad_token")))
         padding = None if pad_id is None else padding | {"pad_id": pad_id}
         lost += ["padding"] if pad_id is None else []
-    for part in lost:
-        warn(f"the tokenizer's {part} is left out, since the new vocabulary lacks a token for it")
+    if lost:
+        raise ValueError(
+            f"the tokenizer's {lost[0]} would be lost, since the new vocabulary lacks a token for "
+            "it: make that token a special one first, or take it out of the tokenizer's file"
+        )
     new = replace(template, post_processor=processor, settings=settings, padding=padding)
     return replace(model, template=new)

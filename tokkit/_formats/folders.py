@@ -6,7 +6,6 @@ contradict the tokenizer is renamed, and nothing is deleted.
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +24,7 @@ from tokkit._formats.side_files import (
 from tokkit._model import BPE, AddedToken, Model, Template
 from tokkit._model.settings import LISTED_TOKENS
 from tokkit._model.template import Json
+from tokkit._runtime.atomic_files import old_name
 
 
 class Plan(NamedTuple):
@@ -74,9 +74,7 @@ def _has_template(path: Path, model: Model) -> bool:
 
 
 def set_aside(path: Path) -> Path:
-    """Rename a file to a name that no reader looks for, and that no other file has."""
-    candidates = (path.with_name(f"{path.name}.old{n if n > 1 else ''}") for n in count(1))
-    return path.rename(next(new for new in candidates if not (new.exists() or new.is_symlink())))
+    return path.rename(old_name(path))
 
 
 def _other_vocabularies(folder: Path, main: str, model: Model) -> Iterator[Path]:

@@ -53,10 +53,12 @@ def save(model: Model, path: StrPath, format: str, shown_as: str | None = None) 
         logger.warning("%s: %s", shown_as or os.fspath(path), note)
 
 
-def check_can_save(model: Model, path: StrPath, format: str) -> None:
-    """Raise now what `save` would raise, so that a long job need not run first."""
-    for target in _plan(model, path, format).files:
+def check_can_save(model: Model, path: StrPath, format: str) -> dict[Path, bytes]:
+    """Raise what `save` would raise, without writing anything. Return what it would write."""
+    files = _plan(model, path, format).files
+    for target in files:
         check_writable(target)
+    return files
 
 
 def _plan(model: Model, path: StrPath, format: str) -> Plan:

@@ -11,7 +11,7 @@ from tokkit._model import BPE, Model, PieceAlphabet, Unigram, WordPiece
 from tokkit._runtime.resources import Resources
 from tokkit.bpe._layout import EncodedWords
 from tokkit.bpe._merging import MergeRules, add_merges
-from tokkit.bpe._pieces import add_pieces, new_symbols, symbols_that_fit
+from tokkit.bpe._pieces import add_pieces, check_symbols_fit, new_symbols
 from tokkit.bpe._scores import with_new_scores
 from tokkit.unigram import _adding as unigram
 
@@ -100,5 +100,5 @@ def _unigram(skeleton: Model, words: Words, size: int, resources: Resources) -> 
         # A rare character is better left to the bytes. BPE finds out quickly which ones those are.
         chosen = set(_bpe(skeleton, words, size, resources).vocab.values())
         others = {symbol: count for symbol, count in others.items() if symbol in chosen}
-    others = symbols_that_fit(others, room)
+    check_symbols_fit(len(others), room)
     return unigram.add_pieces(skeleton, words, needed | others, room - len(others), resources)

@@ -19,7 +19,7 @@ from tokkit._model.settings import (
 )
 from tokkit._model.template import IdOf, Json
 from tokkit._model.validation import with_valid_added_tokens
-from tokkit._runtime.errors import check_integer, warn
+from tokkit._runtime.errors import check_integer
 
 _TEMPLATE_ROLES = ("bos_token", "eos_token", "cls_token", "sep_token")
 _KNOWN = (*NAMED_TOKENS, *FLAGS, LISTED_TOKENS, EXTRA_TOKENS, "chat_template")
@@ -65,7 +65,7 @@ def _check_keys(changes: Json, model: Model) -> None:
             )
         is_known = key in _KNOWN or key in model.template.settings
         if not is_known and (close := get_close_matches(key, _KNOWN, 1, 0.9)):
-            warn(f"{key} is stored, but tokkit knows no such setting: did you mean {close[0]}?")
+            raise ValueError(f"there is no setting {key}: did you mean {close[0]}?")
 
 
 def _with_successors(model: Model, before: Json) -> Model:

@@ -11,6 +11,7 @@ can still divide it, with `last_from_start`.
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 from tokkit._pretokenize.literals import Literals
@@ -53,6 +54,7 @@ class Cutter:
     # The text is normalized at its edges. A reader must then be able to tell what a cut follows, so
     # none follows an added token, and one that follows a separator always starts a document.
     has_edges: bool = False
+    only_after_text: bool = False  # Within a document, a cut must follow more than whitespace.
     longest: int | None = None  # the most bytes without a cut, if memory allows fewer than usual
     least_margin: int = 0  # for a reader that needs to see more of the text before each chunk
 
@@ -105,7 +107,9 @@ class Cutter:
         except UnicodeDecodeError:
             return None
         place = self.word_ends.last_from_start(text)
-        return place and len(text[:place].encode())
+        if not place or (self.only_after_text and text[:place].isspace()):
+            return None
+        return len(text[:place].encode())
 
     @property
     def _no_cut_after_tokens(self) -> bool:
@@ -119,6 +123,7 @@ class Cutter:
         separators = list(self.separator.occurrences(text))
         _mark_insides(inside, separators, False)
         ends = [end for begin, end in separators if not inside[begin]]
+        is_allowed = partial(self._follows_text, text, {end for _, end in separators})
         _mark_insides(inside, separators, self.has_edges)
 
         tokens = list(self.tokens.occurrences(text))
@@ -127,6 +132,7 @@ class Cutter:
             end
             for begin, end in tokens
             if not (inside[begin] or inside[end] or self.separator.pattern.search(text, begin, end))
+            and is_allowed(end)
         ]
 
         normalized_tokens = list(self.normalized_tokens.occurrences(text))
@@ -134,10 +140,19 @@ class Cutter:
         word_ends = (
             place
             for place in (self.word_ends.places(text, start, stop) if self.word_ends else ())
-            if not inside[place] and not self._makes_a_token_across(text, place)
+            if not inside[place]
+            and is_allowed(place)
+            and not self._makes_a_token_across(text, place)
         )
         cuts = heapq.merge(sorted(end for end in ends if start <= end < stop), word_ends)
         return next(cuts, None)
+
+    def _follows_text(self, text: str, document_starts: set[int], place: int) -> bool:
+        """It looks back only as far as the margin always reaches."""
+        for end in range(place, max(place - 4, 0), -1) if self.only_after_text else ():
+            if end in document_starts or not text[end - 1].isspace():
+                return end not in document_starts
+        return not self.only_after_text
 
     def _makes_a_token_across(self, text: str, place: int) -> bool:
         if self.normalize is None or not self.normalized_tokens.texts:

@@ -1,22 +1,19 @@
 """The tokens that a user asks for: `required` and `suggested`."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from tokkit._model import TextPipeline
 from tokkit._model.shapes import MAX_TOKEN_LENGTH
 from tokkit._pretokenize.splitter import Splitter
-from tokkit._runtime.errors import warn
 
 Tokens = Iterable[str | bytes]
 
 
-def user_tokens(
-    name: str, tokens: Tokens, pipeline: TextPipeline, *, strict: bool = False
-) -> set[bytes]:
+def user_tokens(name: str, tokens: Tokens, pipeline: TextPipeline) -> set[bytes]:
     """Check the argument called `name`, and return its tokens as bytes.
 
-    Tokens that the pipeline would not leave as one word get a warning, or if `strict`, an error.
+    Encoding can never use a token that the pipeline doesn't leave as one word. That is an error for
+    a required token. A suggested one is left out, as pruning would leave it out.
     """
     if isinstance(tokens, str | bytes):
         raise TypeError(f"{name} must be a list of tokens: write [{tokens!r}]")
@@ -34,17 +31,15 @@ def user_tokens(
         if token_bytes in specials:
             raise ValueError(f"{token!r} is both special and {name}: list it once")
         given.add(token_bytes)
-    texts = (token.decode("utf-8", "ignore") for token in sorted(given))
-    splitter = Splitter(pipeline if strict else replace(pipeline, added_tokens=()))
-    if unusable := [text for text in texts if not is_one_word(text, splitter)]:
-        fault = (
-            f"the pattern splits, or a normalizer changes, {len(unusable):,} of the {name} tokens, "
-            f"such as {unusable[0]!r}"
+    splitter = Splitter(pipeline)
+    usable = {token for token in given if is_one_word(token.decode("utf-8", "ignore"), splitter)}
+    if usable != given and (name == "required" or not usable):
+        raise ValueError(
+            f"the pattern splits, or a normalizer changes, {len(given - usable):,} of the {name} "
+            f"tokens, such as {min(given - usable).decode('utf-8', 'ignore')!r}: remove them, or "
+            "choose a pattern that keeps them whole"
         )
-        if strict:
-            raise ValueError(f"{fault}: remove them, or choose a pattern that keeps them whole")
-        warn(f"{fault}: encoding may never use them. To keep the text unsplit, use pattern=None")
-    return given
+    return usable
 
 
 def is_one_word(text: str, splitter: Splitter) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import cycle
+from typing import Any
 
 from tokkit._pretokenize.cuts import Cutter
 from tokkit._runtime.forks import cached_property
@@ -30,4 +31,5 @@ class CommonCutter(Cutter):
 
     @cached_property
     def _with_separator(self) -> list[Cutter]:
-        return [replace(cutter, separator=self.separator) for cutter in self.cutters]
+        shared: dict[str, Any] = {key: vars(self)[key] for key in ("separator", "only_after_text")}
+        return [replace(cutter, **shared) for cutter in self.cutters]

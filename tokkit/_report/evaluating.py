@@ -9,10 +9,11 @@ from tokkit._report.figures import extent_of, result_of
 from tokkit._report.findings import Findings
 from tokkit._report.groups import tally_groups
 from tokkit._report.report import Report
-from tokkit._report.samples import excerpt, sample_of
+from tokkit._report.samples import BUILT_IN, sample_of
 from tokkit._report.tallies import CorpusTally, tally_corpus
 from tokkit._runtime.atomic_files import StrPath
-from tokkit._runtime.errors import check_choice, warn
+from tokkit._runtime.errors import DataError, check_choice
+from tokkit._runtime.escaping import without_secrets
 from tokkit._runtime.progress import ProgressOption
 from tokkit._runtime.resources import Resources
 from tokkit._tokenizer import Tokenizer
@@ -42,8 +43,8 @@ def evaluate(
             `Tokenizer.load`.
         corpora: a dict from the name to show to a corpus: a path, a folder, a glob, a list of
             those, an iterator of documents or a `Corpus`. Each is read only once.
-        sample: the text that the HTML page shows divided into tokens. None takes the first lines of
-            each corpus, and `""` keeps the corpora's text off the page.
+        sample: the text that the HTML page shows divided into tokens. None shows a built-in text,
+            so that no line of your corpora is on the page, and `""` shows none.
         special: what a special token in the text becomes. With `"match"` it becomes its id, and
             with `"text"` it stays ordinary text.
         max_workers: how many threads to use. None means one for each core.
@@ -69,7 +70,9 @@ def evaluate(
     if not isinstance(group_by, str | None):
         raise TypeError(f"group_by must be the name of a field or column, not {group_by!r}")
     resources = Resources(max_workers, progress=progress)
-    readable = {name: as_corpus(corpus) for name, corpus in corpora.items()}
+    readable = {without_secrets(name): as_corpus(corpus) for name, corpus in corpora.items()}
+    if len(readable) < len(corpora):
+        raise ValueError("two corpora have the same name but for a URL's secrets: rename them")
     candidates = [Candidate(name, _load(name, each), special) for name, each in tokenizers.items()]
 
     tallies: dict[str, CorpusTally] = {}
@@ -81,24 +84,23 @@ def evaluate(
             prefix = f"{name}/" if len(readable) > 1 else ""
             tallies |= {prefix + group: tally for group, tally in groups.items()}
     if parallel:
-        _warn_unless_parallel(tallies)
-    excerpts = {name: excerpt(tally.head) for name, tally in tallies.items()}
-    texts = excerpts if sample is None else {"": sample}
+        _check_parallel(tallies)
+    sample = BUILT_IN if sample is None else sample
     return Report(
         Findings(
             {name: extent_of([tally]) for name, tally in tallies.items()},
             [result_of(each, index, tallies, parallel) for index, each in enumerate(candidates)],
-            [sample_of(title, text, candidates) for title, text in texts.items() if text],
+            sample_of(sample, candidates) if sample else {},
             parallel,
         )
     )
 
 
-def _warn_unless_parallel(tallies: dict[str, CorpusTally]) -> None:
+def _check_parallel(tallies: dict[str, CorpusTally]) -> None:
     documents = {name: tally.documents if tally.size else 0 for name, tally in tallies.items()}
     fewest, most = (pick(documents, key=documents.__getitem__) for pick in (min, max))
     if documents[fewest] != documents[most]:
-        warn(
+        raise DataError(
             f"the corpora are said to be parallel, but {fewest!r} has {documents[fewest]:,} "
             f"documents and {most!r} has {documents[most]:,}: check that each has the whole text"
         )

@@ -14,7 +14,7 @@ VERSION = 1
 class Findings:
     corpora: dict[str, Extent]
     results: list[Result]
-    samples: list[Sample]
+    sample: Sample
     parallel: bool  # whether the corpora are translations of one text
 
 

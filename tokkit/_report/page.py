@@ -62,7 +62,7 @@ def as_fragment(findings: Findings) -> str:
         f"<p><small>{'<br>'.join(map(escaped, notes(findings)))}</small></p>",
         _matrix(matrix(findings), labels),
         *_plots(findings, labels),
-        *_samples(findings.samples, labels),
+        *_sample(findings.sample, labels),
         "<h2>Each corpus</h2>" if by_corpus else "",
         *(_table(table, labels) for table in by_corpus),
         *_never_used(findings.results, labels),
@@ -142,21 +142,20 @@ def _length_percentages(count_by_length: Sequence[tuple[int, int]]) -> Points:
     return [(length, 100 * count / total) for length, count in counts.items() if total]
 
 
-def _samples(samples: Sequence[Sample], labels: list[str]) -> Iterator[str]:
-    if samples:
-        yield "<h2>The same text, in tokens</h2>"
-        yield (
-            "<p><small>Tokens that share a character have one colour, and a raised figure counts "
-            "them. Point at a token for its id.</small></p>"
-        )
-    for sample in samples:
-        heading = f"<h3>{escaped(sample.title)}</h3>" if sample.title else ""
-        yield f'{heading}<div class="tk-grid">'
-        for label, groups in zip(labels, sample.groups.values(), strict=True):
-            size = counted(sum(len(group.ids) for group in groups), "token")
-            text = "".join(map(_token_group, groups))
-            yield f'<div>{label}<small>{size}</small><div class="tk-text">{text}</div></div>'
-        yield "</div>"
+def _sample(sample: Sample, labels: list[str]) -> Iterator[str]:
+    if not sample:
+        return
+    yield "<h2>The same text, in tokens</h2>"
+    yield (
+        "<p><small>Tokens that share a character have one colour, and a raised figure counts "
+        "them. Point at a token for its id.</small></p>"
+    )
+    yield '<div class="tk-grid">'
+    for label, groups in zip(labels, sample.values(), strict=True):
+        size = counted(sum(len(group.ids) for group in groups), "token")
+        text = "".join(map(_token_group, groups))
+        yield f'<div>{label}<small>{size}</small><div class="tk-text">{text}</div></div>'
+    yield "</div>"
 
 
 def _token_group(group: TokenGroup) -> str:

@@ -51,7 +51,7 @@ class Report:
     def to_html(self) -> str:
         """Return the report as a whole HTML page, which needs no script, network or other file.
 
-        The page shows the first lines of each corpus, unless you gave `evaluate` a `sample`.
+        The page shows no line of the corpora, but a built-in text or `evaluate`'s `sample`.
 
         Example:
             >>> tok = tokkit.bpe.train(iter(["low lower"]), 258)

@@ -1,12 +1,15 @@
 """Encodes a short text with each tokenizer, for the page to show in colours."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from tokkit._report.candidate import Candidate
 
-_CHARACTERS, _LINES = 300, 6
+BUILT_IN = """\
+Tokenizers don't read words: they read pieces, 1,234,567 at a time.
+def mean(values):
+    return sum(values) / len(values)
+Grüße aus Köln. Привет, мир! 你好，世界。 नमस्ते 👋"""
 
 
 class TokenGroup(NamedTuple):
@@ -16,22 +19,11 @@ class TokenGroup(NamedTuple):
     ids: list[int | None]  # None for a byte that has no token
 
 
-@dataclass(frozen=True)
-class Sample:
-    title: str
-    groups: dict[str, list[TokenGroup]]  # by the tokenizer's name
+Sample = dict[str, list[TokenGroup]]  # by the tokenizer's name
 
 
-def excerpt(head: bytes) -> str:
-    """The first lines of a corpus."""
-    text = head.decode("utf-8", "ignore").lstrip("\r\n")[:_CHARACTERS]
-    return "\n".join(text.split("\n")[:_LINES]).rstrip()
-
-
-def sample_of(title: str, text: str, candidates: Sequence[Candidate]) -> Sample:
-    return Sample(
-        title, {candidate.name: _token_groups(candidate, text) for candidate in candidates}
-    )
+def sample_of(text: str, candidates: Sequence[Candidate]) -> Sample:
+    return {candidate.name: _token_groups(candidate, text) for candidate in candidates}
 
 
 def _token_groups(candidate: Candidate, text: str) -> list[TokenGroup]:

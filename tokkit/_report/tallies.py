@@ -10,7 +10,7 @@ import numpy as np
 from tokkit._corpus import scheduling
 from tokkit._corpus.corpus import Corpus, stored_size
 from tokkit._corpus.scanning import scan
-from tokkit._pretokenize.blocks import DOCUMENT_END, FILLER, Block
+from tokkit._pretokenize.blocks import FILLER, Block
 from tokkit._report.candidate import Candidate, Trial
 from tokkit._report.cuts import CommonCutter
 from tokkit._report.round_trips import Failure
@@ -18,8 +18,6 @@ from tokkit._report.words import WordTally, tally_words
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.escaping import printable
 from tokkit._runtime.resources import Resources
-
-_HEAD_BYTES = 4096  # This much of the start of a corpus is kept, to take the default sample from.
 
 
 class TokenTally:
@@ -55,7 +53,6 @@ class CorpusTally:
     documents: int = 0
     size: int = 0  # in bytes
     words: WordTally = field(default_factory=WordTally)  # whitespace-separated, not a pattern's
-    head: bytes = b""  # the start of the corpus, with a newline for each document's end
 
     def add(self, block: "Measured") -> None:
         for tally, trial in zip(self.tokens, block.trials, strict=True):
@@ -63,7 +60,6 @@ class CorpusTally:
         self.documents += block.documents
         self.size += block.size
         self.words = self.words.followed_by(block.words)
-        self.head = (self.head + block.head)[:_HEAD_BYTES]
 
 
 def tally_corpus(
@@ -86,7 +82,6 @@ class Measured(NamedTuple):
     documents: int
     size: int
     words: WordTally
-    head: bytes
 
 
 def measure(candidates: Sequence[Candidate], block: Block) -> Measured:
@@ -96,5 +91,4 @@ def measure(candidates: Sequence[Candidate], block: Block) -> Measured:
         block.documents,
         len(text) - block.documents,
         tally_words(text),
-        bytes(text[:_HEAD_BYTES].replace(bytes([DOCUMENT_END]), b"\n")),
     )

@@ -2,6 +2,7 @@
 
 import errno
 import glob
+import itertools
 import os
 import sys
 import time
@@ -84,6 +85,12 @@ def _file_to_replace(path: Path) -> Path:
             break
         path = path.parent / path.readlink()
     return path
+
+
+def old_name(path: Path) -> Path:
+    """A name under which to keep a file, that no reader looks for and that no other file has."""
+    names = (path.with_name(f"{path.name}.old{n if n > 1 else ''}") for n in itertools.count(1))
+    return next(name for name in names if not os.path.lexists(name))
 
 
 def check_writable(path: StrPath) -> None:

@@ -8,6 +8,8 @@ import warnings
 from collections.abc import Collection
 from typing import Any, SupportsIndex
 
+from tokkit._runtime.escaping import for_display
+
 
 class DataError(ValueError):
     r"""The error for a file or a document that tokkit can't use.
@@ -25,13 +27,16 @@ class DataError(ValueError):
         data.jsonl, line 1, has no key 'text' (its keys: 'body')
     """
 
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(for_display(arg) if isinstance(arg, str) else arg for arg in args))
+
 
 def warn(message: str) -> None:
     """Give a warning that points at the user's own line of code, not at a line inside tokkit."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "tokkit":
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
+    warnings.warn(for_display(message), stacklevel=level)
 
 
 def log_from_main_process(message: str) -> None:
@@ -40,7 +45,7 @@ def log_from_main_process(message: str) -> None:
     import multiprocessing
 
     if multiprocessing.current_process().name == "MainProcess":
-        logging.getLogger("tokkit").warning(message)
+        logging.getLogger("tokkit").warning(for_display(message))
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:

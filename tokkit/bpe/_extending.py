@@ -25,7 +25,6 @@ from tokkit.bpe._pieces import add_pieces
 from tokkit.bpe._rank_files import (
     extend_as_ranks,
     has_whole_word_ranks,
-    warn_of_undeclared_special_tokens,
 )
 from tokkit.bpe._scores import with_new_scores
 
@@ -85,7 +84,6 @@ def extend(
     if size > MAX_VOCAB_SIZE:
         raise ValueError(f"a vocabulary can have at most {MAX_VOCAB_SIZE:,} tokens, not {size:,}")
     resources.budget.check_vocabulary(merging_cost(new_tokens))
-    warn_of_undeclared_special_tokens(model)
     larger = extended(model, [words_for(model, corpus, resources)], new_tokens, rules, resources)
     warn_if_too_small(larger, size, rules)
     return Tokenizer._of(larger)

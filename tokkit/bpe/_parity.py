@@ -7,10 +7,10 @@ parity texts, which only counts the tokens that each merge saves. Every merge go
 import re
 from collections.abc import Callable, Mapping
 
-from tokkit._corpus.corpus import Corpus, CorpusLike
+from tokkit._corpus.corpus import Corpus, CorpusLike, refuse_path
 from tokkit._counts.word_counts import WordCounts
 from tokkit._model import Merge, Model
-from tokkit._runtime.errors import DataError, warn
+from tokkit._runtime.errors import DataError
 from tokkit._runtime.resources import Resources
 from tokkit.bpe._layout import EncodedWords
 from tokkit.bpe._merging import MergeRules, guided_merger, with_merges
@@ -47,7 +47,11 @@ def _as_texts(texts: Source) -> Source:
     if not (isinstance(texts, list | tuple) and texts and isinstance(texts[0], str)):
         return texts
     if _LIKE_A_PATH.fullmatch(texts[0]):
-        warn(f"{texts[0]!r} is taken as a parity text: to read files, put the list in a Corpus")
+        raise DataError(
+            f"{texts[0]!r} is given as a parity text, but it looks like a path. To read files, put "
+            "the list in a Corpus. If these are the texts, use Corpus.from_texts"
+        )
+    refuse_path(texts[0], "put the list in a Corpus")
     return Corpus.from_texts(texts)
 
 
@@ -63,7 +67,10 @@ def add_fair_merges(
     """Like `add_merges`. Of two languages that cost the same, the first by name chooses."""
     proposers, counters, costs = {}, {}, {}
     for name, (corpus, texts) in languages.items():
-        words = words_of(texts)
+        try:
+            words = words_of(texts)
+        except DataError as error:
+            raise DataError(f"in the parity texts of {name!r}: {error}") from None
         costs[name] = int((words.offsets[1:] - words.offsets[:-1]) @ words.counts)
         if not costs[name]:
             raise DataError(f"the parity texts of {name!r} are empty")

@@ -16,7 +16,6 @@ from tokkit._counts.words import Words
 from tokkit._model import BPE, Merge, Model, PieceAlphabet, Unigram
 from tokkit._model.taken import taken_tokens
 from tokkit._runtime.collector import collector_paused
-from tokkit._runtime.errors import warn
 from tokkit._runtime.resources import Resources
 from tokkit.bpe._encoded_words import encode_words, words_that_fit
 from tokkit.bpe._layout import EncodedWords
@@ -33,9 +32,9 @@ def add_pieces(
     new = new_symbols(model, counts)
     provisional = dict(enumerate(new, model.vocab_size))
     start = _with_symbols(model, provisional)
-    kept = len(new) if alphabet.byte_ids else len(symbols_that_fit(new, wanted))
-    barriers = _barriers(model, alphabet) | set(list(provisional)[kept:])
-    merge_count = wanted if alphabet.byte_ids else wanted - kept
+    needed = 0 if alphabet.byte_ids else len(new)
+    check_symbols_fit(needed, wanted)
+    barriers, merge_count = _barriers(model, alphabet), wanted - needed
 
     def get_words() -> EncodedWords:
         usable = _without_written_marks(words, alphabet)
@@ -52,7 +51,7 @@ def add_pieces(
 
     merges, gains = learn_merges(start, get_words, merge_count, start.vocab_size, rules, resources)
     if not alphabet.byte_ids:
-        return _with_tokens(model, dict(list(provisional.items())[:kept]), merges)
+        return _with_tokens(model, provisional, merges)
     savings = {id: new[symbol] * (len(symbol) - 1) for id, symbol in provisional.items()}
     chosen, merge_count = _most_useful(savings, merges, gains, wanted)
     return _with_tokens(model, {id: provisional[id] for id in chosen}, merges[:merge_count])
@@ -80,15 +79,13 @@ def new_symbols(model: Model, counts: dict[bytes, int]) -> dict[bytes, int]:
     }
 
 
-def symbols_that_fit(symbols: dict[bytes, int], room: int) -> dict[bytes, int]:
-    """Without byte fallback a symbol needs a token, so only a lack of room leaves one out."""
-    if len(symbols) > room:
-        warn(
-            f"the corpus needs {len(symbols):,} new tokens for its characters, and there is room "
-            f"for {room:,}. So the rarest characters stay unknown, and no longer token is learned. "
-            "Ask for more tokens"
+def check_symbols_fit(count: int, room: int) -> None:
+    """Without byte fallback, a character that has no token would be lost in encoding."""
+    if count > room:
+        raise ValueError(
+            f"the corpus needs {count:,} new tokens for its characters, and there is room for "
+            f"{room:,}, so some would stay unknown: ask for at least {count - room:,} more"
         )
-    return dict(list(symbols.items())[:room])
 
 
 def _barriers(model: Model, alphabet: PieceAlphabet) -> Set[int]:

@@ -11,16 +11,6 @@ from itertools import pairwise
 
 from tokkit._formats.tiktoken import check_ranks_suffice, implied_by_ranks
 from tokkit._model import BPE, BYTES, Model
-from tokkit._runtime.errors import warn
-
-
-def warn_of_undeclared_special_tokens(model: Model) -> None:
-    if isinstance(model.algorithm, BPE) and model.algorithm.from_ranks and not model.added_tokens:
-        warn(
-            "this rank file was loaded without special tokens, so the new tokens take the ids from "
-            f"{model.vocab_size:,} on. If its model has special tokens there, load the file with "
-            "them, as in special_tokens={'<|endoftext|>': ID} (--special TOKEN=ID)"
-        )
 
 
 def has_whole_word_ranks(model: Model) -> bool:

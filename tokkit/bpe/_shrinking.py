@@ -4,8 +4,7 @@ from dataclasses import replace
 
 from tokkit._encoding.renumbering import with_template
 from tokkit._model import BPE, PieceAlphabet
-from tokkit._pretokenize.patterns import SUPERWORD
-from tokkit._runtime.errors import check_integer, warn
+from tokkit._runtime.errors import check_integer
 from tokkit._tokenizer import Tokenizer
 from tokkit.bpe._extending import bpe_model
 
@@ -15,7 +14,7 @@ def shrink(tok: Tokenizer, vocab_size: int) -> Tokenizer:
 
     The result is the tokenizer that training would have given, had it stopped at `vocab_size`.
     Ordinary tokens keep their ids. Special tokens that came after the merges get lower ids, so that
-    they are still last.
+    they are still last. A tokenizer with superwords keeps its pattern, however small it becomes.
 
     Args:
         tok: the BPE tokenizer to start from. It is not changed.
@@ -62,11 +61,6 @@ def shrink(tok: Tokenizer, vocab_size: int) -> Tokenizer:
     vocab = {new_ids[id]: token for id, token in model.vocab.items() if id in new_ids}
     added = tuple(replace(token, id=new_ids[token.id]) for token in model.added_tokens)
 
-    if tok.pattern == SUPERWORD.text and not any(len(t.split()) > 1 for t in vocab.values()):
-        warn(
-            "no superword is left, but the tokenizer keeps the pattern for superwords, so its ids "
-            "may differ from those of plain training"
-        )
     smaller = replace(model, vocab=vocab, algorithm=algorithm).with_added_tokens(added)
     return Tokenizer._of(with_template(smaller, model.template))
 

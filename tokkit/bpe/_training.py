@@ -130,7 +130,7 @@ def train(
         first_merge=256 if specials_at == "last" else 256 + special_count,
     )
     last_pipeline = _last_pipeline(pipeline, superword_from, superword_pattern)
-    kept = user_tokens("required", required, last_pipeline, strict=True)
+    kept = user_tokens("required", required, last_pipeline)
 
     if superword_from is None:
         model = stages.within_words(source, languages, pipeline, merge_count)

@@ -12,10 +12,11 @@ Example:
     ((2, 8), (2, 8))
 """
 
-# Writing shards starts in `_sharding.py`. `_units.py` divides the corpus into units, `_run.py`
-# encodes them, and `_shard_writer.py` writes their ids as files (`_layouts.py`, `_folder.py`).
-# `_journal.py` records each finished unit, and at the end writes the manifest (`_manifest.py`).
-# `_fingerprints.py` tells whether a later run may resume.
+# Writing shards starts in `_sharding.py`. `_units.py` divides the corpus into units, with
+# `_text_files.py` for plain text, and `_run.py` encodes them. `_documents.py` chooses each
+# document's split, and `_shard_writer.py` writes the ids as files (`_layouts.py`, `_folder.py`).
+# `_journal.py` records each finished unit. At the end it has `_joining.py` join the small shards,
+# and writes the manifest (`_manifest.py`). `_fingerprints.py` tells whether a later run may resume.
 #
 # Loading has three parts: the ids of a split (`_stream.py`), the rows cut from them (`_rows.py`),
 # and the position in an epoch (`_position.py`). `_dealing.py` makes the batch at a position, with

@@ -16,11 +16,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from tokkit._corpus.corpus import Corpus
+from tokkit._corpus.corpus import Corpus, refuse_path
 from tokkit._corpus.in_memory import is_whole
 from tokkit._runtime.arrays import Ids
-from tokkit._runtime.errors import check_integer, warn
+from tokkit._runtime.errors import DataError, check_integer
 from tokkit._runtime.randomness import permutation
+from tokkit.data._dealing import NO_TARGET
 from tokkit.data._windows import TextSplitter
 
 Batch = tuple[Ids, Ids]
@@ -41,15 +42,16 @@ class Stats:
         windows: how many windows those batches held.
         dropped_windows: how many windows were left out for being shorter than `min_block_size`.
         dropped_tokens: how many tokens the dropped windows had.
-        trimmed_tokens: how many tokens were removed to make the windows of a batch equally long.
+        trimmed_tokens: how many tokens were cut off the windows, which is always 0.
+        padded_tokens: how many places were filled to make the windows of a batch equally long.
 
     Example:
         >>> tok = tokkit.bpe.train(iter(["a b"]), 256)  # one token for each byte
         >>> splitter = tokkit.data.TextSplitter(8, 0, tok)
-        >>> batches = tokkit.data.batch_sampler(["abcde", "abc", "a"], splitter, min_block_size=2)
+        >>> batches = tokkit.data.batch_sampler(["abcde", "abc", "a"], splitter)
         >>> _ = list(batches)
-        >>> batches.stats
-        Stats(batches=1, windows=2, dropped_windows=1, dropped_tokens=1, trimmed_tokens=2)
+        >>> batches.stats.windows, batches.stats.dropped_windows, batches.stats.padded_tokens
+        (2, 1, 2)
     """
 
     batches: int = 0
@@ -57,6 +59,7 @@ class Stats:
     dropped_windows: int = 0
     dropped_tokens: int = 0
     trimmed_tokens: int = 0
+    padded_tokens: int = 0
 
 
 class Batches:
@@ -102,18 +105,17 @@ def batch_sampler(
     batch_size: int = 8,
     buffer_size: int = 16,
     shuffle: bool = True,
-    min_block_size: int = 32,
+    min_block_size: int = 2,
     seed: int = 0,
 ) -> Batches:
     """Make batches of `(x, y)` straight from documents, with `y` one token ahead of `x`.
 
     Each document is divided into windows. Windows of similar length go into the same batch, and are
-    trimmed to the length of the shortest. Every window that is long enough is served once in each
-    pass.
+    padded to the length of the longest. Every window that has a target is served once in each pass.
 
     Args:
         documents: a list or an iterator of strings, a table, or a `Corpus`. An iterator lasts for
-            only one pass.
+            only one pass, and a second one is an error.
         splitter: the `TextSplitter` that encodes each document and divides it into windows.
         batch_size: the number of windows in a batch. The last batch may have fewer.
         buffer_size: how many batches a background thread prepares ahead of your loop.
@@ -125,21 +127,23 @@ def batch_sampler(
 
     Returns:
         An iterable of `(x, y)`, which are int32 arrays with a row for each window. A row of `x`
-            lacks the window's last token, and a row of `y` its first. The iterable's `stats` counts
-            what was served, dropped and trimmed.
+            lacks the window's last token, and a row of `y` its first. Where a row is padded, `x` is
+            0 and `y` is -100. The iterable's `stats` counts what was served, dropped and padded.
 
     Example:
         >>> tok = tokkit.bpe.train(iter(["a b"]), 256)  # one token for each byte
         >>> splitter = tokkit.data.TextSplitter(chunk_size=4, chunk_overlap=0, tokenizer=tok)
-        >>> batches = tokkit.data.batch_sampler(["abcdefg"], splitter, min_block_size=2)
+        >>> batches = tokkit.data.batch_sampler(["abcdefg"], splitter)
         >>> for x, y in batches:
         ...     print(x.tolist(), y.tolist())
-        [[97, 98], [101, 102]] [[98, 99], [102, 103]]
+        [[97, 98, 99], [101, 102, 0]] [[98, 99, 100], [102, 103, -100]]
     """
     if isinstance(documents, str | bytes | os.PathLike):
         raise TypeError("documents must be a list or an iterator of strings, or a Corpus")
     if is_whole(documents):
         documents = Corpus.from_texts(documents)
+    elif isinstance(documents, list | tuple) and documents:
+        refuse_path(documents[0], "give a Corpus of the paths")
     if not isinstance(splitter, TextSplitter):
         raise TypeError("splitter must be a TextSplitter: use TextSplitter(tokenizer=...)")
     check_integer("buffer_size", buffer_size, 1)
@@ -170,16 +174,18 @@ class _Sampler:
         """Yield each batch with the stats up to it, and at the end None with the final stats."""
         stats = Stats()
         for rows in self._rows(stats, stop):
-            length = min(map(len, rows))
+            shape = len(rows), max(map(len, rows)) - 1
+            x, y = np.zeros(shape, np.int32), np.full(shape, NO_TARGET, np.int32)
+            for number, row in enumerate(rows):
+                x[number, : len(row) - 1], y[number, : len(row) - 1] = row[:-1], row[1:]
             stats.batches += 1
             stats.windows += len(rows)
-            stats.trimmed_tokens += sum(map(len, rows)) - length * len(rows)
-            tokens = np.stack([row[:length] for row in rows])
-            yield (tokens[:, :-1].copy(), tokens[:, 1:].copy()), replace(stats)
+            stats.padded_tokens += y.size + len(rows) - sum(map(len, rows))
+            yield (x, y), replace(stats)
         yield None, stats
 
     def _rows(self, stats: Stats, stop: threading.Event) -> Iterator[list[Ids]]:
-        """Yield the windows of each batch, before they are trimmed."""
+        """Yield the windows of each batch, before they are padded."""
         pool: list[Ids] = []
         tokens = pools = 0
         for document in self.documents:
@@ -218,6 +224,11 @@ def _serve(
     sampler: _Sampler, buffer_size: int, number: int, stats: Stats
 ) -> Generator[Batch, None, None]:
     """Yield the batches of the pass with this `number`, which a background thread prepares."""
+    if number and isinstance(sampler.documents, Iterator):
+        raise ValueError(
+            "the documents are an iterator that has been read already: for several passes, give a "
+            "list or a Corpus"
+        )
     ready: Queue[tuple[Batch | None, Stats] | BaseException] = Queue(buffer_size)
     stop = threading.Event()
     sampler = replace(sampler, seed=sampler.seed and f"{sampler.seed} {number}")
@@ -240,10 +251,9 @@ def _serve(
             vars(stats).update(vars(so_far))
             if batch is None:
                 if not stats.batches:
-                    warn(
-                        f"no batch was made: {stats.dropped_windows:,} windows were under "
-                        "min_block_size. Note that an iterator is empty after one pass, and that "
-                        "a list must hold documents, not paths. To read files, give a Corpus"
+                    raise DataError(
+                        f"no batch can be made, because no window has {sampler.min_block_size} "
+                        "tokens: give more text, or lower min_block_size"
                     )
                 return
             yield batch

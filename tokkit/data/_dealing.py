@@ -1,7 +1,7 @@
 """Makes one rank's batch at a position: chooses its rows, and turns them into arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,11 @@ class Batcher:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_chosen": None}
+
+    def with_drop_last(self, drop_last: bool) -> "Batcher":
+        sources = [rows.with_rest(not drop_last) for rows in self.sources]
+        epochs = replace(self.epochs, rows=sum(rows.count for rows in sources), drop_last=drop_last)
+        return replace(self, sources=sources, epochs=epochs)
 
     def __getitem__(self, position: Position) -> Batch:
         keep_freed_memory()  # Getting each batch's pages afresh would take half of the time.

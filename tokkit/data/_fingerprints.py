@@ -1,6 +1,8 @@
 """Digests that tell whether shards were made from the same tokenizer and the same inputs."""
 
 import hashlib
+import zlib
+from dataclasses import fields
 
 import msgspec
 
@@ -73,38 +75,41 @@ def _of_family(model: Model) -> list[object]:
     return [model.alphabet, pipeline.spacing, pipeline.normalizer_names, options, user_defined]
 
 
-def of_inputs(corpus: Corpus) -> str:
-    """A digest of each file's name, size, stamp and format, and of the options for reading it."""
-    digest = hashlib.sha256()
-    for file, options in corpus._sources:
-        facts = None
-        if isinstance(file, File) and file.size is not None:
-            facts = file.name, file.size, file.stamp, file.format
-        digest.update(ascii((facts, _settings(options))).encode())
-    return digest.hexdigest()
+def of_inputs(corpus: Corpus) -> tuple[str, str]:
+    """A digest of each file's name, size, stamp and format, and of the options for reading it.
 
-
-def of_each_file(corpus: Corpus) -> str:
-    """A few hex digits for each file, one after the other."""
-    return "".join(map(_of_file, files_of(corpus)))
+    The second result has a few hex digits for each file, one after the other.
+    """
+    distinct = {id(options): options for _, options in corpus._sources}
+    settings = {key: " ".join(_settings(options)) for key, options in distinct.items()}
+    lines, digits = [], []
+    for source, options in corpus._sources:
+        lines.append(settings[id(options)])
+        if isinstance(source, File):
+            lines.append(f"{(facts := _facts(source))} {source.format}")
+            digits.append(_digits(facts))
+    return hashlib.sha256(ascii(lines).encode()).hexdigest(), "".join(digits)
 
 
 def difference(before: str, corpus: Corpus) -> str | None:
-    """Says how a corpus differs from the one that `of_each_file` gave `before` for."""
+    """Says how a corpus differs from the one whose files had the digits `before`."""
     known = {before[at : at + _DIGITS] for at in range(0, len(before), _DIGITS)}
     files = files_of(corpus)
     if not known:
         return None
-    if new := next((file for file in files if _of_file(file) not in known), None):
+    if new := next((file for file in files if _digits(_facts(file)) not in known), None):
         return f"{new.path} is new, or has another size or modification time"
     if len(files) * _DIGITS < len(before):
         return "a file is gone"
     return "the files are the same, but not their order or the options for reading them"
 
 
-def _of_file(file: File) -> str:
-    facts = (file.name, file.size, file.stamp) if file.size is not None else None
-    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:_DIGITS]
+def _facts(file: File) -> str:
+    return "" if file.size is None else f"{file.name!a} {file.size} {file.stamp}"
+
+
+def _digits(facts: str) -> str:
+    return f"{zlib.crc32(facts.encode()):0{_DIGITS}x}"
 
 
 def covers(corpus: Corpus) -> bool:
@@ -122,7 +127,7 @@ def covers(corpus: Corpus) -> bool:
 def _settings(options: ReadOptions) -> list[str]:
     """The options that differ from their defaults, so that a new option changes no fingerprint."""
     name = getattr(options.clean, "__qualname__", "")
-    settings = vars(options) | {
+    settings = {field.name: getattr(options, field.name) for field in fields(options)} | {
         "clean": None if options.clean is None else name,
         "fraction": float(options.fraction),
     }

@@ -4,23 +4,28 @@ import os
 import posixpath
 import secrets
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, BinaryIO, TypeVar, cast
 
-from tokkit._corpus.files import file_system, is_url, open_stored
+from tokkit._corpus.files import File, RemoteFile
+from tokkit._corpus.remote import RemoteReader, Store, is_url
 from tokkit._runtime.atomic_files import StrPath, atomic_write
 from tokkit._runtime.errors import DataError
+from tokkit._runtime.escaping import for_display
 from tokkit._runtime.file_locks import locked
 
-_RUN = ".run"  # This file has the random id of the run that holds the folder.
+Result = TypeVar("Result")
+
+RUN = ".run"  # This file has the random id of the run that holds the folder.
 
 
 @dataclass(frozen=True)
 class Folder:
-    location: str
+    location: str  # for a URL, only what messages call it
+    store: Store | None = field(default=None, repr=False)
     run: bytes | None = None  # If set, files are made only while this run holds the folder.
 
     @classmethod
@@ -28,12 +33,14 @@ class Folder:
         path = os.fspath(folder)
         if path == "-":
             raise ValueError("shards need a folder: they can't go to standard output")
-        return cls(path.rstrip("/") if is_url(path) else str(Path(path).expanduser().absolute()))
+        if is_url(path):
+            return cls(for_display(path).rstrip("/"), Store(path))
+        return cls(str(Path(path).expanduser().absolute()))
 
     @contextmanager
     def reserved(self) -> Iterator[None]:
         """Refuse a local folder that a living job is using. Other folders have no locks."""
-        if is_url(self.location):
+        if self.store:
             yield
             return
         os.makedirs(self.location, exist_ok=True)
@@ -45,10 +52,11 @@ class Folder:
                 )
             yield
 
-    def is_at(self, folder: str) -> bool:
-        """Whether this is that folder, however each is spelt."""
-        if is_url(folder) or is_url(self.location):
-            return _plain_url(folder) == _plain_url(self.location)
+    def holds(self, file: File) -> bool:
+        """Whether the file lies in this folder, however each is spelt."""
+        folder = os.path.dirname(file.location)
+        if self.store and isinstance(file, RemoteFile):
+            return self._remotely("", lambda _, path: posixpath.normpath(path)) == folder
         return os.path.realpath(folder) == os.path.realpath(self.location)
 
     @contextmanager
@@ -57,18 +65,18 @@ class Folder:
 
         Once the run has ended or another has begun, any workers that it left behind can't write.
         """
-        mine = Folder(self.location, secrets.token_bytes(16))
-        self.write(_RUN, mine.run or b"")
+        mine = replace(self, run=secrets.token_bytes(16))
+        self.write(RUN, mine.run or b"")
         try:
             yield mine
         finally:
             with suppress(OSError, DataError):
                 mine._check_held()  # If another run has taken over, its file must stay.
-                self.remove(_RUN)
+                self.remove(RUN)
 
     def _check_held(self) -> None:
         with suppress(FileNotFoundError):
-            if self.run is None or self.read(_RUN) == self.run:
+            if self.run is None or self.read(RUN) == self.run:
                 return
         raise DataError(
             f"{self.location} is not this run's: another job is writing there, or this worker "
@@ -81,23 +89,31 @@ class Folder:
     def sizes(self) -> dict[str, int]:
         """The size of each file in the folder, by name. A missing folder counts as empty."""
         with suppress(FileNotFoundError):
-            if not is_url(self.location):
+            if not self.store:
                 return {entry.name: entry.stat().st_size for entry in os.scandir(self.location)}
-            system, path = file_system(self.location)
-            system.invalidate_cache()
-            return {e["name"].rpartition("/")[2]: e["size"] for e in system.ls(path, detail=True)}
+            self._remotely("", lambda system, _: system.invalidate_cache())
+            entries = self._remotely("", lambda system, path: system.ls(path, detail=True))
+            return {entry["name"].rpartition("/")[2]: entry["size"] for entry in entries}
         return {}
 
     def read(self, name: str) -> bytes:
-        if not is_url(self.location):
+        if not self.store:
             return Path(self.path(name)).read_bytes()
-        system, path = file_system(self.path(name))
-        return bytes(system.cat_file(path))
+        return bytes(self._remotely(name, lambda system, path: system.cat_file(path)))
 
-    def chunks(self, name: str) -> Iterator[bytes]:
-        """A file's content, some megabytes at a time."""
-        with open_stored(self.path(name)) as file:
-            while data := file.read(1 << 23):
+    def open(self, name: str, size: int) -> BinaryIO:
+        """Open a file of this size for reading."""
+        if not self.store:
+            return open(self.path(name), "rb")
+        path = self._remotely(name, lambda _, path: str(path))
+        return cast(BinaryIO, RemoteReader(self.store, path, size, self.path(name)))
+
+    def chunks(self, name: str, stop: int, start: int = 0) -> Iterator[bytes]:
+        """Part of a file's content, some megabytes at a time."""
+        with self.open(name, stop) as file:
+            file.seek(start)
+            while data := file.read(min(stop - start, 1 << 23)):
+                start += len(data)
                 yield data
 
     def write(self, name: str, content: bytes) -> None:
@@ -108,28 +124,29 @@ class Folder:
     def create(self, name: str) -> Iterator[IO[bytes]]:
         """Open a seekable local file, which appears as `name` if the `with` ends without error."""
         self._check_held()
-        if not is_url(self.location):
+        if not self.store:
             # The journal clears what killed runs left, once for the whole folder.
             with atomic_write(self.path(name), clear_leftovers=False) as file:
                 yield file
                 self._check_held()
             return
-        system, path = file_system(self.path(name))
         with tempfile.TemporaryDirectory() as scratch:
             with open(local := os.path.join(scratch, name), "w+b") as file:
                 yield file
             self._check_held()
-            system.makedirs(path.rpartition("/")[0], exist_ok=True)
-            system.put_file(local, path)
+            self._remotely("", lambda system, path: system.makedirs(path, exist_ok=True))
+            self._remotely(name, lambda system, path: system.put_file(local, path))
 
     def remove(self, name: str) -> None:
-        if is_url(self.location):
-            system, path = file_system(self.path(name))
-            system.rm_file(path)
+        if self.store:
+            self._remotely(name, lambda system, path: system.rm_file(path))
         else:
             os.remove(self.path(name))
 
-
-def _plain_url(location: str) -> str:
-    system, path = file_system(location)
-    return str(system.unstrip_protocol(posixpath.normpath(path)))
+    def _remotely(self, name: str, action: Callable[[Any, str], Result]) -> Result:
+        """Give `action` the file system and the path of a file, or for "" that of the folder."""
+        assert self.store is not None
+        return self.store.call(
+            lambda system, root: action(system, posixpath.join(root, name).rstrip("/")),
+            self.path(name),
+        )

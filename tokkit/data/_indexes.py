@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from tokkit._corpus.files import is_url
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.errors import DataError
 from tokkit.data._folder import Folder
-from tokkit.data._layouts import ENDS, Layout
+from tokkit.data._layouts import ENDS
 from tokkit.data._manifest import Manifest, Shard, checksum, damaged
 from tokkit.data._shard_files import ShardFiles
 
@@ -23,13 +22,13 @@ class Indexes:
         self, folder: Folder, manifest: Manifest, shards: list[Shard], files: ShardFiles
     ) -> None:
         self._folder, self._shards, self._files = folder, shards, files
-        self._layout = Layout.of(manifest.format, manifest.vocab_size)
+        self._layout = manifest.layout
         self._end_token_id = manifest.end_token_id
         self._kept: dict[int, Indices] = {}
         self._room = MOST_KEPT
         # Past the limit, a local index is mapped for each use, which reads only what is looked at.
         is_large = sum(shard.documents for shard in shards) > MOST_KEPT
-        self._is_mapped = is_large and not is_url(folder.location)
+        self._is_mapped = is_large and not folder.store
 
     def check(self, sizes: dict[str, int]) -> None:
         """Fail now, and not in the middle of a run, if the ends can't be known."""
@@ -89,8 +88,8 @@ class Indexes:
         return self._folder.path(self._layout.index_name(shard.file))
 
     def _searched(self, shard: Shard, start: int, stop: int) -> Indices:
-        path, found = self._folder.path(shard.file), [np.zeros(0, np.int64)]
+        found = [np.zeros(0, np.int64)]
         for first in range(start, stop, _SCANNED_AT_ONCE):
-            ids = self._files.read(path, first, min(stop - first, _SCANNED_AT_ONCE))
+            ids = self._files.read(shard.file, first, min(stop - first, _SCANNED_AT_ONCE))
             found.append(np.flatnonzero(ids == self._end_token_id) + first + 1)
         return np.concatenate(found)

@@ -9,7 +9,6 @@ from tokkit._runtime.errors import DataError
 from tokkit._runtime.resources import Resources
 from tokkit.data import _manifest, _tokens
 from tokkit.data._folder import Folder
-from tokkit.data._layouts import Layout
 from tokkit.data._manifest import SPLITS
 from tokkit.data._stream import Stream
 
@@ -46,7 +45,7 @@ def description(folder: Folder) -> Iterator[str]:
             f"documents, {shards:,} shard{'s' * (shards != 1)}"
         )
         try:
-            stream = Stream(folder.location, split, with_documents=True)
+            stream = Stream(folder, split, with_documents=True)
         except DataError as error:
             yield f"unreadable   {error}"
             continue
@@ -70,7 +69,7 @@ def _spread(stream: Stream) -> str:
 def verify(folder: Folder, resources: Resources) -> int:
     """Compare every file with its checksum, and return how many files there are."""
     manifest, sizes = _manifest.finished(folder)
-    layout = Layout.of(manifest.format, manifest.vocab_size)
+    layout = manifest.layout
     stated = {shard.file: shard.sha256 for shard in manifest.shards}
     stated |= {layout.index_name(s.file): s.index_sha256 for s in manifest.shards if s.index_sha256}
     stated |= {_tokens.TOKENS: manifest.tokens_sha256} if manifest.tokens_sha256 else {}
@@ -79,7 +78,7 @@ def verify(folder: Folder, resources: Resources) -> int:
 
         def fault(name: str) -> str | None:
             digest = hashlib.sha256()
-            for data in folder.chunks(name) if name in sizes else ():
+            for data in folder.chunks(name, sizes[name]) if name in sizes else ():
                 digest.update(data)
                 meter.add(len(data))
             return None if name in sizes and digest.hexdigest() == stated[name] else name

@@ -15,7 +15,6 @@ ENDS = np.dtype("<i8")  # An .ends file lists where each document ends, counted 
 _LLMC_HEADER_BYTES = 1024
 _LLMC_UINT16, _LLMC_UINT32 = (20240520, 1), (20240801, 7)  # the magic number and the version
 
-_MEGATRON_INT32_FROM = 65_500  # Megatron stores the ids of a vocabulary this large as int32.
 _MEGATRON_UINT16, _MEGATRON_INT32 = 8, 4  # its codes for the dtypes
 # The magic string, the version, the dtype's code, the sequences, and the document boundaries.
 _MEGATRON_HEADER = struct.Struct("<9sQBQQ")
@@ -34,9 +33,10 @@ class Layout:
                 f"nanoGPT reads ids as uint16, so it can't take {vocab_size:,} tokens: use a "
                 'vocabulary of at most 65,536, or format="raw"'
             )
-        if format == "megatron":
-            return cls(format, "uint16" if vocab_size < _MEGATRON_INT32_FROM else "int32")
-        return cls(format, "uint16" if vocab_size <= 65_536 else "uint32")
+        # Megatron's own writer changes to int32 at 65,500. But one of its readers takes the dtype
+        # from the vocabulary's size, with this limit, and the other takes it from the index.
+        wide = "int32" if format == "megatron" else "uint32"
+        return cls(format, "uint16" if vocab_size <= 65_536 else wide)
 
     def header(self, tokens: int) -> bytes:
         if self.format != "llmc":

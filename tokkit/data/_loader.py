@@ -3,6 +3,8 @@
 import hashlib
 import math
 import operator
+import os
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from numbers import Real
 from typing import Any
@@ -10,6 +12,7 @@ from typing import Any
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import DataError, check_choice, check_integer
 from tokkit.data._dealing import Batch, Batcher
+from tokkit.data._folder import Folder
 from tokkit.data._mixing import tree_of
 from tokkit.data._position import Epochs, Position
 from tokkit.data._rows import PackedRows, Rows, StreamRows
@@ -39,7 +42,8 @@ class ShardLoader:
         split: `"train"` or `"val"`.
         seed: decides how the rows are shuffled in each epoch. Give every rank the same seed.
         rank: in distributed training, the number of this process, counting from 0.
-        world_size: in distributed training, how many processes there are.
+        world_size: in distributed training, how many processes there are. If `WORLD_SIZE` or
+            `torch.distributed` shows several, you must give this and `rank`.
         packing: with `"stream"`, each row is the next `seq_len` ids, wherever documents end. With
             `"best_fit"`, a document that fits in a row is never cut, a longer one is cut into whole
             rows and a rest, and the rows are filled with little padding.
@@ -48,14 +52,16 @@ class ShardLoader:
             then its size, as int32. With this or `"best_fit"`, `y` is -100 at a document's end.
         shuffle: if False, the rows come in the order of the shards.
         drop_last: if True, the few rows that don't fill a batch for each rank are not used in that
-            epoch. If False, an epoch serves every row, and the last batches are padded.
+            epoch. If False, an epoch serves every row, and the last batches are padded. None
+            means True for `"train"`, and False for `"val"`.
         cu_seqlens_length: if given, `cu_seqlens` repeats its last value up to this length, so that
             its shape never changes.
 
     Raises:
         DataError: if the manifest is missing or damaged, if a shard is missing or has the wrong
             size, or if the folders of a mixture have different tokenizers.
-        ValueError: if the split is too small to give each rank one batch.
+        ValueError: if the split is too small to give each rank one batch, or if there are several
+            processes and no `rank`.
 
     Example:
         >>> tok = tokkit.bpe.train(iter(["a b"]), 256)
@@ -73,19 +79,17 @@ class ShardLoader:
         *,
         split: str = "train",
         seed: int = 0,
-        rank: int = 0,
-        world_size: int = 1,
+        rank: int | None = None,
+        world_size: int | None = None,
         packing: str = "stream",
         boundaries: bool = False,
         shuffle: bool = True,
-        drop_last: bool = True,
+        drop_last: bool | None = None,
         cu_seqlens_length: int | None = None,
     ) -> None:
         batch_size = check_integer("batch_size", batch_size, 1)
         seq_len, seed = check_integer("seq_len", seq_len, 1), check_integer("seed", seed, 0)
-        world_size = check_integer("world_size", world_size, 1)
-        if (rank := check_integer("rank", rank, 0)) >= world_size:
-            raise ValueError(f"rank ({rank}) must be less than world_size ({world_size})")
+        rank, world_size = _rank_and_size(rank, world_size)
         if batch_size * seq_len > _MOST_IDS_PER_BATCH:
             raise ValueError(f"a batch may have at most {_MOST_IDS_PER_BATCH:,} tokens")
         check_choice("packing", packing, ("stream", "best_fit"))
@@ -95,36 +99,43 @@ class ShardLoader:
                 raise ValueError("cu_seqlens_length needs boundaries=True")
         if isinstance(folder, list | tuple):
             raise TypeError("for several folders, give a dict from each folder to its weight")
-        is_mixture, is_packed = isinstance(folder, Mapping), packing == "best_fit"
+        is_packed = packing == "best_fit"
         self._shares = _shares(folder) if isinstance(folder, Mapping) else {folder: 1.0}
         streams = [
-            Stream(each, split, with_documents=boundaries or is_packed) for each in self._shares
+            Stream(Folder.at(each), split, with_documents=boundaries or is_packed)
+            for each in self._shares
         ]
         _check_same_tokenizer(streams)
+        shares = list(self._shares.values()) if isinstance(folder, Mapping) else None
         sources: list[Rows] = [
-            PackedRows(stream, seq_len)
-            if is_packed
-            else StreamRows(stream, seq_len, boundaries, keep_rest=not drop_last)
+            PackedRows(stream, seq_len) if is_packed else StreamRows(stream, seq_len, boundaries)
             for stream in streams
         ]
-        rows = sum(source.count for source in sources)
-        self._epochs = Epochs(rows, batch_size, world_size, drop_last, is_mixture)
-        _check_enough(sources, split, self._epochs)
-        shares = list(self._shares.values())
-        mixture, shuffle_seed = tree_of(shares) if is_mixture else None, seed if shuffle else None
         self._batcher = Batcher(
-            sources, mixture, self._epochs, rank, shuffle_seed, boundaries, cu_seqlens_length
-        )
+            sources,
+            tree_of(shares) if shares else None,
+            Epochs(0, batch_size, world_size, True, is_mixture=bool(shares)),
+            rank,
+            seed if shuffle else None,
+            boundaries,
+            cu_seqlens_length,
+        ).with_drop_last(split == "train" if drop_last is None else bool(drop_last))
+        _check_enough(sources, split, self._epochs)
+        self._follows_state = drop_last is None and split == "val"
         self._settings = {
             "shards": _fingerprint(streams, is_packed),
             "seed": seed,
             "seq_len": seq_len,
             "packing": packing,
             "shuffle": bool(shuffle),
-            "drop_last": bool(drop_last),
-            "weights": shares if is_mixture else None,
+            "drop_last": self._epochs.drop_last,
+            "weights": shares,
         }
         self._position = Position()
+
+    @property
+    def _epochs(self) -> Epochs:
+        return self._batcher.epochs
 
     @property
     def epoch(self) -> int:
@@ -199,7 +210,7 @@ class ShardLoader:
         def move(position: Position) -> None:
             self._position = position
 
-        return TorchBatches(self._batcher, lambda: self._position, move, options)
+        return TorchBatches(lambda: self._batcher, lambda: self._position, move, options)
 
     def passes(self, tokens: float) -> dict[Any, float]:
         """Tell how many passes over each folder a run makes.
@@ -264,7 +275,34 @@ class ShardLoader:
             >>> len(resumed), len(list(resumed))
             (3, 2)
         """
-        self._position = self._epochs.position_in(state, self._settings)
+        batcher, settings = self._batcher, self._settings
+        if self._follows_state and isinstance(state, Mapping):  # Its rows must keep their order.
+            settings = settings | {"drop_last": bool(state.get("drop_last", True))}
+            batcher = batcher.with_drop_last(bool(settings["drop_last"]))
+        self._position = batcher.epochs.position_in(state, settings)
+        self._batcher, self._settings = batcher, settings
+
+
+def _rank_and_size(rank: int | None, world_size: int | None) -> tuple[int, int]:
+    processes = _processes() if world_size is None else check_integer("world_size", world_size, 1)
+    if processes > 1 and (rank is None or world_size is None):
+        raise ValueError(
+            f"there are {processes} processes, and each would get the same batches. Give "
+            'rank=int(os.environ["RANK"]) and world_size=int(os.environ["WORLD_SIZE"]), or rank=0 '
+            "and world_size=1 for a process that should get them all"
+        )
+    if (rank := check_integer("rank", rank or 0, 0)) >= processes:
+        raise ValueError(f"rank ({rank}) must be less than world_size ({processes})")
+    return rank, processes
+
+
+def _processes() -> int:
+    """How many processes the training run has, as far as its launcher or PyTorch says."""
+    torch = sys.modules.get("torch.distributed")
+    if torch and torch.is_available() and torch.is_initialized():
+        return int(torch.get_world_size())
+    size = os.environ.get("WORLD_SIZE", "")
+    return max(int(size), 1) if size.isdecimal() else 1
 
 
 def _shares(weights: Mapping[Any, float]) -> dict[Any, float]:

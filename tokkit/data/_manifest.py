@@ -14,20 +14,19 @@ from tokkit._runtime import versioned_json
 from tokkit._runtime.errors import DataError
 from tokkit._runtime.versioned_json import Stored
 from tokkit.data._folder import Folder
-from tokkit.data._layouts import FORMATS
+from tokkit.data._layouts import FORMATS, Layout
 
 MANIFEST = "manifest.json"
-# Version 2 has the same shards as version 1, but reads and divides its inputs by other rules
-# (`_version1.py`). Its JSON files have checksums and the fields below that have defaults. It
-# also has an index for every shard, and a list of the tokens.
-VERSION = 2
+# Version 2 added checksums, an index for every shard, and the list of the tokens. Version 3 reads
+# and divides its inputs by other rules, joins small shards, and records the size of the text.
+VERSION = 3
 SPLITS = ("train", "val")
 
 Count = Annotated[int, msgspec.Meta(ge=0)]
 
 
 class Shard(msgspec.Struct, omit_defaults=True):
-    file: Annotated[str, msgspec.Meta(pattern=r"\A(train|val)(-\d{8}-\d{6})?\.bin\Z")]
+    file: Annotated[str, msgspec.Meta(pattern=r"\A(train|val)(-\d{8}-\d{6}(-\d)?)?\.bin\Z")]
     split: str
     tokens: Count
     documents: Count  # how many end in this shard
@@ -35,8 +34,9 @@ class Shard(msgspec.Struct, omit_defaults=True):
     index_sha256: str | None = None  # In version 1, only Megatron's format has an index.
 
     @property
-    def unit(self) -> int:
-        return int(self.file.split("-")[1])
+    def unit(self) -> int | None:
+        """None for a shard that was joined from others."""
+        return int(self.file.split("-")[1]) if self.file.count("-") == 2 else None
 
 
 class Job(msgspec.Struct, omit_defaults=True):
@@ -44,7 +44,7 @@ class Job(msgspec.Struct, omit_defaults=True):
 
     version: int
     format: Annotated[str, msgspec.Meta(pattern=rf"\A({'|'.join(FORMATS)})\Z")]
-    dtype: str
+    dtype: Annotated[str, msgspec.Meta(pattern=r"\A(uint16|uint32|int32)\Z")]
     vocab_size: int
     end_token_id: int | None
     shard_tokens: int
@@ -57,6 +57,10 @@ class Job(msgspec.Struct, omit_defaults=True):
     special: str = "text"
     begin_token_id: int | None = None
 
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.format, self.dtype)
+
 
 class Manifest(Job, kw_only=True):
     tokens: dict[str, Count]  # by split
@@ -64,6 +68,8 @@ class Manifest(Job, kw_only=True):
     bad_records: Count
     special_tokens_as_text: Count = 0
     tokens_sha256: str | None = None  # of `_tokens.py`'s file
+    text_bytes: dict[str, Count] | None = None
+    units: list[str] = []  # each unit's `digest`, since its shards may have been joined
     shards: list[Shard]
 
 
@@ -73,25 +79,29 @@ class Unit(msgspec.Struct, omit_defaults=True):
     shards: list[Shard]
     bad_records: Count = 0
     special_tokens_as_text: Count = 0
+    text_bytes: dict[str, Count] = {}
+
+    @property
+    def digest(self) -> str:
+        return checksum(msgspec.json.encode(self.shards))[:16]
 
 
-def as_document(value: msgspec.Struct, version: int) -> dict[str, Any]:
-    """What the file holds. From version 2 on, that includes a checksum of all the rest."""
+def as_document(value: msgspec.Struct) -> dict[str, Any]:
+    """What the file holds, which includes a checksum of all the rest."""
     document: dict[str, Any] = msgspec.to_builtins(value)
-    return document | {"checksum": _checksum(document)} if version > 1 else document
+    return document | {"checksum": _checksum(document)}
 
 
-def encode(value: msgspec.Struct, version: int) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(as_document(value, version)), indent=2) + b"\n"
+def encode(value: msgspec.Struct) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(as_document(value)), indent=2) + b"\n"
 
 
-def read(folder: Folder, name: str, kind: type[Stored], version: int | None = None) -> Stored:
-    """`version` is the job's, for a file that doesn't state its own."""
+def read(folder: Folder, name: str, kind: type[Stored]) -> Stored:
     data = folder.read(name)
     try:
         value = versioned_json.decode(data, kind, VERSION, folder.path(name))
         document = msgspec.json.decode(data)
-        fault = _fault(value, document, version or document["version"])
+        fault = _fault(value, document, document.get("version", VERSION))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         fault = str(error)
     if fault:

@@ -31,6 +31,10 @@ class Rows(ABC):
     def fill(self, number: int, out: NDArray[Any]) -> Filled:
         """Write a row's ids to `out`, followed by the target of its last id if it has one."""
 
+    def with_rest(self, keep_rest: bool) -> "Rows":
+        """The same rows, with or without a last one for the ids that don't fill a row."""
+        return self
+
     def shuffled(self, key: str, turns: Indices) -> Indices:
         """The rows that come at these turns, in the shuffle that the key chooses."""
         return permutation(key, self.count, turns)
@@ -39,10 +43,15 @@ class Rows(ABC):
 class StreamRows(Rows):
     """Each row is the next `length` ids, wherever the documents end."""
 
-    def __init__(self, stream: Stream, length: int, boundaries: bool, keep_rest: bool) -> None:
+    def __init__(
+        self, stream: Stream, length: int, boundaries: bool, keep_rest: bool = False
+    ) -> None:
         count, rest = divmod(max(stream.size - 1, 0), length)
         super().__init__(stream, length, count + (keep_rest and rest > 0))
         self._boundaries = boundaries
+
+    def with_rest(self, keep_rest: bool) -> Rows:
+        return StreamRows(self.stream, self.length, self._boundaries, keep_rest)
 
     def fill(self, number: int, out: NDArray[Any]) -> Filled:
         start = number * self.length

@@ -3,87 +3,76 @@
 import functools
 import pickle
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, zip_longest
 from operator import attrgetter
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from tokkit._corpus.parts import Group, Part, Totals
 from tokkit._corpus.scheduling import short_tasks
-from tokkit._pretokenize.blocks import DOCUMENT_END, Block
-from tokkit._pretokenize.fragments import Start
-from tokkit._pretokenize.literals import Literals
 from tokkit._runtime.allocator import keep_freed_memory
-from tokkit._runtime.errors import DataError
 from tokkit._runtime.progress import Meter
 from tokkit._runtime.workers import Workers
 from tokkit._tokenizer import Tokenizer
 from tokkit.data import _journal
-from tokkit.data._document_edges import DocumentEdges
+from tokkit.data._documents import Encoded, by_split, pieces_of
 from tokkit.data._folder import Folder
 from tokkit.data._manifest import Job, Unit
-from tokkit.data._shard_writer import Assigned, write_unit
+from tokkit.data._shard_writer import write_unit
+from tokkit.data._special_tokens import Found, RenderedRecords
 
 
 class _TaskResult(NamedTuple):
     unit: int
-    encoded: list[Assigned]
+    encoded: list[Encoded]
     totals: Totals
     special_tokens_as_text: int
-    starts_document: bool  # whether its text starts at the start of a document
+    at_edges: list[tuple[NDArray[np.bool_], str]]  # what `RenderedRecords.add` takes
 
 
 class _Encoder:
     """Encodes one task of a unit.
 
     For worker processes, the tokenizer is pickled only once, and each process unpickles it only
-    once.
+    once. With `is_watchful`, the user has not said what special tokens in the text become.
     """
 
-    def __init__(self, job: Job, tokenizer: Tokenizer, for_processes: bool) -> None:
-        self.job = job
+    def __init__(
+        self, job: Job, tokenizer: Tokenizer, is_watchful: bool, for_processes: bool
+    ) -> None:
+        self.job, self._is_watchful = job, is_watchful
         self._tokenizer = pickle.dumps(tokenizer) if for_processes else tokenizer
 
     def __call__(self, task: tuple[int, Part]) -> _TaskResult:
         unit, part = task
         sent, job = self._tokenizer, self.job
         tokenizer = _unpickled(sent) if isinstance(sent, bytes) else sent
+        encoding, is_matched = tokenizer._encoding(job.special), job.special == "match"
         end_id = -1 if job.end_token_id is None else job.end_token_id
-        encoded: list[Assigned] = []
-        totals, as_text, starts_document = Totals(), 0, False
+        encoded, at_edges, totals, as_text = [], [], Totals(), 0
         for block in part.blocks():
             totals.add(block)
             if not block.data:
                 continue
-            if not encoded:
-                starts_document = block.start == Start.DOCUMENT
-            # In plain text, special tokens mark the documents. In a record they are ordinary text
-            # by default, so that a document can't fake the end of a document.
-            special = "match" if block.plain_text else job.special
-            if special != "match":
-                as_text += _count_special_tokens(tokenizer, block, special == "raise")
-            encoding = tokenizer._encoding(special)
-            for ids, ends in encoding.encode_block(block.data, end_id, block.start):
-                encoded.append((ids.astype(job.dtype), ends, block.held_out))
-        return _TaskResult(unit, encoded, totals, as_text, starts_document)
-
-
-def _count_special_tokens(tokenizer: Tokenizer, block: Block, refuse: bool) -> int:
-    search = _search_for(tuple(tokenizer.special_tokens))
-    if not (search.texts and block.data):
-        return 0
-    starts, ends, which = search.find(block.data)
-    if refuse and len(starts):
-        document = block.data.rfind(DOCUMENT_END, 0, starts[0]) + 1
-        context = block.data[max(document, starts[0] - 60) : ends[0]].decode(errors="ignore")
-        raise DataError(
-            f"a record holds the special token {search.texts[which[0]]!r}, in {context!r}: set "
-            'special= (--on-special) to "match" for its id, or to "text" to encode it as text'
-        )
-    return len(starts)
-
-
-_search_for = functools.lru_cache(maxsize=1)(Literals)
+            found = Found.of(block, tokenizer)
+            if found and job.special == "raise":
+                raise found.refusal(block)
+            as_text += len(found.starts) if found and not is_matched else 0
+            if self._is_watchful:
+                flags = np.zeros(block.documents, np.bool_)
+                flags = found.at_edges(block) if found and not block.plain_text else flags
+                at_edges.append((flags, found.first if found else ""))
+            pieces = pieces_of(block, job, found[:2] if found and is_matched else None)
+            ids, ends = zip(*encoding.encode_block(block.data, end_id, block.start), strict=True)
+            firsts = np.cumsum([0, *map(len, ids[:-1])])
+            all_ends = np.concatenate([each + at for each, at in zip(ends, firsts, strict=True)])
+            all_ids = np.concatenate(ids, dtype=job.dtype, casting="unsafe")
+            encoded.append(Encoded(all_ids, all_ends, pieces))
+        return _TaskResult(unit, encoded, totals, as_text, at_edges)
 
 
 @functools.lru_cache(maxsize=1)
@@ -94,15 +83,21 @@ def _unpickled(sent: bytes) -> Tokenizer:
 
 class Run:
     def __init__(
-        self, job: Job, tokenizer: Tokenizer, folder: Folder, workers: Workers, meter: Meter
+        self,
+        job: Job,
+        tokenizer: Tokenizer,
+        is_watchful: bool,
+        folder: Folder,
+        workers: Workers,
+        meter: Meter,
     ) -> None:
-        self.encode = _Encoder(job, tokenizer, workers.processes)
+        self.encode = _Encoder(job, tokenizer, is_watchful, workers.processes)
         self.folder, self.workers, self.meter = folder, workers, meter
 
     def all_units(
         self, units: Iterable[Group], finished: dict[int, Unit], trusted: bool
-    ) -> dict[int, Unit]:
-        """Write the units that are not `finished`, and return all the units by number.
+    ) -> list[Unit]:
+        """Write the units that are not `finished`, and return all the units in order.
 
         `trusted` says that the inputs are surely unchanged. If they may have changed, each finished
         unit is encoded again and compared.
@@ -115,7 +110,7 @@ class Run:
                     yield number, part
                     continue
                 if not trusted:
-                    self._check_again(number, part, finished[number])
+                    self._check_again(number, part, finished[number].digest)
                 else:
                     self.meter.add(part.size, sum(s.documents for s in finished[number].shards))
                 results[number] = finished[number]
@@ -123,14 +118,21 @@ class Run:
         results.update(self._write(unfinished()))
         if finished.keys() - results.keys():
             raise _journal.changed(self.folder, "the inputs")
-        return results
+        return [results[number] for number in sorted(results)]
 
-    def _check_again(self, number: int, part: Group, before: Unit) -> None:
+    def check_all(self, units: Iterable[Group], digests: list[str]) -> None:
+        """Require that the units are those of a finished job."""
+        for number, (part, digest) in enumerate(zip_longest(units, digests)):
+            if part is None or digest is None:
+                raise _journal.changed(self.folder, "the inputs")
+            self._check_again(number, part, digest)
+
+    def _check_again(self, number: int, part: Group, digest: str) -> None:
         """Write a finished unit again, into a temporary folder, and require the same shards."""
         with tempfile.TemporaryDirectory() as scratch:
             local = Workers(1) if self.workers.independent else self.workers
             [(_, unit)] = self._write_here([(number, part)], Folder(scratch), local)
-        if unit.shards != before.shards:
+        if unit.digest != digest:
             paths = list(dict.fromkeys(p.file.path for p in part.parts if hasattr(p, "file")))
             where = " or ".join(paths[:5] + ["a later file"] * (len(paths) > 5))
             raise _journal.changed(self.folder, "the inputs", where and f"in {where}")
@@ -175,17 +177,21 @@ def _finish_unit(
     job: Job, folder: Folder, number: int, results: Iterable[_TaskResult], meter: Meter | None
 ) -> Unit:
     """Write a unit's shards, and then record it in the journal."""
-    unit, edges = Unit([]), DocumentEdges(job)
+    unit, records, text_bytes = Unit([]), RenderedRecords(), Counter[str]()
 
-    def encoded() -> Iterator[Assigned]:
+    def encoded() -> Iterator[Encoded]:
         for result in results:
             unit.bad_records += result.totals.bad_records
             unit.special_tokens_as_text += result.special_tokens_as_text
+            for each in result.at_edges:
+                records.add(*each)
             if meter:
                 meter.add(result.totals.source_bytes, result.totals.documents)
-            yield from (edges.marked(each, result.starts_document) for each in result.encoded)
-        yield from edges.rest()
+            yield from result.encoded
+        if number == 0:
+            records.check_all()
 
-    unit.shards = write_unit(job, folder, number, encoded())
-    _journal.record(folder, job, number, unit)
+    unit.shards = write_unit(job, folder, number, by_split(encoded(), job, text_bytes))
+    unit.text_bytes = dict(text_bytes)
+    _journal.record(folder, number, unit)
     return unit

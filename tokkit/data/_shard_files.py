@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tokkit._corpus.files import file_system, is_url
 from tokkit._runtime.errors import DataError
+from tokkit.data._folder import Folder
 from tokkit.data._layouts import Layout
 
 # A memory map is the fastest way to read a row, but each holds a file descriptor. So the whole
@@ -17,28 +17,24 @@ _maps: "weakref.WeakValueDictionary[int, NDArray[Any]]" = weakref.WeakValueDicti
 
 
 class ShardFiles:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, folder: Folder, layout: Layout) -> None:
+        self._folder = folder
         self._dtype, self._header = np.dtype(layout.dtype), layout.size(0)
         self._maps: dict[str, NDArray[Any]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_maps": {}}  # Pickling a memory map would copy its whole shard.
 
-    def read(self, path: str, start: int, count: int) -> NDArray[Any]:
-        if (ids := self._maps.get(path)) is not None:
+    def read(self, name: str, start: int, count: int) -> NDArray[Any]:
+        if (ids := self._maps.get(name)) is not None:
             return ids[start : start + count]
         offset, size = self._header + start * self._dtype.itemsize, count * self._dtype.itemsize
-        if is_url(path):
-            system, inner = file_system(path)
-            data = system.cat_file(inner, start=offset, end=offset + size)
-        elif len(_maps) < MOST_MAPS:
-            ids = self._maps[path] = np.asarray(np.memmap(path, self._dtype, "r", self._header))
+        path = self._folder.path(name)
+        if len(_maps) < MOST_MAPS and not self._folder.store:
+            ids = self._maps[name] = np.asarray(np.memmap(path, self._dtype, "r", self._header))
             _maps[id(ids)] = ids
             return ids[start : start + count]
-        else:
-            with open(path, "rb", buffering=0) as file:
-                file.seek(offset)
-                data = file.read(size)
+        data = b"".join(self._folder.chunks(name, offset + size, offset))
         if len(data) != size:
             raise DataError(f"{path} has become shorter while it was in use: copy it again")
         return np.frombuffer(data, self._dtype)

@@ -7,7 +7,7 @@ later documents join its remainder. With room for 5 ids, and a letter for each d
     documents   aa bb ccc ddddddd e
     shards      [aabb] [ccc] [ddddd] [dde]
 
-`_ShardFiller` applies that rule. `_ShardWriter` writes, hashes and indexes the files.
+`_ShardFiller` applies that rule. `ShardWriter` writes, hashes and indexes the files.
 """
 
 import hashlib
@@ -19,53 +19,35 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokkit._runtime.arrays import Indices
-from tokkit._runtime.randomness import uniform
 from tokkit.data._folder import Folder
-from tokkit.data._layouts import Layout
-from tokkit.data._manifest import Job, Shard, checksum
+from tokkit.data._manifest import SPLITS, Job, Shard, checksum
 
 ShardIds = NDArray[Any]  # ids in the job's dtype
-# Some ids, and the places in them where documents end. The ids after the last end belong to the
-# open document, which continues in the next `EncodedText`.
-EncodedText = tuple[ShardIds, Indices]
-Assigned = tuple[ShardIds, Indices, bool | None]  # The last item is `Block.held_out`.
-
 _MAX_SHARDS_PER_UNIT = 1_000_000  # A file name has six digits for the shard's number.
 _NO_ENDS: Indices = np.zeros(0, np.int64)
 
 
-def write_unit(job: Job, folder: Folder, unit: int, encoded: Iterable[Assigned]) -> list[Shard]:
+def write_unit(
+    job: Job, folder: Folder, unit: int, encoded: Iterable[tuple[str, ShardIds, Indices]]
+) -> list[Shard]:
     """Write a unit's training and validation shards, and return their records in that order.
 
-    The result doesn't depend on how the ids are divided among the items of `encoded`. If an error
-    occurs, the finished shards stay and the unfinished ones leave no file.
+    Each item of `encoded` has a split, some ids, and the places in them where documents end. The
+    ids after the last end belong to the *open* document, which goes on in the split's next item.
+    The result doesn't depend on how the ids are divided among the items. If an error occurs, the
+    finished shards stay and the unfinished ones leave no file.
     """
     with ExitStack() as train_cleanup, ExitStack() as val_cleanup:
-        train_files = _ShardWriter(job, folder, "train", unit, train_cleanup)
-        val_files = _ShardWriter(job, folder, "val", unit, val_cleanup)
-        train = _ShardFiller(job.shard_tokens, train_files)
-        val = _ShardFiller(job.shard_tokens, val_files)
-        documents = 0  # how many have ended so far
-        for ids, ends, is_held_out in encoded:
-            if is_held_out is not None:
-                (val if is_held_out else train).add(ids, ends)
-            elif job.validation:
-                numbers = np.arange(documents, documents + len(ends) + 1)
-                held_out = uniform(f"{job.seed} validation {unit}", numbers) < job.validation
-                train.add(*_select_documents(ids, ends, ~held_out))
-                val.add(*_select_documents(ids, ends, held_out))
-            else:
-                train.add(ids, ends)
-            documents += len(ends)
-        train.finish()
-        val.finish()
-        return train_files.shards + val_files.shards
-
-
-def _select_documents(ids: ShardIds, ends: Indices, chosen: NDArray[np.bool_]) -> EncodedText:
-    """`chosen` has a flag for each document that ends, and a last flag for the open document."""
-    lengths = np.diff(ends, prepend=0, append=len(ids))
-    return ids[np.repeat(chosen, lengths)], lengths[:-1][chosen[:-1]].cumsum()
+        writers = [
+            ShardWriter(job, folder, split, f"{split}-{unit:08}-{{:06}}.bin", cleanup)
+            for split, cleanup in zip(SPLITS, (train_cleanup, val_cleanup), strict=True)
+        ]
+        fillers = {writer.split: _ShardFiller(job.shard_tokens, writer) for writer in writers}
+        for split, ids, ends in encoded:
+            fillers[split].add(ids, ends)
+        for filler in fillers.values():
+            filler.finish()
+        return [shard for writer in writers for shard in writer.shards]
 
 
 class _ShardFiller:
@@ -76,7 +58,7 @@ class _ShardFiller:
     the shard overflows, so at most one shard's worth of ids ever waits.
     """
 
-    def __init__(self, capacity: int, files: "_ShardWriter") -> None:
+    def __init__(self, capacity: int, files: "ShardWriter") -> None:
         self._capacity = capacity
         self._files = files
         self._size = 0  # the ids in this shard, including those that wait
@@ -131,19 +113,18 @@ class _ShardFiller:
         self._waiting = []
 
 
-class _ShardWriter:
-    """Writes the files of one split of a unit, one shard after another.
+class ShardWriter:
+    """Writes the files of one split, one shard after another. `name` has a field for the number.
 
     The unfinished file is held by `cleanup`, which discards it if an exception passes through.
     """
 
-    def __init__(self, job: Job, folder: Folder, split: str, unit: int, cleanup: ExitStack) -> None:
+    def __init__(self, job: Job, folder: Folder, split: str, name: str, cleanup: ExitStack) -> None:
         self.shards: list[Shard] = []  # the finished ones
-        self._layout = Layout(job.format, job.dtype)
-        self._has_index = job.version > 1 or job.format == "megatron"
+        self._layout = job.layout
         self._folder = folder
-        self._split = split
-        self._unit = unit
+        self.split = split
+        self._template = name
         self._cleanup = cleanup
         self._file: IO[bytes] | None = None
         self._hash = hashlib.sha256()
@@ -168,18 +149,15 @@ class _ShardWriter:
             sha256 = _replace_header_and_hash(self._file, header)
         self._cleanup.close()  # The file now appears under its name.
 
-        shard = Shard(self._name(), self._split, self._size, len(ends), sha256)
-        if self._has_index:
-            index = self._layout.index(ends, self._size)
-            self._folder.write(self._layout.index_name(shard.file), index)
-            shard.index_sha256 = checksum(index)
-        self.shards.append(shard)
+        name, index = self._name(), self._layout.index(ends, self._size)
+        self._folder.write(self._layout.index_name(name), index)
+        self.shards.append(Shard(name, self.split, self._size, len(ends), sha256, checksum(index)))
         self._file, self._hash, self._size = None, hashlib.sha256(), 0
 
     def _name(self) -> str:
         if len(self.shards) >= _MAX_SHARDS_PER_UNIT:
             raise ValueError("one input file would need over a million shards: raise shard_tokens")
-        return f"{self._split}-{self._unit:08}-{len(self.shards):06}.bin"
+        return self._template.format(len(self.shards))
 
 
 def _replace_header_and_hash(file: IO[bytes], header: bytes) -> str:

@@ -9,8 +9,10 @@ import numpy as np
 
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.atomic_files import StrPath
+from tokkit._runtime.errors import DataError
 from tokkit._runtime.forks import cached_property
 from tokkit.data import _tokens
+from tokkit.data._folder import Folder
 from tokkit.data._stream import Stream
 
 _EDGES_AT_ONCE = 1 << 16
@@ -39,14 +41,15 @@ class Shards:
     """
 
     def __init__(self, folder: StrPath, split: str = "train") -> None:
-        self._stream = Stream(folder, split, with_documents=True)
+        self._split = split
+        self._stream = Stream(Folder.at(folder), split, with_documents=True)
 
     @cached_property
     def token_bytes(self) -> Indices:
         """How many bytes of text each id stands for, which is 0 for a special token.
 
-        To get a model's bits per byte, add up its loss over the targets that have bytes, and divide
-        that by ln 2 and by the sum of their bytes.
+        For a byte-level tokenizer without normalizers, these add up to the bytes of the text. With
+        others they needn't, so take `text_bytes` for bits per byte.
 
         Example:
             >>> tok = tokkit.bpe.train(iter(["a b"]), 258, special_tokens=["<|endoftext|>"])
@@ -59,6 +62,29 @@ class Shards:
         lengths = np.fromiter(map(len, stored.tokens), np.int64, len(stored.tokens))
         lengths[stored.special] = 0
         return lengths
+
+    @property
+    def text_bytes(self) -> int:
+        """How many bytes of UTF-8 the split's documents had, without their special tokens.
+
+        To get a model's bits per byte, add up its loss over the whole split, and divide that by
+        ln 2 and by this number.
+
+        Raises:
+            DataError: if the shards are of version 1 or 2, which didn't record it.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["a b"]), 258, special_tokens=["<|endoftext|>"])
+            >>> _ = tokkit.data.write_shards(iter(["a b", "é"]), tok, "shards")
+            >>> tokkit.data.Shards("shards").text_bytes
+            5
+        """
+        if (counts := self._stream.manifest.text_bytes) is None:
+            raise DataError(
+                f"{self._stream.folder.location} doesn't record the size of its text, because an "
+                "earlier tokkit wrote it: write the shards again, into a new folder"
+            )
+        return counts[self._split]
 
     def __len__(self) -> int:
         return self._stream.documents

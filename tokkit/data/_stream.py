@@ -9,13 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokkit._runtime.arrays import Indices
-from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import check_choice
 from tokkit._runtime.forks import cached_property
 from tokkit.data import _manifest
 from tokkit.data._folder import Folder
 from tokkit.data._indexes import Indexes
-from tokkit.data._layouts import Layout
 from tokkit.data._manifest import SPLITS
 from tokkit.data._shard_files import ShardFiles
 
@@ -23,19 +21,19 @@ from tokkit.data._shard_files import ShardFiles
 class Stream:
     """A *place* counts ids from the start of the split's first shard."""
 
-    def __init__(self, location: StrPath, split: str, *, with_documents: bool) -> None:
+    def __init__(self, folder: Folder, split: str, *, with_documents: bool) -> None:
         check_choice("split", split, SPLITS)
-        self.folder = folder = Folder.at(location)
+        self.folder = folder
         self.manifest, sizes = _manifest.finished(folder)
-        layout = Layout.of(self.manifest.format, self.manifest.vocab_size)
+        layout = self.manifest.layout
         shards = [shard for shard in self.manifest.shards if shard.split == split]
         for shard in shards:
             if sizes.get(shard.file) != layout.size(shard.tokens):
                 fault = "is missing or not of the size in the manifest"
                 raise _manifest.damaged(folder, shard.file, fault)
         self._starts = list(accumulate((shard.tokens for shard in shards), initial=0))
-        self._paths = [folder.path(shard.file) for shard in shards]
-        self._files = ShardFiles(layout)
+        self._names = [shard.file for shard in shards]
+        self._files = ShardFiles(folder, layout)
         self._indexes = Indexes(folder, self.manifest, shards, self._files)
         if with_documents:
             self._indexes.check(sizes)
@@ -56,7 +54,7 @@ class Stream:
             shard = bisect_right(starts, start) - 1
             length = min(count, starts[shard + 1] - start)
             out[at : at + length] = self._files.read(
-                self._paths[shard], start - starts[shard], length
+                self._names[shard], start - starts[shard], length
             )
             at, start, count = at + length, start + length, count - length
 
@@ -96,4 +94,4 @@ class Stream:
     @cached_property
     def _ended_before(self) -> list[int]:
         """How many documents end in the shards before each one, and in all."""
-        return list(accumulate(map(self._indexes.count, range(len(self._paths))), initial=0))
+        return list(accumulate(map(self._indexes.count, range(len(self._names))), initial=0))

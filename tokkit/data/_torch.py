@@ -1,6 +1,7 @@
 """Has the workers of a PyTorch `DataLoader` make a loader's batches."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -15,7 +16,7 @@ class TorchBatches:
 
     def __init__(
         self,
-        batcher: Batcher,
+        batcher: Callable[[], Batcher],
         position: Callable[[], Position],
         move: Callable[[Position], None],
         options: dict[str, Any],
@@ -26,14 +27,21 @@ class TorchBatches:
             data = import_module("torch.utils.data")
         except ImportError as error:
             raise ImportError("to_torch needs PyTorch: pip install torch") from error
-        self._epochs, self._position, self._move = batcher.epochs, position, move
-        sampler = _Remaining(batcher, position)
-        self._batches = data.DataLoader(batcher, batch_size=None, sampler=sampler, **options)
+        self._batcher, self._position, self._move = batcher, position, move
+        self._make = partial(data.DataLoader, batch_size=None, **options)
+        self._start_over()
+
+    def _start_over(self) -> None:
+        batcher = self._batcher()
+        self._epochs = batcher.epochs
+        self._batches = self._make(batcher, sampler=_Remaining(batcher, self._position))
 
     def __len__(self) -> int:
-        return self._epochs.batches_from(0)
+        return self._batcher().epochs.batches_from(0)
 
     def __iter__(self) -> Iterator[Any]:
+        if self._batcher().epochs != self._epochs:  # A loaded state has changed `drop_last`.
+            self._start_over()
         expected = self._position()
         for batch in self._batches:
             if self._position() != expected:

@@ -27,7 +27,8 @@ class TextSplitter:
             than `chunk_size`.
         tokenizer: a `Tokenizer`, or a path or name for `Tokenizer.load`. The default is downloaded
             from the Hugging Face Hub.
-        special: what a special token in the text becomes, as in `Tokenizer.encode`.
+        special: what a special token in the text becomes, as in `Tokenizer.encode`. By default it
+            is ordinary text, so that a document can't forge one.
 
     Example:
         >>> tok = tokkit.bpe.train(iter(["a b"]), 256)  # one token for each byte
@@ -42,7 +43,7 @@ class TextSplitter:
         chunk_overlap: int = 64,
         tokenizer: Tokenizer | StrPath = "gpt2",
         *,
-        special: Special = "match",
+        special: Special = "text",
     ) -> None:
         self._size = check_integer("chunk_size", chunk_size, 1)
         self._overlap = check_integer("chunk_overlap", chunk_overlap, 0)

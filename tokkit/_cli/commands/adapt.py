@@ -6,7 +6,6 @@ from argparse import Namespace
 from tokkit import adapt, map_ids
 from tokkit._cli import options, reading
 from tokkit._cli.output import say, summary
-from tokkit._formats import check_can_save
 from tokkit._runtime.atomic_files import atomic_write, check_writable
 
 _EXAMPLES = """
@@ -27,7 +26,13 @@ def add_to(commands: options.Commands) -> None:
         ("--add", "how many tokens to learn from the corpus"),
         ("--remove", "how many tokens to remove, of those that the corpus needs least"),
     ]:
-        add(flag, type=int, default=0, metavar="N", help=f"{meaning} (default: %(default)s)")
+        add(
+            flag,
+            type=options.number,
+            default=0,
+            metavar="N",
+            help=f"{meaning} (default: %(default)s)",
+        )
     options.add_saving(parser, "adapted.json")
     add(
         "--old-ids",
@@ -44,7 +49,7 @@ def run(args: Namespace) -> None:
     if not (args.add or args.remove):
         raise ValueError("say what to change, with --add, --remove or both")
     corpus, original = reading.corpus_or_counts(args), options.tokenizer(args, args.tokenizer)
-    check_can_save(original._model, args.output, args.format)
+    args.outputs.check_can_save(original, args.output, args.format)
     if args.format == "tiktoken" and args.add >= args.remove > 0:
         raise ValueError(
             "a rank file can't hold ids that are reused: remove in one run, and add in another"
@@ -53,7 +58,7 @@ def run(args: Namespace) -> None:
         check_writable(args.old_ids)
     with options.scaling(args) as scaling:
         adapted = adapt(original, corpus, args.add, args.remove, **options.running(args) | scaling)
-    adapted.save(args.output, args.format)
+    args.outputs.save(adapted, args.output, args.format)
     if args.old_ids:
         with atomic_write(args.old_ids) as file:
             file.write(json.dumps(map_ids(adapted, original)).encode() + b"\n")

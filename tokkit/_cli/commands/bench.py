@@ -35,7 +35,7 @@ def add_to(commands: options.Commands) -> None:
     add = parser.add_argument
     add(
         "--vocab-size",
-        type=int,
+        type=options.number,
         default=32_000,
         metavar="N",
         help="the number of tokens to train (default: %(default)s)",

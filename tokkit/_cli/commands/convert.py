@@ -38,6 +38,7 @@ def add_to(commands: options.Commands) -> None:
         default="huggingface",
         help="the format to save the tokenizer in (default: %(default)s)",
     )
+    parser.set_defaults(saves_a_tokenizer=True)
     options.add_loading(parser)
     settings.add_settings(parser, "the tokenizer's own")
 
@@ -49,4 +50,5 @@ def run(args: Namespace) -> None:
             "there are several inputs: name one tokenizer, and the result with --output"
         )
     given = settings.settings(args)
-    settings.applied(options.tokenizer(args, source), given).save(args.output, args.format)
+    tokenizer = settings.applied(options.tokenizer(args, source), given)
+    args.outputs.save(tokenizer, args.output, args.format)

@@ -1,10 +1,12 @@
 """`tokkit count`: counts the words of a corpus, or adds up files of counts."""
 
 from argparse import Namespace
+from pathlib import Path
 
 from tokkit import WordCounts, count_words
 from tokkit._cli import options, reading
 from tokkit._cli.output import say
+from tokkit._cli.saving import Default, keep_old
 from tokkit._runtime.atomic_files import check_writable
 
 _EXAMPLES = """
@@ -23,7 +25,7 @@ def add_to(commands: options.Commands) -> None:
     parser.add_argument(
         "--output",
         "-o",
-        default="words.counts",
+        default=Default("words.counts"),
         metavar="FILE",
         help="the file to save the counts in (default: %(default)s)",
     )
@@ -35,7 +37,7 @@ def add_to(commands: options.Commands) -> None:
 
 def run(args: Namespace) -> None:
     check_writable(args.output)
-    counts = reading.corpus_or_counts(args)
+    counts = reading.corpus_or_counts(args, may_scale=False)
     if isinstance(counts, WordCounts):
         if args.pattern or args.then_split or args.special or args.normalize:
             raise ValueError(
@@ -46,6 +48,8 @@ def run(args: Namespace) -> None:
         with options.scaling(args) as scaling:
             settings = options.splitting(args) | options.running(args) | scaling
             counts = count_words(counts, **settings)
+    if isinstance(args.output, Default):
+        keep_old(Path(args.output))
     counts.save(args.output)
     if not args.quiet:
         say(f"{len(counts):,} distinct words: saved {args.output}")

@@ -1,13 +1,14 @@
 """`tokkit decode`: turns ids back into text."""
 
 import codecs
+import os
 import re
 from argparse import Namespace
 from collections.abc import Iterator
 
 from tokkit import DataError
 from tokkit._cli import options, reading
-from tokkit._corpus.files import File
+from tokkit._corpus.files import File, HeldFile
 from tokkit._corpus.finding import find_files
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.streams import open_stream
@@ -21,7 +22,7 @@ _READ_SIZE = 1 << 20
 
 _EXAMPLES = """
 # Decode a few ids with tokenizer.json.
-echo "72, 105, 33" | tokkit decode
+tokkit decode 72 105 33
 
 # Decode a file that `tokkit encode` wrote.
 tokkit decode ids.txt -t tokenizer.json -o decoded.txt
@@ -34,7 +35,9 @@ tokkit decode ids.txt --skip-special-tokens
 def add_to(commands: options.Commands) -> None:
     parser = options.add_command(commands, "decode", "Turn ids back into text.", _EXAMPLES, run)
     add = parser.add_argument
-    reading.add_inputs(parser, "a file of ids, with spaces or commas between them (default: stdin)")
+    reading.add_inputs(
+        parser, "ids, or a file of ids with spaces or commas between them (default: stdin)"
+    )
     options.add_tokenizer(parser)
     add("--skip-special-tokens", action="store_true", help="leave the special tokens out")
     add(
@@ -49,12 +52,14 @@ def add_to(commands: options.Commands) -> None:
 
 def run(args: Namespace) -> None:
     tokenizer = options.tokenizer(args, args.tokenizer)
-    files = [
-        file
-        for source in reading.inputs(args, "-")
-        for file in find_files(source, ReadOptions(format="text"))
-    ]
-    reading.check_outputs(args, [file.location for file in files])
+    sources = reading.inputs(args, "-")
+    typed = " ".join(sources).encode(errors="replace")
+    if re.fullmatch(rb"[\d\s,\[\]]+", typed) and not any(map(os.path.exists, sources)):
+        files: list[File] = [HeldFile("the arguments", "", "", len(typed), data=typed)]
+    else:
+        reading_all = ReadOptions(format="text", split="all")
+        files = [file for source in sources for file in find_files(source, reading_all)]
+        args.outputs.reads_files(files)
     with atomic_write(args.output) as output:
         for file in files:
             decode = part_decoder(tokenizer._decoder, args.skip_special_tokens)

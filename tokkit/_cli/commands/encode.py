@@ -1,6 +1,8 @@
 """`tokkit encode`: prints the ids of a text, its tokens, or how many there are."""
 
 import os
+import re
+import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from itertools import cycle
@@ -9,7 +11,8 @@ import numpy as np
 
 from tokkit import Corpus, Tokenizer
 from tokkit._cli import options, reading
-from tokkit._corpus.corpus import as_corpus
+from tokkit._cli.output import say
+from tokkit._corpus.corpus import as_corpus, with_blank_documents
 from tokkit._encoding.batches import encode_corpus
 from tokkit._encoding.encoding import SPECIAL_MODES
 from tokkit._encoding.wrapping import wrap_blocks
@@ -32,8 +35,8 @@ tokkit encode --show --text "Hello, world!"
 tokkit encode corpus.txt --separator "\n" -t tokenizer.json -o ids.txt
 tokkit encode corpus.txt --count
 
-# Encode text that you don't trust, so that it can't give a special token's id.
-echo "<|endoftext|>" | tokkit encode --on-special text
+# Let the special tokens in a text that you trust become their ids.
+echo "<|endoftext|>" | tokkit encode --on-special match
 """
 
 
@@ -50,7 +53,8 @@ def add_to(commands: options.Commands) -> None:
     add_instead(
         "--count",
         action="store_true",
-        help="print the number of tokens in each document, instead of their ids",
+        help="print the number of tokens in each document, instead of their ids; the total of "
+        "several goes to stderr",
     )
     add(
         "--color",
@@ -62,7 +66,7 @@ def add_to(commands: options.Commands) -> None:
     add(
         "--on-special",
         choices=SPECIAL_MODES,
-        default="match",
+        default="text",
         help="what a special token in the text becomes: match gives its id, text encodes it as "
         "ordinary text, and raise stops with an error (default: %(default)s)",
     )
@@ -82,8 +86,7 @@ def run(args: Namespace) -> None:
     if args.text is not None and (args.sources or args.input):
         raise ValueError("give either --text or inputs, not both")
     tokenizer = options.tokenizer(args, args.tokenizer)
-    corpus = reading.corpus(args, "-") if args.text is None else Corpus.from_texts([args.text])
-    corpus = as_corpus(corpus)
+    corpus = with_blank_documents(as_corpus(_corpus(args)))
     encoding = tokenizer._encoding(args.on_special)
     blocks = encode_corpus(encoding, corpus, Resources(args.workers))
     if args.add_special_tokens:
@@ -101,6 +104,20 @@ def run(args: Namespace) -> None:
             output.write(text.encode())
 
 
+def _corpus(args: Namespace) -> Corpus:
+    if args.text is not None:
+        reading.refuse_reading_flags(args, "--text", "clean")
+        return Corpus.from_texts([args.text], clean=reading.read_options(args).clean)
+    try:
+        return reading.corpus(args, "-")
+    except FileNotFoundError as error:
+        if re.search(r"/|\.\w+$", str(error.filename)) and " " not in str(error.filename):
+            raise
+        raise ValueError(
+            f"there is no file {error.filename!r}: to encode that text itself, put --text before it"
+        ) from None
+
+
 def _runs(blocks: Iterable[tuple[Ids, Indices]]) -> Iterator[_Run]:
     for ids, document_ends in blocks:
         for index, run in enumerate(np.split(ids, document_ends)):
@@ -109,11 +126,16 @@ def _runs(blocks: Iterable[tuple[Ids, Indices]]) -> Iterator[_Run]:
 
 def _format_counts(blocks: Iterable[tuple[Ids, Indices]]) -> Iterator[str]:
     start = 0  # where the open document starts, which is negative if that was in an earlier block
+    tokens = documents = 0
     for ids, document_ends in blocks:
         for end in document_ends.tolist():
             yield f"{end - start}\n"
             start = end
         start -= len(ids)
+        tokens, documents = tokens + len(ids), documents + len(document_ends)
+    if documents > 1:
+        sys.stdout.flush()
+        say(f"total: {tokens:,} tokens in {documents:,} documents")
 
 
 def _format_ids(runs: Iterable[_Run]) -> Iterator[str]:

@@ -6,7 +6,6 @@ from argparse import Namespace
 from tokkit import bpe
 from tokkit._cli import options, reading
 from tokkit._cli.output import say, summary
-from tokkit._formats import check_can_save
 from tokkit._runtime.atomic_files import atomic_write, check_writable
 
 _EXAMPLES = """
@@ -25,7 +24,7 @@ def add_to(commands: options.Commands) -> None:
     options.add_tokenizer(parser)
     add(
         "--new-tokens",
-        type=int,
+        type=options.number,
         default=2000,
         metavar="N",
         help="how many tokens to add (default: %(default)s)",
@@ -45,13 +44,13 @@ def add_to(commands: options.Commands) -> None:
 
 def run(args: Namespace) -> None:
     corpus, original = reading.corpus_or_counts(args), options.tokenizer(args, args.tokenizer)
-    check_can_save(original._model, args.output, args.format)
+    args.outputs.check_can_save(original, args.output, args.format)
     if args.old_ids:
         check_writable(args.old_ids)
     with options.scaling(args) as scaling:
         settings = options.merging(args) | options.running(args) | scaling
         extended = bpe.extend(original, corpus, args.new_tokens, **settings)
-    extended.save(args.output, args.format)
+    args.outputs.save(extended, args.output, args.format)
     if args.old_ids:
         with atomic_write(args.old_ids) as file:
             file.write(json.dumps(bpe.old_ids(extended, original)).encode() + b"\n")

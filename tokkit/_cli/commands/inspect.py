@@ -9,8 +9,8 @@ import regex
 
 from tokkit import Tokenizer
 from tokkit._cli import options
-from tokkit._corpus.files import is_url
-from tokkit._corpus.metadata import SHARD_NAME
+from tokkit._corpus.remote import is_url
+from tokkit._corpus.selecting import SHARD_NAME
 from tokkit._report import inspecting
 from tokkit._runtime.atomic_files import atomic_write
 from tokkit._runtime.escaping import printable
@@ -73,7 +73,7 @@ def _holds_shards(source: str) -> bool:
     if not (is_url(source) or os.path.isdir(source)):
         return False
     names = Folder.at(source).sizes()
-    return any(map(SHARD_NAME.fullmatch, names)) or not {"train.ends", TOKENS}.isdisjoint(names)
+    return any(map(SHARD_NAME.fullmatch, names)) or TOKENS in names
 
 
 def _about_shards(args: Namespace) -> Iterator[str]:

@@ -12,6 +12,7 @@ from tokkit._cli.output import say
 from tokkit._report.evaluating import SPECIAL_MODES
 from tokkit._report.report import FORMATS, format_of
 from tokkit._runtime.atomic_files import check_writable
+from tokkit._runtime.escaping import without_secrets
 
 _NAMED_TOKENIZER = re.compile(r"(?P<name>[^=]+)=(?P<source>.+)")
 
@@ -54,8 +55,7 @@ def add_to(commands: options.Commands) -> None:
     add(
         "--sample",
         metavar="TEXT",
-        help="the text that the HTML page shows divided into tokens (default: the first lines of "
-        "each corpus)",
+        help="the text that the HTML page shows divided into tokens (default: a built-in text)",
     )
     add(
         "--on-special",
@@ -84,11 +84,10 @@ def add_to(commands: options.Commands) -> None:
 def run(args: Namespace) -> None:
     sources = reading.inputs(args)
     corpora = reading.corpora(args, sources)
-    given = [(reading.named_source(source)[0], source) for source in sources]
+    given = [(reading.named_source(source)[0], without_secrets(source)) for source in sources]
     corpus_names = _names(given, "corpora", "NAME:PATH:1")
     given = [_name_and_source(text) for text in args.tokenizer or ["tokenizer.json"]]
     tokenizer_names = _names(given, "tokenizers", "-t NAME=SOURCE")
-    reading.check_outputs(args, [source for _, source in given])
     for path in args.output:
         format_of(path)
         check_writable(path)

@@ -38,7 +38,7 @@ def add_to(commands: options.Commands) -> None:
     )
     add(
         "--shard-tokens",
-        type=int,
+        type=options.number,
         default=10**8,
         metavar="N",
         help="the most tokens that a shard may hold (default: %(default)s)",
@@ -52,9 +52,10 @@ def add_to(commands: options.Commands) -> None:
     )
     add(
         "--begin-token",
-        default="none",
+        default="auto",
         metavar="TOKEN",
-        help="the special token to write before each document (default: %(default)s)",
+        help="the special token to write before each document, or none (default: auto, which is "
+        "the one that the model's template puts before a text)",
     )
     add(
         "--validation",
@@ -66,10 +67,11 @@ def add_to(commands: options.Commands) -> None:
     )
     add(
         "--on-special",
-        choices=SPECIAL_MODES,
-        default="text",
-        help="what a special token inside a record becomes: text keeps it as ordinary text, match "
-        "gives its id, and raise stops with an error (default: %(default)s)",
+        choices=("auto", *SPECIAL_MODES),
+        default="auto",
+        help="what a special token inside a document becomes: text keeps it as ordinary text, "
+        "match gives its id, and raise stops with an error (default: auto, which is like text, but "
+        "stops if the documents look like rendered chats)",
     )
     options.add_running(parser)
     options.add_scaling(parser, memory=False)

@@ -11,7 +11,6 @@ from tokkit import Corpus, Tokenizer, bpe, train_like
 from tokkit._cli import designing, options, reading, settings
 from tokkit._cli.output import say, summary
 from tokkit._corpus.corpus import rereadable
-from tokkit._formats import check_can_save
 from tokkit._like.presets import PRESET_SIZE, PRESETS
 from tokkit._like.training import model_and_size
 from tokkit._model import AddedToken
@@ -86,14 +85,14 @@ def add_to(commands: options.Commands) -> None:
 def sizes(text: str) -> list[int]:
     if re.search(r",0", text):
         raise ArgumentTypeError("a comma separates two sizes: write 32000, not 32,000")
-    return sorted({int(size) for size in text.split(",")})
+    return sorted({options.number(size) for size in text.split(",")})
 
 
 def run(args: Namespace) -> None:
     started = time.perf_counter()
     train = _train_bpe if args.like is None else _train_like
     for tokenizer, output in train(args):
-        tokenizer.save(output, args.format)
+        args.outputs.save(tokenizer, output, args.format)
         if not args.quiet:
             say(f"{summary(tokenizer)}, in {time.perf_counter() - started:.1f} s: saved {output}")
 
@@ -111,9 +110,9 @@ def _train_bpe(args: Namespace) -> Iterator[tuple[Tokenizer, str]]:
     if design["required"] and len(outputs) > 1:
         raise ValueError("--required takes one --vocab-size: train each size on its own")
     # A tokenizer without merges shows, before any training, whether the result can be saved.
-    untrained = bpe.train(Corpus([]), 256 + len(splitting["special_tokens"]), **splitting)
+    untrained = bpe.train(reading.ONE_WORD, 256 + len(splitting["special_tokens"]), **splitting)
     for output in outputs.values():
-        check_can_save(settings.applied(untrained, given)._model, output, args.format)
+        args.outputs.check_can_save(settings.applied(untrained, given), output, args.format)
 
     with options.scaling(args) as scaling:
         largest = bpe.train(
@@ -135,6 +134,7 @@ def _train_like(args: Namespace) -> Iterator[tuple[Tokenizer, str]]:
             raise ValueError(f"{flag} is for training without --like: leave out one of the two")
     options.merging(args)  # This applies --verbose.
     corpus = reading.corpus_or_counts(args)
+    args.outputs.reads_tokenizer(args.like)
     model, usual_size = model_and_size(args.like)
     own = [*model.special_tokens, *options.special_tokens(args.special)]
     specials = [AddedToken(text, -1) for text in options.with_reserved(own, args)]
@@ -144,9 +144,9 @@ def _train_like(args: Namespace) -> Iterator[tuple[Tokenizer, str]]:
     outputs = _outputs(args, args.vocab_size or [usual_size])
     # A tokenizer of one word shows, before any real training, whether the result can be saved.
     with warnings.catch_warnings(action="ignore"):
-        trial = train_like(model, Corpus.from_texts(["Aa"]), min(outputs), max_workers=1)
+        trial = train_like(model, reading.ONE_WORD, min(outputs), max_workers=1)
     for output in outputs.values():
-        check_can_save(trial._model, output, args.format)
+        args.outputs.check_can_save(trial, output, args.format)
 
     if len(outputs) > 1 and isinstance(corpus, Corpus):
         corpus = rereadable(corpus)

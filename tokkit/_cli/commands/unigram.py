@@ -9,7 +9,6 @@ from typing import Any
 from tokkit import Corpus, Tokenizer, WordCounts, unigram
 from tokkit._cli import designing, options, reading, settings
 from tokkit._cli.output import say, summary
-from tokkit._formats import check_can_save
 from tokkit._model.shapes import SHAPES
 from tokkit._runtime.atomic_files import atomic_write, check_writable
 
@@ -149,7 +148,7 @@ def _add_result(parser: ArgumentParser, output: str | None = None, size: int | N
     text = "the number of tokens in the result, including the 256 bytes and the special tokens"
     text += " (default: %(default)s)" if size else " (required)"
     parser.add_argument(
-        "--vocab-size", type=int, default=size, required=not size, metavar="N", help=text
+        "--vocab-size", type=options.number, default=size, required=not size, metavar="N", help=text
     )
     options.add_saving(parser, output, _FORMATS)
 
@@ -163,14 +162,14 @@ def _add_mining(parser: ArgumentParser) -> None:
     )
     add(
         "--count",
-        type=int,
+        type=options.number,
         default=1000,
         metavar="N",
         help="the most matches to list (default: %(default)s)",
     )
     add(
         "--min-frequency",
-        type=int,
+        type=options.number,
         default=2,
         metavar="N",
         help="list only matches that occur at least this often (default: %(default)s)",
@@ -198,7 +197,7 @@ def _add_filtering(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "--vocab-size",
-        type=int,
+        type=options.number,
         metavar="N",
         help="stop dropping tokens when this many are left; give this flag, --min-score or both "
         "(default: no limit)",
@@ -224,7 +223,7 @@ def _add_length(parser: ArgumentParser, default: int = 32) -> None:
     add = parser.add_argument
     add(
         "--max-token-length",
-        type=int,
+        type=options.number,
         default=default,
         metavar="BYTES",
         help="the most bytes that a token may have, up to 255 (default: %(default)s)",
@@ -251,7 +250,7 @@ def _add_shortest(parser: ArgumentParser) -> None:
     _add_result(parser, "tokenizer.json", 2048)
     parser.add_argument(
         "--max-digits",
-        type=int,
+        type=options.number,
         metavar="N",
         help="keep digits apart from other text, in groups of at most this many (default: digits "
         "are like any text)",
@@ -276,7 +275,7 @@ def _add_pruning(parser: ArgumentParser) -> None:
     )
     add(
         "--em-iterations",
-        type=int,
+        type=options.number,
         default=2,
         metavar="N",
         help="how many steps of expectation-maximization (EM) fit the scores in each round "
@@ -305,7 +304,9 @@ def _shortest(args: Namespace) -> None:
         named |= _values(args, ["max_digits", "max_token_length", "normalize"])
         return settings.applied(unigram.train_shortest(corpus, size, specials, **named), given)
 
-    check_can_save(train(Corpus([]), 256 + len(specials))._model, args.output, args.format)
+    args.outputs.check_can_save(
+        train(reading.ONE_WORD, 256 + len(specials)), args.output, args.format
+    )
     _run(train, corpus, args, [])
 
 
@@ -351,9 +352,13 @@ def _run_from_corpus(stage: Callable[..., Tokenizer], args: Namespace, names: li
     given = settings.settings(args)
     splitting = settings.with_named_tokens(options.splitting(args, corpus), given)
     # A tokenizer of only the bytes shows, before any training, whether the result can be saved.
-    untrained = unigram.generate(Corpus([]), 256 + len(splitting["special_tokens"]), **splitting)
-    check_can_save(settings.applied(untrained, given)._model, args.output, args.format)
-    required, suggested = map(designing.token_list, (args.required, args.suggested))
+    untrained = unigram.generate(
+        reading.ONE_WORD, 256 + len(splitting["special_tokens"]), **splitting
+    )
+    args.outputs.check_can_save(settings.applied(untrained, given), args.output, args.format)
+    required, suggested = (
+        designing.token_list(args, each) for each in (args.required, args.suggested)
+    )
     stage = partial(stage, required=required, suggested=suggested, **splitting)
     _run(lambda *a, **named: settings.applied(stage(*a, **named), given), corpus, args, names)
 
@@ -373,11 +378,11 @@ def _values(args: Namespace, names: list[str]) -> dict[str, Any]:
 def _load(args: Namespace) -> Tokenizer:
     """Load the tokenizer to start from, and check early that the result can be saved."""
     tokenizer = options.tokenizer(args, args.tokenizer)
-    check_can_save(unigram.filter(tokenizer, min_score=0)._model, args.output, args.format)
+    args.outputs.check_can_save(unigram.filter(tokenizer, min_score=0), args.output, args.format)
     return tokenizer
 
 
 def _save(tokenizer: Tokenizer, args: Namespace) -> None:
-    tokenizer.save(args.output, args.format)
+    args.outputs.save(tokenizer, args.output, args.format)
     if not args.quiet:
         say(f"{summary(tokenizer)}: saved {args.output}")

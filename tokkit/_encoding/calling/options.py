@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from tokkit._model.settings import NO_LIMIT, SIDES
-from tokkit._runtime.errors import check_choice, check_integer, warn
+from tokkit._runtime.errors import check_choice, check_integer
 
 _TRUNCATIONS = ("longest_first", "only_first", "only_second", "do_not_truncate")
 _PADDINGS = ("longest", "max_length", "do_not_pad")
@@ -46,12 +46,15 @@ def fitting(
     if max_length is not None:
         max_length = check_integer("max_length", max_length, 0)
         if cut is None and pad == "longest":
-            warn('max_length has no effect: add truncation=True, or say padding="max_length"')
+            raise ValueError(
+                'max_length would have no effect: add truncation=True, or say padding="max_length"'
+            )
     elif 0 <= settings.get("model_max_length", -1) <= NO_LIMIT:
         max_length = settings["model_max_length"]
     elif cut or pad == "max_length":
-        warn("the tokenizer has no model_max_length to truncate or pad to: give max_length")
-        cut, pad = None, None if pad == "max_length" else pad
+        raise ValueError(
+            "the tokenizer has no model_max_length to truncate or pad to: give max_length"
+        )
 
     cutting = None
     if cut and max_length is not None:

@@ -1,0 +1,235 @@
+"""Chooses which files of a folder, a glob or an archive are the data.
+
+Each file gets a `Kind` from its name and its format. The numbers of each kind then tell a dataset,
+which is mostly records, from source code, and say whether the files are named after splits.
+"""
+
+import re
+from collections import Counter
+from functools import lru_cache
+from typing import NamedTuple
+
+from tokkit._corpus.files import File
+from tokkit._corpus.formats import ARCHIVES, FORMATS, SOURCE_SUFFIXES
+from tokkit._corpus.identifying import has_text_field, identify
+from tokkit._corpus.options import ReadOptions
+from tokkit._corpus.streams import is_text
+from tokkit._runtime.errors import DataError
+
+SHARD_NAME = re.compile(r"(train|val)(-\d{8}-\d{6}(-\d)?)?\.(bin|idx|ends)")  # of `tokkit.data`
+BESIDE_SHARDS = ("manifest.json", "tokens.json")
+_ROLE = re.compile(
+    # What Spark, `datasets`, editors, downloads and tokkit itself leave behind
+    r"(?P<leftover>_SUCCESS|_(common_)?metadata|_(started|committed)_\d+"
+    r"|dataset_(info|infos|dict)\.json|cache-[0-9a-f]{16}(_\d+_of_\d+)?\.arrow"
+    rf"|{SHARD_NAME.pattern}|tokenizer(_config)?\.json)"
+    r"|(?P<metadata>(state|manifest|tokens|croissant|config|metadata)\.json)"
+    r"|(?P<notes>(readme|licen[cs]e|copying|notice|citation|changelog|datasheet)([-_]\w+)?"
+    r"(\.(md|txt|rst|cff|bib))?|(md5|sha\d+|check)sums?(\.txt)?)"
+    r"|(?P<source>(package|composer|[jt]sconfig)([-.][\w.]+)?\.json|makefile|dockerfile)",
+    re.IGNORECASE,
+)
+_LEFTOVER_SUFFIX = re.compile(r".*~|\.(bak|orig|old\d*|tmp|partial|crdownload|incomplete|counts)")
+_NOTES_SUFFIXES = (".md5", ".sha1", ".sha256", ".crc", ".bib")
+# The words by which `datasets` knows a split, and what may stand on either side of them.
+_SPLIT = re.compile(
+    r"(?=[tvde])(?<![^-._ \d/])(?:(?P<train>train(?:ing)?)|(?P<validation>validation|valid|dev|val)"
+    r"|(?P<test>test(?:ing)?|eval(?:uation)?))(?![^-._ \d/])",
+    re.IGNORECASE,
+)
+_DATA = ("text", "records", "archive")
+_MOST_NAMES_KEPT = 100_000  # Copies lie near each other, and an archive may have any number.
+
+
+class Kind(NamedTuple):
+    role: str  # one of `_DATA`, or the name of a group in `_ROLE`
+    folder_split: str | None = None
+    name_split: str | None = None
+
+
+_WITHOUT_SPLIT = {role: Kind(role) for role in _DATA}
+
+
+def select(files: list[File], options: ReadOptions, source: str) -> None:
+    """Set the `format` and `is_left_out` of each file that a folder or a glob has."""
+    survey = Survey(options, source)
+    kinds = [survey.add(file, file.size or 0) for file in files]
+    survey.is_complete = True
+    stale = _not_in_last_save(files) if options.format != "text" else set()
+    for file, kind in zip(files, kinds, strict=True):
+        file.is_left_out = file in stale or not survey.accept(file, kind)
+    survey.check()
+
+
+class Survey:
+    """What is known about the files of one source.
+
+    A tar archive shows its files one by one, so each kind is judged by those so far. `check` tells
+    at the end whether all of them together would have given the same choice.
+    """
+
+    def __init__(self, options: ReadOptions, source: str) -> None:
+        self.is_complete = False
+        self._options, self._source = options, source
+        self._kinds, self._bytes = Counter[Kind](), Counter[str]()
+        self._choices: dict[Kind, tuple[bool, bool, str]] = {}  # read, in code, and an example
+        self._paths: dict[str, str] = {}
+
+    def add(self, file: File, size: int) -> Kind:
+        """Count a file, and set its `format`."""
+        kind = self.kind_of(file)
+        self._kinds[kind] += 1
+        self._bytes[kind.role] += size
+        return kind
+
+    def kind_of(self, file: File) -> Kind:
+        options, name = self._options, _own_name(file)
+        folder, _, base = name.rpartition("/")
+        role = named.lastgroup if (named := _ROLE.fullmatch(base)) else _role_of_suffix(file.suffix)
+        if (role == "leftover" or "/_temporary/" in f"/{folder}/") and options.format != "text":
+            return Kind("leftover")
+        if file.format == "auto" and (file.size is not None or hasattr(file, "reader")):
+            identify(file, options)
+        is_plain = file.format == "text"
+        if role == "source" or (
+            file.suffix in SOURCE_SUFFIXES and (is_plain or file.suffix != ".jl")
+        ):
+            return Kind("source")
+        if role and options.format != "text" and (is_plain or not self._has_records(file)):
+            return Kind(role)
+        role = "text" if is_plain else "archive" if file.format in ARCHIVES else "records"
+        if not _SPLIT.search(name):
+            return _WITHOUT_SPLIT[role]
+        return Kind(role, next(filter(None, map(_split, folder.split("/"))), None), _split(base))
+
+    def accept(self, file: File, kind: Kind) -> bool:
+        """Whether to read the file. Among source files, one without records becomes text."""
+        if kind not in self._choices:
+            self._choices[kind] = self._reads(kind), self._is_code, file.path
+        is_read, in_code, _ = self._choices[kind]
+        if not is_read:
+            return False
+        if not in_code:
+            self._check_no_copy(file, kind)
+        elif file.format != "text" and self._options.format == "auto":
+            file.format = file.format if self._has_records(file) else "text"
+        is_skipped = self._options.on_bad == "skip" and file.format == "text"
+        return not is_skipped or is_text(file, self._options)
+
+    def check(self) -> None:
+        """Call this once all the files have been added and judged."""
+        self.is_complete, wanted = True, self._options.split
+        splits = {split for kind in self._kinds if (split := self._split_of(kind))}
+        if splits and not any(self._reads(kind) for kind in self._kinds if kind.role in _DATA):
+            raise DataError(
+                f"{self._source} has no {'train' if wanted == 'auto' else wanted} split, but "
+                f"{' and '.join(sorted(splits))}: choose with Corpus(split=...) or --split"
+            )
+        for kind, (is_read, in_code, path) in self._choices.items():
+            was_misread = is_read and in_code and kind.role == "records" and not self._is_code
+            if is_read != self._reads(kind) or was_misread:
+                raise DataError(
+                    f"{path} was {'read' if is_read else 'left out'}, and only the later files in "
+                    f"{self._source} show that this was wrong: unpack the archive. Or say what to "
+                    'read, with Corpus(split="train"), split="all" (--split) or format="text"'
+                )
+
+    def _count(self, *roles: str) -> int:
+        return sum(count for kind, count in self._kinds.items() if kind.role in roles)
+
+    @property
+    def _is_dataset(self) -> bool:
+        records, others = ("records", "archive"), ("text", "source")
+        in_records, in_others = (sum(map(self._bytes.__getitem__, r)) for r in (records, others))
+        return self._count(*records) >= max(self._count(*others), 1) or in_records > 20 * in_others
+
+    @property
+    def _is_code(self) -> bool:
+        return self._count("source") > self._count("records", "archive") and not self._is_dataset
+
+    def _reads(self, kind: Kind) -> bool:
+        if kind.role == "leftover" or (kind.role == "metadata" and not self._is_code):
+            return False
+        if (kind.role in ("notes", "source") and self._is_dataset) or (
+            kind.role == "archive" and self._is_code
+        ):
+            return False
+        return self._is_in_split(kind)
+
+    def _is_in_split(self, kind: Kind) -> bool:
+        wanted, split = self._options.split, self._split_of(kind)
+        files = Counter[str | None]()
+        for each, count in self._kinds.items():
+            files[self._split_of(each)] += count * (each.role in _DATA)
+        named = files.total() - files[None]
+        if wanted == "all" or not named:
+            return True
+        if wanted != "auto":
+            return split == wanted or (wanted == "train" and not split and not files["train"])
+        if named == files["train"] or (self.is_complete and len(+files) == 1):
+            return True
+        if self._is_code and not (files["train"] and named > self._count("source")):
+            return True
+        if named < files[None]:  # A few names among many, as in `test_cricket.txt`, mean nothing...
+            return split in (None, "train") or kind.role == "text"  # ...unless they hold records.
+        return split == "train" or (not split and self.is_complete and not files["train"])
+
+    def _split_of(self, kind: Kind) -> str | None:
+        """A folder's name comes first, unless all the files share it."""
+        folders = {each.folder_split for each in self._kinds if each.role in _DATA}
+        if self.is_complete and len(folders) == 1:
+            return kind.name_split
+        return kind.folder_split or kind.name_split
+
+    def _has_records(self, file: File) -> bool:
+        is_binary = FORMATS[file.format].signature is not None or file.format == "auto"
+        return is_binary or has_text_field(file, self._options)
+
+    def _check_no_copy(self, file: File, kind: Kind) -> None:
+        """The same name with another compression or format of records is likely the same data."""
+        name = _own_name(file)
+        stem = f"{name.removesuffix(file.suffix)}/" if kind.role in ("records", "archive") else name
+        other = self._paths.get(stem)
+        if self._bytes["archive"] and "/" in name:  # an archive, and the folder it was unpacked to
+            other = other or self._paths.get(f"{name.partition('/')[0]}//")
+        if other and other != file.path:
+            raise DataError(
+                f"{file.path} and {other} may hold the same data, which would then be read twice. "
+                "Give a glob that matches only one of them, or name both if they differ"
+            )
+        if len(self._paths) > _MOST_NAMES_KEPT:
+            self._paths.clear()
+        self._paths[stem] = file.path
+        if kind.role == "archive":
+            self._paths[f"{stem}/"] = file.path
+
+
+@lru_cache(maxsize=256)
+def _role_of_suffix(suffix: str) -> str | None:
+    if _LEFTOVER_SUFFIX.fullmatch(suffix):
+        return "leftover"
+    return "notes" if suffix in _NOTES_SUFFIXES else None
+
+
+def _own_name(file: File) -> str:
+    """For a member of an archive, its name inside that."""
+    return file.name[file.own_name_at :]
+
+
+def _split(name: str) -> str | None:
+    """A name with the words of two splits, such as `train_test_split`, says nothing."""
+    found = {match.lastgroup for match in _SPLIT.finditer(name)}
+    return found.pop() if len(found) == 1 else None
+
+
+def _not_in_last_save(files: list[File]) -> set[File]:
+    """`datasets` lists its Arrow files in state.json. Saving again leaves older ones in place."""
+    stale = set()
+    for state in (file for file in files if f"/{file.name}".endswith("/state.json") and file.size):
+        folder, content = state.name.removesuffix("state.json"), state.content()
+        if b'"_data_files"' in content:
+            for file in files:
+                base = file.name.removeprefix(folder)
+                if file.name.startswith(folder) and re.fullmatch(r"[^/]+\.arrow", base):
+                    stale |= set() if f'"{base}"'.encode() in content else {file}
+    return stale

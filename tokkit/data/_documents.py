@@ -1,0 +1,128 @@
+"""Follows a unit's documents through its blocks: chooses each one's split, and marks its start.
+
+A hash of the seed and the start of a document's text chooses its split. So copies of a text always
+go to the same split, whatever the tokenizer, the files and the units are.
+"""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokkit._pretokenize.bits import pack, positions
+from tokkit._pretokenize.blocks import DOCUMENT_END, FILLER, Block
+from tokkit._pretokenize.fragments import Start
+from tokkit._runtime.arrays import Indices, as_array
+from tokkit._runtime.randomness import uniform
+from tokkit.data._manifest import Job
+from tokkit.data._shard_writer import ShardIds
+
+# These decide the splits, so a change needs a new version of the job. The hash covers `HASHED`
+# bytes, after any whitespace at the start. The ids of so much text wait until it is known.
+HASHED = 1 << 16
+_SPACE = b" \t\r\n" + bytes([FILLER])
+
+
+class Pieces(NamedTuple):
+    """A block's text, as the pieces between its ends of documents.
+
+    The first piece may go on from the block before, and the last one goes on in the next.
+    """
+
+    sizes: Indices  # the bytes of text in each piece
+    first: bytes  # the starts of those two pieces
+    last: bytes
+    held_out: NDArray[np.bool_]  # for each piece; right for those two only if `is_settled`
+    is_settled: bool
+    starts_document: bool
+
+
+def pieces_of(block: Block, job: Job, special_tokens: tuple[Indices, Indices] | None) -> Pieces:
+    """`special_tokens` are the starts and ends of those that become ids, and so are not text."""
+    array = as_array(block.data)
+    gaps = positions(pack(array >= FILLER))
+    is_end = np.flatnonzero(array[gaps] == DOCUMENT_END)
+    ends = gaps[is_end]
+    sizes = np.diff(ends - is_end, prepend=0, append=len(array) - len(gaps))
+    if special_tokens is not None:
+        starts, stops = special_tokens
+        np.subtract.at(sizes, ends.searchsorted(starts), stops - starts)
+    starts_document = block.start == Start.DOCUMENT
+    if not job.validation or block.held_out is not None:
+        return Pieces(
+            sizes, b"", b"", np.full(len(sizes), bool(block.held_out)), True, starts_document
+        )
+    firsts = np.append(0, ends + 1)
+    lasts = np.minimum(np.append(ends, len(array)), firsts + 2 * HASHED)
+    data = bytes(block.data)
+    heads = [data[a:b] for a, b in zip(firsts.tolist(), lasts.tolist(), strict=True)]
+    return Pieces(sizes, heads[0], heads[-1], _held_out(heads, job), False, starts_document)
+
+
+def _held_out(heads: list[bytes], job: Job) -> NDArray[np.bool_]:
+    hashes = [zlib.crc32(head.strip(_SPACE)[:HASHED]) for head in heads]
+    return uniform(f"{job.seed} validation", hashes) < job.validation
+
+
+class Encoded(NamedTuple):
+    ids: ShardIds
+    ends: Indices  # the places in `ids` where documents end
+    pieces: Pieces
+
+
+def by_split(
+    blocks: Iterable[Encoded], job: Job, text_bytes: Counter[str]
+) -> Iterator[tuple[str, ShardIds, Indices]]:
+    """Yield what `write_unit` takes, and add to each split's `text_bytes`."""
+    for ids, ends, sizes, held_out in _settled(_with_begin_tokens(blocks, job), job):
+        for split, chosen in ("train", ~held_out), ("val", held_out):
+            text_bytes[split] += int(sizes[chosen].sum())
+            if chosen.all():
+                yield split, ids, ends
+            elif chosen.any():
+                lengths = np.diff(ends, prepend=0, append=len(ids))
+                yield split, ids[chosen.repeat(lengths)], lengths[:-1][chosen[:-1]].cumsum()
+
+
+def _settled(
+    blocks: Iterable[Encoded], job: Job
+) -> Iterator[tuple[ShardIds, Indices, Indices, NDArray[np.bool_]]]:
+    """Yield ids and ends, with each piece's size and whether it is held out.
+
+    The open document waits here until it ends, or enough of its text is known.
+    """
+    head, waiting = b"", list[tuple[ShardIds, Indices]]()
+    for ids, ends, pieces in blocks:
+        sizes, held_out = pieces.sizes, pieces.held_out
+        if pieces.is_settled:
+            yield ids, ends, sizes, held_out
+            continue
+        head = (head + pieces.first)[: 2 * HASHED]
+        if not len(ends) and len(head) < 2 * HASHED:
+            waiting.append((ids, sizes))
+            continue
+        held_out[:1] = _held_out([head], job)
+        yield from ((earlier, ends[:0], size, held_out[:1]) for earlier, size in waiting)
+        waiting = []
+        if len(ends):
+            head, waiting = pieces.last, [(ids[ends[-1] :], sizes[-1:])]
+            ids, sizes = ids[: ends[-1]], np.append(sizes[:-1], 0)
+        yield ids, ends, sizes, held_out
+
+
+def _with_begin_tokens(blocks: Iterable[Encoded], job: Job) -> Iterator[Encoded]:
+    at_start: bool | None = None  # whether the next id is the first of a document
+    for ids, ends, pieces in blocks:
+        if job.begin_token_id is not None:
+            starts = np.append(0, ends)
+            is_new = np.ones(len(starts), np.bool_)
+            is_new[0] = pieces.starts_document if at_start is None else at_start
+            # The open document gets its begin token only once it has an id, or has ended.
+            at_start = bool(is_new[-1] and starts[-1] == len(ids))
+            is_new[-1] &= not at_start
+            ids = np.insert(ids, starts[is_new], job.begin_token_id)
+            ends = ends + is_new[:-1].cumsum()
+        yield Encoded(ids, ends, pieces)
