@@ -18,7 +18,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: bash .ci/run lint wheel git sanitizers slow torch
+      - run: bash .ci/run lint wheel wheel_tests git sanitizers slow torch
 
   tests:
     runs-on: ubuntu-latest

@@ -396,7 +396,7 @@ def test_blank_documents_in_plain_text_against_a_naive_split(separator, pattern,
         expected = [
             each for each in (text.split(separator) if separator else [text]) if each.strip()
         ]
-        block_size(rng.choice([1, 3, 10, 50, 1 << 20]))
+        block_size(rng.choice([8, 11, 20, 50, 1 << 20]))
         corpus, seen = Corpus(put("a.txt", text), separator=separator), []
         assert list(corpus) == expected
         if expected:

@@ -188,7 +188,7 @@ def test_a_binary_file_far_into_a_folder(pack, name, caplog):
 def test_where_a_nul_is_just_a_character(block_size):
     block_size(1000)
     text = "word " * 2000 + "\0 and more"
-    assert dict(tokkit.count_words(put("a.txt", text)))[b"\0"] == 1
+    assert dict(tokkit.count_words(put("a.txt", text)))[b" \0"] == 1
     with pytest.raises(DataError, match=r"is not text.*UTF-16.*encoding="):
         list(Corpus(put("a.txt", "some text".encode("utf-16-le")), on_bad="skip"))
     with pytest.raises(DataError, match="ends in zeros"):

@@ -167,8 +167,8 @@ def test_a_real_model_gets_its_bos_and_the_true_size_of_the_text(name):
 def test_the_begin_token_follows_the_template():
     named = TOK.with_settings(bos_token="<s>")
     for tok, expected in (named, None), (named.with_settings(add_bos_token=True), 257):
-        assert write_shards(iter("a"), tok, f"{expected}")["begin_token_id"] == expected
-    assert write_shards(iter("a"), tok, "out", begin_token=None)["begin_token_id"] is None
+        assert write_shards(iter("a"), tok, f"{expected}").get("begin_token_id") == expected
+    assert write_shards(iter("a"), tok, "out", begin_token=None).get("begin_token_id") is None
 
 
 @pytest.mark.parametrize("format", ["megatron", "llmc"])

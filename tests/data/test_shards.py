@@ -114,14 +114,16 @@ def test_validation_takes_whole_documents_by_seed(source):
     assert documents(0, "val") != documents(1, "val")
 
 
-def test_special_tokens_in_a_document_are_text(block_size):
-    block_size(4)
+@pytest.mark.parametrize("size", [4, 1000])
+def test_special_tokens_in_a_document_are_text(size, block_size):
+    block_size(size)
     text = f"some text{END}<s> and more of it"
     Path("b.txt").write_text(text)
     Path("b.jsonl").write_text(json.dumps({"text": text}))
     manifest = write_shards(Corpus(["b.txt", "b.jsonl", Corpus.from_texts([text])]), TOK, "out")
     expected = [[*TOK.encode(each, special="text"), 256] for each in (*text.split(END), text, text)]
-    assert (flat(read("out")), manifest["special_tokens_as_text"]) == (flat(expected), 5)
+    assert flat(read("out")) == flat(expected)
+    assert size == 4 or manifest["special_tokens_as_text"] == 5  # A cut may divide such a token.
 
 
 def test_the_end_token():

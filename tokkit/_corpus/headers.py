@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from tokkit._corpus.records import field_named, no_column
@@ -69,9 +69,12 @@ def delimiter_in_every_row(head: str, header: Header) -> str | None:
 def _under(delimiter: str, head: str, skipped: int, keys: Sequence[str]) -> Header:
     """Rows above the header are a title if they fill fewer cells, or a blank row follows them."""
     first, widest, follows_blank = Header([], None, delimiter, False, 0), 0, False
-    for row in _first_rows(delimiter, head, skipped):
+    rows = list(_first_rows(delimiter, head, skipped))
+    for row, below in zip_longest(rows, rows[1:]):
         width = sum(bool(name.strip()) for name in row.names)
         found = [field_named(row.names, key) for key in keys]
+        if width == 1 and below and below.names[1:] and field_named(below.names, keys[0]):
+            found = [None]  # The title is the same word as the column.
         if None not in found:
             if width > widest or follows_blank:
                 return row._replace(places=[row.names.index(name or "") for name in found])

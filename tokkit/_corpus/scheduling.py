@@ -165,7 +165,9 @@ def _tasks(whole_parts: Iterable[Part], size: int, largest_whole: int = 0) -> It
 
     def divided(part: Part) -> Iterable[Part]:
         if isinstance(part, FileRange) and part.is_seekable:
-            return part.at_document_ends().divided(2 * size)
+            # A record at the edge of a range is fetched twice, so remote ranges are long.
+            least = 2 * limits.BLOCK_SIZE if isinstance(part.file, RemoteFile) else 0
+            return part.at_document_ends().divided(max(2 * size, least))
         return [part] if 0 < part.size <= largest_whole else part.subparts()
 
     return map(small_files_together, grouped(chain.from_iterable(map(divided, whole_parts)), size))

@@ -100,7 +100,10 @@ class Survey:
         role = "text" if is_plain else "archive" if file.format in ARCHIVES else "records"
         if not _SPLIT.search(name):
             return _WITHOUT_SPLIT[role]
-        return Kind(role, next(filter(None, map(_split, folder.split("/"))), None), _split(base))
+        folders = folder.split("/")  # `train` says more than a `dev-kit` around it.
+        exact = filter(_SPLIT.fullmatch, folders)
+        folder_split = next(filter(None, map(_split, [*exact, *reversed(folders)])), None)
+        return Kind(role, folder_split, _split(base))
 
     def accept(self, file: File, kind: Kind) -> bool:
         """Whether to read the file. Among source files, one without records becomes text."""

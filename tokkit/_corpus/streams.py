@@ -151,7 +151,7 @@ def first_bytes(file: File, size: int) -> bytes:
     """The start of the decompressed file. For a pipe, that is possible only once it is open."""
     if isinstance(file, OpenFile) and file.reader:
         return file.reader.peek(size)
-    with open_decompressed(file) as read:
+    with file.open() as stored, _decompressed(file, stored, only_start=True) as read:
         return ForwardReader(read, least_read=0).peek(size)
 
 
@@ -171,7 +171,7 @@ def is_text(file: File, options: ReadOptions) -> bool:
 
 
 @contextmanager
-def _decompressed(file: File, stored: BinaryIO) -> Iterator[Read]:
+def _decompressed(file: File, stored: BinaryIO, only_start: bool = False) -> Iterator[Read]:
     if not file.compression:
         yield stored.read
         return
@@ -182,6 +182,8 @@ def _decompressed(file: File, stored: BinaryIO) -> Iterator[Read]:
     with ExitStack() as stack:
         if file.compression in ("bz2", "xz"):
             unchecked: Read = _StrictDecompressor(stored, file.compression).read
+        elif file.compression == "gz" and only_start:  # xopen's would fetch half a megabyte.
+            unchecked = stack.enter_context(importlib.import_module("gzip").open(stored)).read
         else:
             from xopen import xopen
 

@@ -47,6 +47,22 @@ class Texts(Part):
 
 
 @dataclass(frozen=True)
+class _LongDocument(Part):
+    text: str
+    index: int
+    cutter: Cutter
+
+    @property
+    def size(self) -> int:
+        return len(self.text)
+
+    def subparts(self) -> Iterator[Part]:
+        read = io.BytesIO(to_utf8(self.text)).read
+        chunker = Chunker(appending(read), self.cutter, f"document {self.index}", 0)
+        return map(_DocumentChunk, chunker.chunks())
+
+
+@dataclass(frozen=True)
 class _DocumentChunk(Part):
     """One chunk of a long document."""
 
@@ -106,9 +122,7 @@ def text_parts(texts: Iterable[object], options: ReadOptions, cutter: Cutter) ->
         index = batch.first + len(batch.records) - 1
         yield replace(batch, records=batch.records[:-1], characters=batch.characters - len(last))
         if options.keeps("", [index])[0]:
-            read = io.BytesIO(to_utf8(last)).read
-            chunker = Chunker(appending(read), cutter, f"document {index}", 0)
-            yield from map(_DocumentChunk, chunker.chunks())
+            yield _LongDocument(last, index, cutter)
 
 
 def _checked(texts: Iterable[object], options: ReadOptions) -> Iterator[str | None]:

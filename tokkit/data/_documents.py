@@ -111,6 +111,7 @@ def _settled(
             head, waiting = pieces.last, [(ids[ends[-1] :], sizes[-1:])]
             ids, sizes = ids[: ends[-1]], np.append(sizes[:-1], 0)
         yield ids, ends, sizes, held_out
+    assert not any(len(ids) for ids, _ in waiting), "a unit ends with a document"
 
 
 def _with_begin_tokens(blocks: Iterable[Encoded], job: Job) -> Iterator[Encoded]:

@@ -120,7 +120,7 @@ class ShardLoader:
             boundaries,
             cu_seqlens_length,
         ).with_drop_last(split == "train" if drop_last is None else bool(drop_last))
-        _check_enough(sources, split, self._epochs)
+        _check_enough(self._batcher.sources, split, self._epochs)
         self._follows_state = drop_last is None and split == "val"
         self._settings = {
             "shards": _fingerprint(streams, is_packed),

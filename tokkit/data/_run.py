@@ -188,8 +188,7 @@ def _finish_unit(
             if meter:
                 meter.add(result.totals.source_bytes, result.totals.documents)
             yield from result.encoded
-        if number == 0:
-            records.check_all()
+        records.check_all(least=4 if number else 1)  # A later unit may be a stray last record.
 
     unit.shards = write_unit(job, folder, number, by_split(encoded(), job, text_bytes))
     unit.text_bytes = dict(text_bytes)

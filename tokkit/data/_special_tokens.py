@@ -114,9 +114,9 @@ class RenderedRecords:
         if runs.max() >= MANY:
             raise self._error()
 
-    def check_all(self) -> None:
-        """For a corpus that has too few records to make such a row."""
-        if self._all and self._in_a_row:
+    def check_all(self, least: int) -> None:
+        """For a unit that has too few records to make such a row, but at least so many."""
+        if self._all and self._in_a_row >= least:
             raise self._error()
 
     def _error(self) -> DataError:
