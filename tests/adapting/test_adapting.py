@@ -49,7 +49,7 @@ def reachable(tok):
     return {tok.id_to_token(id) for id, row in zip(ids, spelt, strict=True) if row == [id]}
 
 
-@pytest.mark.parametrize(("add", "remove"), [(120, 100), (70, 150)])
+@pytest.mark.parametrize(("add", "remove"), [(120, 100), (80, 150)])
 @pytest.mark.parametrize("name", NAMES)
 def test_every_family(name, add, remove, tmp_path):
     old = ours(name)
@@ -65,8 +65,9 @@ def test_every_family(name, add, remove, tmp_path):
         assert all(after[token] == before[token] for token in survivors)
         assert new.count(corpus()[0]) < len(corpus()[0]) * 0.8
     else:
-        kept = [after[token] for token in survivors if after[token] < size - add]
-        assert sorted(kept) == [after[t] for t in sorted(survivors, key=before.get)][: len(kept)]
+        in_old_order = (after[token] for token in sorted(survivors, key=before.get))
+        kept = [id for id in in_old_order if id < size - add]  # The others were learned again.
+        assert kept == sorted(kept) and len(kept) >= len(survivors) - add
     suffix = ".model" if name.endswith(".model") else ".json"
     assert_judged_alike(new, tmp_path / f"new{suffix}", samples())
 

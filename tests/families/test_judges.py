@@ -66,7 +66,9 @@ def test_each_document_of_a_shard_is_encoded_as_if_alone(name, block_size, tmp_p
     block_size(64)
     corpus = Corpus(tmp_path / "corpus.txt", separator="|END|", format="text")
     end = next(iter(tok.special_tokens))
-    manifest = write_shards(corpus, tok, tmp_path / "shards", end_token=end, begin_token=None)
+    manifest = write_shards(
+        corpus, tok, tmp_path / "shards", end_token=end, begin_token=None, special="match"
+    )
     files = sorted((tmp_path / "shards").glob("*.bin"))
     ids = np.concatenate([np.fromfile(file, manifest["dtype"]) for file in files]).tolist()
     ends = [tok.special_tokens[end]]

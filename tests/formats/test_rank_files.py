@@ -161,7 +161,10 @@ def test_a_known_file_supplies_only_what_is_left_out(r50k, monkeypatch):
 
 
 def test_the_commands_need_no_flags_for_a_known_file(cli, r50k):
-    assert cli("encode", "-t", r50k, "--text", f"Hello{END}").out == b"15496 50256\n"
+    assert (
+        cli("encode", "-t", r50k, "--text", f"Hello{END}", "--on-special", "match").out
+        == b"15496 50256\n"
+    )
     assert b"50256" not in cli("encode", "-t", r50k, "--text", END, "--special").out
 
 

@@ -313,7 +313,7 @@ def test_the_command_lists_the_shapes(cli):
     ("command", "message"),
     [
         ("train a.txt --format tokengeex", "--pattern none"),
-        ("train a.txt --required a.txt", "a required token must have 1 to"),
+        ("train a.txt --required a.txt", "1 of the required tokens"),
         ("prune a.txt -o b.json", "--vocab-size"),
         ("", "STAGE"),
     ],

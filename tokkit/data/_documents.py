@@ -35,31 +35,29 @@ class Pieces(NamedTuple):
     sizes: Indices  # the bytes of text in each piece
     first: bytes  # the starts of those two pieces
     last: bytes
-    held_out: NDArray[np.bool_]  # for each piece; right for those two only if `is_settled`
-    is_settled: bool
+    held_out: NDArray[np.bool_]  # for each piece; for those two, as far as this block shows
     starts_document: bool
+    is_settled: bool = True  # All of the block goes to one split, so it counts as one piece.
 
 
 def pieces_of(block: Block, job: Job, special_tokens: tuple[Indices, Indices] | None) -> Pieces:
     """`special_tokens` are the starts and ends of those that become ids, and so are not text."""
-    array = as_array(block.data)
-    gaps = positions(pack(array >= FILLER))
-    is_end = np.flatnonzero(array[gaps] == DOCUMENT_END)
-    ends = gaps[is_end]
-    sizes = np.diff(ends - is_end, prepend=0, append=len(array) - len(gaps))
-    if special_tokens is not None:
-        starts, stops = special_tokens
-        np.subtract.at(sizes, ends.searchsorted(starts), stops - starts)
-    starts_document = block.start == Start.DOCUMENT
+    array, starts_document = as_array(block.data), block.start == Start.DOCUMENT
+    matched = np.zeros((2, 0), np.int64) if special_tokens is None else np.array(special_tokens)
     if not job.validation or block.held_out is not None:
-        return Pieces(
-            sizes, b"", b"", np.full(len(sizes), bool(block.held_out)), True, starts_document
-        )
+        gaps = np.count_nonzero(array >= FILLER) if block.plain_text else block.documents
+        size = len(array) - gaps - np.diff(matched, axis=0).sum()
+        return Pieces(np.array([size]), b"", b"", np.array([bool(block.held_out)]), starts_document)
+    places = positions(pack(array >= FILLER))
+    is_end = np.flatnonzero(array[places] == DOCUMENT_END)
+    ends = places[is_end]
+    sizes = np.diff(ends - is_end, prepend=0, append=len(array) - len(places))
+    np.subtract.at(sizes, ends.searchsorted(matched[0]), matched[1] - matched[0])
     firsts = np.append(0, ends + 1)
     lasts = np.minimum(np.append(ends, len(array)), firsts + 2 * HASHED)
     data = bytes(block.data)
     heads = [data[a:b] for a, b in zip(firsts.tolist(), lasts.tolist(), strict=True)]
-    return Pieces(sizes, heads[0], heads[-1], _held_out(heads, job), False, starts_document)
+    return Pieces(sizes, heads[0], heads[-1], _held_out(heads, job), starts_document, False)
 
 
 def _held_out(heads: list[bytes], job: Job) -> NDArray[np.bool_]:
@@ -83,8 +81,15 @@ def by_split(
             if chosen.all():
                 yield split, ids, ends
             elif chosen.any():
-                lengths = np.diff(ends, prepend=0, append=len(ids))
-                yield split, ids[chosen.repeat(lengths)], lengths[:-1][chosen[:-1]].cumsum()
+                yield split, *_only(chosen, ids, ends)
+
+
+def _only(chosen: NDArray[np.bool_], ids: ShardIds, ends: Indices) -> tuple[ShardIds, Indices]:
+    """The chosen pieces. Most follow one another, so they are copied in runs."""
+    edges = np.concatenate([[0], ends, [len(ids)]])
+    runs = edges[np.flatnonzero(np.diff(chosen, prepend=False, append=False))].reshape(-1, 2)
+    kept = np.concatenate([ids[start:stop] for start, stop in runs.tolist()])
+    return kept, np.diff(edges)[:-1][chosen[:-1]].cumsum()
 
 
 def _settled(
