@@ -96,7 +96,7 @@ class Tokenizer:
 
         tokkit recognizes the format from the content, and never runs code from a file. A tiktoken
         file stores neither a pattern nor special tokens, so you must give both, unless it is one of
-        the well-known files of OpenAI, Llama, Qwen or Whisper.
+        the well-known files of OpenAI, Llama or Qwen.
 
         A folder or a model on the Hub brings its settings, its chat template and all its added
         tokens, from `tokenizer_config.json` and the other files that transformers reads.

@@ -7,7 +7,6 @@ import hashlib
 import json
 import random
 import sys
-import warnings
 
 import pytest
 from samples import (
@@ -113,17 +112,15 @@ def test_whispers_file_with_its_empty_token(tmp_path):
     vocab = {id: token for id, token in from_json.vocab.items() if id < 50_257}
     Tokenizer(vocab, from_json.merges).save(path := tmp_path / "a.tiktoken", "tiktoken")
     assert path.read_bytes().endswith(b"\n= 50256\n")
-    with pytest.warns(UserWarning, match="large-v3"):
-        tok = Tokenizer.load(path)
-    # The digest is of the special tokens that the code in openai-whisper makes.
-    assert digest(tok.special_tokens) == "e349f58ab75459f2"
+    with pytest.raises(DataError, match="large-v3"):
+        Tokenizer.load(path)
+    tok = Tokenizer.load(path, special_tokens=[END])
+    assert tok.special_tokens == {END: 50257}
     options = {"mergeable_ranks": ranks_in(path.read_bytes()), "special_tokens": tok.special_tokens}
     theirs = tiktoken.Encoding("whisper", pat_str=NAMED["gpt2"].text, **options)
     assert_same_ids(tok, theirs)
     assert tok.decode([64, 50256]) == theirs.decode([64, 50256]) == "a"
     assert tok.to_tiktoken().decode([64, 50256]) == "a"
-    with warnings.catch_warnings(action="error"):
-        assert Tokenizer.load(path, special_tokens=[END]).special_tokens == {END: 50257}
 
 
 @pytest.mark.parametrize(

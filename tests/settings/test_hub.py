@@ -103,14 +103,13 @@ def test_a_second_load_asks_nothing(hub):
     assert not hub.requests
 
 
-def test_a_cached_tokenizer_json_keeps_its_ids_and_gets_its_own_side_files(
-    hub, monkeypatch, caplog
-):
-    huggingface_hub.hf_hub_download(NAME, "tokenizer.json")
+def test_a_cached_tokenizer_json_keeps_its_ids_and_gets_its_own_side_files(hub, monkeypatch):
+    path = huggingface_hub.hf_hub_download(NAME, "tokenizer.json")
     hub.refs["main"] = SECOND
     hub.refusal = 401, "RepoNotFound"
-    assert Tokenizer.load(NAME).vocab == OLD.vocab
-    assert "may lack settings" in caplog.text
+    with pytest.raises(FileNotFoundError, match=r"cache has only tokenizer\.json.*EOS"):
+        Tokenizer.load(NAME)
+    assert Tokenizer.load(path).vocab == OLD.vocab
     hub.refusal = None
     with monkeypatch.context() as offline:
         offline.setattr(constants, "HF_HUB_OFFLINE", True)

@@ -288,7 +288,8 @@ def test_a_path_to_a_tokenizer_json_keeps_its_ids(tmp_path, caplog):
     assert (tok.encode("<a>"), tok.settings["chat_template"]) == ([60, 97, 62], CHAT)
     assert "load the folder" in caplog.text
     (tmp_path / "tokenizer_config.json").write_text("{")
-    assert Tokenizer.load(tmp_path / "tokenizer.json")._model == PLAIN._model
+    with pytest.raises(DataError, match=r"tokenizer_config\.json.*Correct the file"):
+        Tokenizer.load(tmp_path / "tokenizer.json")
 
 
 @pytest.mark.parametrize(
@@ -466,7 +467,38 @@ def test_a_vocabulary_in_a_wrong_form_is_named_as_such(content, message, tmp_pat
         Tokenizer.load(tmp_path / "VOCAB.TXT")
 
 
-def test_a_vocabulary_that_may_be_cut_off(tmp_path, caplog):
-    (tmp_path / "vocab.txt").write_bytes(b"[UNK]\nto")
-    assert Tokenizer.load(tmp_path / "vocab.txt").vocab_size == 2
-    assert "cut off" in caplog.text
+@pytest.mark.parametrize(
+    ("end", "stated", "message"),
+    [
+        ("", None, "may be cut off"),
+        ("", 21, "says 21, so it is cut off"),
+        ("\n", 30, "says 30, so it is cut off"),
+        ("", 20, None),
+        ("\n", 22, None),
+        ("\n", None, None),
+    ],
+)
+def test_a_vocabulary_that_may_be_cut_off(end, stated, message, tmp_path):
+    (tmp_path / "vocab.txt").write_bytes(
+        ("\n".join(["[UNK]", *"abcdefghijklmnopqrs"]) + end).encode()
+    )
+    if stated:
+        (tmp_path / "config.json").write_text(json.dumps({"vocab_size": stated}))
+    if message:
+        with pytest.raises(DataError, match=message):
+            Tokenizer.load(tmp_path)
+    else:
+        assert Tokenizer.load(tmp_path).vocab_size == 20
+
+
+def test_a_cased_vocabulary_that_transformers_would_lowercase(tmp_path):
+    (tmp_path / "vocab.txt").write_bytes(b"[UNK]\nto\nTo\n")
+    assert Tokenizer.load(tmp_path).encode("To") == [2]
+    (tmp_path / "config.json").write_text('{"model_type": "bert"}')
+    with pytest.raises(DataError, match="set do_lower_case"):
+        Tokenizer.load(tmp_path)
+    (tmp_path / "tokenizer_config.json").write_text('{"do_lower_case": true}')
+    assert Tokenizer.load(tmp_path).encode("To") == [1]
+    (tmp_path / "config.json").write_text("{")
+    with pytest.raises(DataError, match=r"config\.json.*Correct the file"):
+        Tokenizer.load(tmp_path)

@@ -6,7 +6,6 @@ the Hub is asked only for what the cache lacks. If it can't be reached, the cach
 
 import errno
 import hashlib
-import logging
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -16,8 +15,6 @@ from huggingface_hub import errors
 
 from tokkit._formats.file_names import CHAT_TEMPLATES, CONFIG, MAIN_FILES, SIDE_FILES, MainFile
 from tokkit._runtime.atomic_files import atomic_write
-
-logger = logging.getLogger("tokkit")
 
 _PATIENCE = 3  # the seconds to wait for the Hub, when there is a cached tokenizer to fall back on
 
@@ -36,12 +33,12 @@ def download(name: str, revision: str | None, subfolder: str | None) -> Path:
         if cached is None:
             raise FileNotFoundError(errno.ENOENT, _explain(error), name) from None
         if repo.is_listed or not cached.with_name(CONFIG).exists():
-            logger.warning(
-                "%s: the cached copy may lack settings, such as a chat template, because the Hub "
-                "did not give its other files (%s)",
-                name,
-                _first_line(error),
+            advice = (
+                f"The cache has only {cached.name}, and the Hub did not give the files with its "
+                f"settings, such as the EOS token ({_first_line(error)}). Load it once while the "
+                f"Hub can be reached, or for that file alone, load {cached}"
             )
+            raise FileNotFoundError(errno.ENOENT, advice, name) from None
         return cached
 
 

@@ -15,7 +15,6 @@ from tokkit._pretokenize.patterns import CL100K, GPT2, LLAMA3, O200K, QWEN2
 class KnownFile(NamedTuple):
     pattern: Pattern
     special_tokens: Callable[[], dict[str, int]]  # a function, since some files have thousands
-    warning: str | None = None  # for a user who takes these special tokens
     roles: tuple[tuple[str, str], ...] = ()  # settings that name some of them
 
 
@@ -70,23 +69,12 @@ def _qwen() -> dict[str, int]:
     return _from_id(151_643, ["endoftext", "im_start", "im_end", *extras])
 
 
-_WHISPER_LANGUAGES = """
-en zh de es ru ko fr ja pt tr pl ca nl ar sv it id hi fi vi he uk el ms cs ro da hu ta no th ur hr
-bg lt la mi ml cy sk te fa lv bn sr az sl kn et mk br eu is hy ne mn bs kk sq sw gl mr pa si km sn
-yo so af oc ka be tg sd gu am yi lo uz fo ht ps tk nn mt sa lb my bo tl mg as tt haw ln ha ba jw su
-"""
-_WHISPER_WARNING = (
-    "these are the special tokens of Whisper up to large-v2. large-v3 and turbo have the same rank "
-    "file, but <|yue|> is 50358 there, and each later token is 1 higher. For those, load the "
-    "model's tokenizer.json, or give special_tokens"
-)
-
-
 def _whisper() -> dict[str, int]:
-    names = ["endoftext", "startoftranscript", *_WHISPER_LANGUAGES.split()]
-    names += ["translate", "transcribe", "startoflm", "startofprev", "nospeech", "notimestamps"]
-    times = [f"{hundredths / 100:.2f}" for hundredths in range(0, 3001, 2)]
-    return _from_id(50_257, names + times)
+    raise ValueError(
+        "it is Whisper's rank file, which doesn't say whether its model is large-v3 or an earlier "
+        "one, and their special tokens have different ids: load the model's tokenizer.json, or "
+        "give special_tokens (--special)"
+    )
 
 
 # The other files need none: they have no BOS, and their EOS is the default, `<|endoftext|>`.
@@ -105,7 +93,5 @@ BY_SHA256 = {
         O200K, _llama4, roles=_LLAMA_ROLES
     ),
     "b2b1b8dfb5cc5f024bafc373121c6aba3f66f9a5a0269e243470a1de16a33186": KnownFile(QWEN2, _qwen),
-    "b34b360dbb493e781e479794586d661700670d65564001f23024971d1f2fa126": KnownFile(
-        GPT2, _whisper, _WHISPER_WARNING
-    ),
+    "b34b360dbb493e781e479794586d661700670d65564001f23024971d1f2fa126": KnownFile(GPT2, _whisper),
 }

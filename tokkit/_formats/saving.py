@@ -1,6 +1,5 @@
 """Writes a model to a file or a folder."""
 
-import logging
 import os
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -17,9 +16,7 @@ from tokkit._model.guards import Accepted
 from tokkit._model.layout import layout_of
 from tokkit._model.settings import settings_of
 from tokkit._runtime.atomic_files import StrPath, atomic_write, check_writable
-from tokkit._runtime.errors import check_choice
-
-logger = logging.getLogger("tokkit")
+from tokkit._runtime.errors import check_choice, log_from_main_process
 
 
 class Format(NamedTuple):
@@ -46,11 +43,10 @@ def save(model: Model, path: StrPath, format: str, shown_as: str | None = None) 
             file.write(content)
             file.flush()
     for stale in plan.stale:
-        logger.warning(
-            "%s would contradict the saved tokenizer, so it is now %s", stale, set_aside(stale).name
-        )
+        name = set_aside(stale).name
+        log_from_main_process(f"{stale} would contradict the saved tokenizer, so it is now {name}")
     for note in plan.notes:
-        logger.warning("%s: %s", shown_as or os.fspath(path), note)
+        log_from_main_process(f"{shown_as or os.fspath(path)}: {note}")
 
 
 def check_can_save(model: Model, path: StrPath, format: str) -> dict[Path, bytes]:

@@ -22,7 +22,7 @@ from tokkit._model.settings import (
     named_tokens,
 )
 from tokkit._model.template import Json
-from tokkit._runtime.errors import DataError, log_from_main_process
+from tokkit._runtime.errors import DataError
 
 _ADVICE = ". Correct the file, or remove it"
 # These keys describe the files, or the program that wrote them, and not the tokenizer. So does any
@@ -43,6 +43,7 @@ class SideFiles:
     flagged: tuple[AddedToken, ...] = ()  # the tokens that a setting writes out with their flags
     single_words: frozenset[str] = frozenset()  # the tokens with a flag that tokkit can't follow
     class_name: str | None = None  # the tokenizer's class or the model's type, as they name it
+    model_vocab_size: int | None = field(default=None, compare=False)  # from config.json
 
     @property
     def settings(self) -> Json:
@@ -71,13 +72,7 @@ def read_side_files(location: Location) -> SideFiles | None:
     """None if there is nothing to add to the main file."""
     if location.kind is None or not location.kind.of_transformers:
         return None
-    try:
-        side = read_folder(location.path.parent)
-    except (DataError, OSError) as error:
-        if not location.stands_alone:
-            raise
-        log_from_main_process(f"{location.path} is loaded without its settings: {error}")
-        return None
+    side = read_folder(location.path.parent)
     if side.class_name is None:
         side = replace(side, family=location.kind.default_class)
     return None if side == SideFiles() else side
@@ -99,8 +94,11 @@ def read_folder(folder: Path) -> SideFiles:
         )
     flagged = tuple(_token(entry | {"special": True}, -1, special=True) for entry in named)
     words = frozenset(e["content"] for e in (*named, *listed.values()) if e.get("single_word"))
-    name = _class_name(config, folder)
-    side = SideFiles(settings, name and family_of(name), (), flagged, words, name)
+    model = _model_config(folder)
+    name = config.get("tokenizer_class") or model.get("tokenizer_class") or model.get("model_type")
+    name = name if isinstance(name, str) else None
+    size = size if type(size := model.get("vocab_size")) is int else None
+    side = SideFiles(settings, name and family_of(name), (), flagged, words, name, size)
     if "added_tokens_decoder" not in config:
         with errors_naming(folder / names.ADDED_TOKENS, _ADVICE):
             specials = set(named_tokens(side.settings))
@@ -172,12 +170,13 @@ def _chat_templates(folder: Path) -> dict[str, str]:
     return templates
 
 
-def _class_name(config: Json, folder: Path) -> str | None:
-    if not (name := config.get("tokenizer_class")):
-        try:
-            model = read_object(folder / names.MODEL_CONFIG)
-        except (ValueError, RecursionError) as error:  # It may well be another program's file.
-            log_from_main_process(f"{folder / names.MODEL_CONFIG} is ignored: {error}")
-            return None
-        name = model.get("tokenizer_class") or model.get("model_type")
-    return name if isinstance(name, str) else None
+def _model_config(folder: Path) -> Json:
+    try:
+        with errors_naming(folder / names.MODEL_CONFIG, _ADVICE):
+            return read_object(folder / names.MODEL_CONFIG)
+    except DataError:
+        # It may be another program's file. Beside a tokenizer.json, no id depends on it.
+        others = (folder / kind.name for kind in names.MAIN_FILES if kind.of_transformers)
+        if (folder / names.HUGGINGFACE).exists() or not any(map(Path.exists, others)):
+            return {}
+        raise

@@ -26,7 +26,6 @@ from tokkit._model.pipeline import PatternText
 from tokkit._model.token_arrays import token_arrays
 from tokkit._pretokenize.patterns import pattern_for
 from tokkit._runtime.collector import collector_paused
-from tokkit._runtime.errors import warn
 
 MAX_TOKEN_BYTES = 4096
 ACCEPTED: Accepted = {**BASICS, BPE: ("merges", "ignore_merges")}
@@ -122,8 +121,6 @@ def _supplied_by(
         )
     if special_tokens is not None:
         return known.pattern.text, special_tokens, Template()
-    if known.warning:
-        warn(known.warning)
     return known.pattern.text, known.special_tokens(), Template(settings=dict(known.roles))
 
 

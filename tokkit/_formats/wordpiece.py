@@ -1,6 +1,5 @@
 """BERT's vocab.txt, which has one token on each line. A token's id is its line's number, from 0."""
 
-import logging
 from collections.abc import Iterable
 
 from tokkit._formats.accepted import BASICS
@@ -13,8 +12,6 @@ from tokkit._model.joining import JoinWords
 from tokkit._model.normalizers import WHITESPACE, Bert
 from tokkit._model.template import Json
 from tokkit._pretokenize.spaced_patterns import BERT
-
-logger = logging.getLogger("tokkit")
 
 ACCEPTED: Accepted = {
     **BASICS,
@@ -61,16 +58,11 @@ def parse(data: bytes, side: SideFiles) -> Model | None:
     names = [line.rstrip(WHITESPACE) for line in lines]
     if unknown not in names:
         return None
-    if not text.endswith("\n"):
-        logger.warning(
-            "the vocabulary's last line has no line end. Unless it should have %s tokens, it is "
-            "cut off: fetch it again",
-            f"{len(names):,}",
-        )
+    _check_whole(len(names), text.endswith("\n"), side)
     if settings.get("do_basic_tokenize") is False or settings.get("never_split"):
         raise ValueError("the settings do_basic_tokenize and never_split are not supported")
     lowercase = (
-        bool(settings["do_lower_case"]) if "do_lower_case" in settings else _is_uncased(names)
+        bool(settings["do_lower_case"]) if "do_lower_case" in settings else _is_uncased(names, side)
     )
     accents, chinese = (
         settings.get("strip_accents", lowercase),
@@ -83,14 +75,30 @@ def _has_capitals(names: Iterable[str]) -> bool:
     return any(name.isascii() and name.isalpha() and not name.islower() for name in names)
 
 
-def _is_uncased(names: list[str]) -> bool:
-    if not _has_capitals(names):
-        return True
-    logger.warning(
-        "the vocabulary has capitals, so text is not lowercased. transformers would lowercase it, "
-        "unless tokenizer_config.json sets do_lower_case to false"
-    )
-    return False
+def _is_uncased(names: list[str], side: SideFiles) -> bool:
+    """Lowercasing would put a vocabulary's capitals out of reach, but transformers does it."""
+    if _has_capitals(names) and (side.class_name or side.given):
+        raise ValueError(
+            "the vocabulary has capitals, but transformers would lowercase the text: set "
+            "do_lower_case to false or true in the tokenizer_config.json beside it"
+        )
+    return not _has_capitals(names)
+
+
+def _check_whole(count: int, has_line_end: bool, side: SideFiles) -> None:
+    """A model may have some spare rows, and a whole file may lack its last line end."""
+    stated = side.model_vocab_size
+    missing = (stated or 0) - max([count, *(token.id + 1 for token in side.numbered)])
+    if stated and missing > (stated // 8 if has_line_end else 0):
+        raise ValueError(
+            f"it has {count:,} tokens, and the config.json beside it says {stated:,}, so it is cut "
+            "off: fetch it again. If it is whole, correct vocab_size there"
+        )
+    if not (stated or has_line_end):
+        raise ValueError(
+            f"its last line has no line end, so it may be cut off: fetch it again. If it should "
+            f"have {count:,} tokens, add that line end"
+        )
 
 
 def settings_for(model: Model) -> Json:

@@ -1,6 +1,5 @@
 """Completes a model with what its side files say: added tokens, settings and a template."""
 
-import logging
 from dataclasses import replace
 from functools import cache
 
@@ -21,8 +20,7 @@ from tokkit._model.settings import (
     with_true_flags,
 )
 from tokkit._model.template import Json
-
-logger = logging.getLogger("tokkit")
+from tokkit._runtime.errors import log_from_main_process
 
 
 def completed(model: Model, side: SideFiles, location: Location) -> Model:
@@ -35,10 +33,9 @@ def completed(model: Model, side: SideFiles, location: Location) -> Model:
     missing = [token.text for token in side.numbered if token.text not in added]
     missing += named_tokens({key: side.given[key] for key in lost if key in side.given})
     if missing := [text for text in missing if text not in added]:
-        logger.warning(
-            "%s lacks tokens that the files beside it name, such as %r: load the folder for those",
-            location.path,
-            missing[0],
+        log_from_main_process(
+            f"{location.path} lacks tokens that the files beside it name, such as {missing[0]!r}: "
+            "load the folder for those"
         )
     if side.family == "T5" and LISTED_TOKENS not in settings:
         sentinels = (f"<extra_id_{number}>" for number in range(len(added)))
@@ -65,9 +62,9 @@ def _with_side_tokens(model: Model, side: SideFiles, location: Location) -> Mode
     larger = with_tokens(model, new, lambda name: ids().get(name))
     actual = {token.text: token.id for token in larger.added_tokens}
     if moved := next((t for t in side.numbered if actual[t.text] != t.id), None):
-        logger.warning(
-            "%s: a side file gives %r the id %d, but it gets %d, as it does in transformers",
-            *(location.path.parent, moved.text, moved.id, actual[moved.text]),
+        log_from_main_process(
+            f"{location.path.parent}: a side file gives {moved.text!r} the id {moved.id}, but it "
+            f"gets {actual[moved.text]}, as it does in transformers"
         )
     return larger
 

@@ -1,7 +1,5 @@
 """The parts of a tokenizer.json that make a `Template`."""
 
-import logging
-
 import msgspec
 
 from tokkit._formats.common import ids_by_name
@@ -9,8 +7,6 @@ from tokkit._model import Model, Template
 from tokkit._model.layout import Layout, Slot, processor_for
 from tokkit._model.settings import checked_settings, only_with_tokens
 from tokkit._model.template import Json
-
-logger = logging.getLogger("tokkit")
 
 
 def parse_template(document: Json, model: Model) -> Template:
@@ -22,8 +18,8 @@ def parse_template(document: Json, model: Model) -> Template:
         processor = _from_version_2(processor, model)
     settings = checked_settings(document["model"].get("tokkit", {}).get("settings", {}))
     settings, lost = only_with_tokens(settings, {token.text for token in model.added_tokens})
-    for key in lost:
-        logger.warning("the setting %s is left out, since the tokenizer lacks its token", key)
+    if lost:
+        raise ValueError(f"the setting {lost[0]} names a token that the file lacks: remove it")
     return Template(processor, settings, truncation, padding)
 
 
@@ -35,8 +31,7 @@ def _from_version_2(processor: Json, model: Model) -> Json | None:
     names = {id: name for name, id in ids_by_name(model).items()}
     for slot in layout.single + layout.pair:
         if slot.text is None and slot.id not in names:
-            logger.warning("the post_processor is left out, since no token has its id %s", slot.id)
-            return None
+            raise ValueError(f"no token has the id {slot.id} of its post_processor: correct that")
     return processor_for(layout, names)
 
 
