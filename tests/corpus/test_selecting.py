@@ -15,6 +15,7 @@ from samples import END
 import tokkit
 from tokkit import Corpus, DataError
 from tokkit._corpus import members
+from tokkit._runtime.escaping import for_display
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 LINES = '{"id": "1", "text": "one"}\n{"id": "2", "text": "two"}\n'
@@ -56,11 +57,17 @@ def named(names):
     [
         ("train.jsonl", "dev.jsonl test.jsonl"),
         ("x_train.csv", "x_test.csv"),
-        ("Train.csv", "Test.csv sample_submission.csv"),
+        ("Train.csv", "Test.csv"),
+        ("evaluation.md index.md testing.md training.md", ""),
+        ("a.txt b.txt c.txt train.txt", "test.txt"),
+        ("a.py b.py c.py train.jsonl", "test.jsonl"),
+        ("split=train/0.jsonl", "split=test/0.jsonl"),
+        ("trainset.jsonl", "devset.jsonl testset.jsonl"),
+        ("train.en train.pl", "test.en test.pl"),
         ("wiki.train.raw", "wiki.valid.raw wiki.test.raw README.md prepare.sh"),
         ("train.de train.en", "test2016.de test2016.en val.de val.en"),
         ("data/train-00000-of-00001.parquet", "data/validation-00000-of-00001.parquet"),
-        ("train/a.txt train/test_cricket.txt", "test/train_station.txt imdb.vocab"),
+        ("train/a.txt train/test_cricket.txt", "test/train_station.txt"),
         ("train_test_split/train.jsonl", "train_test_split/test.jsonl"),
         ("0.jsonl 1.jsonl 2.jsonl", "eval.jsonl"),
         ("corpus.txt", "valid.txt"),
@@ -98,6 +105,70 @@ def test_a_split_that_is_not_there(pack):
     for split in "auto", "train":
         with pytest.raises(DataError, match="no train split, but test and validation: choose"):
             list(Corpus(source, split=split))
+
+
+@EACH_CONTAINER
+def test_side_files_beside_splits(pack):
+    files = {"train.csv": "text\n" + "a" * 200, "test.csv": "text\nb", "imdb.vocab": "the"}
+    assert list(Corpus(pack(files | {"sample_submission.csv": "id,target\n1,0\n"}))) == ["a" * 200]
+
+
+@EACH_CONTAINER
+@pytest.mark.parametrize(
+    ("unclear", "others"),
+    [
+        ("books.jsonl", "squad/dev.jsonl squad/train.jsonl"),
+        ("books.txt", "test.txt train.txt"),
+        ("dev.to.jsonl", "hn.jsonl reddit.jsonl"),
+    ],
+)
+def test_data_is_never_left_out_on_a_guess(pack, unclear, others):
+    source = pack(named(f"{unclear} {others}"))
+    with pytest.raises(DataError, match=f"don't show whether .*{unclear} is training data"):
+        list(Corpus(source))
+    assert unclear not in list(Corpus(source, split="train"))
+    assert len(list(Corpus(source, split="all"))) == 3
+
+
+def test_source_code_with_a_large_record():
+    files = {f"{n}.py": "pass" for n in range(30)}
+    files["z.jsonl"] = f'{{"text": "{"b" * 300_000}"}}\n'
+    assert list(Corpus(folder(files))) == ["pass"] * 30 + ["b" * 300_000]
+
+
+@pytest.mark.parametrize("name", ["reviews.csv", "text8"])
+def test_an_archive_beside_its_one_file(name):
+    files = named(name)
+    with pytest.raises(DataError, match="may hold the same data"):
+        Corpus(folder(files | {f"{name}.zip": zip_of(encoded(files))}))
+
+
+@pytest.mark.parametrize("rows", ["id,body\n1,a\n\n2,text\n3,b\n", "sentence\na\n\ntext\nb\n"])
+def test_a_record_after_a_blank_row_is_no_header(rows):
+    with pytest.raises(DataError, match="no column 'text'"):
+        list(Corpus(put("a.csv", rows)))
+
+
+def test_a_log_line_does_not_start_an_array():
+    with pytest.warns(UserWarning, match="skipped 1 bad record"):
+        assert list(Corpus(put("a.jsonl", "[INFO] a\n" + LINES), on_bad="skip")) == ["one", "two"]
+
+
+def test_an_open_file_of_records():
+    with open(put("a.jsonl", LINES)) as file, pytest.raises(TypeError, match="give its path"):
+        tokkit.count_words(file)
+
+
+@pytest.mark.parametrize("url", ["http://h/my data.txt?sig=SECRET", "s3://key:SEC/RET@h/a.txt"])
+def test_secrets_in_urls_that_are_not_quoted(url):
+    assert "RET" not in for_display(url) and for_display(url).endswith(".txt")
+
+
+def test_an_output_never_replaces_a_split_that_is_left_out(cli):
+    folder(files := named("train.jsonl validation.jsonl"))
+    cli("train", "set", "--vocab-size", "258")
+    assert "would replace" in cli("encode", "set", "-o", "set/validation.jsonl").err
+    assert Path("set/validation.jsonl").read_bytes() == files["validation.jsonl"]
 
 
 def test_files_that_are_named_are_always_read():

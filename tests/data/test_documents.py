@@ -333,3 +333,26 @@ def test_inspect(cli):
 @pytest.mark.parametrize("name", ["shards-v1", "llmc-v1", "megatron-v1"])
 def test_inspect_version_1(cli, name):
     assert "version 1" in cli("inspect", STORED / name, "--verify").out.decode()
+
+
+@pytest.mark.parametrize("size", [50_000, 200_000])
+def test_blank_documents_do_not_change_the_validation_split(size, block_size):
+    def held_out(gap):
+        Path("a.txt").write_text("".join(f"document {n}{gap}" for n in range(12)))
+        corpus = tokkit.Corpus("a.txt", separator="\n")
+        write_shards(corpus, TOK, f"{len(gap)}", validation=0.5)
+        return b"".join(path.read_bytes() for path in sorted(Path(f"{len(gap)}").glob("val*.bin")))
+
+    block_size(size)
+    assert held_out("\n" * 140_000) == held_out("\n") != b""
+
+
+def test_a_failed_job_does_not_let_the_next_replace_a_file():
+    Path("out").mkdir()
+    Path("out/train.bin").write_text("mine")
+    Path("a.jsonl").write_text("{}\n")
+    with pytest.raises(DataError, match="no key"):
+        write_shards("a.jsonl", TOK, "out")
+    with pytest.raises(DataError, match="would be replaced"):
+        write_shards("a.jsonl", TOK, "out", format="nanogpt", validation=0.5)
+    assert Path("out/train.bin").read_text() == "mine"

@@ -10,7 +10,7 @@ from fractions import Fraction
 
 from tokkit import Corpus, WordCounts
 from tokkit._cli import options
-from tokkit._corpus.corpus import check_options_apply, files_of, sources_at
+from tokkit._corpus.corpus import check_options_apply, data_files_of, files_of, sources_at
 from tokkit._corpus.options import DEFAULT_KEY, ERRORS, FORMATS, SPLITS, ReadOptions
 from tokkit._counts.counts_file import is_counts_file
 from tokkit.data import clean_tex
@@ -169,7 +169,7 @@ def corpora(args: Namespace, sources: list[str]) -> list[Corpus]:
     made = [_corpus(shared, source) for source in sources]
     files = [file for each in made for file in files_of(each)]
     check_options_apply(files, shared)
-    args.outputs.reads_files(files)
+    args.outputs.reads_files(file for each in made for file in data_files_of(each))
     return made
 
 

@@ -1,6 +1,8 @@
 """`Corpus`, which tells every job what to read and how, and the way from a corpus to its parts."""
 
+import io
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice
@@ -21,6 +23,7 @@ from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import DataError, warn
 from tokkit._runtime.forks import cached_property
 
+_RECORDS = re.compile(r"\.(jsonl?|ndjson|[ct]sv)(\.\w+)?$", re.IGNORECASE)
 _LONGEST_PATH = 998  # A longer string is taken for a document without asking the file system.
 
 
@@ -314,6 +317,10 @@ def _converted(corpus: CorpusLike) -> Corpus:
             "a corpus must be a path, a list of paths, an iterator of documents, a table or a "
             f"Corpus, not {type(corpus).__name__}"
         )
+    if isinstance(corpus, io.IOBase) and _RECORDS.search(name := str(getattr(corpus, "name", ""))):
+        raise TypeError(
+            f"an open file would give the lines of {name}, not its records: give its path"
+        )
     items: Iterator[Any] = iter(corpus)
     first = list(islice(items, 1))
     items = chain(first, items)
@@ -354,6 +361,12 @@ def rereadable(corpus: Corpus) -> Corpus:
 
 def files_of(corpus: Corpus) -> list[File]:
     return [source for source, _ in corpus._sources if isinstance(source, File)]
+
+
+def data_files_of(corpus: Corpus) -> list[File]:
+    """Also those of other splits. Only leftovers, such as earlier outputs, get no format."""
+    found = (source for source, _ in corpus._found if isinstance(source, File))
+    return [file for file in found if not file.is_left_out or file.format != "auto"]
 
 
 def parts(

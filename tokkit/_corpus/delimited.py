@@ -87,7 +87,7 @@ def _records(file: File, options: ReadOptions, source: ForwardReader) -> Iterato
                 )
             text.end_row()
     except csv.Error:
-        advice = "write each quote inside a quoted field twice"
+        advice = "write each quote inside a quoted field twice (in Spark, set `escape` to a quote)"
         if header.delimiter == "\t" or file.format == "tsv":
             advice += (
                 ', or if quotes are just text in this file, use Corpus(format="plain-tsv") or '

@@ -67,8 +67,8 @@ def delimiter_in_every_row(head: str, header: Header) -> str | None:
 
 
 def _under(delimiter: str, head: str, skipped: int, keys: Sequence[str]) -> Header:
-    """Rows above the header are a title if they fill fewer cells, or a blank row follows them."""
-    first, widest, follows_blank = Header([], None, delimiter, False, 0), 0, False
+    """Rows above the header are a title if they fill fewer cells, bar one before a blank row."""
+    first, widths = Header([], None, delimiter, False, 0), list[int]()
     rows = list(_first_rows(delimiter, head, skipped))
     for row, below in zip_longest(rows, rows[1:]):
         width = sum(bool(name.strip()) for name in row.names)
@@ -76,11 +76,11 @@ def _under(delimiter: str, head: str, skipped: int, keys: Sequence[str]) -> Head
         if width == 1 and below and below.names[1:] and field_named(below.names, keys[0]):
             found = [None]  # The title is the same word as the column.
         if None not in found:
-            if width > widest or follows_blank:
+            if sum(above >= width for above in widths) <= (widths[-1:] == [0]):
                 return row._replace(places=[row.names.index(name or "") for name in found])
             return first._replace(later_line=row.lines)
-        first = row if width and not widest else first
-        widest, follows_blank = max(widest, width), not width
+        first = row if width and not any(widths) else first
+        widths.append(width)
     return first
 
 

@@ -18,7 +18,9 @@ _UNREADABLE = dict.fromkeys([".7z", ".rar"], "an archive, but not tar or zip: un
 _UNREADABLE |= dict.fromkeys([".xlsx", ".xls", ".ods"], "a spreadsheet: save it as CSV")
 _JSON_RECORD = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
 _LFS_POINTER, _LFS_SIZES = b"version https://git-lfs.github.com/spec/", range(120, 140)
-_NOT_BY_LINE = re.compile(r'\s*(\[|\{([^\r\n]*[,{\[])?[ \t]*[\r\n]\s*["}])')
+_NOT_BY_LINE = re.compile(
+    r'\s*(\[\s*([{"\[\]]|-?\d[\d.eE+]*\s*[,\]]|$)|\{([^\r\n]*[,{\[])?[ \t]*[\r\n]\s*["}])'
+)
 _HEAD = 1 << 12
 ONE_REQUEST = 1 << 18  # A remote file of this size is fetched at once.
 
@@ -70,8 +72,10 @@ def has_text_field(file: File, options: ReadOptions) -> bool:
     head = first_text(file, options, headers.HEAD)
     if FORMATS[file.format].module == "delimited":
         return headers.find(head, file.format, options.keys).places is not None
+    head = head.lstrip(" \t\r\n[")
     try:
-        record, _ = json.JSONDecoder().raw_decode(head.lstrip(" \t\r\n["))
-    except (ValueError, RecursionError):
-        return False
+        record, _ = json.JSONDecoder().raw_decode(head)
+    except (ValueError, RecursionError):  # The record may be longer than the head.
+        key = re.escape(options.keys[0])
+        return bool(re.match(rf'\{{[^{{\[]*"{key}"\s*:\s*"', head))
     return isinstance(record, dict) and isinstance(text_of(record, options), str)

@@ -44,10 +44,14 @@ def text_of(record: object, options: ReadOptions) -> Record:
             return BadRecord(
                 f"{f'has no key {key!r}' if value is _MISSING else fault} (its keys: "
                 f"{_listed(_keys(record, key))}). Name the key with Corpus(text_key=...) or "
-                "--text-key"
+                "--text-key" + '. From pandas, save with orient="records"' * _is_column(value)
             )
         texts.append(value)
     return BETWEEN_FIELDS.join(texts)
+
+
+def _is_column(value: object) -> bool:
+    return isinstance(value, Mapping) and "0" in value
 
 
 def _kind(value: object) -> str:

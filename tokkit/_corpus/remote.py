@@ -8,7 +8,9 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from tarfile import TarError
 from typing import Any, NamedTuple, TypeVar
+from zipfile import BadZipFile
 
 from tokkit._runtime.errors import DataError, import_extra
 from tokkit._runtime.escaping import for_display
@@ -131,7 +133,7 @@ def _failure(error: BaseException, shown: str) -> tuple[Exception, bool]:
     told = f"HTTP status {status}" if status else for_display(str(error) or type(error).__name__)
     if isinstance(error, PermissionError) or status in (401, 403) or told.startswith("530 "):
         return PermissionError(errno.EACCES, f"No access ({told}): check the login", shown), False
-    if isinstance(error, ValueError | TypeError | NotImplementedError):
+    if isinstance(error, ValueError | TypeError | NotImplementedError | BadZipFile | TarError):
         return DataError(f"{shown} can't be opened ({told}): check the URL"), False
     if getattr(error, "errno", None) == errno.ENOSPC:
         return OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), shown), False
@@ -151,6 +153,7 @@ class RemoteReader(io.BufferedIOBase):
         self._stored: Any = None  # fsspec's file
         self._position, self._ahead = 0, _LEAST_AHEAD
         self._held, self._held_from = b"", 0
+        self._has_ended = False  # aiohttp logs a stack if a stream is read often after its end.
 
     def readable(self) -> bool:
         return True
@@ -166,7 +169,8 @@ class RemoteReader(io.BufferedIOBase):
         return self._position
 
     def read(self, size: int | None = -1, /) -> bytes:
-        size = self._size or _MOST_AHEAD if size is None or size < 0 else size
+        if size is None or size < 0:
+            return b"".join(iter(lambda: self.read(self._size or _MOST_AHEAD), b""))
         if not 0 <= self._position - self._held_from <= len(self._held):
             self._held, self._held_from, self._ahead = b"", self._position, _LEAST_AHEAD
         at = self._position - self._held_from
@@ -189,7 +193,8 @@ class RemoteReader(io.BufferedIOBase):
         super().close()
 
     def _fetch(self, start: int, count: int) -> bytes:
-        if self._size is not None and (count := min(count, self._size - start)) <= 0:
+        count = count if self._size is None else min(count, self._size - start)
+        if count <= 0 or self._has_ended:
             return b""
 
         def attempt(system: Any, _: str) -> bytes:
@@ -206,6 +211,7 @@ class RemoteReader(io.BufferedIOBase):
 
         if not (data := self._store.call(attempt, self._shown)) and self._size is not None:
             raise DataError(f"{self._shown} became shorter during the job: run the job again")
+        self._has_ended = not data
         return data
 
     def _open(self, system: Any, start: int) -> Any:

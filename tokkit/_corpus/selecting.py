@@ -4,12 +4,13 @@ Each file gets a `Kind` from its name and its format. The numbers of each kind t
 which is mostly records, from source code, and say whether the files are named after splits.
 """
 
+import posixpath
 import re
 from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
-from tokkit._corpus.files import File
+from tokkit._corpus.files import File, OpenFile
 from tokkit._corpus.formats import ARCHIVES, FORMATS, SOURCE_SUFFIXES
 from tokkit._corpus.identifying import has_text_field, identify
 from tokkit._corpus.options import ReadOptions
@@ -29,14 +30,21 @@ _ROLE = re.compile(
     r"|(?P<source>(package|composer|[jt]sconfig)([-.][\w.]+)?\.json|makefile|dockerfile)",
     re.IGNORECASE,
 )
-_LEFTOVER_SUFFIX = re.compile(r".*~|\.(bak|orig|old\d*|tmp|partial|crdownload|incomplete|counts)")
+_LEFTOVER_SUFFIX = re.compile(
+    r".*~|\.(bak|orig|old\d*|tmp|part(ial)?|crdownload|incomplete|counts)"
+)
 _NOTES_SUFFIXES = (".md5", ".sha1", ".sha256", ".crc", ".bib")
-# The words by which `datasets` knows a split, and what may stand on either side of them.
+# The words by which `datasets` knows a split, a few more, and what may stand on either side.
 _SPLIT = re.compile(
-    r"(?=[tvde])(?<![^-._ \d/])(?:(?P<train>train(?:ing)?)|(?P<validation>validation|valid|dev|val)"
-    r"|(?P<test>test(?:ing)?|eval(?:uation)?))(?![^-._ \d/])",
+    r"(?=[tvdeh])(?<![^-._ =\d/])(?:(?P<train>train(?:ing)?)"
+    r"|(?P<validation>validation|valid|dev|val|h[eo]ld-?out)"
+    r"|(?P<test>test(?:ing)?|eval(?:uation)?))(?:set|data)?(?![^-._ \d/])",
     re.IGNORECASE,
 )
+_NUMBERING = re.compile(r"-of-|[-._ \d]")
+_TITLED = (".md", ".rst", ".html", ".htm")  # The name of such a file says what it is about.
+_ALSO_LANGUAGES = (".cs", ".el", ".ml", ".pl", ".sv")  # `train.pl` is Polish, and not Perl.
+_MOST_SCRIPTS = 10  # With more source files than this, large records may be a project's fixtures.
 _DATA = ("text", "records", "archive")
 _MOST_NAMES_KEPT = 100_000  # Copies lie near each other, and an archive may have any number.
 
@@ -45,6 +53,7 @@ class Kind(NamedTuple):
     role: str  # one of `_DATA`, or the name of a group in `_ROLE`
     folder_split: str | None = None
     name_split: str | None = None
+    is_exact: bool = False  # whether the name is the split's word alone, as in `test.txt`
 
 
 _WITHOUT_SPLIT = {role: Kind(role) for role in _DATA}
@@ -71,28 +80,29 @@ class Survey:
     def __init__(self, options: ReadOptions, source: str) -> None:
         self.is_complete = False
         self._options, self._source = options, source
-        self._kinds, self._bytes = Counter[Kind](), Counter[str]()
+        self._kinds, self._bytes = Counter[Kind](), Counter[Kind]()
         self._choices: dict[Kind, tuple[bool, bool, str]] = {}  # read, in code, and an example
         self._paths: dict[str, str] = {}
 
     def add(self, file: File, size: int) -> Kind:
         """Count a file, and set its `format`."""
-        kind = self.kind_of(file)
+        kind = self._kind_of(file)
         self._kinds[kind] += 1
-        self._bytes[kind.role] += size
+        self._bytes[kind] += size
         return kind
 
-    def kind_of(self, file: File) -> Kind:
+    def _kind_of(self, file: File) -> Kind:
         options, name = self._options, _own_name(file)
         folder, _, base = name.rpartition("/")
         role = named.lastgroup if (named := _ROLE.fullmatch(base)) else _role_of_suffix(file.suffix)
         if (role == "leftover" or "/_temporary/" in f"/{folder}/") and options.format != "text":
             return Kind("leftover")
-        if file.format == "auto" and (file.size is not None or hasattr(file, "reader")):
+        if file.format == "auto" and (file.size is not None or isinstance(file, OpenFile)):
             identify(file, options)
         is_plain = file.format == "text"
+        is_source = file.suffix in SOURCE_SUFFIXES and (is_plain or file.suffix != ".jl")
         if role == "source" or (
-            file.suffix in SOURCE_SUFFIXES and (is_plain or file.suffix != ".jl")
+            is_source and not (file.suffix in _ALSO_LANGUAGES and _is_exact(base, file.suffix))
         ):
             return Kind("source")
         if role and options.format != "text" and (is_plain or not self._has_records(file)):
@@ -103,7 +113,10 @@ class Survey:
         folders = folder.split("/")  # `train` says more than a `dev-kit` around it.
         exact = filter(_SPLIT.fullmatch, folders)
         folder_split = next(filter(None, map(_split, [*exact, *reversed(folders)])), None)
-        return Kind(role, folder_split, _split(base))
+        if file.suffix in _TITLED:
+            return Kind(role, folder_split)
+        in_exact = role != "text" and any(map(_SPLIT.fullmatch, folders))
+        return Kind(role, folder_split, _split(base), in_exact or _is_exact(base, file.suffix))
 
     def accept(self, file: File, kind: Kind) -> bool:
         """Whether to read the file. Among source files, one without records becomes text."""
@@ -111,6 +124,8 @@ class Survey:
             self._choices[kind] = self._reads(kind), self._is_code, file.path
         is_read, in_code, _ = self._choices[kind]
         if not is_read:
+            if kind.role != "text" and self._is_beside_splits(kind) and self._has_records(file):
+                raise self._unclear(file.path)
             return False
         if not in_code:
             self._check_no_copy(file, kind)
@@ -130,12 +145,34 @@ class Survey:
             )
         for kind, (is_read, in_code, path) in self._choices.items():
             was_misread = is_read and in_code and kind.role == "records" and not self._is_code
-            if is_read != self._reads(kind) or was_misread:
+            if (is_read != self._reads(kind) and kind.role != "metadata") or was_misread:
                 raise DataError(
                     f"{path} was {'read' if is_read else 'left out'}, and only the later files in "
                     f"{self._source} show that this was wrong: unpack the archive. Or say what to "
                     'read, with Corpus(split="train"), split="all" (--split) or format="text"'
                 )
+            if is_read or wanted != "auto" or kind.role not in _DATA or self._is_in_split(kind):
+                continue
+            if self._split_of(kind):
+                if not kind.is_exact and "train" not in splits:
+                    raise self._unclear(path)
+            elif kind.role == "text" and 20 * self._bytes[kind] > self._size(*_DATA):
+                raise self._unclear(path)
+
+    def _is_beside_splits(self, kind: Kind) -> bool:
+        """Whether only the splits of other files keep this kind from being read."""
+        is_unnamed = kind.role in _DATA and not self._split_of(kind)
+        return is_unnamed and self._options.split == "auto" and not self._is_in_split(kind)
+
+    def _unclear(self, path: str) -> DataError:
+        return DataError(
+            f"the names in {self._source} don't show whether {path} is training data: leave it out "
+            'with Corpus(split="train") (--split), read every file with split="all", or name the '
+            "files to read"
+        )
+
+    def _size(self, *roles: str) -> int:
+        return sum(size for kind, size in self._bytes.items() if kind.role in roles)
 
     def _count(self, *roles: str) -> int:
         return sum(count for kind, count in self._kinds.items() if kind.role in roles)
@@ -143,8 +180,10 @@ class Survey:
     @property
     def _is_dataset(self) -> bool:
         records, others = ("records", "archive"), ("text", "source")
-        in_records, in_others = (sum(map(self._bytes.__getitem__, r)) for r in (records, others))
-        return self._count(*records) >= max(self._count(*others), 1) or in_records > 20 * in_others
+        if self._count(*records) >= max(self._count(*others), 1):
+            return True
+        is_larger = self._size(*records) > 20 * self._size(*others)
+        return is_larger and self._count("source") <= _MOST_SCRIPTS
 
     @property
     def _is_code(self) -> bool:
@@ -172,9 +211,10 @@ class Survey:
         if named == files["train"] or (self.is_complete and len(+files) == 1):
             return True
         if self._is_code and not (files["train"] and named > self._count("source")):
-            return True
-        if named < files[None]:  # A few names among many, as in `test_cricket.txt`, mean nothing...
-            return split in (None, "train") or kind.role == "text"  # ...unless they hold records.
+            has_pair = any(each.is_exact and each.name_split == "train" for each in self._kinds)
+            return not (has_pair and kind.is_exact and kind.name_split not in (None, "train"))
+        if named < files[None]:  # A few names among many, as in `test_cricket.txt`, mean nothing.
+            return split in (None, "train") or (kind.role == "text" and not kind.is_exact)
         return split == "train" or (not split and self.is_complete and not files["train"])
 
     def _split_of(self, kind: Kind) -> str | None:
@@ -191,9 +231,12 @@ class Survey:
     def _check_no_copy(self, file: File, kind: Kind) -> None:
         """The same name with another compression or format of records is likely the same data."""
         name = _own_name(file)
-        stem = f"{name.removesuffix(file.suffix)}/" if kind.role in ("records", "archive") else name
+        bare = name[: len(name) - len(file.suffix)]
+        stem = f"{bare}/" if kind.role in ("records", "archive") else name
         other = self._paths.get(stem)
-        if self._bytes["archive"] and "/" in name:  # an archive, and the folder it was unpacked to
+        if kind.role == "archive":  # and the file that it was unpacked to
+            other = other or self._paths.get(bare)
+        if "/" in name:  # an archive, and the folder that it was unpacked to
             other = other or self._paths.get(f"{name.partition('/')[0]}//")
         if other and other != file.path:
             raise DataError(
@@ -202,7 +245,7 @@ class Survey:
             )
         if len(self._paths) > _MOST_NAMES_KEPT:
             self._paths.clear()
-        self._paths[stem] = file.path
+        self._paths[stem] = self._paths[name] = file.path
         if kind.role == "archive":
             self._paths[f"{stem}/"] = file.path
 
@@ -219,6 +262,10 @@ def _own_name(file: File) -> str:
     return file.name[file.own_name_at :]
 
 
+def _is_exact(base: str, suffix: str) -> bool:
+    return bool(_SPLIT.fullmatch(_NUMBERING.sub("", base[: len(base) - len(suffix)])))
+
+
 def _split(name: str) -> str | None:
     """A name with the words of two splits, such as `train_test_split`, says nothing."""
     found = {match.lastgroup for match in _SPLIT.finditer(name)}
@@ -227,12 +274,15 @@ def _split(name: str) -> str | None:
 
 def _not_in_last_save(files: list[File]) -> set[File]:
     """`datasets` lists its Arrow files in state.json. Saving again leaves older ones in place."""
-    stale = set()
+    arrows: dict[str, list[File]] = {}
+    for file in files:
+        if file.name.endswith(".arrow"):
+            arrows.setdefault(posixpath.dirname(file.name), []).append(file)
+    stale: set[File] = set()
     for state in (file for file in files if f"/{file.name}".endswith("/state.json") and file.size):
-        folder, content = state.name.removesuffix("state.json"), state.content()
-        if b'"_data_files"' in content:
-            for file in files:
-                base = file.name.removeprefix(folder)
-                if file.name.startswith(folder) and re.fullmatch(r"[^/]+\.arrow", base):
-                    stale |= set() if f'"{base}"'.encode() in content else {file}
+        beside = arrows.get(posixpath.dirname(state.name))
+        if beside and b'"_data_files"' in (content := state.content()):
+            stale.update(
+                f for f in beside if f'"{posixpath.basename(f.name)}"'.encode() not in content
+            )
     return stale

@@ -2,9 +2,9 @@
 
 import re
 
-_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
+_LOGIN = re.compile(r"(?<=://)([^/\s]*|[^/\s:@]*:(?!\d+/)[^\s@]*)@")
 # Outside HTTP, a question mark without a value after it is a glob's wildcard.
-_QUERY = re.compile(r"(https?://[^\s?]*|://[^\s?]*(?=\?\S*=))\?\S*?(?=[,:;'\")]*(\s|$))")
+_QUERY = re.compile(r"(https?://[^\s?]*|(?=\?\S*=))\?\S*?(?=[,:;'\")]*(\s|$))")
 
 
 def printable(text: str) -> str:

@@ -54,14 +54,22 @@ def pieces_of(block: Block, job: Job, special_tokens: tuple[Indices, Indices] | 
     sizes = np.diff(ends - is_end, prepend=0, append=len(array) - len(places))
     np.subtract.at(sizes, ends.searchsorted(matched[0]), matched[1] - matched[0])
     firsts = np.append(0, ends + 1)
-    lasts = np.minimum(np.append(ends, len(array)), firsts + 2 * HASHED)
+    stops = np.append(ends, len(array))
+    lasts = np.minimum(stops, firsts + 2 * HASHED)
     data = bytes(block.data)
     heads = [data[a:b] for a, b in zip(firsts.tolist(), lasts.tolist(), strict=True)]
+    for n in np.flatnonzero(lasts < stops).tolist():  # Leading space must not use up a head.
+        if heads[n][:1] in _SPACE:
+            piece = data[firsts[n] : stops[n]]
+            text = piece.lstrip(_SPACE)
+            heads[n] = heads[n][: len(piece) - len(text)] + text[: 2 * HASHED]
     return Pieces(sizes, heads[0], heads[-1], _held_out(heads, job), starts_document, False)
 
 
 def _held_out(heads: list[bytes], job: Job) -> NDArray[np.bool_]:
-    hashes = [zlib.crc32(head.strip(_SPACE)[:HASHED]) for head in heads]
+    hashes = [
+        zlib.crc32(head.lstrip(_SPACE)[: 2 * HASHED].rstrip(_SPACE)[:HASHED]) for head in heads
+    ]
     return uniform(f"{job.seed} validation", hashes) < job.validation
 
 
@@ -105,7 +113,7 @@ def _settled(
         if pieces.is_settled:
             yield ids, ends, sizes, held_out
             continue
-        head = (head + pieces.first)[: 2 * HASHED]
+        head = (head + pieces.first).lstrip(_SPACE)[: 2 * HASHED]
         if not len(ends) and len(head) < 2 * HASHED:
             waiting.append((ids, sizes))
             continue

@@ -50,7 +50,8 @@ def earlier_run(
             _check_same(folder, begun, job, inputs)
     elif any(SHARD_NAME.fullmatch(name) and "-" in name for name in names):
         raise DataError(f"{folder.location} holds shards without a manifest: use an empty folder")
-    elif taken := [name for name in names if name == TOKENS or name in _joining.own_files(job)]:
+    taken = [name for name in names if name == TOKENS or name in _joining.own_files(job)]
+    if taken and not units:
         raise DataError(f"{folder.path(min(taken))} would be replaced: use another folder")
     return units, None
 

@@ -55,7 +55,8 @@ def _special_id(tokenizer: Tokenizer, token: str | None, role: str) -> int | Non
         raise ValueError(
             f"the {role} token {token!r} is not among the tokenizer's special tokens "
             f"{list(known)[:8]}: name one of them with {role}_token= or --{role}-token, or write "
-            f"no {role} token with {role}_token=None or --{role}-token none"
+            f"no {role} token with {role}_token=None or --{role}-token none. To train a tokenizer "
+            "that has one, give special_tokens (--special)"
         )
     return None if token is None else known[token]
 
@@ -120,4 +121,5 @@ class RenderedRecords:
             raise self._error()
 
     def _error(self) -> DataError:
-        return may_be_ids("the records start or end with special tokens", self._example)
+        advice = ". For ids, start again in an empty folder"
+        return may_be_ids("the records start or end with special tokens", self._example, advice)
