@@ -96,6 +96,10 @@ def test_a_vocab_txt_as_an_editor_saves_it(damage, tmp_path):
     data = (clean := beside("bert", "vocab.txt")).read_bytes()
     variants = {"bom": b"\xef\xbb\xbf" + data, "crlf": data.replace(b"\n", b"\r\n")}
     (tmp_path / "vocab.txt").write_bytes(variants.get(damage, data[:-1]))
+    if damage not in variants:  # Only the model's size tells such a file from one that is cut off.
+        with pytest.raises(DataError, match="no line end, so it may be cut off"):
+            Tokenizer.load(tmp_path / "vocab.txt")
+        (tmp_path / "config.json").write_text('{"vocab_size": 30522}')
     assert Tokenizer.load(tmp_path / "vocab.txt").vocab == Tokenizer.load(clean).vocab
 
 

@@ -113,9 +113,12 @@ def test_a_cached_tokenizer_json_keeps_its_ids_and_gets_its_own_side_files(hub, 
     hub.refusal = None
     with monkeypatch.context() as offline:
         offline.setattr(constants, "HF_HUB_OFFLINE", True)
-        assert Tokenizer.load(NAME).vocab == OLD.vocab
+        with pytest.raises(FileNotFoundError, match=r"cache has only tokenizer\.json.*offline"):
+            Tokenizer.load(NAME)
     tok = Tokenizer.load(NAME)
     assert (tok.vocab, tok.settings) == (OLD.vocab, OLD.settings)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert Tokenizer.load(NAME).settings == OLD.settings
 
 
 @pytest.mark.parametrize("refusal", [(401, "GatedRepo"), (403, "GatedRepo"), (401, "RepoNotFound")])
