@@ -76,7 +76,8 @@ def _under(delimiter: str, head: str, skipped: int, keys: Sequence[str]) -> Head
         if width == 1 and below and below.names[1:] and field_named(below.names, keys[0]):
             found = [None]  # The title is the same word as the column.
         if None not in found:
-            if sum(above >= width for above in widths) <= (widths[-1:] == [0]):
+            as_wide, follows_blank = sum(above >= width for above in widths), widths[-1:] == [0]
+            if not as_wide or (as_wide == 1 and follows_blank):
                 return row._replace(places=[row.names.index(name or "") for name in found])
             return first._replace(later_line=row.lines)
         first = row if width and not any(widths) else first
