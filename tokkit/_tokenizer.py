@@ -124,19 +124,27 @@ class Tokenizer:
 
         return cls._of(_formats.load(source, pattern, special_tokens, revision, subfolder))
 
-    def save(self, path: StrPath, format: str = "huggingface") -> None:
+    def save(
+        self, path: StrPath, format: str | None = None, *, allow_differences: bool = False
+    ) -> None:
         """Save the tokenizer to a file or a folder.
 
-        A folder keeps the settings that the tokenizer has no value for. A file there that would
-        contradict the tokenizer gets the suffix `.old`.
+        It loads from there with the same ids, template and settings. What the format has no place
+        for goes into a side file. A file in the folder that would contradict the tokenizer gets
+        the suffix `.old`.
 
         Args:
             path: where to save it. A path without a suffix becomes a folder.
             format: `"huggingface"` (a `tokenizer.json`), `"sentencepiece"` (a `.model` file),
                 `"wordpiece"` (a `vocab.txt`), `"tiktoken"`, `"gpt2"`, `"pairs"` or `"tokengeex"`.
+                None goes by the suffix `.model`, `.txt` or `.tiktoken`, and otherwise means
+                `"huggingface"`.
+            allow_differences: whether to save even if the format's own tool lacks one of the
+                tokenizer's rules, and so gives other ids for some texts.
 
         Raises:
-            ValueError: the format can't store this tokenizer so that it gives the same ids.
+            ValueError: the format can't store this tokenizer so that it gives the same ids, or the
+                folder holds a model that doesn't fit it.
 
         Example:
             >>> import os
@@ -147,13 +155,13 @@ class Tokenizer:
         """
         from tokkit import _formats
 
-        _formats.save(self._model, path, format)
+        _formats.save(self._model, path, format, allow_differences)
 
     def to_tiktoken(self) -> "tiktoken.Encoding":
         """Make a `tiktoken.Encoding` that gives the same ids. This needs the tiktoken package.
 
         tiktoken raises an error for a special token in the text, unless you allow it. Its
-        `allowed_special="all"` is tokkit's default, and its `encode_ordinary` is `special="text"`.
+        `allowed_special="all"` is `special="match"`, and its `encode_ordinary` is `special="text"`.
 
         Raises:
             ValueError: tiktoken would give other ids. For example, it has no normalizers.
@@ -191,11 +199,18 @@ class Tokenizer:
 
         return self._of(with_settings(self._model, settings, self._names.id_of))
 
-    def to_transformers(self) -> Any:
+    def to_transformers(self, *, allow_differences: bool = False) -> Any:
         """Return transformers's own tokenizer, with the same ids, template and settings.
 
         Use it for what tokkit doesn't do, such as `apply_chat_template`. It needs transformers 4
         or 5.
+
+        Args:
+            allow_differences: whether to go on even if it gives other ids for some texts, as in
+                `save`.
+
+        Raises:
+            ValueError: transformers would give other ids.
 
         Example:
             >>> tok = tokkit.bpe.train(iter(["low lower lowest"]), 258)
@@ -204,7 +219,7 @@ class Tokenizer:
         """
         from tokkit._formats.to_transformers import to_transformers
 
-        return to_transformers(self._model)
+        return to_transformers(self._model, allow_differences)
 
     def __call__(
         self,
@@ -292,7 +307,7 @@ class Tokenizer:
         self,
         text: str | bytes,
         *,
-        special: Special = "match",
+        special: Special | None = None,
         dropout: float = 0.0,
         seed: int | None = None,
         add_special_tokens: bool = False,
@@ -305,7 +320,9 @@ class Tokenizer:
             text: a string, or bytes.
             special: what a special token in the text becomes: its id (`"match"`), ordinary text
                 (`"text"`), or an error (`"raise"`). Use `"text"` for input that you don't trust.
-                With a set of special tokens, those become their ids and the others stay text.
+                With a set of special tokens, those become their ids and the others stay text. None
+                does what the file's own tool does: `"text"` for SentencePiece and Tekken,
+                `"raise"` for a rank file, and `"match"` for any other tokenizer.
             dropout: above 0, you get a random segmentation. Each merge (BPE), or each token of
                 several bytes (Unigram), is skipped with this probability.
             seed: chooses the random segmentation. With None, every call draws a new one.
@@ -334,15 +351,15 @@ class Tokenizer:
             ]
         if dropout:
             return self._encoding(special).sample(text, dropout, seed)
-        if special == "match":
-            return self._encode_matching(text)
+        if special is None:
+            return self._encode_by_default(text)
         return self._encoding(special).encode(text)
 
     def encode_batch(
         self,
         texts: Iterable[str],
         *,
-        special: Special = "match",
+        special: Special | None = None,
         max_workers: int | None = None,
         add_special_tokens: bool = False,
     ) -> tuple[Ids, Indices]:
@@ -374,7 +391,7 @@ class Tokenizer:
         return wrap_batch(self._layout, *batch) if add_special_tokens else batch
 
     def encode_iterable(
-        self, chunks: Iterable[str | bytes], *, special: Special = "match"
+        self, chunks: Iterable[str | bytes], *, special: Special | None = None
     ) -> Iterator[int]:
         """Encode one text that arrives a little at a time, such as the lines of an open file.
 
@@ -397,7 +414,7 @@ class Tokenizer:
 
         return encode_stream(self._encoding(special), chunks)
 
-    def spans(self, text: str, *, special: Special = "match") -> list[tuple[int, int]]:
+    def spans(self, text: str, *, special: Special | None = None) -> list[tuple[int, int]]:
         """Find where each token of a text starts and ends.
 
         Args:
@@ -421,7 +438,7 @@ class Tokenizer:
         return spans(self._encoding(special), text)
 
     def count(
-        self, text: str | bytes, *, special: Special = "match", add_special_tokens: bool = False
+        self, text: str | bytes, *, special: Special | None = None, add_special_tokens: bool = False
     ) -> int:
         """Count the tokens of a text.
 
@@ -440,7 +457,7 @@ class Tokenizer:
         added = len(self._layout.single) - 1 if add_special_tokens else 0
         return count(self._encoding(special), text) + added
 
-    def truncate(self, text: str, max_tokens: int, *, special: Special = "match") -> str:
+    def truncate(self, text: str, max_tokens: int, *, special: Special | None = None) -> str:
         """Shorten a text so that it encodes to at most `max_tokens` tokens.
 
         The time depends on `max_tokens`, and not on the length of the text.
@@ -463,6 +480,7 @@ class Tokenizer:
         if not isinstance(text, str):
             raise TypeError(f"text must be str, not {type(text).__name__}")
         limit = check_integer("max_tokens", max_tokens, 0)
+        special = self._model.special if special is None else special
         encoding = self._encoding("match" if special == "raise" else special)
         from tokkit._encoding.truncation import Truncation
 
@@ -687,7 +705,7 @@ class Tokenizer:
             >>> tokkit.bpe.train(iter(["low"]), 258, special_tokens=["<s>"]).added_tokens
             {}
         """
-        return {token.text: token.id for token in self._model.added_tokens if not token.special}
+        return {t.text: t.id for t in self._model.added_tokens if t.reachable and not t.special}
 
     @property
     def pattern(self) -> PatternText:
@@ -733,19 +751,27 @@ class Tokenizer:
     def __repr__(self) -> str:
         return f"<Tokenizer: {self.vocab_size:,} tokens, pattern={pattern_name(self.pattern)!r}>"
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_"):
+            raise AttributeError(
+                f"a tokenizer never changes, so {name} can't be set. For a setting, write "
+                f"tok = tok.with_settings({name}={value!r:.60})"
+            )
+        super().__setattr__(name, value)
+
     def __getstate__(self) -> dict[str, Any]:
         return {"_model": self._model}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._model = from_pickle(state["_model"])
 
-    def _encoding(self, special: Special) -> Encoding:
-        return self._encodings.get(special)
+    def _encoding(self, special: Special | None) -> Encoding:
+        return self._encodings.get(self._model.special if special is None else special)
 
     @cached_property
-    def _encode_matching(self) -> Callable[[str | bytes], list[int]]:
+    def _encode_by_default(self) -> Callable[[str | bytes], list[int]]:
         """The usual way to encode. Keeping it here saves two look-ups for each short text."""
-        return self._encoding("match").encode
+        return self._encoding(None).encode
 
     @cached_property
     def _encodings(self) -> Encodings:

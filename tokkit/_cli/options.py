@@ -151,11 +151,20 @@ def add_saving(
         metavar="PATH",
         help=where,
     )
-    add(
+    add_format(parser, formats)
+
+
+def add_format(parser: ArgumentParser, formats: Collection[str] = FORMATS) -> None:
+    parser.add_argument(
         "--format",
         choices=formats,
-        default="huggingface",
-        help="the format to save the tokenizer in (default: %(default)s)",
+        help="the format to save the tokenizer in (default: that of the suffix .model, .txt or "
+        ".tiktoken, and otherwise huggingface)",
+    )
+    parser.add_argument(
+        "--allow-differences",
+        action="store_true",
+        help="save even if the format's own tool would give other ids for some texts",
     )
 
 

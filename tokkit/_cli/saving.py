@@ -28,6 +28,7 @@ class Outputs:
     def __init__(self, args: Namespace) -> None:
         given = getattr(args, "output", None)
         self._saves_a_tokenizer = getattr(args, "saves_a_tokenizer", False)
+        self._allow_differences = getattr(args, "allow_differences", False)
         self._is_named = not isinstance(given, Default)
         self._written: dict[str, str] = {}  # from the real path to the path as it was given
         self._inputs: set[str] = set()
@@ -63,19 +64,21 @@ class Outputs:
         self._tokenizers.update(os.path.realpath(each) for each in paths if os.path.isfile(each))
         self._check()
 
-    def check_can_save(self, tokenizer: Tokenizer, output: str, format: str) -> dict[Path, bytes]:
+    def check_can_save(
+        self, tokenizer: Tokenizer, output: str, format: str | None
+    ) -> dict[Path, bytes]:
         """Raise what saving would raise, so that a long job need not run first."""
-        files = check_can_save(tokenizer._model, output, format)
+        files = check_can_save(tokenizer._model, output, format, self._allow_differences)
         for path in files:
             self._will_write(path)
         self._check()
         return files
 
-    def save(self, tokenizer: Tokenizer, output: str, format: str) -> None:
+    def save(self, tokenizer: Tokenizer, output: str, format: str | None) -> None:
         if os.path.exists(os.path.expanduser(output)):
             for path, content in self.check_can_save(tokenizer, output, format).items():
                 keep_old(path, content)
-        tokenizer.save(output, format)
+        tokenizer.save(output, format, allow_differences=self._allow_differences)
 
     def _will_write(self, path: StrPath) -> None:
         self._written[os.path.realpath(os.path.expanduser(path))] = os.fspath(path)

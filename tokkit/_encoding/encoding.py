@@ -68,9 +68,9 @@ class Encoding:
         the few microseconds that a short text needs.
         """
         steps = self.splitter.steps
-        if any(step.always_acts for step in steps) or self.splitter.pattern.splits_characters:
+        if any(step.triggers is None for step in steps) or self.splitter.pattern.splits_characters:
             return self._encode_any
-        triggers = [text for step in steps for text in step.triggers]
+        triggers = [text for step in steps for text in step.triggers or ()]
         has_trigger = Literals(triggers).pattern.search
         # A search for one character is far cheaper than a regex. If all triggers start alike, as
         # with `<|`, it rules most texts out.
@@ -153,11 +153,7 @@ class Encoding:
 
     def encode_from(self, start: Start, text: bytes) -> list[int]:
         """Encode one of the chunks that a text has been divided into."""
-        return (
-            self._encode_any(text, None, start)
-            if self.splitter.cutter.has_edges
-            else self.encode(text)
-        )
+        return self._encode_any(text, None, start) if self.splitter.has_edges else self.encode(text)
 
     @says_where
     def _encode_any(

@@ -4,13 +4,14 @@
 `_kernels/piece_segmenter.pyx` replaces any that are left in a word.
 
 - For BPE, they are the bytes and the beginnings of characters. Merges of rank 0 put each known
-  character together before any real merge is made.
+  character together before any real merge is made. The first placeholders may be *aliases*, which
+  stand for a real token that has a second spelling.
 - For Unigram, they are the bytes. A character that is spelt with them scores as an unknown one.
 """
 
 from collections.abc import Set
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, product
 
 import numpy as np
 
@@ -32,10 +33,14 @@ _LONGEST_SYMBOL = 5  # a character, and the mark of a word's end
 def piece_segmenter(model: Model, alphabet: PieceAlphabet, left_out: Set[int]) -> PieceSegmenter:
     # The functions below add their placeholders to `tokens`. An unused id has no bytes.
     tokens = [b"" if id in left_out else model.vocab.get(id, b"") for id in range(model.vocab_size)]
+    aliases: list[int] = []
     match model.algorithm:
         case BPE():
             merges = list(filter(left_out.isdisjoint, model.merges)) if left_out else model.merges
-            inner = _bpe(tokens, replace(model.algorithm, merges=merges), alphabet)
+            algorithm = replace(model.algorithm, merges=merges)
+            if alphabet.suffix and any(tokens[a] + tokens[b] != tokens[ab] for a, b, ab in merges):
+                aliases = [id for id, token in enumerate(tokens) if token.endswith(b" ")]
+            inner = _bpe(tokens, algorithm, alphabet, aliases, model.characters_only_in_pieces())
         case Unigram():
             inner = _unigram(tokens, model.algorithm, alphabet)
         case WordPiece():
@@ -51,18 +56,29 @@ def piece_segmenter(model: Model, alphabet: PieceAlphabet, left_out: Set[int]) -
         of_bytes=alphabet.of_bytes,
         skip_spaces=model.pipeline.spacing.whitespace == "drop",
         mark_end=bool(alphabet.suffix),
+        aliases=aliases,
     )
 
 
-def _bpe(tokens: list[bytes], algorithm: BPE, alphabet: PieceAlphabet) -> Segmenter:
+def _bpe(
+    tokens: list[bytes],
+    algorithm: BPE,
+    alphabet: PieceAlphabet,
+    aliases: list[int],
+    lacking: set[bytes],
+) -> Segmenter:
     ids = {
         token: id
         for id, token in enumerate(tokens)
         if 0 < len(token) <= _LONGEST_SYMBOL and alphabet.is_symbol(token)
     }
-    symbols = list(ids)
+    symbols = [*ids, *sorted(lacking)]
     if alphabet.suffix:  # A symbol that has no token for a word's end is unknown there.
         symbols += [symbol + b" " for symbol in symbols if not symbol.endswith(b" ")]
+
+    # A text may spell the suffix, and `a</w>` is then also the token for those five characters.
+    as_text = {id: alias for alias, id in enumerate(aliases, len(tokens))}
+    tokens += [tokens[id][:-1] + alphabet.token_named(alphabet.suffix * 2)[:-1] for id in aliases]
 
     def id_of(token: bytes) -> int:
         if token not in ids:
@@ -77,12 +93,42 @@ def _bpe(tokens: list[bytes], algorithm: BPE, alphabet: PieceAlphabet) -> Segmen
         for symbol in symbols
         for end in range(2, len(symbol) + 1)
     }
-    merges = [*assembly, *algorithm.merges]
-    rows = np.fromiter(chain.from_iterable(merges), np.int32, 3 * len(merges)).reshape(-1, 3)
-    ranks = np.append(np.zeros(len(assembly)), 1 + _ranks(algorithm.merges, algorithm.scores))
+    if lacking:
+        algorithm = _joining_lacking(tokens, algorithm, {each: ids[each] for each in lacking})
+    merges, ranks = algorithm.merges, _ranks(algorithm.merges, algorithm.scores)
+    if as_text:
+        merges, ranks = _in_either_spelling(tokens, merges, ranks, as_text)
+    rows = np.fromiter(chain(*assembly, chain.from_iterable(merges)), np.int32).reshape(-1, 3)
+    ranks = np.append(np.zeros(len(assembly), np.int64), 1 + ranks)
     return BpeSegmenter(
         *token_arrays(tokens), rows, algorithm.ignore_merges, ranks.astype(np.int32)
     )
+
+
+def _in_either_spelling(
+    tokens: list[bytes], merges: list[Merge], ranks: Indices, as_text: dict[int, int]
+) -> tuple[list[Merge], Indices]:
+    """Each merge in each way that spells its result. A left token never ends the word."""
+    ways = [
+        ((as_text.get(left, left), second, result), rank)
+        for (left, right, joined), rank in zip(merges, ranks.tolist(), strict=True)
+        for second, result in product(*({id, as_text.get(id, id)} for id in (right, joined)))
+        if tokens[as_text.get(left, left)] + tokens[second] == tokens[result]
+    ]
+    return [merge for merge, _ in ways], np.array([rank for _, rank in ways], np.int64)
+
+
+def _joining_lacking(tokens: list[bytes], algorithm: BPE, lacking: dict[bytes, int]) -> BPE:
+    """Add the merges that take one of the characters that have only a placeholder."""
+    scores = algorithm.scores or {}
+    pieces = {tokens[id]: id for id in scores if tokens[id]}
+    ids, merges = pieces | lacking, list(algorithm.merges)
+    for piece, id in pieces.items():
+        for at in range(1, len(piece)):
+            left, right = piece[:at], piece[at:]
+            if (left in lacking or right in lacking) and left in ids and right in ids:
+                merges.append((ids[left], ids[right], id))
+    return replace(algorithm, merges=sorted(merges, key=lambda merge: -scores[merge[2]]))
 
 
 def _ranks(merges: list[Merge], scores: dict[int, float] | None) -> Indices:

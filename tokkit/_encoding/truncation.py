@@ -94,7 +94,7 @@ class Truncation:
         unsettled = _MOST_EXPANSION * self.encoding.splitter.cutter.margin
         # A token with `lstrip` can take in any amount of whitespace.
         whitespace_stays = not any(token.lstrip for token in self.model.added_tokens)
-        if self.encoding.splitter.cutter.has_edges:  # So can a normalizer at the text's end.
+        if self.encoding.splitter.has_edges:  # So can a normalizer at the text's end.
             whitespace_stays = False
         size = 2 * (most + unsettled)
         while size < len(self.text):

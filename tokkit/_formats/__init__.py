@@ -10,16 +10,17 @@ from tokkit._runtime import lazy as _lazy
 
 if TYPE_CHECKING:
     from tokkit._formats.loading import load
-    from tokkit._formats.saving import FORMATS, check_can_save, save
+    from tokkit._formats.saving import FORMATS, check_can_save, format_for, save
 else:
     __getattr__, __dir__ = _lazy.import_on_first_use(
         __name__,
         {
             "FORMATS": ".saving",
             "check_can_save": ".saving",
+            "format_for": ".saving",
             "load": ".loading",
             "save": ".saving",
         },
     )
 
-__all__ = ["FORMATS", "check_can_save", "load", "save"]
+__all__ = ["FORMATS", "check_can_save", "format_for", "load", "save"]

@@ -24,9 +24,9 @@ Entry = TypeVar("Entry")
 # What every format accepts. A format adds its algorithms, and whatever else its files can hold.
 BASICS: Accepted = {
     Model: ("vocab", "algorithm", "pipeline", "template"),
-    TextPipeline: ("pattern", "added_tokens"),  # if files can't hold these, the user is told
+    TextPipeline: ("pattern", "added_tokens"),  # for a rank file, `load` asks for these
     AddedToken: ("text", "id"),
-    Template: TEMPLATE_FIELDS,  # likewise
+    Template: TEMPLATE_FIELDS,  # a side file holds it where the format can't
 }
 
 
@@ -67,6 +67,12 @@ def _describe(feature: Feature) -> str:
             return "this tokenizer's decoder"
         case WordPiece(max_characters), "max_characters":
             return f"a limit of {max_characters:,} characters to a word"
+        case TextPipeline(), "splits":
+            return "a split that removes text, or that comes before the dummy prefix"
+        case AddedToken(text, reachable=False), _:
+            return f"the token {text!r}, which no text is encoded as"
+        case AddedToken(text), "single_word":
+            return f"the token {text!r}, which is matched only as a whole word"
         case AddedToken(text), "special":
             return f"the added token {text!r}, which is not special"
         case AddedToken(text), "lstrip" | "rstrip":

@@ -50,24 +50,38 @@ CLASSES = {
     "XLMRoberta": TokenizerClass(_ROBERTA, "roberta"),
 }
 
+# These run a tokenizer.json as it is. They have no defaults.
+PLAIN_CLASSES = ("PreTrainedTokenizerFast", "TokenizersBackend")
 # This class hands a text to sentencepiece as it is. It has no defaults.
 PLAIN_SENTENCEPIECE = "SentencePieceBackend"
 
 # Other classes that have a family's defaults, and the values of `model_type` in config.json.
 _RELATIVES = {
-    "Bert": "convbert electra ernie layoutlm lxmert megatronbert mobilebert nomicbert squeezebert",
-    "CLIP": "clipseg owlv2 owlvit",
+    "Bert": "align bark blip bros chineseclip convbert electra ernie flava git groundingdino "
+    "layoutlm lxmert megatronbert mobilebert nomicbert squeezebert vilt visualbert",
+    "CLIP": "clipseg groupvit oneformer owlv2 owlvit sam3 xclip",
     "Cohere": "cohere2",
     "Deberta": "debertav2",
-    "GPT2": "codegen gptbigcode gptj gptneo opt phi starcoder2",
-    "GPTNeoX": "mamba mpt olmo rwkv",
+    "GPT2": "blip2 codegen dbrx gptbigcode gptj gptneo instructblip opt phi starcoder2",
+    "GPTNeoX": "falconmamba mamba mamba2 mpt olmo olmoe rwkv xlstm",
     "Gemma": "gemma2 gemma3 gemma3text recurrentgemma",
     "Llama": "codellama mistral mixtral phi3",
-    "Qwen2": "qwen2moe qwen2vl qwen25vl qwen3 qwen3moe",
-    "Qwen3_5": "qwen35moe",
-    "Roberta": "bart led longformer mvp",
+    "Qwen2": "colqwen2 internvl ovis2 qwen2audio qwen2moe qwen2vl qwen25omni qwen25vl qwen3 "
+    "qwen3moe qwen3next qwen3omnimoe qwen3vl qwen3vlmoe",
+    "Qwen3_5": "qwen35moe qwen35moetext qwen35text qwen4 qwen4exp qwen4moe qwen4moetext qwen4text",
+    "Roberta": "bart bridgetower clap data2vectext ibert led longformer mra mvp "
+    "robertaprelayernorm",
     "T5": "longt5 mt5 switchtransformers umt5",
     "XLMRoberta": "camembert xlmrobertaxl",
+}
+
+# Beside a config.json with one of these model types, transformers 5 uses this family's class,
+# whichever one the tokenizer's own files name.
+FORCED = {
+    "hyperclovax_vision_v2": "GPT2",
+    "qwen2": "Qwen2",
+    **dict.fromkeys(("qwen3_5", "qwen3_5_moe", "qwen3_5_moe_text", "qwen4_exp"), "Qwen3_5"),
+    "siglip2": "Siglip2",
 }
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from tokkit._model import BYTES, Merge, Model, PieceAlphabet
+from tokkit._model import BYTES, AddedToken, Merge, Model, PieceAlphabet, TextPipeline
 from tokkit._model.alphabet import SHADOWED
 from tokkit._model.normalizers import Strip
 
@@ -12,11 +12,26 @@ SPACES_ONLY = Strip(" ", " ▁")  # how sentencepiece strips a text
 
 class Rendered(NamedTuple):
     files: dict[str, bytes]  # by their names in a folder; the first is enough on its own
-    advice: str | None = None  # what the user must be told, because the files can't say it
+    advice: str | None = None  # the arguments that a reader will ask for, since the files lack them
+    difference: str | None = None  # why the format's own tool may give other ids
 
 
 def unsupported(part: str) -> ValueError:
     return ValueError(f"{part} is not supported, so tokkit could not give the same ids")
+
+
+def unicode_difference(pipeline: TextPipeline) -> str | None:
+    """For a move between tokenizers's tables of Unicode and recent ones."""
+    if {"nfkc", "nfkd"}.isdisjoint(pipeline.normalizer_names):
+        return None
+    return "TokenGeeX and tokenizers normalize recent characters, such as ㋿, in different ways"
+
+
+def user_defined_token(name: str, id: int) -> AddedToken:
+    """sentencepiece looks for it once all spaces are marks, so one with a space is never found."""
+    return AddedToken(
+        name, id, False, normalized=True, user_defined=True, reachable=" " not in name
+    )
 
 
 def ids_by_name(model: Model) -> dict[str, int]:

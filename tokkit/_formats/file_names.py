@@ -20,6 +20,10 @@ CHAT_TEMPLATE = "chat_template.jinja"
 MODEL_CONFIG = "config.json"
 SIDE_FILES = (CONFIG, SPECIAL_TOKENS_MAP, ADDED_TOKENS, CHAT_TEMPLATE, MODEL_CONFIG)
 CHAT_TEMPLATES = "additional_chat_templates"  # a folder, with a .jinja file for each template
+GENERATION_CONFIG = "generation_config.json"
+# A processor, which joins a tokenizer to code for images or sound, has its own files.
+PROCESSOR_CONFIG, PROCESSOR_CHAT_TEMPLATE = "processor_config.json", "chat_template.json"
+PROCESSOR_FILES = (PROCESSOR_CONFIG, PROCESSOR_CHAT_TEMPLATE, "preprocessor_config.json")
 
 
 class MainFile(NamedTuple):

@@ -1,80 +1,102 @@
 """Plans a save into a folder, so that afterwards every reader finds the saved tokenizer there.
 
-The folder's settings stay, unless the tokenizer has a value of its own. A file that would
-contradict the tokenizer is renamed, and nothing is deleted.
+If the folder's tokenizer is replaced by one with the same ids, its settings stay where the new one
+has no value. A file that would contradict the tokenizer is renamed, and nothing is deleted.
 """
 
+import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from tokkit._formats import file_names as names
 from tokkit._formats import huggingface
-from tokkit._formats.huggingface.config import can_describe, merged_settings, render_config
-from tokkit._formats.loading import load_main_file
+from tokkit._formats.classes import PLAIN_CLASSES
+from tokkit._formats.huggingface.config import merged_settings, render_config
+from tokkit._formats.loading import load, load_main_file
 from tokkit._formats.locating import kind_of
-from tokkit._formats.reading import errors_naming
-from tokkit._formats.side_files import (
-    chat_template_files,
-    read_folder,
-    read_object,
-    settings_in,
-)
+from tokkit._formats.model_configs import check_ids_agree, forced_family
+from tokkit._formats.reading import errors_naming, is_unfinished
+from tokkit._formats.side_files import chat_template_files, read_folder, read_object, settings_in
 from tokkit._model import BPE, AddedToken, Model, Template
-from tokkit._model.settings import LISTED_TOKENS
+from tokkit._model.settings import LISTED_TOKENS, settings_of
 from tokkit._model.template import Json
-from tokkit._runtime.atomic_files import old_name
 
 
 class Plan(NamedTuple):
     files: dict[Path, bytes]  # what to write
     stale: list[Path]  # what to rename
     notes: list[str]  # what to tell the user
-    has_all: bool = False  # whether there will be a tokenizer.json, which holds the whole template
 
 
-def plan_folder(folder: Path, files: dict[str, bytes], model: Model) -> Plan:
-    """`files` are those of the format, with the main one first."""
-    main = next(iter(files))
+def plan_folder(folder: Path, files: dict[str, bytes], model: Model, is_ours: bool = True) -> Plan:
+    """`files` are those of the format, with the main one first.
+
+    Unless the folder `is_ours`, a file such as vocab.txt may be anything, and is left alone.
+    """
+    main, side, old = next(iter(files)), read_folder(folder), _tokenizer_in(folder)
+    has_own_class = side.class_name not in (None, *PLAIN_CLASSES)
+    is_unchanged = old is not None and has_json(folder, model) and _is_same(old, model)
+    forced = None if is_unchanged and has_own_class else forced_family(folder, model)
+    if is_unchanged and ((folder / names.CONFIG).exists() or has_own_class):
+        # Writing its files again could only change what transformers makes of them.
+        others = {folder / name: data for name, data in files.items() if name != names.HUGGINGFACE}
+        return Plan(others, [], [])
+    if old is not None:
+        check_ids_agree(folder, old, model)
+    if names.HUGGINGFACE not in files and has_json(folder, model):  # Readers prefer that file.
+        files = files | huggingface.render(without_settings(model)).files
+    main = names.HUGGINGFACE if names.HUGGINGFACE in files else main
     plan = Plan({folder / name: content for name, content in files.items()}, [], [])
-    plan = plan._replace(has_all=main == names.HUGGINGFACE)
-    plan.stale.extend(_other_vocabularies(folder, main, model))
-    other = folder / names.HUGGINGFACE
-    if main != names.HUGGINGFACE and other.exists() and other not in plan.stale:
-        # It has the same vocabulary. Readers prefer that file, so the side files are its own.
-        if not _has_template(other, model):
-            preferred = huggingface.render(without_settings(model)).files
-            return plan_folder(folder, preferred | files, model)
-        return plan._replace(has_all=True)
-    has_side_files = any((folder / name).exists() for name in names.SIDE_FILES)
-    wants_config = main != names.GPT2_VOCAB or model.template.settings or has_side_files
-    if can_describe(main) and wants_config:
-        existing = read_folder(folder).given
-        settings, notes = merged_settings(model, existing)
-        plan.files[folder / names.CONFIG] = render_config(model, settings, main, files[main])
-        plan.notes.extend(notes)
-        if "auto_map" in read_object(folder / names.CONFIG):
-            plan.notes.append("auto_map is left out, since its code would replace the tokenizer")
-        plan.stale.extend(_contradicting_side_files(folder, model, settings, existing))
+    for path in _other_vocabularies(folder, main, model):
+        if path not in plan.files and (is_ours or has_own_class or path.name == names.TEKKEN):
+            plan.stale.append(path)
+    if main not in (names.HUGGINGFACE, names.GPT2_VOCAB, names.WORDPIECE):
+        return plan
+
+    inherited = side.given
+    if not _continues(folder, old, model):
+        inherited = {key: value for key, value in inherited.items() if key == "processor_class"}
+    settings, notes = merged_settings(model, inherited)
+    plan.files[folder / names.CONFIG] = render_config(model, settings, main, files[main], forced)
+    plan.notes.extend(notes)
+    if "auto_map" in read_object(folder / names.CONFIG):
+        plan.notes.append("auto_map is left out, since its code would replace the tokenizer")
+    plan.stale.extend(_contradicting_side_files(folder, model, settings))
+    if settings.get("chat_template") != side.given.get("chat_template"):
+        _plan_chat_templates(folder, settings.get("chat_template"), plan)
     return plan
 
 
 def without_settings(model: Model) -> Model:
     """A folder has its settings in tokenizer_config.json, so its tokenizer.json needs no copy."""
-    return replace(model, template=replace(model.template, settings={}))
+    return replace(model, template=replace(model.template, settings={}, tokenizer_class=None))
 
 
-def _has_template(path: Path, model: Model) -> bool:
-    """Whether a tokenizer.json and its side files already hold the model's template."""
-    ours, given = model.template, read_folder(path.parent).given
-    theirs = load_main_file(path, model).template
-    has_settings = all(given.get(key) == value for key, value in ours.settings.items())
-    return has_settings and ours.post_processor in (None, theirs.post_processor)
+def has_json(folder: Path, model: Model) -> bool:
+    """Whether the folder has a tokenizer.json with the model's ids."""
+    return (path := folder / names.HUGGINGFACE).is_file() and _holds(path, model)
 
 
-def set_aside(path: Path) -> Path:
-    return path.rename(old_name(path))
+def _tokenizer_in(folder: Path) -> Model | None:
+    with suppress(FileNotFoundError, ValueError):
+        return load(folder, "auto", None)
+    return None
+
+
+def _is_same(old: Model, new: Model) -> bool:
+    templates = [replace(each.template, settings=settings_of(each)) for each in (old, new)]
+    return _essence(old) == _essence(new) and templates[0] == templates[1]
+
+
+def _continues(folder: Path, old: Model | None, new: Model) -> bool:
+    """Whether the folder's settings are meant for the new tokenizer, and not for another one."""
+    if old is not None:
+        return old.all_tokens().items() <= new.all_tokens().items()
+    has_another = any((folder / kind.name).exists() for kind in names.MAIN_FILES)
+    return not has_another or is_unfinished(folder / names.CONFIG)
 
 
 def _other_vocabularies(folder: Path, main: str, model: Model) -> Iterator[Path]:
@@ -85,8 +107,10 @@ def _other_vocabularies(folder: Path, main: str, model: Model) -> Iterator[Path]
         is_preferred = names.MAIN_FILES.index(kind) < names.MAIN_FILES.index(saved)
         is_rival = is_preferred or (kind.of_transformers and saved.of_transformers)
         paths = [folder / name for name in (kind.name, *kind.needs)]
-        present = [path for path in paths if path.is_file()]
-        if kind != saved and is_rival and present == paths and not _holds(paths[0], model):
+        if kind == saved or not is_rival or not all(path.is_file() for path in paths):
+            continue
+        # transformers 5 prefers a tekken.json to all other files, and then ignores the settings.
+        if kind.name == names.TEKKEN or not _holds(paths[0], model):
             yield from paths
 
 
@@ -110,9 +134,7 @@ def _essence(model: Model) -> tuple[Model, set[AddedToken]]:
     return replace(model.with_added_tokens(()), template=Template()), set(model.added_tokens)
 
 
-def _contradicting_side_files(
-    folder: Path, model: Model, settings: Json, existing: Json
-) -> Iterator[Path]:
+def _contradicting_side_files(folder: Path, model: Model, settings: Json) -> Iterator[Path]:
     """Readers let these files overrule tokenizer_config.json, which now holds all that is kept."""
     with errors_naming(path := folder / names.SPECIAL_TOKENS_MAP):
         older = settings_in(read_object(path))
@@ -124,5 +146,22 @@ def _contradicting_side_files(
         numbered = read_object(path)
     if any(ids.get(text) != id for text, id in numbered.items()):
         yield path
-    if settings.get("chat_template") != existing.get("chat_template"):
-        yield from chat_template_files(folder).values()
+
+
+def _plan_chat_templates(folder: Path, template: str | dict[str, str] | None, plan: Plan) -> None:
+    """The old templates' files make way. A processor doesn't read tokenizer_config.json."""
+    old = [*chat_template_files(folder).values(), folder / names.PROCESSOR_CHAT_TEMPLATE]
+    plan.stale.extend(path for path in old if path.is_file())
+    if not any((folder / name).exists() for name in names.PROCESSOR_FILES):
+        return
+    for name, text in (
+        {"default": template} if isinstance(template, str) else template or {}
+    ).items():
+        if Path(name).name != name:
+            raise ValueError(f"the name of the chat template {name!r} can't be that of a file")
+        file = names.CHAT_TEMPLATE if name == "default" else f"{names.CHAT_TEMPLATES}/{name}.jinja"
+        plan.files[folder / file] = text.encode()
+    with errors_naming(path := folder / names.PROCESSOR_CONFIG):
+        config = read_object(path)
+    if config.pop("chat_template", None):
+        plan.files[path] = json.dumps(config, ensure_ascii=False, indent=2).encode() + b"\n"

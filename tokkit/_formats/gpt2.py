@@ -18,47 +18,58 @@ from tokkit._formats.common import (
     vocab_of,
 )
 from tokkit._formats.file_names import GPT2_MERGES, GPT2_VOCAB
-from tokkit._formats.huggingface.pre_tokenizers import CLIP_PATTERNS
+from tokkit._formats.huggingface.built import PIPELINES
 from tokkit._formats.side_files import SideFiles
-from tokkit._model import BPE, BYTES, AddedToken, Merge, Model, PieceAlphabet, Spacing, TextPipeline
+from tokkit._model import BPE, BYTES, AddedToken, Merge, Model, PieceAlphabet, Spacing
 from tokkit._model.alphabet import Alphabet
 from tokkit._model.guards import Accepted
 from tokkit._model.joining import JoinAtSuffix
-from tokkit._pretokenize.patterns import GPT2_PATTERN, pattern_name, resolve_pattern
+from tokkit._pretokenize.patterns import GPT2_PATTERN, pattern_name
 
 ACCEPTED: Accepted = {**BASICS, BPE: ("merges",)}
 
-# The files don't say how text is split, but their tokenizer class does. These are the pattern and
-# the normalizers of the classes that don't do as GPT-2 does.
-_SPLITTING = {"Qwen2": ("qwen2", ("nfc",)), "Qwen3_5": ("qwen35", ("nfc",))}
+# The files don't say how text is split, but their tokenizer class does.
+_FAMILIES = (
+    "CLIP",
+    "Cohere",
+    "Deberta",
+    "GPT2",
+    "GPTNeoX",
+    "Qwen2",
+    "Qwen3_5",
+    "Roberta",
+    "Whisper",
+)
 _SUFFIX = "</w>"
 
 
 def render(model: Model) -> Rendered:
     merges = "#version: 0.2\n" + "".join(f"{left} {right}\n" for left, right in named_merges(model))
     files = {GPT2_VOCAB: to_json(ids_by_name(model)), GPT2_MERGES: merges.encode()}
-    return Rendered(files, advice(model))
-
-
-def advice(model: Model, has_config: bool = False) -> str | None:
-    """What `load` must be told. A tokenizer_config.json tells it the special tokens."""
-    options = []
-    if model.pipeline.pattern != GPT2_PATTERN:
-        options.append(f"pattern={pattern_name(model.pipeline.pattern)!r}")
-    if model.added_tokens and not has_config:
-        options.append(f"special_tokens={[token.text for token in model.added_tokens]!r}")
-    text = f"these files don't say how to split: load them with {' and '.join(options)}"
-    return text if options else None
+    if (pattern := model.pipeline.pattern) == GPT2_PATTERN:
+        return Rendered(files)
+    reason = f"the files have no place for the pattern {pattern_name(pattern)!r}"
+    return Rendered(files, difference=f"{reason}, so their readers would split text as GPT-2 does")
 
 
 def parse(
-    vocab_json: bytes, merges_text: bytes, special_tokens: tuple[str, ...], side: SideFiles
+    vocab_json: bytes,
+    merges_text: bytes,
+    has_pattern: bool,
+    special_tokens: tuple[str, ...],
+    side: SideFiles,
 ) -> Model:
+    family = side.family if side.family in _FAMILIES else "GPT2"
+    if side.class_name is not None and side.family != family and not has_pattern:
+        raise ValueError(
+            "the files don't say how text is split, and tokkit doesn't know how that is done for "
+            f"{side.class_name}: load the model's tokenizer.json, or give pattern= (--pattern)"
+        )
     ids = msgspec.json.decode(vocab_json, type=dict[str, int])
     lines = merges_text.decode().splitlines()
     # Only the first line can be a comment. Any other that starts with # is a merge.
     pairs = lines[1:] if lines and lines[0].startswith("#version") else lines
-    merges = parse_merges(list(filter(None, pairs)), ids)
+    merges = parse_merges(list(filter(None, map(str.strip, pairs))), ids)
 
     if side.family == "CLIP":
         return _clip(ids, merges, side)
@@ -75,12 +86,11 @@ def parse(
     only_added = {token.id for token in added} - needed_by_words
     vocab = parse_vocab(ids, only_added)
     _check_complete(vocab, merges, BYTES)
-    pattern, normalizers = _SPLITTING.get(side.family or "", ("gpt2", ()))
+    built = PIPELINES[family]
     spacing = Spacing("always" if side.settings.get("add_prefix_space") else "never")
-    if spacing != Spacing() and pattern != "gpt2":  # Each word would get a space.
+    if spacing != Spacing() and built.pattern != GPT2_PATTERN:  # Each word would get a space.
         raise unsupported(f"add_prefix_space in a {side.family} tokenizer")
-    pipeline = TextPipeline(resolve_pattern(pattern), added, normalizers, spacing)
-    return Model(vocab, BPE(merges), pipeline)
+    return Model(vocab, BPE(merges), replace(built, added_tokens=added, spacing=spacing))
 
 
 def _clip(ids: dict[str, int], merges: list[Merge], side: SideFiles) -> Model:
@@ -91,10 +101,7 @@ def _clip(ids: dict[str, int], merges: list[Merge], side: SideFiles) -> Model:
     added = {ids.get(token.text) for token in side.tokens}.difference(chain.from_iterable(merges))
     words = {id: t for id, t in vocab.items() if id not in added or alphabet.is_symbol(t)}
     _check_complete(words, merges, alphabet)
-    pattern = resolve_pattern([CLIP_PATTERNS[0], GPT2_PATTERN], stored=True)
-    normalizers = ("nfc", "whitespace", "lowercase")
-    pipeline = TextPipeline(pattern, (), normalizers, Spacing(whitespace="drop"))
-    return Model(vocab, BPE(merges), pipeline, alphabet, joining=JoinAtSuffix())
+    return Model(vocab, BPE(merges), PIPELINES["CLIP"], alphabet, joining=JoinAtSuffix())
 
 
 def _check_complete(vocab: dict[int, bytes], merges: list[Merge], alphabet: Alphabet) -> None:

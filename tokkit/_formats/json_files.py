@@ -27,10 +27,14 @@ def parse(data: bytes) -> Model | None:
 
 
 def parse_gpt2(
-    vocab_json: bytes, merges_text: bytes, special_tokens: tuple[str, ...], side: SideFiles | None
+    vocab_json: bytes,
+    merges_text: bytes,
+    has_pattern: bool,
+    special_tokens: tuple[str, ...],
+    side: SideFiles | None,
 ) -> Model:
     with _as_builtin_errors(), collector_paused():
-        return gpt2.parse(vocab_json, merges_text, special_tokens, side or SideFiles())
+        return gpt2.parse(vocab_json, merges_text, has_pattern, special_tokens, side or SideFiles())
 
 
 @contextmanager

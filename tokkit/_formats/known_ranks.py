@@ -16,6 +16,7 @@ class KnownFile(NamedTuple):
     pattern: Pattern
     special_tokens: Callable[[], dict[str, int]]  # a function, since some files have thousands
     roles: tuple[tuple[str, str], ...] = ()  # settings that name some of them
+    normalizers: tuple[str, ...] = ()  # what the model's own code does before it calls tiktoken
 
 
 def recognise(data: bytes) -> KnownFile | None:
@@ -77,7 +78,8 @@ def _whisper() -> dict[str, int]:
     )
 
 
-# The other files need none: they have no BOS, and their EOS is the default, `<|endoftext|>`.
+# Llama's texts start with its BOS. The other files need no roles: they have no BOS,
+# and their EOS is the default, `<|endoftext|>`.
 _LLAMA_ROLES = (("bos_token", "<|begin_of_text|>"), ("eos_token", "<|end_of_text|>"))
 
 BY_SHA256 = {
@@ -92,6 +94,8 @@ BY_SHA256 = {
     "d0bdbaf59b0762c8c807617e2d8ea51420eb1b1de266df2495be755c8e0ed6ed": KnownFile(
         O200K, _llama4, roles=_LLAMA_ROLES
     ),
-    "b2b1b8dfb5cc5f024bafc373121c6aba3f66f9a5a0269e243470a1de16a33186": KnownFile(QWEN2, _qwen),
+    "b2b1b8dfb5cc5f024bafc373121c6aba3f66f9a5a0269e243470a1de16a33186": KnownFile(
+        QWEN2, _qwen, normalizers=("nfc",)
+    ),
     "b34b360dbb493e781e479794586d661700670d65564001f23024971d1f2fa126": KnownFile(GPT2, _whisper),
 }

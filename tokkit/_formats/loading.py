@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from tokkit._formats import tiktoken
+from tokkit._formats import settings_file, tiktoken
 from tokkit._formats.file_names import GPT2_MERGES, GPT2_VOCAB
 from tokkit._formats.locating import Location, locate
 from tokkit._formats.reading import errors_naming, read_file
@@ -41,11 +41,12 @@ def load(
 
             model = completed(model, side, location)
         model = with_special_tokens(model, special_tokens)
+        model = settings_file.applied(model, location.path)
         if pattern != "auto" and isinstance(model.alphabet, PieceAlphabet):
             raise ValueError(
                 "pattern= (--pattern) is only for a byte-level tokenizer: leave it out"
             )
-        if model.pipeline.normalizers:
+        if model.pipeline.normalizers or model.pipeline.splits:
             Splitter(model.pipeline)  # It refuses a normalizer or a token that it can't follow.
     return model if pattern == "auto" else model.with_pattern(replacement)
 
@@ -68,7 +69,16 @@ def _parse(
             from tokkit._formats import json_files  # on first use, since rank files don't need it
 
             specials = tuple(special_tokens or ())
-            return json_files.parse_gpt2(read_file(vocab), read_file(merges), specials, side)
+            return json_files.parse_gpt2(
+                read_file(vocab), read_file(merges), has_pattern, specials, side
+            )
+        if path.name == GPT2_VOCAB and not re.search(
+            rb'"(model|merges|vocab)"\s*:\s*[[{]', read_file(path)
+        ):
+            raise ValueError(
+                f"it has no {GPT2_MERGES} beside it. If the model has such a file, put it there. "
+                "A vocabulary without merges, such as wav2vec2's, is not supported"
+            )
     data, is_text_file = read_file(path), path.suffix.lower() == ".txt"
     if re.match(rb"\s*\{", data):
         from tokkit._formats import json_files

@@ -6,7 +6,14 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from tokkit._formats.file_names import HUGGINGFACE, MAIN_FILES, SENTENCEPIECE, TEKKEN, MainFile
+from tokkit._formats.file_names import (
+    HUGGINGFACE,
+    MAIN_FILES,
+    MODEL,
+    SENTENCEPIECE,
+    TEKKEN,
+    MainFile,
+)
 from tokkit._formats.reading import STDIN
 from tokkit._runtime.atomic_files import StrPath
 
@@ -38,6 +45,8 @@ def locate(source: StrPath, revision: str | None, subfolder: str | None) -> Loca
         return _in_folder(path / (subfolder or ""))
     if subfolder:
         raise ValueError(f"subfolder is for a folder or a name on the Hub, but {path} is a file")
+    if path.suffix == ".model" and not any(path.with_name(k.name).exists() for k in MAIN_FILES):
+        return Location(path, kind_of(MODEL), True)  # Side files can then only be its own.
     return Location(path, kind_of(path.name), stands_alone=path.name in _SAY_ALL)
 
 

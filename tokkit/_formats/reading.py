@@ -11,6 +11,9 @@ from tokkit._runtime.errors import DataError
 
 MAX_FILE_BYTES = 1 << 28
 STDIN = Path("-")
+# While several files are replaced, the one with the settings starts with this. That is not JSON,
+# so every reader refuses the tokenizer.
+UNFINISHED = b"A save is under way, or was interrupted.\n"
 
 
 def read_file(path: Path) -> bytes:
@@ -20,6 +23,21 @@ def read_file(path: Path) -> bytes:
             if data.tell() > MAX_FILE_BYTES:
                 raise ValueError(f"a tokenizer file can have at most {MAX_FILE_BYTES:,} bytes")
     return data.getvalue().removeprefix(codecs.BOM_UTF8)
+
+
+def is_unfinished(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(UNFINISHED)) == UNFINISHED
+
+
+def check_finished(path: Path) -> None:
+    if is_unfinished(path):
+        raise DataError(
+            f"can't load {path}: a save was interrupted, so the files may be from two tokenizers. "
+            "Save the tokenizer again"
+        )
 
 
 @contextmanager

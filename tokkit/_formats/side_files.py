@@ -11,7 +11,7 @@ from typing import Any
 from tokkit._formats import file_names as names
 from tokkit._formats.classes import CLASSES, family_of
 from tokkit._formats.locating import Location
-from tokkit._formats.reading import errors_naming, read_file
+from tokkit._formats.reading import UNFINISHED, check_finished, errors_naming, read_file
 from tokkit._model import AddedToken
 from tokkit._model.settings import (
     EXTRA_TOKENS,
@@ -41,7 +41,6 @@ class SideFiles:
     family: str | None = None  # the key in `CLASSES`
     numbered: tuple[AddedToken, ...] = ()  # the added tokens that they list, in the order of ids
     flagged: tuple[AddedToken, ...] = ()  # the tokens that a setting writes out with their flags
-    single_words: frozenset[str] = frozenset()  # the tokens with a flag that tokkit can't follow
     class_name: str | None = None  # the tokenizer's class or the model's type, as they name it
     model_vocab_size: int | None = field(default=None, compare=False)  # from config.json
 
@@ -49,6 +48,13 @@ class SideFiles:
     def settings(self) -> Json:
         """The class's defaults, overruled by the files."""
         return (CLASSES[self.family].defaults if self.family else {}) | self.given
+
+    @property
+    def tokenizer_class(self) -> str | None:
+        """The name of the class, if it is one whose ways are known."""
+        if self.family is None or self.class_name is None:
+            return None
+        return self.class_name if "Tokenizer" in self.class_name else f"{self.family}Tokenizer"
 
     @property
     def tokens(self) -> list[AddedToken]:
@@ -72,6 +78,7 @@ def read_side_files(location: Location) -> SideFiles | None:
     """None if there is nothing to add to the main file."""
     if location.kind is None or not location.kind.of_transformers:
         return None
+    check_finished(location.path.parent / names.CONFIG)
     side = read_folder(location.path.parent)
     if side.class_name is None:
         side = replace(side, family=location.kind.default_class)
@@ -93,12 +100,11 @@ def read_folder(folder: Path) -> SideFiles:
             templates["default"] if [*templates] == ["default"] else templates
         )
     flagged = tuple(_token(entry | {"special": True}, -1, special=True) for entry in named)
-    words = frozenset(e["content"] for e in (*named, *listed.values()) if e.get("single_word"))
     model = _model_config(folder)
     name = config.get("tokenizer_class") or model.get("tokenizer_class") or model.get("model_type")
     name = name if isinstance(name, str) else None
     size = size if type(size := model.get("vocab_size")) is int else None
-    side = SideFiles(settings, name and family_of(name), (), flagged, words, name, size)
+    side = SideFiles(settings, name and family_of(name), (), flagged, name, size)
     if "added_tokens_decoder" not in config:
         with errors_naming(folder / names.ADDED_TOKENS, _ADVICE):
             specials = set(named_tokens(side.settings))
@@ -114,7 +120,7 @@ def read_object(path: Path) -> Json:
     import json  # Python writes these files, so they may hold Infinity, which msgspec refuses.
 
     try:
-        document = json.loads(read_file(path))
+        document = json.loads(read_file(path).removeprefix(UNFINISHED))
     except json.JSONDecodeError as error:
         raise ValueError(f"it is cut off or damaged ({error})") from None
     if not isinstance(document, dict):
@@ -152,8 +158,12 @@ def _token(entry: Json, id: int, special: bool) -> AddedToken:
     text, special = entry["content"], bool(entry.get("special", special))
     if not isinstance(text, str) or type(id) is not int:
         raise TypeError(f"an added token needs a text and an id, not {text!r} and {id!r}")
+    for key in "lstrip", "normalized", "rstrip", "single_word", "special":
+        if not isinstance(entry.get(key) or False, int):
+            raise TypeError(f"{key} must be true or false, not {entry[key]!r:.60}")
     strips = bool(entry.get("lstrip")), bool(entry.get("rstrip"))
-    return AddedToken(text, id, special, *strips, bool(entry.get("normalized", not special)))
+    normalized, single_word = entry.get("normalized", not special), entry.get("single_word")
+    return AddedToken(text, id, special, *strips, bool(normalized), single_word=bool(single_word))
 
 
 def chat_template_files(folder: Path) -> dict[str, Path]:

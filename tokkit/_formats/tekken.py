@@ -73,7 +73,7 @@ def parse(document: dict[str, Any]) -> Model:
         processor_for(around(first, []), dict.fromkeys(first, _BOS)),
         {role: token for role, token in _ROLES.items() if token in specials},
     )
-    return Model(vocab, implied_by_ranks(vocab), pipeline, template=template)
+    return Model(vocab, implied_by_ranks(vocab), pipeline, template=template, special="text")
 
 
 def _special_tokens(file: _File) -> list[str]:

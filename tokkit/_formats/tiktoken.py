@@ -11,6 +11,7 @@ from binascii import a2b_base64, b2a_base64
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import count, filterfalse
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,13 +23,21 @@ from tokkit._kernels.rank_lines import read_plain_lines
 from tokkit._model import BPE, Model, Template, TextPipeline
 from tokkit._model.building import SpecialTokens, with_special_tokens
 from tokkit._model.guards import Accepted
+from tokkit._model.layout import around, processor_for
 from tokkit._model.pipeline import PatternText
 from tokkit._model.token_arrays import token_arrays
 from tokkit._pretokenize.patterns import pattern_for
 from tokkit._runtime.collector import collector_paused
 
+if TYPE_CHECKING:
+    from tokkit._formats.known_ranks import KnownFile
+
 MAX_TOKEN_BYTES = 4096
-ACCEPTED: Accepted = {**BASICS, BPE: ("merges", "ignore_merges")}
+ACCEPTED: Accepted = {
+    **BASICS,
+    BPE: ("merges", "ignore_merges"),
+    TextPipeline: (*BASICS[TextPipeline], "normalizers"),  # `difference` reports them
+}
 _EMPTY = b"="  # how Whisper's file writes its empty token, whose base64 would leave no field
 
 
@@ -38,7 +47,12 @@ def render(model: Model) -> Rendered:
         b"%s %d\n" % (b2a_base64(token, newline=False) or _EMPTY, id)
         for id, token in sorted(model.vocab.items())
     )
-    return Rendered({TIKTOKEN: b"".join(lines)}, _advice(model.pipeline))
+    return Rendered({TIKTOKEN: b"".join(lines)}, _advice(model.pipeline), difference(model))
+
+
+def difference(model: Model) -> str | None:
+    names = model.pipeline.normalizer_names
+    return f"the format has no place for the normalizer {names[0]}" if names else None
 
 
 def check_ranks_suffice(model: Model) -> None:
@@ -88,28 +102,25 @@ def is_rank_file(data: bytes) -> bool:
 
 
 def parse(data: bytes, has_pattern: bool, special_tokens: SpecialTokens) -> Model:
-    """A well-known file supplies what the user left out.
-
-    `load` goes on to set the user's own pattern, and to add special tokens that come with ids.
-    """
-    pattern, specials, template = None, special_tokens, Template()
-    if not has_pattern or special_tokens is None:
-        pattern, specials, template = _supplied_by(data, special_tokens)
+    """A well-known file supplies what the user left out. `load` sets the user's own pattern."""
+    known = None if has_pattern and special_tokens is not None else _recognised(data)
     vocab = read_plain_lines(data) or _read_any_lines(data)
     algorithm = replace(implied_by_ranks(vocab), from_ranks=True)
-    model = Model(vocab, algorithm, TextPipeline(pattern), template=template)
-    if isinstance(special_tokens, Mapping):
-        return model
-    if not isinstance(specials, Mapping):  # They take the ids that the file leaves unused.
+    pipeline = TextPipeline(None)
+    if known:
+        pipeline = TextPipeline(known.pattern.text, normalizers=known.normalizers)
+    model = Model(vocab, algorithm, pipeline, special="raise")
+    if known and special_tokens is None:
+        return _with_roles(with_special_tokens(model, known.special_tokens()), dict(known.roles))
+    if not isinstance(special_tokens, Mapping):  # They take the ids that the file leaves unused.
         unused = filterfalse(vocab.__contains__, count())
-        specials = dict(zip(specials or (), unused, strict=False))
-    return with_special_tokens(model, specials)
+        special_tokens = dict(zip(special_tokens or (), unused, strict=False))
+    model = with_special_tokens(model, special_tokens)
+    roles = known.roles if known else ()
+    return _with_roles(model, {role: text for role, text in roles if text in special_tokens})
 
 
-def _supplied_by(
-    data: bytes, special_tokens: SpecialTokens
-) -> tuple[PatternText, SpecialTokens, Template]:
-    """The pattern of a well-known file, and its special tokens and roles unless some are given."""
+def _recognised(data: bytes) -> "KnownFile":
     from tokkit._formats.known_ranks import recognise  # on first use, since it imports hashlib
 
     if (known := recognise(data)) is None:
@@ -119,9 +130,13 @@ def _supplied_by(
             "special_tokens={'<|endoftext|>': 100257}, or special_tokens=[] for none "
             "(flags: --pattern, and --special, which may be empty)"
         )
-    if special_tokens is not None:
-        return known.pattern.text, special_tokens, Template()
-    return known.pattern.text, known.special_tokens(), Template(settings=dict(known.roles))
+    return known
+
+
+def _with_roles(model: Model, roles: dict[str, str]) -> Model:
+    """The template puts the BOS, if there is one, before each text."""
+    bos = {t.id: t.text for t in model.added_tokens if t.text == roles.get("bos_token")}
+    return replace(model, template=Template(processor_for(around([*bos], []), bos), roles))
 
 
 def _read_any_lines(data: bytes) -> dict[int, bytes]:

@@ -4,7 +4,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from tokkit._formats.accepted import check_accepted
-from tokkit._formats.tiktoken import ACCEPTED, check_ranks_suffice, pat_str
+from tokkit._formats.tiktoken import ACCEPTED, check_ranks_suffice, difference, pat_str
 from tokkit._model import Model
 from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.patterns import pattern_for
@@ -18,6 +18,8 @@ def to_tiktoken(model: Model) -> "Encoding":
     specials = {token.text: token.id for token in model.added_tokens}
     try:
         check_accepted(model, ACCEPTED)
+        if reason := difference(model):
+            raise ValueError(reason)
         check_ranks_suffice(model)
         _check_none_starts_another(specials)
         pattern = _skipping_nothing(model.pipeline.pattern)

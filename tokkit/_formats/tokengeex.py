@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from tokkit._formats.accepted import BASICS, normalizer_entry
-from tokkit._formats.common import Rendered, to_json
+from tokkit._formats.common import Rendered, to_json, unicode_difference
 from tokkit._formats.file_names import TOKENGEEX
 from tokkit._model import AddedToken, Model, TextPipeline, Unigram
 from tokkit._model.guards import Accepted
@@ -68,7 +68,8 @@ def render(model: Model) -> Rendered:
     document = _Document(
         version=VERSION, special_tokens=specials, processors=processors, vocab=vocab
     )
-    return Rendered({TOKENGEEX: to_json(document)})
+    difference = None if model.pipeline.recent_unicode else unicode_difference(model.pipeline)
+    return Rendered({TOKENGEEX: to_json(document)}, difference=difference)
 
 
 def parse(content: dict[str, Any]) -> Model:
@@ -88,7 +89,8 @@ def parse(content: dict[str, Any]) -> Model:
     scores = {id: token.score for id, token in enumerate(document.vocab)}
     required = frozenset(id for id, token in enumerate(document.vocab) if token.keep)
     added = tuple(AddedToken(text, id) for id, text in enumerate(specials, len(vocab)))
-    return Model(vocab, Unigram(scores, required), TextPipeline(None, added, tuple(names)))
+    pipeline = TextPipeline(None, added, tuple(names), recent_unicode=True)
+    return Model(vocab, Unigram(scores, required), pipeline)
 
 
 def _check_order(specials: Sequence[str]) -> None:

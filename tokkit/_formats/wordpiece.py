@@ -54,21 +54,28 @@ def parse(data: bytes, side: SideFiles) -> Model | None:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ValueError(f"line {line:,} is not UTF-8: save the file as UTF-8") from None
-    lines = text.rstrip(WHITESPACE).split("\n")
-    names = [line.rstrip(WHITESPACE) for line in lines]
+    text = text if "\n" in text else text.replace("\r", "\n")
+    names = [line.rstrip(WHITESPACE) for line in text.rstrip(WHITESPACE).split("\n")]
+    if line := next((n for n, name in enumerate(names, 1) if "\r" in name), 0):
+        raise ValueError(
+            f"line {line:,} holds a CR, which transformers takes for a line end and tokenizers "
+            "doesn't: save the file with one kind of line end"
+        )
     if unknown not in names:
         return None
     _check_whole(len(names), text.endswith("\n"), side)
     if settings.get("do_basic_tokenize") is False or settings.get("never_split"):
         raise ValueError("the settings do_basic_tokenize and never_split are not supported")
-    lowercase = (
-        bool(settings["do_lower_case"]) if "do_lower_case" in settings else _is_uncased(names, side)
-    )
-    accents, chinese = (
-        settings.get("strip_accents", lowercase),
-        settings.get("tokenize_chinese_chars", True),
-    )
-    return bert_model(names, unknown, Bert(True, bool(chinese), bool(accents), lowercase))
+    if "do_lower_case" not in settings:
+        settings["do_lower_case"] = _is_uncased(names, side)
+    return bert_model(names, unknown, normalizer_of(settings))
+
+
+def normalizer_of(settings: Json) -> Bert:
+    """What BERT's class builds from the settings."""
+    lowercase = settings.get("do_lower_case", True)
+    chinese = settings.get("tokenize_chinese_chars", True)
+    return Bert(True, chinese, bool(settings.get("strip_accents", lowercase)), lowercase)
 
 
 def _has_capitals(names: Iterable[str]) -> bool:

@@ -29,7 +29,7 @@ from tokkit._kernels.word_cache cimport (
     make_room, remember, start_cache,
 )
 from tokkit._kernels.word_keys cimport (
-    BATCH_ROOM, DOCUMENT_END, FIRST_GAP_BYTE, MAX_SHORT, Key, WordBatch, hash_key, make_key,
+    BATCH_ROOM, BREAK, DOCUMENT_END, FIRST_GAP_BYTE, MAX_SHORT, Key, WordBatch, hash_key, make_key,
     next_batch, recent_slot, rewind_batch, seed_hasher, short_key, start_batches,
 )
 
@@ -438,6 +438,8 @@ cdef class Encoder:
     cdef Py_ssize_t write_gap(
         self, uint8_t kind, Gaps* gaps, int32_t* ids, Py_ssize_t size
     ) except -1 nogil:
+        if kind == BREAK:
+            return size
         if kind != DOCUMENT_END:
             if gaps.next_id == gaps.ids_end:
                 with gil:

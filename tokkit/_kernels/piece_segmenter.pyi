@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Self, final
 
 import numpy as np
@@ -19,5 +20,6 @@ class PieceSegmenter(Segmenter):
         of_bytes: bool,
         skip_spaces: bool,
         mark_end: bool,
+        aliases: Sequence[int] = (),
     ) -> Self: ...
     def token_ends(self, text: bytes) -> NDArray[np.int64]: ...

@@ -36,11 +36,13 @@ cdef class PieceSegmenter(Segmenter):
       characters. With `of_bytes`, each byte counts as a character.
     - With `skip_spaces`, the spaces at the start of a word get no token.
     - With `mark_end`, the inner segmenter sees a space after each word. Alone, it gets no token.
+    - `aliases` has an id for each of the first placeholders, which that one then becomes.
     """
 
     cdef Segmenter inner
     cdef const int32_t[::1] lengths
     cdef const int32_t[::1] byte_ids
+    cdef const int32_t[::1] aliases
     cdef int32_t first_placeholder, unknown
     cdef bint fuse_unknown, of_bytes, skip_spaces, mark_end
 
@@ -56,7 +58,11 @@ cdef class PieceSegmenter(Segmenter):
         bint of_bytes,
         bint skip_spaces,
         bint mark_end,
+        aliases=(),
     ):
+        self.aliases = np.array(aliases, np.int32)
+        if np.min(self.aliases, initial=0) < 0:
+            raise ValueError("an alias must be an id")
         self.inner, self.lengths, self.byte_ids = inner, np.array(lengths), np.array(byte_ids)
         if self.byte_ids.shape[0] not in (0, 256) or np.min(self.byte_ids, initial=0) < 0:
             raise ValueError("byte_ids must be empty, or have an id for each byte")
@@ -151,6 +157,8 @@ cdef class PieceSegmenter(Segmenter):
             if not start < end <= word.length - (word.count - 1 - i):
                 with gil:
                     raise ValueError("the lengths are not those of the inner segmenter's tokens")
+            if 0 <= <int64_t>token - self.first_placeholder < self.aliases.shape[0]:
+                token = self.aliases[token - self.first_placeholder]
             while start < min(end, unmarked_length):
                 if token < self.first_placeholder:
                     word.ids[count], start = token, min(end, unmarked_length) - 1

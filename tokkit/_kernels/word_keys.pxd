@@ -15,9 +15,10 @@ cdef enum:
     RECENT_BITS = 13  # a direct-mapped cache holds 2**RECENT_BITS recent short words
     MAX_INLINE = 15  # a word of more bytes is *long*, and does not fit in a key
     LONG_MARK = 255  # stands for the length in a long word's key
-    # A gap is made of bytes that UTF-8 never uses, and marks a document's end or an added token.
-    # See _pretokenize/blocks.py.
+    # A gap is made of bytes that UTF-8 never uses, and marks a document's end, an added token or
+    # a break. See _pretokenize/blocks.py.
     FIRST_GAP_BYTE = 0xF8
+    BREAK = 0xFC
     DOCUMENT_END = 0xFF
 
 

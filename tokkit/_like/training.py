@@ -1,6 +1,7 @@
 """`train_like`: checks its arguments, and trains a new vocabulary for a model."""
 
 import os
+from dataclasses import replace
 
 from tokkit._corpus.corpus import CorpusLike
 from tokkit._counts.word_counts import WordCounts
@@ -80,7 +81,7 @@ def train_like(
             f"no token is left to learn: the vocabulary has {trained.vocab_size:,} tokens, not "
             f"{size:,}. Give more text, or ask for fewer tokens"
         )
-    return Tokenizer._of(with_template(trained, original.template))
+    return Tokenizer._of(with_template(replace(trained, special="match"), original.template))
 
 
 def model_and_size(model: Tokenizer | StrPath) -> tuple[Tokenizer, int]:

@@ -3,7 +3,7 @@
 from tokkit._model.algorithms import BPE, Merge, Unigram, WordPiece
 from tokkit._model.alphabet import BYTES, ByteAlphabet, PieceAlphabet
 from tokkit._model.model import Model
-from tokkit._model.pipeline import AddedToken, Spacing, TextPipeline
+from tokkit._model.pipeline import AddedToken, Spacing, Split, TextPipeline
 from tokkit._model.template import Template
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "Model",
     "PieceAlphabet",
     "Spacing",
+    "Split",
     "Template",
     "TextPipeline",
     "Unigram",

@@ -4,6 +4,7 @@ import codecs
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from io import BytesIO
+from itertools import filterfalse
 from typing import ClassVar
 
 # JSON can't hold arbitrary bytes, so GPT-2 writes each byte as a printable character. A byte that
@@ -47,6 +48,10 @@ class ByteAlphabet:
         except UnicodeEncodeError:
             return list(map(self.token_named, names))  # which says what name is wrong
         return list(map(BytesIO(data).read, map(len, names)))
+
+    def foreign_names(self, names: Iterable[str]) -> list[str]:
+        """Those of the names that no bytes have."""
+        return list(filterfalse(self.symbol_names.issuperset, names))
 
     def token_named(self, name: str) -> bytes:
         """The reverse of `name_of`."""

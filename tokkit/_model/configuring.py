@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from difflib import get_close_matches
+from functools import partial
+from itertools import chain
 
 from tokkit._model.layout import around, layout_of, processor_for, with_other_tokens
 from tokkit._model.model import Model
@@ -14,6 +16,7 @@ from tokkit._model.settings import (
     LISTED_TOKENS,
     NAMED_TOKENS,
     checked_settings,
+    is_token_key,
     named_tokens,
     settings_of,
 )
@@ -41,7 +44,8 @@ def with_settings(model: Model, given: Json, id_of: IdOf) -> Model:
     if changes.get("model_max_length") is not None:
         check_integer("model_max_length", changes["model_max_length"], 1)
     named = {text: AddedToken(text, -1) for text in named_tokens(changes)}
-    added = (replace(t, special=True) if t.text in named else t for t in model.added_tokens)
+    special = partial(replace, special=True, reachable=True)
+    added = (special(t) if t.text in named else t for t in model.added_tokens)
     model = with_tokens(model.with_added_tokens(tuple(added)), named.values(), id_of)
     before, settings = settings_of(model), model.template.settings | changes
     model = replace(model, template=replace(model.template, settings=settings))
@@ -64,8 +68,14 @@ def _check_keys(changes: Json, model: Model) -> None:
                 'edit the saved tokenizer.json, or train like "wordpiece-cased"'
             )
         is_known = key in _KNOWN or key in model.template.settings
-        if not is_known and (close := get_close_matches(key, _KNOWN, 1, 0.9)):
-            raise ValueError(f"there is no setting {key}: did you mean {close[0]}?")
+        if not is_known and (meant := _meant(key)):
+            raise ValueError(f"there is no setting {key}: did you mean {meant}?")
+
+
+def _meant(key: str) -> str | None:
+    """The setting that a key is short for or a slip for. Any token may have a role of its own."""
+    close = get_close_matches(key, _KNOWN, 1, 0.9 if is_token_key(key) else 0.8)
+    return next(chain(close, (known for known in _KNOWN if f"_{key}_" in f"_{known}_")), None)
 
 
 def _with_successors(model: Model, before: Json) -> Model:
@@ -94,11 +104,13 @@ def with_tokens(model: Model, tokens: Iterable[AddedToken], id_of: IdOf) -> Mode
     A token that the vocabulary has keeps its id there, and any other gets the id after the largest.
     """
     added = {token.text: token for token in model.added_tokens}
-    if not (new := [token for token in tokens if token.text not in added]):
+    known = {text for text, token in added.items() if token.reachable}
+    if not (new := [token for token in tokens if token.text not in known]):
         return model
     next_id = model.vocab_size
     for token in new:
-        if token.text not in added:
+        if token.text not in known:
+            known.add(token.text)
             id = id_of(token.text)
             added[token.text] = replace(token, id=next_id if id is None else id)
             next_id += id is None

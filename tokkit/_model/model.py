@@ -18,6 +18,8 @@ class Model:
     alphabet: Alphabet = BYTES
     template: Template = field(default_factory=Template)
     joining: Joining = JOIN_BYTES
+    # What the file's own tool does with a special token in a text: the default for `special=`.
+    special: str = field(default="match", compare=False)
 
     @property
     def added_tokens(self) -> tuple[AddedToken, ...]:
@@ -32,6 +34,13 @@ class Model:
     def vocab_size(self) -> int:
         """The largest id + 1. Some ids below it may be unused."""
         return max([-1, *self.vocab, *(token.id for token in self.added_tokens)]) + 1
+
+    def characters_only_in_pieces(self) -> set[bytes]:
+        """sentencepiece's BPE also joins a character that is no piece, if that spells a piece."""
+        if not isinstance(self.algorithm, BPE) or self.algorithm.scores is None:
+            return set()
+        text = b"".join(map(self.vocab.__getitem__, self.algorithm.scores)).decode(errors="ignore")
+        return set(map(str.encode, set(text))).difference(self.vocab.values())
 
     def all_tokens(self) -> dict[int, bytes]:
         """The vocabulary and the added tokens together, in the order of their ids."""

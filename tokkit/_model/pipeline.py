@@ -3,7 +3,7 @@
 `tokkit._pretokenize.splitter` carries them out.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tokkit._model.normalizers import NormalizerSpec, name_of
 
@@ -23,6 +23,31 @@ class AddedToken:
     rstrip: bool = False  # the token takes in the whitespace after it
     normalized: bool = False  # the token is looked for after normalizing, and not before
     user_defined: bool = False  # a piece of a SentencePiece BPE model: no dummy prefix follows it
+    single_word: bool = False  # it is not cut out where a letter, digit or underscore touches it
+    # A file may list a token that no text is ever encoded as. It only has a name and an id.
+    reachable: bool = True
+
+
+# The fields, for the guards of code that handles every added token.
+ADDED_TOKEN_FIELDS = (
+    "text",
+    "id",
+    "special",
+    "lstrip",
+    "rstrip",
+    "normalized",
+    "user_defined",
+    "single_word",
+    "reachable",
+)
+
+
+@dataclass(frozen=True)
+class Split:
+    """Divides text at a regex's matches, into fragments that `Spacing` then treats one by one."""
+
+    pattern: str
+    removes: str = "nothing"  # or the "matches", or the "others"
 
 
 @dataclass(frozen=True)
@@ -44,6 +69,10 @@ class TextPipeline:
     added_tokens: tuple[AddedToken, ...] = ()
     normalizers: tuple[NormalizerSpec, ...] = ()  # in the order that they are applied
     spacing: Spacing = Spacing()
+    splits: tuple[Split, ...] = ()  # applied after the normalizers, and before `spacing`
+    # Unicode's forms follow the tables of tokenizers, which are those of Unicode 9. This notes that
+    # the pipeline came from a tool with recent tables.
+    recent_unicode: bool = field(default=False, compare=False)
 
     @property
     def normalizer_names(self) -> tuple[str, ...]:

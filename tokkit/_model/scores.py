@@ -1,5 +1,7 @@
 """Unigram scores, as numbers that every tool reads and adds in the same way."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,6 +14,10 @@ STEP = 1 / _STEPS
 def rounded(scores: Scores) -> Scores:
     """Round to multiples of 1/256. Those add exactly, so all tools see the same ties."""
     return np.round(scores * _STEPS) / _STEPS + 0.0  # adding 0.0 turns -0.0 into 0.0
+
+
+def are_rounded(scores: Iterable[float]) -> bool:
+    return all((score * _STEPS).is_integer() for score in scores)
 
 
 def as_read_by_rust(score: float) -> float:

@@ -12,6 +12,16 @@ SIDES = ("right", "left")
 # transformers adds missing tokens in this order, which therefore decides their ids.
 NAMED_TOKENS = tuple(f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask"))
 FLAGS = ("add_bos_token", "add_eos_token", "clean_up_tokenization_spaces", "split_special_tokens")
+# These say how transformers builds a tokenizer.
+_BUILDING_FLAGS = (
+    "add_prefix_space",
+    "do_basic_tokenize",
+    "do_lower_case",
+    "legacy",
+    "strip_accents",
+    "tokenize_chinese_chars",
+    "trim_offsets",
+)
 LISTED_TOKENS = "additional_special_tokens"
 EXTRA_TOKENS = "extra_special_tokens"  # a dict of tokens that have a role, such as `image_token`
 NO_LIMIT = 10**20  # transformers writes a larger model_max_length for a model that has no limit
@@ -134,7 +144,7 @@ def _checked(key: str, value: Any) -> Any:
     if key == "model_input_names":
         is_list = isinstance(value, list) and all(isinstance(name, str) for name in value)
         _require(is_list, key, "a list of strings", value)
-    if key in FLAGS:
+    if key in FLAGS or key in _BUILDING_FLAGS:
         _require(isinstance(value, int), key, "True or False", value)
         return bool(value)
     return value

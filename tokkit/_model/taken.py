@@ -7,7 +7,8 @@ from tokkit._model.model import Model
 
 def taken_tokens(model: Model) -> set[bytes]:
     """The model's own tokens, and those that have the text or the name of an added token."""
-    taken = set(model.vocab.values())
+    # A token for such a character would have no merges, and so put its pieces out of reach.
+    taken = set(model.vocab.values()) | model.characters_only_in_pieces()
     for added in model.added_tokens:
         taken.add(added.text.encode())
         with suppress(ValueError):  # No bytes have that name.

@@ -22,6 +22,8 @@ class Template:
     # As a tokenizer.json has them. They are saved again, and never applied.
     truncation: Json | None = None
     padding: Json | None = None
+    # The class in transformers that the model's files name. Saving keeps it if it still fits.
+    tokenizer_class: str | None = field(default=None, compare=False)
 
 
 # The fields, for the guards. None of them changes an id, so every format accepts them all.

@@ -7,6 +7,7 @@ from itertools import chain
 from tokkit._model.algorithms import BPE, Unigram
 from tokkit._model.alphabet import ByteAlphabet
 from tokkit._model.model import Model
+from tokkit._model.pipeline import AddedToken
 from tokkit._runtime.errors import check_integer
 
 MAX_VOCAB_SIZE = 1 << 24
@@ -34,7 +35,7 @@ def with_valid_added_tokens(model: Model) -> Model:
     _check_id_range([token.id for token in model.added_tokens])
     check_special_tokens([token.text for token in model.added_tokens])
     _check_added_ids(model)
-    _check_added_whitespace(model)
+    check_added_whitespace([token for token in model.added_tokens if token.reachable])
     return _without_added_tokens_in_vocab(model)
 
 
@@ -99,10 +100,10 @@ def _check_added_ids(model: Model) -> None:
             )
 
 
-def _check_added_whitespace(model: Model) -> None:
+def check_added_whitespace(tokens: list[AddedToken]) -> None:
     """Two added tokens must not both claim the same whitespace."""
-    if any(added.rstrip for added in model.added_tokens):
-        for added in model.added_tokens:
+    if any(added.rstrip for added in tokens):
+        for added in tokens:
             if added.text[0].isspace():
                 raise ValueError(
                     f"the added token {added.text!r} starts with whitespace, which another added "

@@ -6,24 +6,31 @@ import numpy as np
 import regex
 
 from tokkit._model import AddedToken
+from tokkit._model.normalizers import WHITESPACE
 from tokkit._pretokenize.blocks import TOKEN, write_gaps
 from tokkit._pretokenize.fragments import Fragment, Start
 from tokkit._pretokenize.literals import Literals
+from tokkit._pretokenize.steps import Sides, Step, between_literals
 from tokkit._runtime.arrays import Indices, as_array
 
 _SPACE_AFTER = regex.compile(r"\s*")
 _SPACE_BEFORE = regex.compile(r"(?r)\s*")
+_WORD_CHARACTER = regex.compile(r"\w")
 
 
-class CutOutTokens:
-    always_acts = False
+class CutOutTokens(Step):
+    tokens: Literals
 
     def __init__(self, tokens: Sequence[AddedToken]) -> None:
         self.triggers = [token.text for token in tokens]
-        self.literals = Literals(self.triggers)
+        self.tokens = Literals(self.triggers)
         self._by_text = {token.text: token for token in tokens}
         self._ids = np.array([token.id for token in tokens], np.int64)
-        self._strips = np.array([token.lstrip or token.rstrip for token in tokens], np.bool_)
+        self._has_flags = np.array([t.lstrip or t.rstrip or t.single_word for t in tokens], bool)
+        # What a token may take in before it, and after it.
+        self._taken_before = WHITESPACE * any(token.lstrip for token in tokens)
+        self._taken_after = WHITESPACE * any(token.rstrip for token in tokens)
+        self._has_single_words = any(token.single_word for token in tokens)
 
     def __bool__(self) -> bool:
         return bool(self.triggers)
@@ -43,24 +50,46 @@ class CutOutTokens:
         self, data: bytearray, token_ids: Indices, start: Start = Start.DOCUMENT
     ) -> tuple[bytearray, Indices]:
         """Overwrite each token with a gap, and put its id among those of the earlier gaps."""
-        starts, ends, which = self.literals.find(data)
+        starts, ends, which = self.tokens.find(data)
         if not len(starts):
             return data, token_ids
-        if self._strips[which].any():
-            starts, ends = self._find_with_whitespace(data)
         ids = self._ids[which]
+        if self._has_flags[which].any():
+            starts, ends, ids = self._find_with_flags(data)
         if len(token_ids):
             earlier_gaps = np.flatnonzero(as_array(data) == TOKEN)
             ids = np.insert(token_ids, earlier_gaps.searchsorted(starts), ids)
         write_gaps(data, starts, ends, TOKEN)
         return data, ids
 
+    def on_sides(self, sides: Sides) -> Sides | bool:
+        before, after = between_literals(self.tokens, sides)
+        if not after and self._starts_a_token(sides):
+            return True
+        return before.lstrip(self._taken_after), after.rstrip(self._taken_before)
+
+    def _starts_a_token(self, sides: Sides) -> bool:
+        """From a place that is inside no occurrence, a search finds what it would have anyway."""
+        before, after = sides
+        spans = list(self.tokens.occurrences(before + after))
+        return (
+            min(map(len, sides)) >= self.tokens.longest
+            and any(begin == len(before) for begin, _ in spans)
+            and not any(begin < len(before) < end for begin, end in spans)
+            and before[-1] not in self._taken_before
+            and not self._has_single_words  # Dividing would take a neighbour away from one.
+        )
+
     def _find(self, text: str) -> Iterator[tuple[int, int, int]]:
         """Each token's start, end and id. The span includes the whitespace that it takes in."""
         done = 0
-        for match in self.literals.pattern.finditer(text):
+        for match in self.tokens.pattern.finditer(text):
             token = self._by_text[match.group()]
             start, end = match.span()
+            if token.single_word and _WORD_CHARACTER.search(
+                text[max(start - 1, 0) : start] + text[end : end + 1]
+            ):
+                continue
             if token.lstrip and done < start and (space := _SPACE_BEFORE.match(text, done, start)):
                 start = space.start()
             if token.rstrip and (space := _SPACE_AFTER.match(text, end)):
@@ -68,9 +97,9 @@ class CutOutTokens:
             yield start, end, token.id
             done = end
 
-    def _find_with_whitespace(self, data: bytearray) -> tuple[Indices, Indices]:
-        """The spans that `_find` gives, as byte offsets in a block."""
-        spans = [span[:2] for span in self._find(data.decode("utf-8", "surrogateescape"))]
+    def _find_with_flags(self, data: bytearray) -> tuple[Indices, Indices, Indices]:
+        """What `_find` gives, with byte offsets in a block."""
+        found = list(self._find(data.decode("utf-8", "surrogateescape")))
+        starts, ends, ids = np.array(found, np.int64).reshape(-1, 3).T
         character_offsets = np.flatnonzero(np.append((as_array(data) & 0xC0) != 0x80, True))
-        starts, ends = character_offsets[np.array(spans).T]
-        return starts, ends
+        return character_offsets[starts], character_offsets[ends], ids.copy()

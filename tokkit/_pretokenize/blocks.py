@@ -21,6 +21,7 @@ from tokkit._runtime import limits
 from tokkit._runtime.arrays import Indices, as_array
 
 FIRST_GAP_BYTE = 0xF8
+BREAK = 0xFC  # a gap that only divides the text, and gets no id
 TOKEN = 0xFD  # the first byte of an added token's gap
 FILLER = 0xFE  # the other bytes of any gap
 DOCUMENT_END = 0xFF

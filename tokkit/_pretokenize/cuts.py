@@ -1,44 +1,59 @@
 """Finds cuts: places where text can be divided without changing any of its words.
 
-A cut is after a separator, after an added token, or where the pattern says that a word ends
-whatever follows. Whether a place is a cut depends only on the bytes near it. So workers that start
-to read anywhere in a file agree on the cuts without talking to each other.
+A place is judged by the characters near it alone. So workers that start to read anywhere in a file
+agree on the cuts without talking to each other.
+
+Those characters are the place's *sides*, and they go through the splitter's steps in order. Each
+step says whether it treats the two halves of the text as it would the whole, and what it is sure to
+make of the sides. It leaves out whatever unknown text further away could change, so the sides only
+shrink. If both outlast the steps, and the pattern ends a word between them, the place is a cut. A
+place is also a cut if a document or an added token is sure to start there.
 
 A few texts, such as a million digits, have no such cut. A reader that comes to one from its start
 can still divide it, with `last_from_start`.
 """
 
-import heapq
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
+import numpy as np
+
+from tokkit._pretokenize.fragments import Fragment, Start
 from tokkit._pretokenize.literals import Literals
-from tokkit._pretokenize.normalizers import Normalize
+from tokkit._pretokenize.pattern import Pattern
+from tokkit._pretokenize.steps import Sides, Step, between_literals, run_steps
 from tokkit._runtime.forks import cached_property
 
 NO_LITERALS = Literals(())
 
 # A cut is nearly always close by, so the search starts with a few bytes and then doubles them.
 _FIRST_WINDOW, _LARGEST_WINDOW = 64, 1 << 16
+_SLACK = 24  # characters on each side, for the normalizers to use up
+# A normalizer may make a space of any whitespace, so these are tried whatever the pattern says.
+_BESIDE_WHITESPACE = re.compile(r"(?<=\S)(?=\s)|(?<=[\n\t])(?=[^\n\t])")
+# A block's gaps, as the error handler "surrogateescape" decodes them. No side reaches past one.
+_GAP = re.compile("[\udcf8-\udcff]")
+_SURROGATE = re.compile("[\udc80-\udcff]")
 
 
-class WordEnds(Protocol):
-    """The cuts between words. It takes care of the normalizers, but not of the added tokens."""
+class Splitting(Protocol):
+    """A `Splitter`, which can be sent to another process without its steps' tables."""
 
     @property
-    def exist(self) -> bool: ...
+    def steps(self) -> tuple[Step, ...]: ...
 
     @property
-    def exist_from_start(self) -> bool:
-        """Whether `last_from_start` can ever find a cut."""
+    def pattern(self) -> Pattern: ...
 
-    def places(self, text: str, start: int, stop: int) -> Iterator[int]:
-        """The cuts in `range(start, stop)`, in order."""
 
-    def last_from_start(self, text: str) -> int | None:
-        """A cut near the end of `text`, which starts at a cut and is followed by unknown text."""
+class _NoSplitting(NamedTuple):
+    steps: tuple[Step, ...] = ()
+    pattern: Pattern = Pattern(None)
+
+
+_NO_SPLITTING = _NoSplitting()
 
 
 @dataclass(frozen=True)
@@ -46,14 +61,7 @@ class Cutter:
     """The fields are in the order that a reader and a `Splitter` apply them to the text."""
 
     separator: Literals = NO_LITERALS  # between documents
-    tokens: Literals = NO_LITERALS
-    normalize: Normalize | None = None
-    normalized_tokens: Literals = NO_LITERALS
-    word_ends: WordEnds | None = None
-    tokens_rstrip: bool = False  # some token takes in the whitespace after it
-    # The text is normalized at its edges. A reader must then be able to tell what a cut follows, so
-    # none follows an added token, and one that follows a separator always starts a document.
-    has_edges: bool = False
+    splitter: Splitting = _NO_SPLITTING
     only_after_text: bool = False  # Within a document, a cut must follow more than whitespace.
     longest: int | None = None  # the most bytes without a cut, if memory allows fewer than usual
     least_margin: int = 0  # for a reader that needs to see more of the text before each chunk
@@ -61,9 +69,12 @@ class Cutter:
     @cached_property
     def margin(self) -> int:
         """How many bytes on each side of a place decide whether it is a cut."""
-        texts = [*self.separator.texts, *self.tokens.texts, *self.normalized_tokens.texts]
-        longest = max((len(text.encode()) for text in texts), default=0)
-        return max(16 + 4 * longest, self.least_margin)
+        return max(4 * self._reach, self.least_margin)
+
+    @property
+    def tokens(self) -> list[Literals]:
+        """The added tokens that each step looks for."""
+        return [step.tokens for step in self.splitter.steps if step.tokens]
 
     def find(self, data: bytes | bytearray, start: int, stop: int, offset: int = 0) -> int | None:
         """The first cut in `range(start, stop)`.
@@ -71,8 +82,9 @@ class Cutter:
         `data` must reach `margin` bytes past both ends of the range, unless the text ends sooner.
         These cuts don't depend on where `data` lies in its file, so `offset` is not used.
         """
-        has_literals = self.separator.texts or self.tokens.texts
-        if start >= stop or not (has_literals or (self.word_ends and self.word_ends.exist)):
+        if start >= stop or not (
+            self.separator.texts or self.tokens or self.splitter.pattern.automata
+        ):
             return None
         window = _FIRST_WINDOW
         start = _character_start(data, start)
@@ -90,85 +102,105 @@ class Cutter:
 
     @property
     def can_cut_from_start(self) -> bool:
-        return self.word_ends is not None and self.word_ends.exist_from_start
+        return self.splitter.pattern.first.automata is not None
 
     def last_from_start(self, data: bytes | bytearray) -> int | None:
-        """A cut near the end of `data`, which starts at a cut and has no other that `find` sees."""
-        if self.word_ends is None:
-            return None
-        # The margin is left out, because a token or a character may be under way there.
-        whole, end = _decode(data), _character_start(data, max(len(data) - self.margin, 0))
-        normal = self.normalize.on_text(whole) if self.normalize else whole
-        searches = (self.separator, whole), (self.tokens, whole), (self.normalized_tokens, normal)
-        if any(next(literals.occurrences(text), None) for literals, text in searches):
-            return None
-        try:
-            text = data[:end].decode()
-        except UnicodeDecodeError:
-            return None
-        place = self.word_ends.last_from_start(text)
-        if not place or (self.only_after_text and text[:place].isspace()):
-            return None
-        return len(text[:place].encode())
+        """A cut near the end of `data`, which starts at a cut and has no other that `find` sees.
 
-    @property
-    def _no_cut_after_tokens(self) -> bool:
-        return self.tokens_rstrip or self.has_edges
+        The steps must leave the end of the text as it is, so that a place there can be found again.
+        """
+        automata, text = (
+            self.splitter.pattern.first.automata,
+            _decode(data[: max(len(data) - 3, 0)]),
+        )
+        ends = range(len(text) - self._reach, max(len(text) - self._reach - _SLACK, 0), -1)
+        end = next((end for end in ends if self._divides(text, end)), None)
+        if automata is None or end is None or next(self.separator.occurrences(text), None):
+            return None
+        # The data may start a document or continue one, and its last fragment must not mind.
+        last = self._last_fragment(text[:end], Start.DOCUMENT)
+        if last != self._last_fragment(text[:end], Start.AT_CUT) or _SURROGATE.search(last):
+            return None
+        rest = last[automata.last_cut_from_start(last) or 0 :]
+        cut = end - len(rest)
+        if rest == last or cut <= 0 or not self._divides(text, cut):
+            return None
+        after = Fragment(rest, start=Start.AT_CUT)
+        is_same = text[cut:end] == rest and run_steps(self.splitter.steps, after) == [after]
+        return len(text[:cut].encode("utf-8", "surrogateescape")) if is_same else None
+
+    def _last_fragment(self, text: str, start: Start) -> str:
+        return "".join(
+            each.text for each in run_steps(self.splitter.steps, Fragment(text, start=start))[-1:]
+        )
+
+    @cached_property
+    def _reach(self) -> int:
+        """The length of a side. A search for literals uses up as much as the longest one has."""
+        return _SLACK + 2 * self.separator.longest + sum(each.longest for each in self.tokens)
 
     def _find_in_text(self, text: str, start: int, stop: int) -> int | None:
-        # Literals may overlap, and then it depends on earlier text which of them match. But from a
-        # place that is inside no occurrence, a search finds what one from the beginning would.
-        inside = bytearray(len(text) + 1)  # 1 for each place that is inside an occurrence
-
         separators = list(self.separator.occurrences(text))
-        _mark_insides(inside, separators, False)
-        ends = [end for begin, end in separators if not inside[begin]]
-        is_allowed = partial(self._follows_text, text, {end for _, end in separators})
-        _mark_insides(inside, separators, self.has_edges)
+        # Separators may overlap, and then it depends on earlier text which of them match. But from
+        # a place that is inside no occurrence, a search finds what one from the beginning would.
+        reached, first = 0, stop
+        for begin, end in separators:
+            if begin >= reached and start <= end < first:
+                first = end
+            reached = max(reached, end)
+        refused = set()
+        for place in sorted(set(self._candidates(text))):
+            if place >= first:
+                break
+            if place >= start and (sides := self._sides(text, place)) not in refused:
+                if self._is_cut(sides):
+                    return place
+                refused.add(sides)
+        return first if first < stop else None
 
-        tokens = list(self.tokens.occurrences(text))
-        _mark_insides(inside, tokens, self._no_cut_after_tokens)
-        ends += [
-            end
-            for begin, end in tokens
-            if not (inside[begin] or inside[end] or self.separator.pattern.search(text, begin, end))
-            and is_allowed(end)
-        ]
+    def _candidates(self, text: str) -> Iterator[int]:
+        """The places that are worth judging. Each is chosen by the characters near it alone."""
+        for literals in self.tokens:
+            yield from (begin for begin, _ in literals.occurrences(text))
+        if (automata := self.splitter.pattern.automata) is None:
+            return
+        # Normalizing can take away every cut, as it does when it composes `e` and an accent. The
+        # window's edges may have divided such a character, and no cut is that close to them.
+        normal = text
+        for step in self.splitter.steps:
+            normal = step.on_text(normal)
+        if automata.are_cuts(normal[1:-1]).any():
+            yield from (np.flatnonzero(automata.are_cuts(text)) + 1).tolist()
+            if any(step.tokens is None for step in self.splitter.steps):
+                yield from (match.start() for match in _BESIDE_WHITESPACE.finditer(text))
 
-        normalized_tokens = list(self.normalized_tokens.occurrences(text))
-        _mark_insides(inside, normalized_tokens, self._no_cut_after_tokens)
-        word_ends = (
-            place
-            for place in (self.word_ends.places(text, start, stop) if self.word_ends else ())
-            if not inside[place]
-            and is_allowed(place)
-            and not self._makes_a_token_across(text, place)
-        )
-        cuts = heapq.merge(sorted(end for end in ends if start <= end < stop), word_ends)
-        return next(cuts, None)
+    def _sides(self, text: str, place: int) -> Sides:
+        before, after = text[max(place - self._reach, 0) : place], text[place : place + self._reach]
+        return _GAP.split(before)[-1], _GAP.split(after, 1)[0]
 
-    def _follows_text(self, text: str, document_starts: set[int], place: int) -> bool:
-        """It looks back only as far as the margin always reaches."""
-        for end in range(place, max(place - 4, 0), -1) if self.only_after_text else ():
-            if end in document_starts or not text[end - 1].isspace():
-                return end not in document_starts
-        return not self.only_after_text
-
-    def _makes_a_token_across(self, text: str, place: int) -> bool:
-        if self.normalize is None or not self.normalized_tokens.texts:
+    def _through_steps(self, sides: Sides) -> Sides | bool:
+        """What the pattern gets of the sides, or else whether the place is a cut."""
+        sides = between_literals(self.separator, sides)
+        if self.only_after_text and sides[0].isspace():
             return False
-        reach = self.margin // 4  # in characters, each of which has at most four bytes
-        left = self.normalize.on_text(text[max(place - reach, 0) : place])
-        right = self.normalize.on_text(text[place : place + reach])
-        return any(
-            begin < len(left) < end + self._no_cut_after_tokens
-            for begin, end in self.normalized_tokens.occurrences(left + right)
-        )
+        for step in self.splitter.steps:
+            result = all(sides) and step.on_sides(sides)
+            if isinstance(result, bool):
+                return result
+            sides = result
+        return all(sides) and sides
 
+    def _divides(self, text: str, place: int) -> bool:
+        return bool(self._through_steps(self._sides(text, place)))
 
-def _mark_insides(inside: bytearray, spans: list[tuple[int, int]], with_ends: bool) -> None:
-    for begin, end in spans:
-        inside[begin + 1 : end + with_ends] = b"\1" * (end + with_ends - begin - 1)
+    def _is_cut(self, sides: Sides) -> bool:
+        result, automata = self._through_steps(sides), self.splitter.pattern.automata
+        if isinstance(result, bool):
+            return result
+        before, after = result
+        if automata is None or min(len(before), len(after)) < 2:  # as `_candidates` assumes
+            return False
+        return bool(automata.are_cuts(before[-1] + after[0])[0])
 
 
 def _character_start(data: bytes | bytearray, at: int) -> int:

@@ -13,7 +13,7 @@ class Start(Enum):
     """Where a fragment starts. That decides whether it gets a dummy prefix, for example."""
 
     DOCUMENT = auto()
-    AFTER_TOKEN = auto()
+    AFTER_TOKEN = auto()  # or after any other fragment
     AT_CUT = auto()  # It continues a text that has been divided.
 
 

@@ -15,16 +15,21 @@ _OUTSIDE_SETS = re.compile(r"(?:\\.?|[^[\\])++", re.DOTALL)
 _MEMBER = re.compile(rf"\[:\^?\w++:\]|{_ESCAPE}|&&|.", re.DOTALL)
 
 
-def without_intersections(pattern: str) -> str:
-    """A set that is no well-formed intersection, such as `[&&]`, stays as it is."""
-    if "&&" not in pattern:
+def without_intersections(pattern: str, any_nesting: bool = False) -> str:
+    """A set that is no well-formed intersection, such as `[&&]`, stays as it is.
+
+    With `any_nesting`, a set inside a set is rewritten even where there is no intersection.
+    """
+    if "&&" not in pattern and not any_nesting:
         return pattern
     written, at = [], 0
     while at < len(pattern):
         plain = _OUTSIDE_SETS.match(pattern, at) or _PLAIN_SET.match(pattern, at)
         assert plain is not None
         nested = _read_set(pattern, at, 0) if pattern[at] == "[" else None
-        text, at = nested if nested and "&&" in pattern[at : nested[1]] else (plain[0], plain.end())
+        if not nested or not (any_nesting or "&&" in pattern[at : nested[1]]):
+            nested = plain[0], plain.end()
+        text, at = nested
         written.append(text)
     return "".join(written)
 

@@ -47,8 +47,9 @@ def with_derived_pattern(model: Model) -> TextPipeline:
     if pipeline.pattern is not None or not isinstance(alphabet, PieceAlphabet):
         return pipeline
     match model.algorithm:
-        case BPE(merges, ignore_merges=False) if not alphabet.suffix:
-            joins = _joins(model.vocab[joined] for _, _, joined in merges)
+        case BPE(merges, ignore_merges=False, scores=pieces) if not alphabet.suffix:
+            made = pieces or [joined for _, _, joined in merges]
+            joins = _joins(map(model.vocab.__getitem__, made))
         # Rounding makes a choice between nearly equal paths depend on the text before them. With
         # float32 that would be so common that each word is taken on its own instead.
         case Unigram(scores, float32=float32) if float32 or _add_exactly(scores.values()):

@@ -28,6 +28,10 @@ class Literals:
         self.texts = texts
 
     @cached_property
+    def longest(self) -> int:
+        return max(map(len, self.texts), default=0)
+
+    @cached_property
     def pattern(self) -> re.Pattern[str] | ManyLiterals:
         """The search in a `str`, with a regex's `search` and `finditer`."""
         return any_of(self.texts) if len(self.texts) <= FEW_STRINGS else ManyLiterals(self.texts)

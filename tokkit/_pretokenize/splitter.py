@@ -10,16 +10,15 @@ step can work on text in two forms, and must treat both alike:
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from tokkit._model import AddedToken, TextPipeline
 from tokkit._model.normalizers import Bert, Replace
-from tokkit._model.validation import check_special_tokens
+from tokkit._model.validation import check_added_whitespace, check_special_tokens
 from tokkit._pretokenize.added_tokens import CutOutTokens
 from tokkit._pretokenize.bits import Bits
-from tokkit._pretokenize.blocks import FIRST_GAP_BYTE
 from tokkit._pretokenize.cuts import Cutter
 from tokkit._pretokenize.fragments import Fragment, Origins, Start
 from tokkit._pretokenize.normalizers import (
@@ -30,28 +29,13 @@ from tokkit._pretokenize.normalizers import (
 )
 from tokkit._pretokenize.patterns import PatternLike, pattern_for, resolve_pattern
 from tokkit._pretokenize.spaced_patterns import BERT, BERT_WITH_HAN
-from tokkit._pretokenize.word_ends import PatternWordEnds
+from tokkit._pretokenize.splits import Divide
+from tokkit._pretokenize.steps import Step, run_steps
 from tokkit._runtime import limits
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.errors import log_from_main_process
 from tokkit._runtime.escaping import printable
 from tokkit._runtime.forks import cached_property
-
-
-class Step(Protocol):
-    triggers: list[str]  # the step leaves ASCII text alone unless it holds one of these strings
-    always_acts: bool  # unless this is set
-
-    def __bool__(self) -> bool:
-        """Whether the step has anything to do."""
-
-    def on_fragment(self, fragment: Fragment) -> list[Fragment]:
-        """What becomes of a fragment that is not an added token."""
-
-    def on_block(
-        self, data: bytearray, token_ids: Indices, start: Start
-    ) -> tuple[bytearray, Indices]:
-        """What becomes of a block, and of the ids of its token gaps. It may overwrite `data`."""
 
 
 class SplitBlock(NamedTuple):
@@ -73,32 +57,20 @@ class Splitter:
         pipeline = _with_less_work(pipeline)
         self.pattern = pattern_for(pipeline.pattern)
 
-        tokens, specs, spacing = pipeline.added_tokens, pipeline.normalizers, pipeline.spacing
+        specs, spacing = pipeline.normalizers, pipeline.spacing
+        tokens = [token for token in pipeline.added_tokens if token.reachable]
         has_only_spaces = any(isinstance(spec, Bert) and spec.clean_text for spec in specs[-1:])
-        normalize = Normalize(normalizers_for(specs), like_tokenizers)
-        space = Normalize(spacers_for(spacing, has_only_spaces), like_tokenizers)
-        raw_tokens = CutOutTokens([token for token in tokens if not token.normalized])
-        normalized_tokens = CutOutTokens(
-            [
-                replace(t, text=_normalized(t, normalize, spacing.mark))
-                for t in tokens
-                if t.normalized
-            ]
-        )
-        steps: list[Step] = [raw_tokens, normalize, normalized_tokens, space]
-        self.steps = list(filter(None, steps))
-
-        chain = normalize.chain + space.chain
-        joins_whitespace = any(each.joins_whitespace for each in chain)
-        joins_whitespace |= any(token.lstrip or token.rstrip for token in tokens)
-        self.cutter = Cutter(
-            tokens=raw_tokens.literals,
-            normalize=normalize or None,
-            normalized_tokens=normalized_tokens.literals,
-            word_ends=PatternWordEnds(self.pattern, Normalize(chain) or None, joins_whitespace),
-            tokens_rstrip=any(token.rstrip for token in tokens),
-            has_edges=any(each.at_edges for each in chain),
-        )
+        normalize = Normalize(normalizers_for(specs, pipeline.recent_unicode), like_tokenizers)
+        steps: list[Step] = [
+            CutOutTokens([token for token in tokens if not token.normalized]),
+            normalize,
+            CutOutTokens(_normalized([t for t in tokens if t.normalized], normalize, spacing.mark)),
+            *map(Divide, pipeline.splits),
+            Normalize(spacers_for(spacing, has_only_spaces), like_tokenizers),
+        ]
+        self.steps = tuple(filter(None, steps))
+        self.has_edges = any(step.at_edges for step in self.steps)
+        self.cutter = Cutter(splitter=self)
 
     def __reduce__(self) -> tuple[type["Splitter"], tuple[TextPipeline]]:
         """A worker process is sent only the pipeline, and builds its own tables."""
@@ -124,7 +96,7 @@ class Splitter:
             if cut is None:
                 break
             yield self._split_whole(data[done:cut], start)
-            done, start = cut, Start.DOCUMENT if data[cut - 1] >= FIRST_GAP_BYTE else Start.AT_CUT
+            done, start = cut, Start.AT_CUT
         yield self._split_whole(data[done:] if done else data, start)
 
     def _split_whole(self, data: bytearray, start: Start) -> SplitBlock:
@@ -138,20 +110,17 @@ class Splitter:
     ) -> list[Fragment]:
         """Run the steps on a string. `pattern.words` then splits each fragment that is no token."""
         # Kernels take no subclass of str.
-        fragments = [Fragment(str.__str__(text), None, origins, start)]
-        for step in self.steps:
-            before, fragments = fragments, []
-            for fragment in before:
-                fragments += step.on_fragment(fragment) if fragment.token_id is None else [fragment]
-        return fragments
+        return run_steps(self.steps, Fragment(str.__str__(text), None, origins, start))
 
 
 def _with_less_work(pipeline: TextPipeline) -> TextPipeline:
     """A pipeline that gives the same words, with less for its last normalizer to do."""
-    if not pipeline.normalizers or any(token.normalized for token in pipeline.added_tokens):
-        return pipeline  # Such a token is looked for in the normalizer's own result.
+    sees_the_result = pipeline.splits or any(token.normalized for token in pipeline.added_tokens)
+    if not pipeline.normalizers or sees_the_result:
+        return pipeline
     *earlier, last = pipeline.normalizers
-    if (mark := pipeline.spacing.mark) and last == Replace(" ", mark):
+    mark = pipeline.spacing.mark
+    if mark and last == Replace(" ", mark) and pipeline.spacing.whitespace == "keep":
         # The marks would only become spaces again.
         return replace(pipeline, normalizers=tuple(earlier))
     if isinstance(last, Bert) and last.handle_chinese_chars and pipeline.pattern == BERT.text:
@@ -160,13 +129,20 @@ def _with_less_work(pipeline: TextPipeline) -> TextPipeline:
     return pipeline
 
 
-def _normalized(token: AddedToken, normalize: Normalize, mark: str) -> str:
-    """What to look for in normalized text. tokenizers normalizes the token as a text of its own."""
-    if token.user_defined:
-        return token.text.replace(mark, " ")
-    if not (text := normalize.whole(token.text)):
-        raise ValueError(f"nothing is left of the added token {token.text!r} after normalizing")
-    return text
+def _normalized(tokens: list[AddedToken], normalize: Normalize, mark: str) -> list[AddedToken]:
+    """What to look for in normalized text. tokenizers normalizes a token as a text of its own."""
+    found: dict[str, AddedToken] = {}
+    for token in tokens:
+        text = token.text.replace(mark, " ") if token.user_defined else normalize.whole(token.text)
+        if not text:
+            raise ValueError(f"nothing is left of the added token {token.text!r} after normalizing")
+        if (other := found.setdefault(text, token)) != token:
+            raise ValueError(
+                f"the added tokens {other.text!r} and {token.text!r} are the same after normalizing"
+            )
+    result = [replace(token, text=text) for text, token in found.items()]
+    check_added_whitespace(result)
+    return result
 
 
 def training_pipeline(

@@ -1,4 +1,7 @@
-"""Gives exactly the results of `unicodedata.normalize`, in linear time, for strings and blocks.
+"""Unicode's normal forms, in linear time, for strings and blocks.
+
+tokenizers has the tables of Unicode 9, so to it a later character neither decomposes nor combines.
+The same holds here, unless `recent` asks for exactly the results of `unicodedata.normalize`.
 
 Every form decomposes the text, and then sorts each run of marks by combining class. `unicodedata`
 does that with an insertion sort, which is quadratic. So a long run is decomposed and sorted here
@@ -6,6 +9,7 @@ first. The text stays equivalent, which means that its normal form stays the sam
 `unicodedata` does, composing included, is linear.
 """
 
+import re
 import unicodedata
 from functools import partial
 from typing import Any, Literal
@@ -14,12 +18,14 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
+from tokkit._pretokenize.character_sets import NEWER_FORMS
 from tokkit._runtime.arrays import Bytes, Indices, as_array, distinct
 
 Form = Literal["NFC", "NFD", "NFKC", "NFKD"]
 
 # The marks that are sorted, and the five other characters that decompose into nothing but those.
 MARK = r"[\P{ccc=0}\u0f73\u0f75\u0f81\uff9e\uff9f]"
+NEWER = re.compile(f"([{NEWER_FORMS.as_regex()}])")
 
 # Only one character in `_STRIDE` is looked at, unless four of those in a row are marks. It is a
 # prime, so that a text which repeats a letter and its accents doesn't show only the accents.
@@ -32,13 +38,22 @@ _SHORT_TEXT = 256  # Sorting this many characters is quick, whatever they are.
 _MOSTLY_ASCII = 24
 
 
-def normalize_text(form: Form, text: str) -> str:
+def normalize_text(form: Form, text: str, recent: bool = False) -> str:
+    normal = _normalize(form, text)
+    # If a text is normal then so is each of its parts, so most texts need no search.
+    if recent or normal == text or len(parts := NEWER.split(text)) == 1:
+        return normal
+    parts[::2] = [_normalize(form, part) for part in parts[::2]]
+    return "".join(parts)
+
+
+def _normalize(form: Form, text: str) -> str:
     if len(text) > _SHORT_TEXT and not text.isascii():
         text = _with_long_runs_sorted(form, text)
     return unicodedata.normalize(form, text)
 
 
-def normalize_block(form: Form, data: bytearray) -> bytearray:
+def normalize_block(form: Form, data: bytearray, recent: bool = False) -> bytearray:
     """Normalize a block. If few of its bytes are beyond ASCII, only those are decoded.
 
     No form changes an ASCII character, or joins it to what comes before it. So each run of other
@@ -49,10 +64,10 @@ def normalize_block(form: Form, data: bytearray) -> bytearray:
     block = as_array(data)
     is_beyond_ascii = block >= 0x80
     if np.count_nonzero(is_beyond_ascii) * _MOSTLY_ASCII > len(block):
-        return _normalize_bytes(form, data)
+        return _normalize_bytes(form, data, recent)
     starts, ends = _runs(block, np.flatnonzero(is_beyond_ascii))
     old = _joined(block, starts, ends)
-    new = _normalize_bytes(form, old)
+    new = _normalize_bytes(form, old, recent)
     if new == old:
         return data
     result, view, done = bytearray(), memoryview(data), 0
@@ -66,10 +81,10 @@ def normalize_block(form: Form, data: bytearray) -> bytearray:
     return result
 
 
-def _normalize_bytes(form: Form, data: bytearray) -> bytearray:
+def _normalize_bytes(form: Form, data: bytearray, recent: bool) -> bytearray:
     # The gaps become surrogates, which combine with nothing, and then become gaps again.
     text = data.decode("utf-8", "surrogateescape")
-    normal = normalize_text(form, text)
+    normal = normalize_text(form, text, recent)
     return data if normal is text else bytearray(normal, "utf-8", "surrogateescape")
 
 

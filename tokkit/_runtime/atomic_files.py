@@ -6,12 +6,13 @@ import itertools
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from tokkit._runtime.file_locks import locked
+from tokkit._runtime.interrupts import ctrl_c_delayed
 
 StrPath = str | os.PathLike[str]
 
@@ -30,7 +31,7 @@ def atomic_write(path: StrPath, *, clear_leftovers: bool = True) -> Iterator[Bin
         yield sys.stdout.buffer
         return
     path = os.path.expanduser(path)
-    if os.path.exists(path) and not os.path.isfile(path):
+    if is_stream(path):
         # A device or a pipe, such as /dev/null, must be written to and not replaced.
         with open(path, "wb") as file:
             yield file
@@ -57,6 +58,61 @@ def atomic_write(path: StrPath, *, clear_leftovers: bool = True) -> Iterator[Bin
         raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_together(
+    files: Mapping[Path, bytes], renames: Mapping[Path, Path], meanwhile: Mapping[Path, bytes]
+) -> None:
+    """Rename some files and replace others, or else, after an exception, change none.
+
+    A killed process can't undo anything. So `meanwhile` has a content for some of `files`, which
+    they hold from before the first change until after the last.
+    """
+    if len(files) == 1 and not renames:
+        meanwhile = {}
+    undo = {p: p.read_bytes() if p.is_file() else None for p in files if meanwhile or renames}
+    try:
+        with ExitStack() as stack:  # It changes no file until all are written, and goes backward.
+
+            def write(path: Path, content: bytes) -> None:
+                file = stack.enter_context(atomic_write(path))
+                file.write(content)
+                file.flush()
+
+            for path in sorted(files, key=lambda path: path not in meanwhile):
+                write(path, files[path])
+            for old, new in renames.items():
+                stack.enter_context(_then_renamed(old, new))
+            for path, content in meanwhile.items():
+                write(path, content)
+    except BaseException:
+        with ctrl_c_delayed():
+            for old, new in renames.items():
+                if os.path.lexists(new):
+                    new.replace(old)
+            for path in sorted(undo, key=lambda path: path in meanwhile):
+                _restore(path, undo[path])
+        raise
+
+
+@contextmanager
+def _then_renamed(old: Path, new: Path) -> Iterator[None]:
+    yield
+    old.rename(new)
+
+
+def _restore(path: Path, content: bytes | None) -> None:
+    if content is None:
+        path.unlink(missing_ok=True)
+    elif path.read_bytes() != content:
+        with atomic_write(path) as file:
+            file.write(content)
+
+
+def is_stream(path: StrPath) -> bool:
+    """Whether it is standard output, a device or a pipe."""
+    is_special = os.path.exists(path) and not os.path.isfile(path)
+    return is_special or os.fspath(path) in ("-", "/dev/stdout")
 
 
 def _clear_leftovers(target: Path) -> None:

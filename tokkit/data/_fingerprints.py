@@ -15,6 +15,7 @@ from tokkit._model import (
     Model,
     PieceAlphabet,
     Spacing,
+    Split,
     Template,
     TextPipeline,
     Unigram,
@@ -23,6 +24,7 @@ from tokkit._model import (
 from tokkit._model.guards import Accepted, unaccepted
 from tokkit._model.joining import JOINING_FIELDS
 from tokkit._model.normalizers import NORMALIZER_FIELDS
+from tokkit._model.pipeline import ADDED_TOKEN_FIELDS
 from tokkit._model.template import TEMPLATE_FIELDS
 from tokkit.data._tex import clean_tex
 
@@ -36,8 +38,9 @@ _COVERED: Accepted = {
     Unigram: ("scores", "required", "float32"),  # `required` changes no id
     WordPiece: ("max_characters",),
     PieceAlphabet: ("space", "prefix", "suffix", "of_bytes", "unknown", "fuse_unknown", "byte_ids"),
-    TextPipeline: ("pattern", "added_tokens", "normalizers", "spacing"),
-    AddedToken: ("text", "id", "special", "lstrip", "rstrip", "normalized", "user_defined"),
+    TextPipeline: ("pattern", "added_tokens", "normalizers", "spacing", "splits"),
+    Split: ("pattern", "removes"),
+    AddedToken: ADDED_TOKEN_FIELDS,
     Spacing: ("prefix", "whitespace", "mark"),
     **NORMALIZER_FIELDS,
     **JOINING_FIELDS,  # which change no id
@@ -58,7 +61,11 @@ def of_tokenizer(model: Model) -> str:
     )
     tokens = sorted(model.vocab.items()), model.merges, scores
     rules = added, pipeline.pattern, pipeline.normalizers, ignore_merges
-    return hashlib.sha256(msgspec.json.encode([tokens, rules, *_of_family(model)])).hexdigest()
+    single_words = sorted(token.id for token in pipeline.added_tokens if token.single_word)
+    unreachable = sorted(token.id for token in pipeline.added_tokens if not token.reachable)
+    rare = [pipeline.splits, single_words, unreachable]
+    parts = [tokens, rules, *_of_family(model), *(rare if any(rare) else ())]
+    return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()
 
 
 def _of_family(model: Model) -> list[object]:

@@ -148,8 +148,7 @@ class Stretches(_Unseparated):
     @cached_property
     def _token_starts(self) -> frozenset[bytes]:
         """The beginnings of the added tokens. An edge after one of them could cut a token."""
-        texts = [*self.cutter.tokens.texts, *self.cutter.normalized_tokens.texts]
-        tokens = [text.encode() for text in texts]
+        tokens = [text.encode() for each in self.cutter.tokens for text in each.texts]
         return frozenset(token[:end] for token in tokens for end in range(1, len(token)))
 
     @cached_property

@@ -6,6 +6,7 @@ from argparse import Namespace
 from tokkit import adapt, map_ids
 from tokkit._cli import options, reading
 from tokkit._cli.output import say, summary
+from tokkit._formats import format_for
 from tokkit._runtime.atomic_files import atomic_write, check_writable
 
 _EXAMPLES = """
@@ -50,7 +51,7 @@ def run(args: Namespace) -> None:
         raise ValueError("say what to change, with --add, --remove or both")
     corpus, original = reading.corpus_or_counts(args), options.tokenizer(args, args.tokenizer)
     args.outputs.check_can_save(original, args.output, args.format)
-    if args.format == "tiktoken" and args.add >= args.remove > 0:
+    if format_for(args.output, args.format) == "tiktoken" and args.add >= args.remove > 0:
         raise ValueError(
             "a rank file can't hold ids that are reused: remove in one run, and add in another"
         )

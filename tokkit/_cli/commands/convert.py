@@ -3,11 +3,10 @@
 from argparse import Namespace
 
 from tokkit._cli import options, reading, settings
-from tokkit._formats import FORMATS
 
 _EXAMPLES = r"""
 # Save a tokenizer as a rank file for tiktoken.
-tokkit convert tokenizer.json --format tiktoken -o model.tiktoken
+tokkit convert tokenizer.json -o model.tiktoken
 
 # Convert a rank file, which stores neither a pattern nor special tokens.
 tokkit convert model.tiktoken -o converted.json --pattern gpt2 \
@@ -32,12 +31,7 @@ def add_to(commands: options.Commands) -> None:
         metavar="PATH",
         help="where to save the tokenizer: a file, a folder, or - for stdout (required)",
     )
-    add(
-        "--format",
-        choices=FORMATS,
-        default="huggingface",
-        help="the format to save the tokenizer in (default: %(default)s)",
-    )
+    options.add_format(parser)
     parser.set_defaults(saves_a_tokenizer=True)
     options.add_loading(parser)
     settings.add_settings(parser, "the tokenizer's own")

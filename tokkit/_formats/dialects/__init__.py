@@ -8,7 +8,8 @@ pattern is therefore cut into constructs (`constructs.py`), and each is kept, re
     refused     \B  \1  (?m)  {,3}              Everything else is refused, harmless or not.
 
 `structure.py` refuses constructs that are safe alone, but not in the way that they are combined.
-`oniguruma.py` translates for tokenizer.json, and `fancy_regex.py` for tiktoken.
+`oniguruma.py` translates for tokenizer.json, with `from_oniguruma.py`, and
+`fancy_regex.py` for tiktoken.
 
 A loaded pattern may be hostile, so all of this must take linear time. That is why many repeats in
 the expressions here are possessive (`*+`), and why a class is a construct even if it is never

@@ -1,7 +1,8 @@
 """Cuts a pattern into constructs, and says which of them mean the same in every engine."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 
@@ -37,8 +38,9 @@ _CLASS_MEMBER = re.compile(f"{_ESCAPE} | && | .", _FLAGS)
 # What means the same in all the engines, and is kept. A class is judged member by member.
 
 _PROPERTIES = """
-    Alphabetic Arabic Armenian Bengali Cyrillic Devanagari Ethiopic Georgian Greek Han Hangul Hebrew
-    Hiragana Katakana Khmer Lao Latin Myanmar Tamil Telugu Thai Tibetan
+    Alphabetic Arabic Armenian Bengali Bopomofo Cyrillic Devanagari Ethiopic Georgian Greek Gujarati
+    Gurmukhi Han Hangul Hebrew Hiragana Kannada Katakana Khmer Lao Latin Lowercase Malayalam
+    Mongolian Myanmar Oriya Sinhala Tamil Telugu Thai Tibetan Uppercase
 """
 _SAME_IN_BOTH = re.compile(
     "|".join(
@@ -113,6 +115,30 @@ def with_ignored_case(constructs: list[str]) -> Iterator[tuple[str, bool]]:
         yield construct, is_case_ignored
 
 
+def with_repeats_wrapped(
+    constructs: list[str], wrapping: Callable[[str], tuple[str, ...]]
+) -> list[str]:
+    """Put some repeats into a group, together with what they repeat.
+
+    For such a repeat, `wrapping` gives the group's opening, and then what replaces the repeat.
+    """
+    openings: dict[int, list[str]] = defaultdict(list)  # by the construct that they go before
+    open_groups: list[int] = []
+    operand = 0  # the first construct of what a repeat would apply to
+    for index, construct in enumerate(constructs):
+        if wrapped := wrapping(construct):
+            openings[operand].append(wrapped[0])
+            continue
+        operand = open_groups.pop() if construct == ")" and open_groups else index
+        if construct.startswith("("):
+            open_groups.append(index)
+
+    result: list[str] = []
+    for index, construct in enumerate(constructs):
+        result += [*reversed(openings[index]), *(wrapping(construct)[1:] or [construct])]
+    return result
+
+
 def check_combinations(constructs: list[str]) -> None:
     """Refuse constructs that are safe alone, but not in the place where they stand.
 
@@ -164,3 +190,26 @@ def _check_alternatives(constructs: list[str]) -> None:
     for previous, construct in pairwise(["(", *constructs]):
         if construct == "|" and previous.startswith(("(", "|")):
             raise Refusal("||")
+
+
+# The characters whose case folds to several ASCII letters.
+_FOLDED_LETTERS = {"ss": "ß", "st": "ﬆ", "ff": "ﬀ", "fi": "ﬁ", "fl": "ﬂ"}
+
+
+def check_folded_letters(constructs: list[str]) -> None:
+    """Refuse two letters that Oniguruma also finds in one character, as `(?i:ss)` in `ß`.
+
+    It joins letters across groups, as in `(?i:s(?:s))`.
+    """
+    previous = ""
+    for construct, ignores_case in with_ignored_case(constructs):
+        if construct.startswith(("(", ")")):
+            continue
+        letter = construct.lower() if ignores_case else ""
+        if previous + letter in _FOLDED_LETTERS:
+            raise Refusal(
+                f"(?i:{previous}{letter})",
+                f"tokenizers also matches it with `{_FOLDED_LETTERS[previous + letter]}`, so write "
+                f"`{previous}[{letter}]`",
+            )
+        previous = letter

@@ -1,10 +1,9 @@
 """Translates a pattern between Python's `regex` and Oniguruma, the engine behind tokenizer.json.
 
-Only saving rewrites. Loading accepts a pattern only if all its constructs can be kept.
+The rewrites for saving are here, and those for loading are in `from_oniguruma.py`.
 """
 
 import re
-from collections import Counter
 
 from tokkit._formats.dialects.constructs import (
     DOT_MATCHES_ALL,
@@ -12,13 +11,15 @@ from tokkit._formats.dialects.constructs import (
     POSSESSIVE_REPEAT,
     Refusal,
     check_combinations,
+    check_folded_letters,
     check_same_in_both,
     cut,
     cut_class,
     refusals_for,
-    with_ignored_case,
+    with_repeats_wrapped,
 )
-from tokkit._formats.dialects.structure import check_structure
+from tokkit._formats.dialects.from_oniguruma import translated
+from tokkit._formats.dialects.structure import Matches, check_structure
 
 _ENGINE = "tokenizers' regex engine"
 
@@ -46,9 +47,6 @@ _REWRITES_IN_A_CLASS = {
 # `\xe9` becomes `\u00e9`, because Oniguruma reads it as a byte and not as a character.
 _NON_ASCII_HEX = re.compile(r"\\x[89a-fA-F].")
 
-# The characters whose case folds to several ASCII letters. The others, such as `ﬁ`, have an `i`.
-_FOLDED_LETTERS = {"ss": "ß", "st": "ﬆ", "ff": "ﬀ", "fl": "ﬂ"}
-
 
 @refusals_for(_ENGINE)
 def to_oniguruma(pattern: str) -> str:
@@ -69,44 +67,26 @@ def saved_spelling(pattern: str) -> str:
     check_combinations(constructs)
     if pattern.startswith(DOT_MATCHES_ALL):
         constructs = [r"[\s\S]" if construct == "." else construct for construct in constructs]
-    return "".join(map(_translate, _without_possessive_repeats(constructs)))
+    return "".join(map(_translate, with_repeats_wrapped(constructs, _as_atomic)))
 
 
 @refusals_for(_ENGINE)
 def from_oniguruma(pattern: str) -> str:
-    """Return `pattern` unchanged, if it means to `regex` what it means to Oniguruma."""
-    constructs = cut(pattern)
-    check_combinations(constructs)
-    for construct in constructs:
-        if construct.startswith("["):
-            _check_loaded_class(construct)
-        else:
-            check_same_in_both(construct)
-    _check_whole(constructs)
-    return pattern
+    """Return a pattern that means to `regex` what `pattern` means to Oniguruma."""
+    spelling = translated(pattern)
+    to_oniguruma(spelling)  # It checks how the constructs are combined, and that it can be saved.
+    return spelling
 
 
-def _without_possessive_repeats(constructs: list[str]) -> list[str]:
-    """Replace each possessive repeat by an atomic group: `(ab){2}+` becomes `(?>(ab){2})`.
+@refusals_for(_ENGINE)
+def match_lengths(pattern: str) -> Matches:
+    """Whether a pattern for `regex` can match nothing, and whether it can match text."""
+    return check_structure(cut(pattern))
 
-    Oniguruma would read the `+` as a second repeat.
-    """
-    wrappings: Counter[int] = Counter()  # how many atomic groups open before each construct
-    open_groups: list[int] = []
-    operand = 0  # the first construct of what a repeat would apply to
-    for index, construct in enumerate(constructs):
-        if POSSESSIVE_REPEAT.fullmatch(construct):
-            wrappings[operand] += 1
-            continue
-        operand = open_groups.pop() if construct == ")" and open_groups else index
-        if construct.startswith("("):
-            open_groups.append(index)
 
-    result: list[str] = []
-    for index, construct in enumerate(constructs):
-        result += ["(?>"] * wrappings[index]
-        result += [construct[:-1], ")"] if POSSESSIVE_REPEAT.fullmatch(construct) else [construct]
-    return result
+def _as_atomic(repeat: str) -> tuple[str, ...]:
+    """`(ab){2}+` becomes `(?>(ab){2})`, since Oniguruma would read the `+` as a second repeat."""
+    return ("(?>", repeat[:-1], ")") if POSSESSIVE_REPEAT.fullmatch(repeat) else ()
 
 
 def _translate(construct: str) -> str:
@@ -118,7 +98,8 @@ def _translate(construct: str) -> str:
         return r"\u00" + construct[2:]
     if NAMED_GROUP.fullmatch(construct):  # The name has no effect on the words.
         return "("
-    check_same_in_both(construct)
+    if construct != r"\G":
+        check_same_in_both(construct)
     return construct
 
 
@@ -132,7 +113,7 @@ def _translate_class(construct: str) -> str:
 def _translate_member(member: str) -> str:
     if member in ("^", "$"):  # In a class these are plain characters to both engines.
         return member
-    if member == r"\b":  # In a class this is a backspace, so its usual rewrite would be wrong.
+    if member in (r"\b", r"\G"):  # In a class they are characters, and not places.
         raise Refusal(member)
     return _REWRITES_IN_A_CLASS.get(member) or _translate(member)
 
@@ -140,40 +121,13 @@ def _translate_member(member: str) -> str:
 # What is refused.
 
 
-def _check_loaded_class(construct: str) -> None:
-    _, members = cut_class(construct)
-    for member in members:
-        if member == "[":  # Oniguruma reads [a[bc]] as one class inside another.
-            raise Refusal("[[")
-        if member not in ("^", "$"):
-            check_same_in_both(member)
-
-
 def _check_whole(constructs: list[str]) -> None:
     # After an empty match, `regex` looks for a longer one at the same place. Oniguruma moves on.
-    if check_structure(constructs).prefers_nothing:
+    matches = check_structure(constructs)
+    if matches.prefers_nothing or (matches.nothing and r"\G" in constructs):
         raise Refusal(
             "".join(constructs)[:200],
             "it can match nothing where it could also match text, so make every alternative "
             "match at least one character, as with `+` in place of `*`",
         )
-    _check_folded_letters(constructs)
-
-
-def _check_folded_letters(constructs: list[str]) -> None:
-    """Refuse two letters that Oniguruma also finds in one character, as `(?i:ss)` in `ß`.
-
-    It joins letters across groups, as in `(?i:s(?:s))`.
-    """
-    previous = ""
-    for construct, ignores_case in with_ignored_case(constructs):
-        if construct.startswith(("(", ")")):
-            continue
-        letter = construct.lower() if ignores_case else ""
-        if previous + letter in _FOLDED_LETTERS:
-            raise Refusal(
-                f"(?i:{previous}{letter})",
-                f"tokenizers also matches it with `{_FOLDED_LETTERS[previous + letter]}`, so write "
-                f"`{previous}[{letter}]`",
-            )
-        previous = letter
+    check_folded_letters(constructs)

@@ -14,7 +14,7 @@ MAX_COUNT = 100_000  # Oniguruma's limit for a repeat
 
 _LOOK_BEHIND = ("(?<=", "(?<!")
 _LOOK_AROUND = ("(?=", "(?!", *_LOOK_BEHIND)
-_ANCHORS = ("^", "$", r"\A", r"\Z", r"\b")
+_ANCHORS = ("^", "$", r"\A", r"\Z", r"\b", r"\G")
 _COUNTS = re.compile(r"\{(\d++)(,?)(\d*+)\}([+?]?)")
 _AS_COUNTS = {"?": "{0,1}", "*": "{0,}", "+": "{1,}"}
 _SET = re.compile(r"\\[sSdDwWpP]")
@@ -118,7 +118,7 @@ def _check_looking_behind(construct: str) -> None:
     counts = _counts(construct)
     is_special_repeat = counts and (counts[4] == "+" or float(counts[1]) == 0)
     is_special_group = construct.startswith("(") and construct not in ("(?:", "(?i:")
-    if is_special_repeat or is_special_group or construct in ("$", r"\Z", r"\b"):
+    if is_special_repeat or is_special_group or construct in ("$", r"\Z", r"\b", r"\G"):
         raise Refusal(construct, "take it out of the look-behind")
 
 

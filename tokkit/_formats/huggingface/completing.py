@@ -3,70 +3,67 @@
 from dataclasses import replace
 from functools import cache
 
-from tokkit._formats.classes import CLASSES
-from tokkit._formats.common import ids_by_name, unsupported
+from tokkit._formats.classes import PLAIN_CLASSES
+from tokkit._formats.common import ids_by_name
 from tokkit._formats.file_names import HUGGINGFACE
+from tokkit._formats.huggingface.built import with_class_template
 from tokkit._formats.locating import Location
 from tokkit._formats.side_files import SideFiles
 from tokkit._model import Model
-from tokkit._model.configuring import with_ends, with_tokens
-from tokkit._model.layout import Layout, Slot, processor_for
+from tokkit._model.configuring import with_tokens
 from tokkit._model.settings import (
     LISTED_TOKENS,
     fallbacks,
     named_tokens,
     only_with_tokens,
-    settings_of,
     with_true_flags,
 )
 from tokkit._model.template import Json
-from tokkit._runtime.errors import log_from_main_process
 
 
 def completed(model: Model, side: SideFiles, location: Location) -> Model:
+    is_json = location.path.name == HUGGINGFACE
     if not location.stands_alone:
-        model = _with_side_tokens(model, side, location)
-    elif model.template.settings:  # The file was saved alone, so what lies beside it isn't its own.
-        return model
-    added = {token.text for token in model.added_tokens}
-    settings, lost = only_with_tokens(side.settings, added)
-    missing = [token.text for token in side.numbered if token.text not in added]
-    missing += named_tokens({key: side.given[key] for key in lost if key in side.given})
-    if missing := [text for text in missing if text not in added]:
-        log_from_main_process(
-            f"{location.path} lacks tokens that the files beside it name, such as {missing[0]!r}: "
-            "load the folder for those"
+        model = _with_side_tokens(model, side)
+    elif is_json and model.template.settings:
+        return model  # The file was saved alone, and has all that its tokenizer had.
+    added = {token.text for token in model.added_tokens if token.reachable}
+    stated = [*(token.text for token in side.numbered), *named_tokens(side.given)]
+    if is_json and (missing := [text for text in stated if text not in added]):
+        raise ValueError(
+            f"it lacks tokens that the files beside it add, such as {missing[0]!r}: load its "
+            "folder, or for this file alone, copy it into another one"
         )
+    settings, _ = only_with_tokens(side.settings, added)
     if side.family == "T5" and LISTED_TOKENS not in settings:
         sentinels = (f"<extra_id_{number}>" for number in range(len(added)))
         if present := [text for text in sentinels if text in added]:
             settings[LISTED_TOKENS] = present
     settings.pop("add_prefix_space", None)  # By now it is a part of the text pipeline.
     settings = model.template.settings | settings
+    if (side.family or side.class_name in PLAIN_CLASSES) and "eos_token" in fallbacks(model):
+        settings.setdefault("eos_token", None)  # The class is known, and it has no EOS.
+    model = replace(model, template=replace(model.template, tokenizer_class=side.tokenizer_class))
 
-    if location.path.name == HUGGINGFACE or model.template.post_processor is not None:
+    if is_json or model.template.post_processor is not None:
         # The file's own template decides whether BOS and EOS are added, as in transformers 5.
         return _with_settings(model, with_true_flags(settings, model))
-    return _with_class_template(_with_settings(model, settings), side.family)
+    return with_class_template(_with_settings(model, settings), side.family)
 
 
-def _with_side_tokens(model: Model, side: SideFiles, location: Location) -> Model:
-    """A class's default token is only looked up, so it never enlarges the vocabulary."""
+def _with_side_tokens(model: Model, side: SideFiles) -> Model:
+    """As in transformers, a new token gets the next id, whichever one a side file gives it.
+
+    A class's default token is only looked up, so it never enlarges the vocabulary.
+    """
     ids = cache(lambda: ids_by_name(model))
     stated = {*named_tokens(side.given), *(token.text for token in side.numbered)}
-    added = {token.text for token in model.added_tokens}
-    overruled = added if location.path.name == HUGGINGFACE else set()
-    if words := side.single_words - overruled:
-        raise unsupported(f"single_word, which a side file sets for {min(words)!r},")
+    added = {token.text for token in model.added_tokens if token.reachable}
     new = [t for t in side.tokens if t.text not in added and (t.text in stated or t.text in ids())]
-    larger = with_tokens(model, new, lambda name: ids().get(name))
-    actual = {token.text: token.id for token in larger.added_tokens}
-    if moved := next((t for t in side.numbered if actual[t.text] != t.id), None):
-        log_from_main_process(
-            f"{location.path.parent}: a side file gives {moved.text!r} the id {moved.id}, but it "
-            f"gets {actual[moved.text]}, as it does in transformers"
-        )
-    return larger
+    if side.family == "T5" and "prepend" in model.pipeline.normalizer_names:
+        # There the dummy prefix is no normalizer, so a token is looked for without it.
+        new = [replace(token, normalized=False) for token in new]
+    return with_tokens(model, new, lambda name: ids().get(name))
 
 
 def _with_settings(model: Model, settings: Json) -> Model:
@@ -74,29 +71,3 @@ def _with_settings(model: Model, settings: Json) -> Model:
     implied = fallbacks(model)
     whole = {} if implied | settings == implied else implied | settings
     return replace(model, template=replace(model.template, settings=whole))
-
-
-def _with_class_template(model: Model, family: str | None) -> Model:
-    """Only a tokenizer.json has a template. For other files, transformers's class builds one."""
-    settings = settings_of(model)
-    ids = {token.text: token.id for token in model.added_tokens}
-    kind = CLASSES[family].template if family else None
-    cls = settings.get("cls_token", settings.get("bos_token"))
-    sep = settings.get("sep_token", settings.get("eos_token"))
-    processor: Json | None
-    if kind == "whisper" and ids.keys() >= {"<|startoftranscript|>", "<|notimestamps|>", sep}:
-        start = [Slot(None, ids[text]) for text in ("<|startoftranscript|>", "<|notimestamps|>")]
-        single = (*start, Slot(0), Slot(None, ids[str(sep)]))
-        pair = (*start, Slot(0), Slot(1, type_id=1), Slot(None, ids[str(sep)], 1))
-        processor = processor_for(Layout(single, pair), {id: text for text, id in ids.items()})
-    elif kind in ("bert", "roberta") and cls and sep:
-        processor = {"type": f"{kind.title()}Processing"}
-        processor |= {"sep": [sep, ids[sep]], "cls": [cls, ids[cls]]}
-        if kind == "roberta":
-            trims = family in ("MPNet", "Roberta") and bool(settings.get("trim_offsets", True))
-            has_prefix = model.pipeline.spacing.prefix != "never"
-            processor |= {"trim_offsets": trims, "add_prefix_space": has_prefix}
-    else:
-        ends = [end for end in ("bos", "eos") if settings.get(f"add_{end}_token")]
-        return with_ends(model, [end for end in ends if f"{end}_token" in settings])
-    return replace(model, template=replace(model.template, post_processor=processor))

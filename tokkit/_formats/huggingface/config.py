@@ -4,29 +4,32 @@ import json
 
 import msgspec
 
-from tokkit._formats.classes import PLAIN_SENTENCEPIECE
-from tokkit._formats.file_names import CONFIG, GPT2_VOCAB, HUGGINGFACE, MODEL, WORDPIECE
+from tokkit._formats.classes import CLASSES, PLAIN_CLASSES, family_of
+from tokkit._formats.file_names import CONFIG, GPT2_VOCAB, HUGGINGFACE, WORDPIECE
+from tokkit._formats.huggingface.built import builds_pipeline, builds_template
 from tokkit._formats.wordpiece import settings_for
 from tokkit._model import Model
 from tokkit._model.settings import fallbacks, is_token_key, only_with_tokens, with_true_flags
 from tokkit._model.template import Json
 
-# For each main file, a class that runs it as it is. A model's own class may build its pipeline
-# afresh, and so give other ids.
-_CLASSES = {
-    HUGGINGFACE: "PreTrainedTokenizerFast",
-    GPT2_VOCAB: "GPT2Tokenizer",
-    WORDPIECE: "BertTokenizer",
-    MODEL: PLAIN_SENTENCEPIECE,
-}
+# For each main file, a class that runs it as it is.
+_CLASSES = {HUGGINGFACE: PLAIN_CLASSES[0], GPT2_VOCAB: "GPT2Tokenizer", WORDPIECE: "BertTokenizer"}
 
 
 class _Document(msgspec.Struct):
     pre_tokenizer: Json | None = None
 
 
-def can_describe(main_name: str) -> bool:
-    return main_name in _CLASSES
+def _class_for(model: Model, main_name: str, forced: str | None) -> str:
+    """The model's own class, with its methods and arguments, if that builds the same tokenizer.
+
+    `forced` is the family whose class transformers will use in any case.
+    """
+    name = f"{forced}Tokenizer" if forced else model.template.tokenizer_class
+    if name and main_name == HUGGINGFACE and (family := family_of(name)):
+        fits = builds_pipeline(family, model) and builds_template(family, model)
+        return name if fits else _CLASSES[main_name]
+    return _CLASSES[main_name]
 
 
 def merged_settings(model: Model, existing: Json) -> tuple[Json, list[str]]:
@@ -42,8 +45,13 @@ def merged_settings(model: Model, existing: Json) -> tuple[Json, list[str]]:
     return with_true_flags(settings, model), notes
 
 
-def render_config(model: Model, settings: Json, main_name: str, main_content: bytes) -> bytes:
-    config = settings | {"tokenizer_class": _CLASSES[main_name]}
+def render_config(
+    model: Model, settings: Json, main_name: str, main_content: bytes, forced: str | None
+) -> bytes:
+    name = _class_for(model, main_name, forced)
+    # A class would add its own default for a token that the file doesn't name.
+    defaults = CLASSES[family].defaults if (family := forced or family_of(name)) else {}
+    config = dict.fromkeys(filter(is_token_key, defaults)) | settings | {"tokenizer_class": name}
     if isinstance(templates := config.get("chat_template"), dict):
         config["chat_template"] = [{"name": k, "template": v} for k, v in templates.items()]
     if main_name == HUGGINGFACE:
@@ -51,28 +59,16 @@ def render_config(model: Model, settings: Json, main_name: str, main_content: by
         step = msgspec.json.decode(main_content, type=_Document).pre_tokenizer or {}
         config |= {"add_prefix_space": True} if step.get("add_prefix_space") else {}
     else:
-        # The class would add its own default for a token that the file doesn't name.
-        roles = ("sep", "pad", "cls", "mask") if main_name == WORDPIECE else ("bos", "eos", "unk")
-        config = dict.fromkeys(f"{role}_token" for role in roles) | config
         config |= settings_for(model) if main_name == WORDPIECE else {}
-        config |= _ends(config, model) if main_name == MODEL else {}
         config["added_tokens_decoder"] = {
             str(token.id): {
                 "content": token.text,
                 "lstrip": token.lstrip,
                 "normalized": token.normalized,
                 "rstrip": token.rstrip,
-                "single_word": False,
+                "single_word": token.single_word,
                 "special": token.special,
             }
             for token in model.added_tokens
         }
     return json.dumps(config, ensure_ascii=False, indent=2, sort_keys=True).encode() + b"\n"
-
-
-def _ends(config: Json, model: Model) -> Json:
-    """Whether BOS and EOS are added, as the model classes and as the plain class each read it."""
-    flags = with_true_flags(config | {"add_bos_token": False, "add_eos_token": False}, model)
-    ends = [end for end in ("bos", "eos") if flags[f"add_{end}_token"]]
-    added = {f"add_{end}_token": True for end in ends}
-    return added | {"special_tokens_pattern": "_".join(ends) or "none"}

@@ -84,8 +84,8 @@ def parse(
 def _bpe(section: Json, ids: dict[str, int], alphabet: PieceAlphabet) -> tuple[PieceAlphabet, BPE]:
     suffix = msgspec.convert(section.get("end_of_word_suffix") or "", str)
     unknown, fuses = ids.get(section.get("unk_token") or ""), bool(section.get("fuse_unk"))
-    if suffix and alphabet.byte_ids:
-        raise unsupported("BPE's end_of_word_suffix together with byte_fallback")
+    if suffix and (alphabet.byte_ids or section.get("ignore_merges")):
+        raise unsupported("BPE's end_of_word_suffix together with byte_fallback or ignore_merges")
     merges = parse_merges(section["merges"], ids)
     # tokenizers would merge the tokens that stand for an unknown character like any others.
     fallback = {

@@ -1,4 +1,4 @@
-"""The `pre_tokenizer` of a tokenizer.json, to and from a pattern and a `Spacing`."""
+"""The `pre_tokenizer` of a tokenizer.json, to and from a pattern, a `Spacing` and splits."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import regex
 
 from tokkit._formats.common import unsupported
-from tokkit._formats.dialects.oniguruma import from_oniguruma, to_oniguruma
+from tokkit._formats.dialects.oniguruma import from_oniguruma, match_lengths, to_oniguruma
 from tokkit._formats.huggingface.sections import (
     Json,
     byte_level,
@@ -16,17 +16,18 @@ from tokkit._formats.huggingface.sections import (
     section_of,
     steps_of,
 )
-from tokkit._model import Spacing
+from tokkit._model import Spacing, Split
 from tokkit._model.normalizers import Bert, NormalizerSpec, Precompiled, Replace, Strip
 from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize import spaced_patterns as spaced
+from tokkit._pretokenize.custom_patterns import check_regex
 from tokkit._pretokenize.digit_bytes import DIGIT_BYTES
-from tokkit._pretokenize.intersections import without_intersections
 from tokkit._pretokenize.pattern import BuiltinPattern
 from tokkit._pretokenize.patterns import (
     GPT2_LONE_DIGITS,
     GPT2_PATTERN,
     KIMI,
+    MAX_CHAIN,
     pattern_for,
     resolve_pattern,
 )
@@ -51,6 +52,14 @@ _DROPPING: dict[str, Json] = {
         for text in CLIP_PATTERNS
     },
 }
+# The same, for a place where they can't be part of the pattern.
+_BETWEEN_SPACES, _WORDS = Split(r"\s+", "matches"), Split(r"\w+|[^\w\s]+", "others")
+_DIVIDING_STEPS = {_BETWEEN_SPACES: {"type": "WhitespaceSplit"}, _WORDS: {"type": "Whitespace"}}
+_DIVIDING = {
+    "WhitespaceSplit": [_BETWEEN_SPACES],
+    "Whitespace": [_WORDS],
+    "BertPreTokenizer": [_BETWEEN_SPACES, Split(spaced.EACH_PUNCTUATION)],
+}
 _ASCII_DIGITS = regex.compile(r"(\[0-9\](\{\d+(,\d+)?\}|\+)?)+")
 
 
@@ -58,6 +67,7 @@ class Splitting(NamedTuple):
     pattern: PatternText
     spacing: Spacing
     is_byte_level: bool
+    splits: tuple[Split, ...] = ()
 
 
 def render(
@@ -65,7 +75,8 @@ def render(
     normalizers: tuple[NormalizerSpec, ...] = (),
     spell: Callable[[str], str] = to_oniguruma,
 ) -> Json | None:
-    pattern, spacing, is_byte_level = splitting
+    pattern, spacing, is_byte_level, splits = splitting
+    dividing = list(map(_dividing_step, splits))
     known = pattern_for(pattern)
     chain = [pattern] if isinstance(pattern, str) else list(pattern or ())
     if pattern == GPT2_LONE_DIGITS.text:
@@ -79,8 +90,8 @@ def render(
         return named.get(text) or _split_step(spell(text) if is_custom else text)
 
     if not is_byte_level:
-        first = _spacing_steps(chain, spacing, normalizers)
-        return section_of([*first, *map(step, chain)], "pretokenizers")
+        first = _spacing_steps(chain, spacing, () if splits else normalizers)
+        return section_of([*dividing, *first, *map(step, chain)], "pretokenizers")
     at = chain.index(DIGIT_BYTES) if DIGIT_BYTES in chain else len(chain)
     before, after = chain[:at], [r"\p{N}+", *chain[at + 1 :]] if at < len(chain) else []
     use_regex = before[-1:] == [GPT2_PATTERN] and (names_steps or len(before) == 1)
@@ -88,6 +99,7 @@ def render(
     if before and spacing.prefix != "never":
         raise ValueError("the format has no place for a prefix space together with this pattern")
     steps = [
+        *dividing,
         *map(step, before),
         byte_level(use_regex, spacing.prefix != "never"),
         *map(step, after),
@@ -112,11 +124,20 @@ def _split_step(text: str) -> Json:
     return {"type": "Split", "pattern": {"Regex": text}, "behavior": "Isolated", "invert": False}
 
 
+def _dividing_step(split: Split) -> Json:
+    if split in _DIVIDING_STEPS:
+        return _DIVIDING_STEPS[split]
+    if split.removes == "nothing":
+        return _ISOLATING.get(split.pattern) or _split_step(to_oniguruma(split.pattern))
+    removal = {"behavior": "Removed", "invert": split.removes == "others"}
+    return _split_step(to_oniguruma(split.pattern)) | removal
+
+
 def parse(
     pre_tokenizer: Json | None, normalizers: tuple[NormalizerSpec, ...], is_byte_level: bool
 ) -> Splitting:
     """`is_byte_level` says that the model gives the bytes their names, and no step does."""
-    steps, reader = steps_of(pre_tokenizer, "pretokenizers"), _Reader()
+    steps, spacing = steps_of(pre_tokenizer, "pretokenizers"), Spacing()
     match normalizers[-1:]:
         case [Replace(" ", mark)] if len(mark) == 1 and not mark.isspace():
             # No space is left, so a split at spaces does nothing. Gemma has one.
@@ -125,17 +146,49 @@ def parse(
                 for step in steps
                 if step.get("pattern") != {"String": " "} or step.get("invert")
             ]
-            if all(_is_isolating(step) for step in steps):
-                reader.spacing = Spacing(mark=mark)
-    for step in steps:
-        reader.read(step)
+            if all(_text_of(step, _ISOLATING) for step in steps):
+                spacing = Spacing(mark=mark)
+    splits, reader = _read(steps, spacing)
+    if len(splits) > MAX_CHAIN:
+        raise unsupported(f"a pre-tokenizer of over {MAX_CHAIN} steps")
     if reader.is_byte_level and is_byte_level:
         raise unsupported("a model with two ByteLevel steps")
     if reader.spacing.prefix == "first" and any(map(_may_delete_the_start, normalizers)):
         raise unsupported("Metaspace's 'first' after a normalizer that removes characters")
+    if reader.spacing.prefix == "first" and splits and normalizers:
+        raise unsupported("Metaspace's 'first' after both a normalizer and another pre-tokenizer")
     chain = [GPT2_LONE_DIGITS.text] if reader.chain == [r"\p{N}", GPT2_PATTERN] else reader.chain
     pattern = resolve_pattern(chain, stored=True) if chain else None
-    return Splitting(pattern, reader.spacing, reader.is_byte_level or is_byte_level)
+    return Splitting(pattern, reader.spacing, reader.is_byte_level or is_byte_level, splits)
+
+
+def _read(steps: list[Json], spacing: Spacing) -> "tuple[tuple[Split, ...], _Reader]":
+    """As many of the steps as possible become the pattern, and those before them become splits."""
+    splits: list[Split] = []
+    while True:
+        reader = _Reader(spacing=spacing)
+        try:
+            for step in steps:
+                reader.read(step)
+            return tuple(splits), reader
+        except ValueError:
+            if not (more := _splits_for(steps[0])) or len(splits) > MAX_CHAIN:
+                raise
+            splits, steps = splits + more, steps[1:]
+
+
+def _splits_for(step: Json) -> list[Split]:
+    """What a step that only divides the text does. For any other step, there are none."""
+    if text := _text_of(step, _ISOLATING):
+        return [Split(text)]
+    if step.get("type") not in ("Split", "Punctuation"):
+        return _DIVIDING.get(step.get("type", ""), [])
+    if step.get("behavior") == "Removed":
+        split = Split(_regex_of(step), "others" if step.get("invert") else "matches")
+    else:
+        split = Split(_split_pattern(step))
+    check_regex(split.pattern)
+    return [split]
 
 
 @dataclass
@@ -149,7 +202,6 @@ class _Reader:
 
     def read(self, step: Json) -> None:
         kind = step.get("type")
-        step = {"behavior": "Isolated"} | step if kind == "Punctuation" else step
         if self.is_byte_level:
             self._after_byte_level(step)
         elif kind == "ByteLevel":
@@ -164,7 +216,7 @@ class _Reader:
                 raise unsupported(f"the pre-tokenizer {kind!r} after a Split or Metaspace")
             self.chain.append(text)
             self.spacing = Spacing(whitespace="drop")
-        elif kind == "Split" and self.spacing == Spacing():
+        elif kind in ("Split", "Punctuation") and self.spacing == Spacing():
             self.chain.append(_split_pattern(step))
             self.has_regex = True
         elif kind == "Split":
@@ -199,7 +251,7 @@ class _Reader:
 
     def _metaspace(self, step: Json) -> None:
         mark, prefix = parse_metaspace(step)
-        splits = step.get("split", True)
+        splits = step.get("split") is not False
         if self.chain == [spaced.BETWEEN_SPACES.text] and prefix == "always" and splits:
             self.chain, self.spacing = [], Spacing(whitespace="one")
         elif self.chain or self.spacing != Spacing():
@@ -209,11 +261,8 @@ class _Reader:
 
 
 def _text_of(step: Json, known: dict[str, Json]) -> str | None:
+    step = {"behavior": "Isolated"} | step
     return next((text for text, each in known.items() if each.items() <= step.items()), None)
-
-
-def _is_isolating(step: Json) -> bool:
-    return step.get("type") in ("Digits", "Punctuation")
 
 
 def _may_delete_the_start(spec: NormalizerSpec) -> bool:
@@ -229,17 +278,31 @@ def _may_delete_the_start(spec: NormalizerSpec) -> bool:
 
 
 def _split_pattern(step: Json) -> str:
-    behavior, text = step.get("behavior", "Isolated"), _regex_of(step["pattern"])
+    """A regex whose matches, and the text between them, are the step's words."""
+    behavior, text = step.get("behavior", "Isolated"), _regex_of(step)
     # Removing all that a pattern doesn't match removes nothing, if it matches all of any text.
     matches_all = isinstance(pattern_for(text), BuiltinPattern) or text == KIMI.text
-    if behavior != "Isolated" and not (
-        behavior == "Removed" and step.get("invert") and matches_all
-    ):
-        raise unsupported(f"Split with the behavior {behavior!r}")
-    return text
+    if behavior == "Isolated" or (behavior == "Removed" and step.get("invert") and matches_all):
+        return text
+    if behavior not in ("Contiguous", "MergedWithNext", "MergedWithPrevious"):
+        raise unsupported(f"Split with the behavior {behavior!r} in this place")
+    lengths = match_lengths(text)
+    if not lengths.text:
+        return text
+    if lengths.nothing or r"\G" in text:
+        raise unsupported(f"Split with the behavior {behavior!r} and the pattern {text[:200]!r}")
+    match, other = f"(?:{text})", rf"(?:(?!{text})[\s\S])"
+    if behavior == "Contiguous":
+        return f"{match}+"
+    if (behavior == "MergedWithNext") != bool(step.get("invert")):
+        return f"{match}{other}*"
+    return f"{other}+{match}?|{match}"
 
 
-def _regex_of(pattern: Json) -> str:
+def _regex_of(step: Json) -> str:
+    if step["type"] == "Punctuation":
+        return spaced.EACH_PUNCTUATION
+    pattern = step["pattern"]
     if "String" in pattern:
         return f"(?:{regex.escape(pattern['String'])})"
     expression = pattern["Regex"]
@@ -247,5 +310,5 @@ def _regex_of(pattern: Json) -> str:
     # One of cl100k's spellings has `{1,3}+`, which means something else to Oniguruma.
     if isinstance(known := pattern_for(text), BuiltinPattern) and "{1,3}+" not in text:
         return known.text
-    text = from_oniguruma(without_intersections(text))
+    text = from_oniguruma(text)
     return f"(?:{text})" if regex.fullmatch(r"[\w-]*", text) else text  # so that it is not a name

@@ -1,18 +1,25 @@
 """The rules of a SentencePiece model that a tokenizer.json has no place for.
 
 They are saved under `model.tokkit`, so that tokkit loads the same tokenizer again. tokenizers
-ignores them, so the user is told where its ids can differ.
+ignores them, so `difference` says whether its ids can differ.
 """
 
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import pairwise
 
 import msgspec
 
+from tokkit._formats.common import user_defined_token
 from tokkit._formats.huggingface.sections import Json
-from tokkit._model import BPE, Model, Unigram
+from tokkit._model import BPE, AddedToken, Model, Unigram
 from tokkit._model.joining import JoinLikeSentencePiece
-from tokkit._model.normalizers import Precompiled, Prepend
+from tokkit._model.normalizers import Precompiled
+from tokkit._model.scores import are_rounded
+from tokkit._pretokenize.normalizers import Normalize, normalizers_for
+
+_LONGEST_RUN = 64  # Trying longer pieces of spaces would take seconds.
 
 
 class _Rules(msgspec.Struct, omit_defaults=True):
@@ -55,11 +62,13 @@ def restored(model: Model, ours: Json) -> Model:
         else spec
         for spec in pipeline.normalizers
     )
-    user_defined = set(rules.user_defined)
-    tokens = tuple(
-        replace(token, user_defined=True, normalized=True) if token.id in user_defined else token
-        for token in pipeline.added_tokens
-    )
+    tokens = pipeline.added_tokens
+    if ids := set(rules.user_defined):
+        names = {id: model.alphabet.name_of(model.vocab[id]) for id in ids & model.vocab.keys()}
+        names |= {token.id: token.text for token in tokens if token.id in ids}
+        pieces = (user_defined_token(name, id) for id, name in names.items())
+        others = (token for token in tokens if token.id not in ids)
+        tokens = tuple(sorted((*pieces, *others), key=lambda token: token.id))
     pipeline = replace(pipeline, normalizers=normalizers, added_tokens=tokens)
     joining = rules.decoding or model.joining
     if (
@@ -70,25 +79,63 @@ def restored(model: Model, ours: Json) -> Model:
     return replace(model, algorithm=algorithm, pipeline=pipeline, joining=joining)
 
 
-def advice(model: Model) -> str | None:
-    algorithm, places = model.algorithm, []
-    has_prefix = any(isinstance(spec, Prepend) for spec in model.pipeline.normalizers)
-    if has_prefix and (piece := next((t for t in model.added_tokens if t.user_defined), None)):
-        places.append(f"beside a user-defined piece such as {piece.text!r}")
+def as_added_tokens(model: Model) -> list[AddedToken]:
+    """The tokens for tokenizers to cut out. It normalizes one that it looks for in normal text."""
+    normalize = Normalize(normalizers_for(model.pipeline.normalizers))
+    mark = model.pipeline.spacing.mark
+    return [
+        replace(token, normalized=normalize.whole(token.text) == token.text.replace(mark, " "))
+        if token.user_defined
+        else token
+        for token in model.added_tokens
+        if token.reachable
+    ]
+
+
+def difference(model: Model) -> str | None:
+    if place := next(_places_that_differ(model), None):
+        return f"tokenizers lacks some of sentencepiece's rules, and gives other ids {place}"
+    return None
+
+
+def _places_that_differ(model: Model) -> Iterator[str]:
+    algorithm = model.algorithm
+    for token in as_added_tokens(model):
+        if token.user_defined and not token.normalized:
+            yield f"beside a user-defined piece such as {token.text!r}"
     if _takes_longest_match(model):
-        places.append("for some letters with combining marks")
-    if isinstance(algorithm, Unigram) and algorithm.float32:
-        places.append("where two ways to cut a word score nearly alike")
-    if isinstance(algorithm, BPE) and algorithm.scores is not None:
-        # The order of the merges settles the ties between runs of spaces as sentencepiece does.
-        made = {joined for _, _, joined in algorithm.merges if model.vocab[joined].strip(b" ")}
-        if max(Counter(map(algorithm.scores.__getitem__, made)).values(), default=0) > 1:
-            places.append("where two merges score alike")
-    if not places:
-        return None
-    return (
-        "tokkit loads this file with the same ids, but tokenizers lacks some of sentencepiece's "
-        f"rules, and may give other ids {', and '.join(places)}"
+        yield "for some letters with combining marks"
+    if lacking := model.characters_only_in_pieces():
+        yield f"for pieces with a character that is no piece, such as {min(lacking).decode()!r}"
+    match algorithm:
+        case Unigram(scores, float32=True) if not are_rounded(scores.values()):
+            yield "where two ways to cut a word score nearly alike"
+        case BPE(merges, scores=dict(scores)):
+            made = {joined for _, _, joined in merges}
+            tally = Counter(map(scores.__getitem__, made))
+            tied = [model.vocab[id] for id in made if tally[scores[id]] > 1]
+            if any(token.strip(b" ") for token in tied) or (tied and _runs_differ(model, scores)):
+                yield "where two merges score alike"
+
+
+def _runs_differ(model: Model, scores: dict[int, float]) -> bool:
+    """The order of the merges usually settles the ties between runs of spaces. This tries it."""
+    sizes = {id: len(token) for id, token in model.vocab.items() if not token.strip(b" ")}
+    merges = [merge for merge in model.merges if merge[2] in sizes]
+    by_order = {(sizes[left], sizes[right]): n for n, (left, right, _) in enumerate(merges)}
+    by_score = {(sizes[left], sizes[right]): -scores[joined] for left, right, joined in merges}
+
+    def merged(length: int, ranks: Mapping[tuple[int, int], float]) -> list[int]:
+        run = [1] * length
+        while found := [(ranks[p], at) for at, p in enumerate(pairwise(run)) if p in ranks]:
+            _, at = min(found)
+            run[at : at + 2] = [run[at] + run[at + 1]]
+        return run
+
+    longest = max(map(sum, by_order))
+    lengths = range(4 * longest)
+    return longest > _LONGEST_RUN or any(
+        merged(n, by_order) != merged(n, by_score) for n in lengths
     )
 
 

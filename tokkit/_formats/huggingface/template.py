@@ -20,7 +20,8 @@ def parse_template(document: Json, model: Model) -> Template:
     settings, lost = only_with_tokens(settings, {token.text for token in model.added_tokens})
     if lost:
         raise ValueError(f"the setting {lost[0]} names a token that the file lacks: remove it")
-    return Template(processor, settings, truncation, padding)
+    name = msgspec.convert(document["model"].get("tokkit", {}).get("tokenizer_class"), str | None)
+    return Template(processor, settings, truncation, padding, name)
 
 
 def _from_version_2(processor: Json, model: Model) -> Json | None:

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from tokkit._formats.accepted import BASICS
-from tokkit._formats.common import Rendered, to_json, unsupported
+from tokkit._formats.common import Rendered, to_json, unicode_difference, unsupported
 from tokkit._formats.dialects.oniguruma import saved_spelling
 from tokkit._formats.file_names import HUGGINGFACE
 from tokkit._formats.huggingface import (
@@ -19,7 +19,7 @@ from tokkit._formats.huggingface import (
     unigram,
 )
 from tokkit._formats.huggingface.pre_tokenizers import Splitting
-from tokkit._formats.huggingface.sections import Json
+from tokkit._formats.huggingface.sections import Json, check_flags
 from tokkit._formats.huggingface.template import parse_template
 from tokkit._model import (
     BPE,
@@ -27,6 +27,7 @@ from tokkit._model import (
     Model,
     PieceAlphabet,
     Spacing,
+    Split,
     TextPipeline,
     Unigram,
     WordPiece,
@@ -34,11 +35,13 @@ from tokkit._model import (
 )
 from tokkit._model import normalizers as specs
 from tokkit._model.guards import Accepted
+from tokkit._model.pipeline import ADDED_TOKEN_FIELDS
 from tokkit._pretokenize.patterns import pattern_for, resolve_pattern
 
 # tokkit keeps its own data under `model.tokkit`, the one place where tokenizers allows a new key.
 # This is the version of that data.
 VERSION = 1
+_STEPS = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
 
 ACCEPTED: Accepted = {
     **BASICS,
@@ -47,8 +50,9 @@ ACCEPTED: Accepted = {
     Unigram: ("scores", "required", "float32"),
     WordPiece: ("max_characters",),
     PieceAlphabet: ("space", "prefix", "suffix", "of_bytes", "unknown", "fuse_unknown", "byte_ids"),
-    TextPipeline: ("pattern", "added_tokens", "normalizers", "spacing"),
-    AddedToken: ("text", "id", "special", "lstrip", "rstrip", "normalized", "user_defined"),
+    TextPipeline: ("pattern", "added_tokens", "normalizers", "spacing", "splits"),
+    Split: ("pattern", "removes"),
+    AddedToken: ADDED_TOKEN_FIELDS,
     Spacing: ("prefix", "whitespace", "mark"),
     **specs.NORMALIZER_FIELDS,
     **joining.JOINING_FIELDS,
@@ -67,14 +71,12 @@ class _AddedEntry(msgspec.Struct):
 
 def render(model: Model) -> Rendered:
     added = [
-        _AddedEntry(
-            t.id, t.text, False, t.lstrip, t.rstrip, t.normalized and not t.user_defined, t.special
-        )
-        for t in sorted(model.added_tokens, key=lambda token: token.id)
+        _AddedEntry(t.id, t.text, t.single_word, t.lstrip, t.rstrip, t.normalized, t.special)
+        for t in sorted(sentencepiece_rules.as_added_tokens(model), key=lambda token: token.id)
     ]
     pipeline, alphabet = model.pipeline, model.alphabet
     of_bytes = not isinstance(alphabet, PieceAlphabet) or alphabet.of_bytes
-    splitting = Splitting(pipeline.pattern, pipeline.spacing, of_bytes)
+    splitting = Splitting(pipeline.pattern, pipeline.spacing, of_bytes, pipeline.splits)
     document = {
         "version": "1.0",
         "truncation": model.template.truncation,
@@ -86,7 +88,14 @@ def render(model: Model) -> Rendered:
         "decoder": decoders.render(model),
         "model": _render_model(model),
     }
-    return Rendered({HUGGINGFACE: to_json(document)}, sentencepiece_rules.advice(model))
+    return Rendered({HUGGINGFACE: to_json(document)}, difference=_difference(model))
+
+
+def _difference(model: Model) -> str | None:
+    is_recent = model.pipeline.recent_unicode
+    return (is_recent and unicode_difference(model.pipeline)) or sentencepiece_rules.difference(
+        model
+    )
 
 
 def _render_model(model: Model) -> Json:
@@ -96,6 +105,8 @@ def _render_model(model: Model) -> Json:
         ours["pattern"] = model.pipeline.pattern  # as the user wrote it, and not for Oniguruma
     if model.template.settings:
         ours["settings"] = model.template.settings  # in a folder, they have a file of their own
+    if model.template.tokenizer_class:
+        ours["tokenizer_class"] = model.template.tokenizer_class
     if isinstance(alphabet, PieceAlphabet):
         return pieces.render(model, alphabet, ours | sentencepiece_rules.render(model))
     if isinstance(model.algorithm, BPE):
@@ -117,8 +128,9 @@ def parse(document: Json) -> Model:
         raise unsupported(f"the model {kind!r}")
     if document.get("piece_normalizer") is not None:
         raise unsupported("the file's piece_normalizer (set it to null)")
+    check_flags({key: document.get(key) for key in _STEPS} | {"model": section})
     chain = normalizers.parse(document.get("normalizer"))
-    pattern, spacing, of_bytes = _parse_splitting(document, ours, chain)
+    pattern, spacing, of_bytes, splits = _parse_splitting(document, ours, chain)
 
     is_plain = of_bytes and kind != "WordPiece" and spacing.whitespace == "keep"
     is_plain = is_plain and not section.get("end_of_word_suffix")
@@ -127,8 +139,8 @@ def parse(document: Json) -> Model:
         if is_plain and kind == "Unigram"
         else pieces.parse_ids(kind, section)
     )
-    added = _parse_added_tokens(document.get("added_tokens") or [], ids, len(section["vocab"]))
-    pipeline = TextPipeline(pattern, added, chain, spacing)
+    added = _parse_added_tokens(document.get("added_tokens", []), ids, len(section["vocab"]))
+    pipeline = TextPipeline(pattern, added, chain, spacing, splits)
     if is_plain:
         model = (bpe.parse if kind == "BPE" else unigram.parse)(section, ids, pipeline)
     else:
@@ -163,8 +175,6 @@ def _parse_splitting(
 def _parse_added_tokens(entries: Any, ids: dict[str, int], next_id: int) -> tuple[AddedToken, ...]:
     tokens = []
     for entry in msgspec.convert(entries, list[_AddedEntry]):
-        if entry.single_word:
-            raise unsupported(f"single_word, on the added token {entry.content!r},")
         # tokenizers works the id out for itself, whatever the entry says.
         id = ids.get(entry.content, next_id)
         if entry.id != id:
@@ -174,5 +184,5 @@ def _parse_added_tokens(entries: Any, ids: dict[str, int], next_id: int) -> tupl
             )
         next_id += entry.content not in ids
         flags = entry.special, entry.lstrip, entry.rstrip, entry.normalized
-        tokens.append(AddedToken(entry.content, id, *flags))
+        tokens.append(AddedToken(entry.content, id, *flags, single_word=entry.single_word))
     return tuple(tokens)

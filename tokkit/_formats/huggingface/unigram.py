@@ -1,11 +1,9 @@
 """The `model` section of a tokenizer.json, when its type is Unigram."""
 
-import codecs
-
 import msgspec
 
 from tokkit._formats.common import ids_by_name, unsupported
-from tokkit._formats.huggingface.sections import Json
+from tokkit._formats.huggingface.sections import Json, text_left_for
 from tokkit._model import BYTES, AddedToken, Model, TextPipeline, Unigram
 from tokkit._pretokenize.patterns import pattern_for
 
@@ -58,28 +56,9 @@ def parse(section: Json, ids: dict[str, int], pipeline: TextPipeline) -> Model:
 
 
 def _check_out_of_reach(token: AddedToken, pipeline: TextPipeline) -> None:
-    """Refuse an added token that tokenizers could also find in the words, as an ordinary token.
-
-    The token's own text has been cut out by then. But its text may be the name of other bytes, or
-    normalizing may make its text out of other text.
-    """
-    try:
-        named = BYTES.token_named(token.text).lstrip(bytes(range(0x80, 0xC0)))
-        text = codecs.getincrementaldecoder("utf-8")().decode(named)
-    except ValueError:  # no text has that name
-        return
-    can_be_left = text != token.text or (
-        not token.normalized and any(_can_make(name, text) for name in pipeline.normalizer_names)
-    )
-    if can_be_left and _may_be_in_a_word(text, pipeline):
+    text = text_left_for(token, pipeline)
+    if text is not None and _may_be_in_a_word(text, pipeline):
         raise unsupported(f"an added token ({token.text!r}) that is a Unigram token for other text")
-
-
-def _can_make(normalizer: str, text: str) -> bool:
-    """Whether a normalizer could make this printable ASCII text out of other text."""
-    if normalizer in ("nfc", "nfd"):
-        return not set(text).isdisjoint("K;`")  # they make no other ASCII character
-    return normalizer != "crlf"
 
 
 def _may_be_in_a_word(text: str, pipeline: TextPipeline) -> bool:

@@ -4,7 +4,14 @@ from dataclasses import replace
 from typing import Any
 
 from tokkit._formats.classes import PLAIN_SENTENCEPIECE
-from tokkit._formats.common import SPACES_ONLY, byte_fallback_ids, unsupported, vocab_of
+from tokkit._formats.common import (
+    BYTE_NAMES,
+    SPACES_ONLY,
+    byte_fallback_ids,
+    unsupported,
+    user_defined_token,
+    vocab_of,
+)
 from tokkit._formats.sentencepiece.messages import (
     BPE_MODEL,
     MARK,
@@ -28,7 +35,6 @@ from tokkit._model import (
 )
 from tokkit._model.joining import JoinLikeSentencePiece
 from tokkit._model.normalizers import NormalizerSpec, Precompiled, Prepend, Replace, Squeeze
-from tokkit._pretokenize.normalizers import Normalize, normalizers_for
 from tokkit._pretokenize.spaced_patterns import METASPACE
 
 MAX_PIECE_CHARACTERS = 4096
@@ -66,6 +72,8 @@ def parse(data: bytes, side: SideFiles | None) -> Model | None:
     )
     joining = JoinLikeSentencePiece(start, message.trainer_spec.unk_surface)
     model = Model(vocab, algorithm, pipeline, alphabet, _template(message, pieces, ids), joining)
+    if side is None or side.class_name is None:
+        model = replace(model, special="text")
     return model if side is None else _as_in_transformers(model, side)
 
 
@@ -100,6 +108,12 @@ def _alphabet(pieces: list[Piece], ids: dict[str, int], byte_fallback: bool) -> 
     unknown = [id for id, (_, _, kind) in enumerate(pieces) if kind == PieceType.UNKNOWN]
     if len(unknown) != 1:
         raise ValueError(f"it must have one unknown piece, and has {len(unknown):,}")
+    typed = {name for name, _, kind in pieces if kind == PieceType.BYTE}
+    if typed != set(BYTE_NAMES if byte_fallback else ()):
+        raise ValueError(
+            "it must have all 256 byte pieces if it has byte_fallback, and otherwise none, or "
+            "sentencepiece refuses it too"
+        )
     byte_ids = byte_fallback_ids(ids, MARK) if byte_fallback else ()
     return PieceAlphabet(MARK, unknown=unknown[0], fuse_unknown=True, byte_ids=byte_ids)
 
@@ -107,8 +121,6 @@ def _alphabet(pieces: list[Piece], ids: dict[str, int], byte_fallback: bool) -> 
 def _bpe(pieces: list[Piece], ids: dict[str, int]) -> BPE:
     """sentencepiece joins any two neighbours that spell a piece, so each such pair is a merge."""
     normal = {name: ids[name] for name, _, kind in pieces if kind == PieceType.NORMAL}
-    if lacking := set("".join(normal)) - normal.keys():
-        raise unsupported(f"a BPE piece with a character ({min(lacking)!r}) that is not a piece")
     for name, _, kind in pieces:
         if kind == PieceType.UNUSED or (len(name) == 1 and kind == PieceType.CONTROL):
             raise unsupported(f"the {PieceType(kind).name.lower()} piece {name!r} in a BPE model")
@@ -145,18 +157,18 @@ def _pipeline(spec: Any, pieces: list[Piece], is_bpe: bool) -> TextPipeline:
         [*within, SPACES_ONLY, *prefix] if spec.remove_extra_whitespaces else [*prefix, *table]
     )
 
-    unshielded = (replace(s, shielded=()) if isinstance(s, Precompiled) else s for s in within)
-    normalize, tokens = Normalize(normalizers_for(unshielded)), []
+    tokens = []
     for id, (name, _, kind) in enumerate(pieces):
         if kind in (PieceType.CONTROL, PieceType.UNKNOWN):
             tokens.append(AddedToken(name, id))
         elif kind == PieceType.USER_DEFINED:
-            if normalize.on_text(plain := name.replace(MARK, "")) != plain:
-                raise unsupported(
-                    f"a user-defined piece ({name!r}) that the normalizer would change"
-                )
+            # sentencepiece passes over such a piece in the text as it was given.
+            if "  " in name and spec.remove_extra_whitespaces:
+                raise unsupported(f"remove_extra_whitespaces with the user-defined piece {name!r}")
+            if name[1:] and name[0] == " " and table and normalizers[0] in prefix:
+                raise unsupported(f"the dummy prefix before the user-defined piece {name!r}")
             if is_bpe:
-                tokens.append(AddedToken(name, id, False, normalized=True, user_defined=True))
+                tokens.append(user_defined_token(name, id))
     if any(token.user_defined and MARK in token.text for token in tokens):
         normalizers.append(Replace(MARK, " "))
     return TextPipeline(None, tuple(tokens), tuple(normalizers), Spacing(mark=MARK))
@@ -195,12 +207,18 @@ def _as_in_transformers(model: Model, side: SideFiles) -> Model:
             pipeline = replace(pipeline, normalizers=others)
         elif side.given.get("legacy") is False:
             pipeline = replace(pipeline, normalizers=others, spacing=Spacing("first", mark=MARK))
-    if side.family == "T5" and not side.numbered:  # Its sentinels are numbered from the last.
+    # T5's sentinels come before any other added token, and are numbered from the last.
+    if side.family == "T5" and not any(t.text.startswith("<extra_id_") for t in side.numbered):
         count = int(side.given.get("extra_ids", _T5_SENTINELS))
         if not 0 <= count <= len(model.vocab):
             raise ValueError(f"extra_ids must be from 0 to the size of the vocabulary, not {count}")
         names = {model.alphabet.name_of(token) for token in model.vocab.values()}
         new = [text for n in reversed(range(count)) if (text := f"<extra_id_{n}>") not in names]
-        added = (AddedToken(text, id) for id, text in enumerate(new, len(model.vocab)))
+        added = [AddedToken(text, id) for id, text in enumerate(new, len(model.vocab))]
+        if taken := {token.id for token in added} & {token.id for token in side.numbered}:
+            raise ValueError(
+                f"a side file gives the id {min(taken)} to a token, but it is a T5 sentinel's: "
+                "set extra_ids in tokenizer_config.json to the number of sentinels"
+            )
         pipeline = replace(pipeline, added_tokens=(*pipeline.added_tokens, *added))
     return replace(model, pipeline=pipeline)

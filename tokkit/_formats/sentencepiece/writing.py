@@ -29,6 +29,7 @@ from tokkit._model import (
 from tokkit._model.guards import Accepted
 from tokkit._model.joining import JoinLikeSentencePiece, JoinPieces
 from tokkit._model.normalizers import Precompiled, Prepend, Replace, Squeeze, Strip
+from tokkit._model.scores import are_rounded
 from tokkit._model.settings import settings_of
 from tokkit._pretokenize.spaced_patterns import METASPACE
 
@@ -41,7 +42,16 @@ ACCEPTED: Accepted = {
     Unigram: ("scores", "required", "float32"),
     PieceAlphabet: ("space", "unknown", "fuse_unknown", "byte_ids"),
     TextPipeline: ("pattern", "added_tokens", "normalizers", "spacing"),
-    AddedToken: ("text", "id", "special", "lstrip", "rstrip", "normalized", "user_defined"),
+    AddedToken: (
+        "text",
+        "id",
+        "special",
+        "lstrip",
+        "rstrip",
+        "normalized",
+        "user_defined",
+        "reachable",
+    ),
     Spacing: ("prefix", "whitespace", "mark"),
     Precompiled: ("charsmap", "by_grapheme", "shielded"),
     Prepend: ("text",),
@@ -101,13 +111,17 @@ def render(model: Model) -> Rendered:
     spec.name, spec.precompiled_charsmap = (
         ("user_defined", table.charsmap) if table else ("identity", b"")
     )
-    advice = (
-        "sentencepiece applies the normalizer's table by longest match, and adds scores as "
-        "float32, so it may give other ids for combining marks, rare whitespace, and near ties"
-    )
-    return Rendered(
-        {MODEL: message.SerializeToString()}, advice if table and table.by_grapheme else None
-    )
+    return Rendered({MODEL: message.SerializeToString()}, difference=_difference(model, table))
+
+
+def _difference(model: Model, table: Precompiled | None) -> str | None:
+    algorithm = model.algorithm
+    if table and table.by_grapheme:
+        return "sentencepiece normalizes some combining marks and rare whitespace in another way"
+    is_double = isinstance(algorithm, Unigram) and not algorithm.float32
+    if is_double and not are_rounded(_scores(model).values()):
+        return "sentencepiece adds scores as float32, and so breaks near ties in another way"
+    return None
 
 
 def _check_pattern(model: Model) -> None:
@@ -183,6 +197,10 @@ def _scores(model: Model) -> dict[int, float]:
         reserved |= {token.id for token in model.added_tokens}
         order = dict.fromkeys([*(joined for _, _, joined in model.merges), *model.vocab])
         scores = {id: -float(rank) for rank, id in enumerate(order) if id not in reserved}
+        if replace(model, algorithm=BPE([], scores=scores)).characters_only_in_pieces():
+            raise ValueError(
+                f"sentencepiece would join a character that is no token{_OTHER_FORMAT}"
+            )
     _check_scores_suffice(model, scores)
     return scores
 

@@ -42,7 +42,9 @@ class Automata:
 
     def __init__(self, patterns: Sequence[str]) -> None:
         """This and `tables` raise `Unsupported` for a pattern that the automata can't run."""
-        nfas = [Nfa(syntax.parse(pattern)) for pattern in patterns]
+        trees = [syntax.parse(pattern) for pattern in patterns]
+        nfas = list(map(Nfa, trees))
+        self._can_match_nothing = any(map(syntax.can_match_nothing, trees))
         self.alphabet = Alphabet(read.characters for nfa in nfas for read in nfa.reads.values())
         self.machines = [machines.build(nfa, self.alphabet) for nfa in nfas]
 
@@ -70,6 +72,13 @@ class Automata:
         """For each two neighbouring characters, whether any text can be cut between them."""
         classes = self.alphabet.classes_of(text)
         return self._cuts.take(classes[:-1].astype(np.uint16) * self.alphabet.classes + classes[1:])
+
+    def unread(self, text: str) -> int:
+        """How many characters at the start of a text no match can hold, look at or lie between."""
+        read = np.full(self.alphabet.classes, self._can_match_nothing)
+        for classes in self.alphabet.classes_in.values():
+            read[classes] = True
+        return int(np.append(read[self.alphabet.classes_of(text)], True).argmax())
 
     def last_cut_from_start(self, text: str) -> int | None:
         r"""A cut near the end of `text`, which starts a word and is followed by unknown text.

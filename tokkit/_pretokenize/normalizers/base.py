@@ -11,7 +11,7 @@ from tokkit._runtime.arrays import Indices
 
 # A flag is two regional indicators. To pair them up, `\X` counts back to the start of their run
 # each time, which is quadratic. So a flag that another indicator follows is matched without it.
-GRAPHEME = regex.compile(r"[\U0001f1e6-\U0001f1ff]{2}(?=[\U0001f1e6-\U0001f1ff])|\X")
+_GRAPHEME = regex.compile(r"[\U0001f1e6-\U0001f1ff]{2}(?=[\U0001f1e6-\U0001f1ff])|\X")
 
 
 class Normalizer(ABC):
@@ -19,8 +19,6 @@ class Normalizer(ABC):
 
     # Whether it acts at the ends of a fragment. Then it must be told where a text starts.
     at_edges = False
-    # Whether what it does to whitespace depends on the neighbours. Then no cut follows whitespace.
-    joins_whitespace = False
 
     @property
     def triggers(self) -> list[str] | None:
@@ -32,7 +30,10 @@ class Normalizer(ABC):
         return self
 
     def can_divide(self, before: str, after: str) -> bool:
-        """Whether any text can be normalized in two halves that meet at these characters."""
+        """Whether any text can be normalized in two halves that meet at these characters.
+
+        The first half ends as a fragment does, and the second starts `AT_CUT`.
+        """
         return True
 
     @abstractmethod
@@ -57,7 +58,7 @@ def origins_by_grapheme(normalizer: Normalizer, text: str) -> Origins:
     normal = normalizer.on_text(text)
     spans: list[tuple[int, int]] = []
     start = 0
-    for grapheme in GRAPHEME.finditer(text):
+    for grapheme in _GRAPHEME.finditer(text):
         end = grapheme.end()
         changed = normalizer.on_text(text[start:end])
         if not normal.startswith(changed, len(spans)):

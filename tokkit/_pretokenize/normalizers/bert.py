@@ -1,6 +1,5 @@
 """BERT's normalizer, and the other tables of characters that tokenizers has."""
 
-import re
 import unicodedata
 from dataclasses import replace
 
@@ -15,7 +14,6 @@ from tokkit._pretokenize.unicode_forms import normalize_text
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.forks import cached_property
 
-_NOT_DECOMPOSED = re.compile(f"({sets.NOT_DECOMPOSED})")
 _NMT_REMOVES = frozenset(map(chr, [*range(1, 9), 0xB, *range(0xE, 0x20), 0x7F, 0x8F, 0x9F]))
 _NMT_SPACES = "\t\n\f\r\u1680\u200b\u200c\u200d\u200e\u200f\u2028\u2029\u2581\ufeff\ufffd"
 
@@ -84,7 +82,5 @@ class Bert(CharacterMap):
         if options.handle_chinese_chars:
             text = "".join(f" {c} " if sets.HAN.holds(c) else c for c in text)
         if options.strip_accents:
-            parts = _NOT_DECOMPOSED.split(text)
-            parts[::2] = [normalize_text("NFD", part) for part in parts[::2]]
-            text = "".join(map(_without_accents, "".join(parts)))
+            text = "".join(map(_without_accents, normalize_text("NFD", text)))
         return "".join(map(lowercase, text)) if options.lowercase else text

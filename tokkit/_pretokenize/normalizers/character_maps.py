@@ -34,6 +34,8 @@ ANY_ROLE = 3
 
 
 class CharacterMap(Normalizer):
+    window_edge = b" "  # The slow code gets the text from one such byte to the next.
+
     def __init__(self, image: Callable[[str], str]) -> None:
         self._images = _Images(image, self.roles)
 
@@ -63,7 +65,7 @@ class CharacterMap(Normalizer):
         places = positions(pack(table.are_notable(block)))
         codes = self.adjusted(_code_points(block, places), places, block)
         flags = table.flags_of(codes)
-        windows = _windows(data, self._sequences(block, places, flags))
+        windows = _windows(data, self.slow_places(data, places, flags), self.window_edge)
         texts = [self._window(data[start:end]) for start, end in windows]
 
         changed = np.flatnonzero(flags & _CHANGED)
@@ -82,9 +84,9 @@ class CharacterMap(Normalizer):
         """A subclass may turn some of a block's control characters into `DELETED` here."""
         return codes
 
-    def _sequences(self, block: Bytes, places: Indices, flags: Bytes) -> Indices:
+    def slow_places(self, data: bytearray, places: Indices, flags: Bytes) -> Indices:
         """The places of the characters that are the right side of a sequence."""
-        found = np.flatnonzero(flags >> _RIGHT_SHIFT)
+        block, found = as_array(data), np.flatnonzero(flags >> _RIGHT_SHIFT)
         found = found[places[found] > 0]
         # The character before is ASCII, or else it is the last one that has flags.
         byte_before = block[places[found] - 1]
@@ -204,12 +206,12 @@ def _with_windows(
     return list(parts[:, parts[0].argsort()]), np.append(pool, as_array(b"".join(texts)))
 
 
-def _windows(data: bytearray, places: Indices) -> list[tuple[int, int]]:
-    """The text around the places, from the space before to the space after."""
+def _windows(data: bytearray, places: Indices, edge: bytes) -> list[tuple[int, int]]:
+    """The text around the places, from the edge before to the edge after."""
     windows, end = [], 0
     for place in places.tolist():
         if place >= end:
-            start, end = max(data.rfind(b" ", end, place), end), data.find(b" ", place)
+            start, end = max(data.rfind(edge, end, place), end), data.find(edge, place + 1)
             end = end if end >= 0 else len(data)
             windows.append((start, end))
     return windows

@@ -63,7 +63,9 @@ class Prepend(_AtEdges):
 class Strip(_AtEdges):
     left: str
     right: str
-    joins_whitespace = True
+
+    def can_divide(self, before: str, after: str) -> bool:
+        return before not in self.left + self.right
 
     def on_text(self, text: str) -> str:
         return self._left_stripped(text).rstrip(self.right)
@@ -104,7 +106,9 @@ class OneSpaceBeforeWords(_AtEdges):
     """Removes each space that no word follows. A word that starts with `mark` needs no space."""
 
     mark: str
-    joins_whitespace = True
+
+    def can_divide(self, before: str, after: str) -> bool:
+        return before != " "
 
     def on_text(self, text: str) -> str:
         return self._spare.sub("", text)

@@ -8,7 +8,7 @@ import regex
 
 from tokkit._pretokenize.fragments import Origins
 from tokkit._pretokenize.normalizers.base import Normalizer, origins_by_grapheme, sources_of
-from tokkit._pretokenize.unicode_forms import Form, normalize_block, normalize_text
+from tokkit._pretokenize.unicode_forms import NEWER, Form, normalize_block, normalize_text
 from tokkit._runtime.arrays import Indices
 
 Use = tuple[str, int]  # a character of the result, and how many of the text it uses up
@@ -17,6 +17,7 @@ Use = tuple[str, int]  # a character of the result, and how many of the text it 
 @dataclass(frozen=True)
 class UnicodeForm(Normalizer):
     form: Form
+    recent: bool = False
 
     @property
     def triggers(self) -> list[str]:
@@ -27,15 +28,16 @@ class UnicodeForm(Normalizer):
         return not unicodedata.combining(first) and not regex.match(r"\p{NFC_QC=Maybe}", first)
 
     def on_text(self, text: str) -> str:
-        return normalize_text(self.form, text)
+        return normalize_text(self.form, text, self.recent)
 
     def on_block(self, data: bytearray) -> bytearray:
-        return normalize_block(self.form, data)
+        return normalize_block(self.form, data, self.recent)
 
     def origins(self, text: str) -> Origins:
         return origins_by_grapheme(self, text)
 
     def sources(self, text: str) -> Indices:
+        text = text if self.recent else NEWER.sub("\0", text)  # No form acts on that character.
         result = _decomposed("NFKD" if "K" in self.form else "NFD", text)
         if self.form.endswith("C"):
             result = _composed(result)

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 import regex
 
+from tokkit._pretokenize.blocks import DOCUMENT_END
 from tokkit._pretokenize.fragments import Origins
 from tokkit._pretokenize.literals import Literals
-from tokkit._pretokenize.normalizers.base import GRAPHEME, sources_of
+from tokkit._pretokenize.normalizers.base import sources_of
 from tokkit._pretokenize.normalizers.character_maps import DELETED, CharacterMap, Codes
 from tokkit._pretokenize.normalizers.charsmap import Charsmap
 from tokkit._runtime.arrays import Bytes, Indices
@@ -17,6 +18,27 @@ from tokkit._runtime.arrays import Bytes, Indices
 _LONG_KEY, _GRAPHEME_AFTER_KEY = 1, 2
 _LONG_GRAPHEME = 6  # tokenizers takes a grapheme of this many bytes one character at a time.
 _PREPENDS = regex.compile(r"\p{Grapheme_Cluster_Break=Prepend}")
+# Unicode's extended grapheme cluster, as tokenizers finds it. The rules behind `\X` change with
+# the version of `regex`.
+GRAPHEME = regex.compile(
+    r"""
+      \r\n | [\p{GCB=Control}\r\n]
+    | \p{GCB=Prepend}*
+      (?: \p{GCB=L}* (?: \p{GCB=V}+ | \p{GCB=LV}\p{GCB=V}* | \p{GCB=LVT} ) \p{GCB=T}*
+        | \p{GCB=L}++ | \p{GCB=T}++
+        | \p{GCB=RI}{2}
+        | \p{ExtPict} (?: \p{GCB=Extend}*+ \u200d \p{ExtPict} )*+
+        | \p{InCB=Consonant}
+          (?: \p{InCB=Extend}*+ \p{InCB=Linker} [\p{InCB=Extend}\p{InCB=Linker}]*+
+              \p{InCB=Consonant} )*+
+        | [^\p{GCB=Control}\r\n]
+      )
+      [\p{GCB=Extend}\p{GCB=SpacingMark}\u200d]*+
+    """,
+    regex.VERBOSE,
+)
+# Whether such a pair is in one grapheme depends on what comes before it.
+_MAY_GO_ON = regex.compile(r"[\p{GCB=Extend}\u200d][\p{ExtPict}\p{InCB=Consonant}]")
 
 
 class _Precompiled(CharacterMap):
@@ -60,12 +82,33 @@ class _Precompiled(CharacterMap):
 class ByLongestMatch(_Precompiled):
     """sentencepiece replaces the longest key that it finds at each place.
 
-    It passes over the `shielded` strings, each of which the table must leave alone by itself.
+    It passes over the `shielded` strings.
     """
 
     def __init__(self, charsmap: bytes, shielded: tuple[str, ...]) -> None:
         super().__init__(charsmap)
         self._shielded = Literals(shielded)
+        self._pairs = {text[at : at + 2] for text in shielded for at in range(len(text) - 1)}
+        self._lone = {text for text in shielded if len(text) == 1}
+        # The table of characters would change these, so the text around them takes the slow way.
+        self._changed = Literals([t for t in shielded if t.translate(self._images) != t])
+        in_pairs = "".join(self._pairs)
+        edges = (c for c in " \n" if c not in in_pairs and not self._charsmap.continues_a_key(c))
+        self.window_edge = next(map(str.encode, edges), bytes([DOCUMENT_END]))
+
+    def can_divide(self, before: str, after: str) -> bool:
+        return super().can_divide(before, after) and before + after not in self._pairs
+
+    def on_text(self, text: str) -> str:
+        is_slow = any(self._changed.occurrences(text))
+        return self.with_sequences(text) if is_slow else super().on_text(text)
+
+    def slow_places(self, data: bytearray, places: Indices, flags: Bytes) -> Indices:
+        found = super().slow_places(data, places, flags)
+        return np.union1d(found, self._changed.find(data)[0]) if self._changed.texts else found
+
+    def _image(self, character: str) -> str:
+        return character if character in self._lone else super()._image(character)
 
     def _replacements(self, text: str) -> Iterator[tuple[int, str]]:
         images, start = self._images, 0
@@ -102,7 +145,8 @@ class ByGrapheme(_Precompiled):
         return left, right | _GRAPHEME_AFTER_KEY * extends
 
     def can_divide(self, before: str, after: str) -> bool:
-        return super().can_divide(before, after) and len(GRAPHEME.findall(before + after)) == 2
+        may_join = len(GRAPHEME.findall(before + after)) < 2 or _MAY_GO_ON.match(before + after)
+        return super().can_divide(before, after) and not may_join
 
     def on_text(self, text: str) -> str:
         if self._drops_lf and "\r\n" in text:

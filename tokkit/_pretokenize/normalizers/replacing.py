@@ -48,7 +48,7 @@ class Replace(_ReplaceMatches):
         return [self.old]
 
     def can_divide(self, before: str, after: str) -> bool:
-        return before not in self.old[:-1]
+        return before + after not in self.old
 
     def on_text(self, text: str) -> str:
         return text.replace(self.old, self.new)
@@ -62,8 +62,6 @@ class Replace(_ReplaceMatches):
 
 class Squeeze(_ReplaceMatches):
     """Replaces each run of two or more spaces."""
-
-    joins_whitespace = True
 
     def __init__(self, new: str) -> None:
         super().__init__("  +", new)

@@ -9,6 +9,7 @@ from tokkit._pretokenize.fragments import Fragment, Start
 from tokkit._pretokenize.normalizers.base import Normalizer
 from tokkit._pretokenize.normalizers.forms import UnicodeForm
 from tokkit._pretokenize.normalizers.replacing import Replace, Squeeze
+from tokkit._pretokenize.steps import Sides, Step
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.errors import check_choice
 
@@ -29,22 +30,21 @@ def check_normalizers(names: Iterable[str] | None) -> tuple[str, ...]:
     return checked
 
 
-class Normalize:
+class Normalize(Step):
     """The step that applies normalizers. With `like_tokenizers`, it aligns text as they do."""
 
     def __init__(self, chain: Iterable[Normalizer], like_tokenizers: bool = False) -> None:
         self.chain, self._like_tokenizers = list(chain), like_tokenizers
         self._from = {start: [each.starting(start) for each in self.chain] for start in Start}
         self._within = [each for each in self.chain if not each.at_edges]
-        triggers = [each.triggers for each in self.chain]
-        self.always_acts = None in triggers
-        self.triggers = [text for texts in triggers for text in texts or ()]
+        self.at_edges = len(self._within) < len(self.chain)
+        if None not in (triggers := [each.triggers for each in self.chain]):
+            self.triggers = [text for texts in triggers for text in texts or ()]
 
     def __bool__(self) -> bool:
         return bool(self.chain)
 
     def on_text(self, text: str) -> str:
-        """Normalize text from the middle of a fragment."""
         for normalizer in self._within:
             text = normalizer.on_text(text)
         return text
@@ -53,15 +53,18 @@ class Normalize:
         """Normalize a text that stands alone."""
         return "".join(fragment.text for fragment in self.on_fragment(Fragment(text)))
 
-    def can_divide(self, before: str, after: str) -> bool:
-        """Each normalizer is asked about the two characters as the earlier ones leave them."""
-        for normalizer in self._within:
-            if not normalizer.can_divide(before[-1], after[0]):
+    def on_sides(self, sides: Sides) -> Sides | bool:
+        """A normalizer is sure of the text between any two places where it can divide."""
+        before, after = sides
+        for normalizer in self._from[Start.AT_CUT]:
+            divides = normalizer.can_divide
+            if not (before and after and divides(before[-1], after[0])):
                 return False
-            before, after = normalizer.on_text(before), normalizer.on_text(after)
-            if not (before and after):
-                return False
-        return True
+            firsts, lasts = range(1, len(before)), range(len(after) - 1, 0, -1)
+            first = next((at for at in firsts if divides(before[at - 1], before[at])), len(before))
+            last = next((at for at in lasts if divides(after[at - 1], after[at])), 0)
+            before, after = normalizer.on_text(before[first:]), normalizer.on_text(after[:last])
+        return before, after
 
     def on_fragment(self, fragment: Fragment) -> list[Fragment]:
         text, _, origins, start = fragment
@@ -85,8 +88,11 @@ class Normalize:
         return data, token_ids
 
 
-def normalizers_for(specs: Iterable[NormalizerSpec]) -> list[Normalizer]:
-    return [each for spec in specs for each in _built(spec)]
+def normalizers_for(
+    specs: Iterable[NormalizerSpec], recent_unicode: bool = False
+) -> list[Normalizer]:
+    chain = [each for spec in specs for each in _built(spec)]
+    return [UnicodeForm(n.form, recent_unicode) if isinstance(n, UnicodeForm) else n for n in chain]
 
 
 def spacers_for(spacing: Spacing, has_only_spaces: bool) -> list[Normalizer]:

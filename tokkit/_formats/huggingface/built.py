@@ -1,0 +1,133 @@
+"""What transformers's classes build, since they take only the vocabulary from a tokenizer.json."""
+
+from dataclasses import replace
+
+from tokkit._formats.classes import CLASSES
+from tokkit._formats.huggingface.pre_tokenizers import CLIP_PATTERNS
+from tokkit._formats.wordpiece import bert_model, normalizer_of
+from tokkit._model import BPE, Model, PieceAlphabet, Spacing, TextPipeline, Unigram
+from tokkit._model.configuring import with_ends
+from tokkit._model.joining import JoinPieces
+from tokkit._model.layout import Layout, Slot, layout_of, processor_for
+from tokkit._model.normalizers import Replace
+from tokkit._model.settings import LISTED_TOKENS, settings_of, with_true_flags
+from tokkit._model.template import Json
+from tokkit._pretokenize.patterns import GPT2_LONE_DIGITS, GPT2_PATTERN, QWEN2, QWEN35
+from tokkit._pretokenize.spaced_patterns import METASPACE
+
+_MARK = "▁"
+_GPT2, _NFC = TextPipeline(GPT2_PATTERN), ("nfc",)
+_WORDS = TextPipeline(METASPACE.text, spacing=Spacing("always", "one", _MARK))
+PIPELINES = {
+    **dict.fromkeys(("Deberta", "GPT2", "Roberta", "Whisper"), _GPT2),
+    "CLIP": TextPipeline(
+        (CLIP_PATTERNS[0], GPT2_PATTERN),
+        normalizers=(*_NFC, "whitespace", "lowercase"),
+        spacing=Spacing(whitespace="drop"),
+    ),
+    "Cohere": TextPipeline(GPT2_LONE_DIGITS.text, normalizers=_NFC),
+    "GPTNeoX": TextPipeline(GPT2_PATTERN, normalizers=_NFC),
+    "Gemma": TextPipeline(None, normalizers=(Replace(" ", _MARK),), spacing=Spacing(mark=_MARK)),
+    "Llama": TextPipeline(None, spacing=Spacing("first", mark=_MARK)),
+    "Qwen2": TextPipeline(QWEN2.text, normalizers=_NFC),
+    "Qwen3_5": TextPipeline(QWEN35.text, normalizers=_NFC),
+    "T5": _WORDS,
+    "XLMRoberta": _WORDS,
+}
+_UNKNOWN_IDS = {"T5": 2, "XLMRoberta": 3}
+_WHISPER_START = ("<|startoftranscript|>", "<|notimestamps|>")
+
+
+def builds_pipeline(family: str, model: Model) -> bool:
+    """Whether the family's class, given the model's vocabulary and settings, has its ids."""
+    settings, alphabet, algorithm = settings_of(model), model.alphabet, model.algorithm
+    pipeline, built = replace(model.pipeline, added_tokens=()), PIPELINES.get(family)
+    is_bpe = isinstance(algorithm, BPE) and not algorithm.ignore_merges
+    if not isinstance(alphabet, PieceAlphabet):
+        if built and built.pattern == GPT2_PATTERN:  # These have a setting for the prefix space.
+            built = replace(built, spacing=Spacing(pipeline.spacing.prefix))
+        return is_bpe and pipeline == built
+    unknown = None if alphabet.unknown is None else alphabet.name_of(model.vocab[alphabet.unknown])
+    if unknown is None or unknown != settings.get("unk_token"):
+        return False
+    match family:
+        case "Bert" | "DistilBert" | "MPNet":
+            bert = bert_model([unknown], unknown, normalizer_of(settings))
+            ours = pipeline, algorithm, alphabet.prefix, model.joining
+            return ours == (bert.pipeline, bert.algorithm, "##", bert.joining)
+        case "CLIP":
+            return (
+                is_bpe
+                and pipeline == built
+                and (alphabet.suffix, alphabet.of_bytes) == ("</w>", True)
+            )
+        case "Gemma" | "Llama":
+            joining = JoinPieces(_MARK, True, "space" if family == "Llama" else "keep")
+            is_current = family == "Gemma" or settings.get("legacy") is False
+            return (
+                is_bpe
+                and is_current
+                and bool(alphabet.byte_ids)
+                and (pipeline, model.joining) == (built, joining)
+            )
+        case "T5" | "XLMRoberta":
+            sentinels = sum("<extra_id_" in text for text in settings.get(LISTED_TOKENS, ()))
+            return (
+                isinstance(algorithm, Unigram)
+                and pipeline.normalizer_names == ("precompiled",)
+                and replace(pipeline, normalizers=()) == built
+                and (alphabet.unknown, alphabet.byte_ids) == (_UNKNOWN_IDS[family], ())
+                and model.joining == JoinPieces(_MARK, start="marks")
+                and (family != "T5" or sentinels == settings.get("extra_ids", 100))
+            )
+    return False
+
+
+def builds_template(family: str, model: Model) -> bool:
+    """Whether the family's class puts the same tokens around a text as the model does."""
+    defaults = {"add_bos_token": False, "add_eos_token": False} | CLASSES[family].defaults
+    flags = {key: value for key, value in defaults.items() if key.startswith("add_")}
+    settings = flags | with_true_flags(model.template.settings, model)
+    bare = replace(model.template, post_processor=None, settings=settings)
+    try:
+        ours = layout_of(model.template.post_processor)
+    except ValueError:
+        return False
+    theirs = layout_of(
+        with_class_template(replace(model, template=bare), family).template.post_processor
+    )
+    if CLASSES[family].template and not (theirs.before and theirs.after):
+        return False  # The class lacks a token that it needs.
+    if family == "Whisper":  # Its settings may put a language and a task after the first token.
+        return (ours.before[:1], ours.after) == (theirs.before[:1], theirs.after)
+    if family == "Roberta" and ours.trims != theirs.trims:
+        return False
+    size = 3 if "token_type_ids" in settings_of(model)["model_input_names"] else 2
+    slots = ([slot[:size] for slot in each.single + each.pair] for each in (ours, theirs))
+    return next(slots) == next(slots)
+
+
+def with_class_template(model: Model, family: str | None) -> Model:
+    """The model with the template that transformers's class builds from the settings."""
+    settings = settings_of(model)
+    ids = {token.text: token.id for token in model.added_tokens}
+    kind = CLASSES[family].template if family else None
+    cls = settings.get("cls_token", settings.get("bos_token"))
+    sep = settings.get("sep_token", settings.get("eos_token"))
+    processor: Json | None
+    if kind == "whisper" and ids.keys() >= {*_WHISPER_START, sep}:
+        start = [Slot(None, ids[text]) for text in _WHISPER_START]
+        single = (*start, Slot(0), Slot(None, ids[str(sep)]))
+        pair = (*start, Slot(0), Slot(1, type_id=1), Slot(None, ids[str(sep)], 1))
+        processor = processor_for(Layout(single, pair), {id: text for text, id in ids.items()})
+    elif kind in ("bert", "roberta") and cls and sep:
+        processor = {"type": f"{kind.title()}Processing"}
+        processor |= {"sep": [sep, ids[sep]], "cls": [cls, ids[cls]]}
+        if kind == "roberta":
+            trims = family in ("MPNet", "Roberta") and bool(settings.get("trim_offsets", True))
+            has_prefix = model.pipeline.spacing.prefix != "never"
+            processor |= {"trim_offsets": trims, "add_prefix_space": has_prefix}
+    else:
+        ends = [end for end in ("bos", "eos") if settings.get(f"add_{end}_token")]
+        return with_ends(model, [end for end in ends if f"{end}_token" in settings])
+    return replace(model, template=replace(model.template, post_processor=processor))

@@ -1,0 +1,63 @@
+"""Checks a tokenizer against the config files of the model in whose folder it is to be saved."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from tokkit._formats import file_names as names
+from tokkit._formats.classes import FORCED
+from tokkit._formats.huggingface.built import builds_pipeline
+from tokkit._formats.side_files import read_object
+from tokkit._model import Model
+from tokkit._model.settings import settings_of
+from tokkit._model.template import Json
+
+
+def forced_family(folder: Path, model: Model) -> str | None:
+    """The family whose class transformers 5 would use, which must then give the model's ids."""
+    config = _read(folder / names.MODEL_CONFIG)
+    family = FORCED.get(kind := str(config.get("model_type")))
+    if family and not builds_pipeline(family, model):
+        raise ValueError(
+            f"its {names.MODEL_CONFIG} has the model_type {kind}, for which transformers 5 splits "
+            f"text as {family}Tokenizer does, whatever the tokenizer's files say. Train like that "
+            "model's tokenizer (train_like, --like), or save into a folder without the model"
+        )
+    return family
+
+
+def check_ids_agree(folder: Path, old: Model, new: Model) -> None:
+    """Refuse to renumber the tokens under a model that still has the old ids."""
+    before, after, settings = old.all_tokens(), new.all_tokens(), settings_of(new)
+    special = {token.id for token in old.added_tokens}
+    for name in names.MODEL_CONFIG, names.GENERATION_CONFIG:
+        for key, number in _numbers(_read(folder / name)):
+            if key == "vocab_size":
+                is_stale = new.vocab_size < old.vocab_size <= number
+            elif key.endswith("_token_id") and number in special:
+                token = settings.get(key.removesuffix("_id"))
+                is_stale = after.get(number) not in (before[number], str(token).encode())
+            else:
+                continue
+            if is_stale:
+                raise ValueError(
+                    f"its {name} has {key}={number}, which is for the tokenizer that is there now. "
+                    "Move the model to the new ids first (see map_ids) and save it there, or save "
+                    "the tokenizer into another folder"
+                )
+
+
+def _read(path: Path) -> Json:
+    """A file that is no JSON object is another program's, or one that transformers can't open."""
+    with suppress(ValueError, RecursionError):
+        return read_object(path)
+    return {}
+
+
+def _numbers(config: Json) -> Iterator[tuple[str, int]]:
+    """Each integer with its key, also from a list, and from the part for a model's text."""
+    parts: list[Any] = [config, config.get("text_config"), config.get("decoder")]
+    for key, value in (item for part in parts if isinstance(part, dict) for item in part.items()):
+        values = value if isinstance(value, list) else [value]
+        yield from ((key, each) for each in values if type(each) is int)
