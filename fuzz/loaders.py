@@ -64,7 +64,7 @@ def tokenizer(choices: Choices, folder: Path) -> None:
         specials = choices.pick([["<|e|>"], [], None, {"<|e|>": 300}, ["a", "th"]])
         loaded = Tokenizer.load(folder, pattern=pattern, special_tokens=specials)
         try:
-            ids = loaded.encode(TEXT)
+            ids = loaded.encode(TEXT, special="match")
         except ValueError as error:
             assert "no token for byte" in str(error)
             return
@@ -85,7 +85,7 @@ def _check_saved(loaded: Tokenizer, ids: list[int], folder: Path, format: str) -
         "wordpiece",
     ):  # these hold all that decides the ids
         try:
-            assert Tokenizer.load(folder).encode(TEXT) == ids
+            assert Tokenizer.load(folder).encode(TEXT, special="match") == ids
         except DataError as error:
             raise AssertionError("what was saved can't be loaded") from error
 
@@ -94,7 +94,7 @@ def _check_saved(loaded: Tokenizer, ids: list[int], folder: Path, format: str) -
 def _tokenizer_files() -> list[dict[str, bytes]]:
     def saved(tokenizer: Tokenizer, format: str) -> dict[str, bytes]:
         with tempfile.TemporaryDirectory() as folder:
-            tokenizer.save(folder, format)
+            tokenizer.save(folder, format, allow_differences=True)
             paths = sorted(Path(folder).iterdir())
             return {path.name: path.read_bytes() for path in paths if "config" not in path.name}
 

@@ -121,6 +121,9 @@ def random_tokenizer_json(rng):
 def random_sentencepiece_model(rng):
     """Returns the file's bytes, and the atoms that texts for it should be made of."""
     pieces = ["<sep>", "a b", "  ", "▁", "▁▁", "▁a", "\n", "\t", "[MASK]", "ab", "ﬁ", "a\nb", " a"]
+    if (kind := rng.choice(["bpe", "bpe", "unigram"])) == "unigram":
+        # Such a piece scores a tenth for each byte after its first, and these need no rounding.
+        pieces = ["\n", "\t", "▁▁", "[MASK]", "a b ab", "ﬁ▁"]
     user_defined = rng.sample(pieces, rng.randrange(4))
     atoms = [*COMMON, *rng.sample(RARE, 8), *user_defined * 2]
     names = ["add_dummy_prefix", "remove_extra_whitespaces", "byte_fallback", "split_digits"]
@@ -129,7 +132,7 @@ def random_sentencepiece_model(rng):
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(["x y z", *random_texts(rng, atoms, 40, 20)]),
         model_writer=(file := io.BytesIO()),
-        model_type=rng.choice(["bpe", "bpe", "unigram"]),
+        model_type=kind,
         normalization_rule_name=rule,
         user_defined_symbols=user_defined,
         vocab_size=380,
@@ -140,7 +143,7 @@ def random_sentencepiece_model(rng):
     )
     message = sentencepiece_model_pb2.ModelProto.FromString(file.getvalue())
     normal = [piece for piece in message.pieces if piece.type == piece.NORMAL]
-    if message.trainer_spec.model_type == message.trainer_spec.BPE:
+    if kind == "bpe":
         # Merged vocabularies have pieces that score alike, and lack some characters.
         for piece in normal if rng.random() < 0.4 else ():
             piece.score = piece.score if piece.piece.strip("▁") else rng.choice([0, -1e9])

@@ -2,8 +2,10 @@
 
 import json
 import sys
+import unicodedata
 
 import pytest
+import regex
 from families.families import judge_of, judged_ids, ours
 from tokenizers import normalizers, pre_tokenizers
 
@@ -31,6 +33,8 @@ def test_punctuation():
         normalizers.Lowercase(),
         normalizers.StripAccents(),
         normalizers.Nmt(),
+        normalizers.NFC(),
+        normalizers.NFKD(),
     ],
     ids=str,
 )
@@ -44,3 +48,19 @@ def test_normalizers(judge):
 def test_ids_of_blocks(name):
     ids, _ = ours(name).encode_batch(TEXTS, special="text")
     assert ids.tolist() == [id for text in TEXTS for id in judged_ids(judge_of(name), text)]
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD", "NFKC"])
+def test_normal_forms_beside_marks_and_from_their_parts(form):
+    judge, normalize = getattr(normalizers, form)(), Normalize(normalizers_for([form.lower()]))
+    notable = regex.findall(r"[\P{ccc=0}\p{NFKD_QC=N}\p{NFC_QC=M}]", "".join(CHARACTERS))
+    texts = [f"a\u0345{c}\u0334 {unicodedata.normalize('NFD', c)}" for c in notable]
+    assert list(map(normalize.whole, texts)) == list(map(judge.normalize_str, texts))
+
+
+@pytest.mark.parametrize("start", ["\xa0", "\x01", "\xa0\u094d", "\xa0\u200d", "\u0958\u094d"])
+def test_graphemes(start):
+    """tokenizers replaces a short grapheme whole, so it matters where one ends."""
+    judge, normalize = judge_of("xlm-r").normalizer, ours("xlm-r")._encoding(None).splitter.steps[1]
+    text = "".join(f"{start}{each} " for each in CHARACTERS if each < "\U00020000")
+    assert normalize.whole(text).split(" ") == judge.normalize_str(text).split(" ")

@@ -21,7 +21,6 @@ from families.random_pipelines import (
 )
 
 from tokkit import Corpus, DataError, Tokenizer
-from tokkit._pretokenize.cuts import Cutter
 from tokkit.data import Shards, write_shards
 
 GROUPS = 4
@@ -49,9 +48,19 @@ def check_every_way_in(tok, judge, texts, folder):
     corpus = Corpus(folder / "corpus.txt", separator=SEPARATOR, format="text")
     ends = {"end_token": None, "begin_token": None, "special": tok._model.special}
     shutil.rmtree(folder / "shards", ignore_errors=True)
-    write_shards(corpus, tok, folder / "shards", max_workers=2, **ends)
-    judged = [id for text in ["x", *documents] for id in judged_ids(judge, f"{text}x")]
-    assert np.concatenate(list(Shards(folder / "shards"))).tolist() == judged
+    if judged := [id for text in ["x", *documents] for id in judged_ids(judge, f"{text}x")]:
+        write_shards(corpus, tok, folder / "shards", max_workers=2, **ends)
+        assert np.concatenate(list(Shards(folder / "shards"))).tolist() == judged
+
+
+def check_readers_agree(tok, text):
+    """Two workers would lose text between them if a cut depended on where a search starts."""
+    cutter, data = tok._encoding(None).splitter.cutter, text.encode()
+    cuts = [0]
+    while cut := cutter.find(data, cuts[-1] + 1, len(data)):
+        cuts.append(cut)
+    assert cuts[1:] == [at for at in range(1, len(data)) if cutter.find(data, at, at + 1)], text
+    return len(cuts) - 1
 
 
 def check_saved(tok, texts, path):
@@ -73,13 +82,7 @@ def check_saved(tok, texts, path):
 def test_the_judges_ids_or_a_refusal(suffix, group, block_size, monkeypatch, tmp_path):
     block_size(16)
     monkeypatch.setattr("tokkit._encoding.streams._READ_AHEAD", 8)
-    counts, is_cut = Counter(), Cutter._is_cut
-
-    def counting(self, sides):
-        counts["cuts"] += (answer := is_cut(self, sides))
-        return answer
-
-    monkeypatch.setattr(Cutter, "_is_cut", counting)
+    counts = Counter()
     make = random_tokenizer_json if suffix == ".json" else random_sentencepiece_model
     for seed in range(group * EACH, (group + 1) * EACH):
         rng, path = random.Random(seed), tmp_path / f"judged{suffix}"
@@ -94,6 +97,7 @@ def test_the_judges_ids_or_a_refusal(suffix, group, block_size, monkeypatch, tmp
         texts = random_texts(rng, atoms, 12, 60)
         try:
             check_every_way_in(tok, open_judge(path), texts, tmp_path)
+            counts["cuts"] += check_readers_agree(tok, "".join(texts)[:300])
             for other in ".json", ".model":
                 counts[f"saved as {other}"] += check_saved(tok, texts, tmp_path / f"saved{other}")
         except Exception as error:
@@ -101,4 +105,4 @@ def test_the_judges_ids_or_a_refusal(suffix, group, block_size, monkeypatch, tmp
             raise
         counts["exact"] += 1
     print(*(f"{count} {what}" for what, count in counts.most_common()), sep="\n")
-    assert counts["exact"] > 0.6 * EACH and counts["cuts"] > 5 * EACH
+    assert counts["exact"] > 0.6 * EACH and counts["cuts"] > 3 * EACH

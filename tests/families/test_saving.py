@@ -67,11 +67,17 @@ def test_a_model_file_comes_back_whole(name, tmp_path):
         assert getattr(saved, role)() == getattr(original, role)()
 
 
-@pytest.mark.filterwarnings("ignore:.*lacks some of sentencepiece's rules")
 @pytest.mark.parametrize("name", MODEL_FILES)
 def test_a_model_file_survives_a_tokenizer_json(name, tmp_path):
     tok, path = ours(name), tmp_path / "saved.json"
-    tok.save(path)
+    if name in ("mistral-v1.model", "small-plain.model"):
+        tok.save(path)
+        judge = open_judge(path)
+        assert all(judged_ids(judge, text) == tok.encode(text, special="match") for text in TEXTS)
+    else:
+        with pytest.raises(ValueError, match=r"lacks some of .*allow_differences"):
+            tok.save(path)
+        tok.save(path, allow_differences=True)
     assert Tokenizer.load(path)._model == tok._model
     if not tok.added_tokens:
         assert [judged_ids(open_judge(path), text) for text in PLAIN] == judge_of(name).encode(

@@ -87,7 +87,8 @@ def test_any_pattern_gives_the_same_words_or_is_refused(translate, their_words, 
             spellings[pattern] = translate(pattern)
     assert len(spellings) > 150
     for pattern, spelling in spellings.items():
-        assert their_words(spelling) == our_words(pattern), pattern
+        theirs, ours = (pattern, spelling) if translate is from_oniguruma else (spelling, pattern)
+        assert their_words(theirs) == our_words(ours), pattern
 
 
 @pytest.mark.parametrize(

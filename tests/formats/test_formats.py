@@ -49,8 +49,8 @@ def trained(pattern="gpt2", normalize=()):
 
 def ours(tok, texts=TEXTS):
     """By both paths: one at a time, and in blocks."""
-    ids, offsets = tok.encode_batch(texts)
-    one_by_one = [tok.encode(text) for text in texts]
+    ids, offsets = tok.encode_batch(texts, special="match")
+    one_by_one = [tok.encode(text, special="match") for text in texts]
     assert [ids[a:b].tolist() for a, b in pairwise(offsets)] == one_by_one
     return one_by_one
 
@@ -126,10 +126,12 @@ def test_tokenizers_1_gives_our_ids_and_we_read_its_layout(pattern, normalize, t
 @pytest.mark.parametrize("pattern", PATTERNS)
 def test_round_trips(pattern, format, tmp_path):
     tok = trained(pattern)
-    tok.save(tmp_path / "saved", format)
-    told = (
-        {"pattern": pattern, "special_tokens": SPECIALS} if format in ("tiktoken", "gpt2") else {}
-    )
+    told = {"pattern": pattern, "special_tokens": SPECIALS} if format == "tiktoken" else {}
+    if differs := format == "gpt2" and pattern != "gpt2":
+        told = {"pattern": pattern}
+        with pytest.raises(ValueError, match="no place for the pattern"):
+            tok.save(tmp_path / "saved", format)
+    tok.save(tmp_path / "saved", format, allow_differences=differs)
     loaded = Tokenizer.load(tmp_path / "saved", **told)
     assert loaded._model == tok._model
     assert ours(loaded) == ours(tok)
@@ -287,15 +289,17 @@ def split_on(expression, behavior="Isolated"):
         (lambda d: d["model"].update(end_of_word_suffix="</w>"), "end_of_word_suffix"),
         (lambda d: d["model"].update(tokkit={"version": 99}), "later tokkit"),
         (lambda d: d["added_tokens"][0].update(id=7), "tokenizers would give it 256"),
-        (lambda d: d["added_tokens"][0].update(single_word=True), "single_word"),
+        (lambda d: d.update(added_tokens=None), "wrong type"),
+        (lambda d: d["pre_tokenizer"].update(add_prefix_space="false"), "must be true or false"),
+        (lambda d: d["model"].update(ignore_merges="no"), "must be true or false"),
         (lambda d: d.update(pre_tokenizer={"type": "UnicodeScripts"}), "UnicodeScripts"),
         (lambda d: d.update(pre_tokenizer=None), "ByteLevel"),
         (lambda d: d.update(normalizer={"type": "ByteLevel"}), "normalizer 'ByteLevel'"),
         (lambda d: d.update(truncation=5), "wrong type"),
         (lambda d: d.update(version="3.0"), "version '3.0'"),
-        (split_on(r"\s", "Removed"), "Removed"),
-        (split_on(r"\p{N}{1,3}+"), r"`\{1,3\}\+`"),
-        (split_on(r"\s+$"), r"`\$`"),
+        (split_on(r"\s*", "MergedWithNext"), "MergedWithNext"),
+        (split_on(r"(\w)\1"), r"`\\1`"),
+        (split_on(r"a\Kb"), r"`\\K`"),
     ],
 )
 def test_a_wrong_file_names_itself_and_its_fault(damage, message, tmp_path):

@@ -9,6 +9,7 @@ import random
 import sys
 
 import pytest
+from reference import normalized
 from samples import (
     ATOMS,
     BYTES,
@@ -39,9 +40,10 @@ def ranks_in(data):
 def assert_same_ids(tok, theirs):
     specials = sorted(theirs.special_tokens_set)
     for text in texts(specials[:: len(specials) // 8 + 1]):
-        ids = tok.encode(text)
-        assert ids == theirs.encode(text, allowed_special="all")
-        assert tok.encode(text, special="text") == theirs.encode_ordinary(text)
+        ids, given = tok.encode(text, special="match"), normalized(text, tok.normalize)
+        # As in Qwen's tokenizer.json, normalizing can't join a special token to a mark after it.
+        assert ids == theirs.encode(given.replace("|≯", "|>\u0338"), allowed_special="all")
+        assert tok.encode(text, special="text") == theirs.encode_ordinary(given)
         assert tok.decode(ids) == theirs.decode(ids)
 
 
@@ -103,6 +105,7 @@ def test_other_makers_files(name, pattern, specials, tmp_path):
     (tmp_path / "tokenizer.model").write_bytes(data)
     tok = Tokenizer.load(tmp_path)
     assert digest(tok.special_tokens) == specials
+    assert tok.normalize == ("nfc",) * (name == "qwen")
     options = {"mergeable_ranks": ranks_in(data), "special_tokens": tok.special_tokens}
     assert_same_ids(tok, tiktoken.Encoding(name, pat_str=NAMED[pattern].text, **options))
 
@@ -133,7 +136,10 @@ def test_whispers_file_with_its_empty_token(tmp_path):
 )
 def test_a_copy_from_an_editor_is_recognised(change, r50k, tmp_path):
     (tmp_path / "copy").write_bytes(change(r50k.read_bytes()))
-    assert Tokenizer.load(tmp_path / "copy").encode(f"Hello{END}") == [15496, 50256]
+    assert Tokenizer.load(tmp_path / "copy").encode(f"Hello{END}", special="match") == [
+        15496,
+        50256,
+    ]
 
 
 def test_a_file_with_other_tokens_is_not_recognised(r50k, tmp_path):

@@ -51,7 +51,8 @@ def check(path, tmp_path):
     ids, offsets = tok.encode_batch(texts, special="text")
     assert [ids[a:b].tolist() for a, b in pairwise(offsets)] == expected
 
-    matched = list(map(tok.encode, texts))
+    assert list(map(tok.encode, texts)) == expected
+    matched = [tok.encode(text, special="match") for text in texts]
     anything = [RNG.choices(range(min(tok.vocab_size, 1500)), k=9) for _ in range(200)]
     for ids in matched + anything:
         assert tok.decode(ids) == theirs.decode(ids, base.SpecialTokenPolicy.KEEP)

@@ -111,8 +111,12 @@ def test_ties_that_rounding_errors_decide_go_as_in_both_tools(tmp_path, seed):
 @pytest.mark.parametrize("normalize", [[], ["crlf", "nfc"], ["nfkd"]])
 def test_tokengeex_gives_our_ids_and_its_files_load(tmp_path, normalize):
     tok = train(pattern=None, normalize=normalize, required=["qq"])
-    tok.save(tmp_path / "ours", "tokengeex")
+    if differs := "nfkd" in normalize:
+        with pytest.raises(ValueError, match="normalize recent characters"):
+            tok.save(tmp_path / "ours", "tokengeex")
+    tok.save(tmp_path / "ours", "tokengeex", allow_differences=differs)
     theirs = in_tokengeex(tmp_path / "ours" / "tokengeex.json")
+    assert Tokenizer.load(tmp_path / "ours").encode("㋿") == theirs.encode("㋿", 0.0)
     assert_same_ids(tok, lambda text: theirs.encode(text, 0.0))
     theirs.save(str(tmp_path / "theirs.json"))
     for path in tmp_path / "ours", tmp_path / "theirs.json":

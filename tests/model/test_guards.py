@@ -65,10 +65,10 @@ def test_no_format_drops_a_new_field(format, part, add_field, tmp_path):
     model = model_for(format)
     changed = PARTS[part](model)
     add_field(type(changed))
-    Tokenizer._of(model).save(tmp_path / "unused", format)
+    Tokenizer._of(model).save(tmp_path / "unused", format, allow_differences=True)
     object.__setattr__(changed, "novel", True)
     with pytest.raises(ValueError, match=rf"no place for {type(changed).__name__}\.novel"):
-        Tokenizer._of(model).save(tmp_path / "used", format)
+        Tokenizer._of(model).save(tmp_path / "used", format, allow_differences=True)
     assert not (tmp_path / "used").exists()
 
 

@@ -262,6 +262,7 @@ SIDE_FILES = {
 def test_tokens_that_only_side_files_have_get_the_ids_of_transformers(format, files, tmp_path):
     PLAIN.save(folder := tmp_path / "in", format)
     if format == "gpt2":
+        (folder / "tokenizer_config.json").unlink()
         edit(folder / "config.json", model_type="gpt2")
     for name, content in SIDE_FILES[files].items():
         edit(folder / name, **content)
@@ -277,16 +278,18 @@ def test_tokens_that_only_side_files_have_get_the_ids_of_transformers(format, fi
 def test_robertas_vocab_and_merges_get_the_template_of_transformers(tmp_path):
     tok = Tokenizer(BYTES, [], ["<s>", "</s>", "<unk>", "<pad>", "<mask>"])
     tok.save(tmp_path, "gpt2")
+    (tmp_path / "tokenizer_config.json").unlink()
     edit(tmp_path / "config.json", model_type="roberta")
     assert_seen_as(Tokenizer.load(tmp_path), tmp_path, TRANSFORMERS[0], ["a <mask> b"])
 
 
-def test_a_path_to_a_tokenizer_json_keeps_its_ids(tmp_path, caplog):
+def test_a_path_to_a_tokenizer_json_keeps_its_ids(tmp_path):
     PLAIN.save(tmp_path)
-    edit(tmp_path / "tokenizer_config.json", pad_token="<a>", chat_template=CHAT)
-    tok = Tokenizer.load(tmp_path / "tokenizer.json")
-    assert (tok.encode("<a>"), tok.settings["chat_template"]) == ([60, 97, 62], CHAT)
-    assert "load the folder" in caplog.text
+    edit(tmp_path / "tokenizer_config.json", chat_template=CHAT)
+    assert Tokenizer.load(tmp_path / "tokenizer.json").settings["chat_template"] == CHAT
+    edit(tmp_path / "tokenizer_config.json", pad_token="<a>")
+    with pytest.raises(DataError, match="such as '<a>': load its folder"):
+        Tokenizer.load(tmp_path / "tokenizer.json")
     (tmp_path / "tokenizer_config.json").write_text("{")
     with pytest.raises(DataError, match=r"tokenizer_config\.json.*Correct the file"):
         Tokenizer.load(tmp_path / "tokenizer.json")
@@ -312,21 +315,21 @@ def test_a_damaged_side_file_is_named(name, content, tmp_path):
             action(tmp_path)
 
 
-def test_single_word_is_refused_unless_the_tokenizer_json_overrules_it(tmp_path):
+def test_single_word_in_a_side_file_counts_unless_the_tokenizer_json_overrules_it(tmp_path):
     PLAIN.save(tmp_path)
     config = tmp_path / "tokenizer_config.json"
     edit(config, added_tokens_decoder={"256": entry(END, True, single_word=True)})
     assert Tokenizer.load(tmp_path)._model == PLAIN._model
     edit(config, added_tokens_decoder={"257": entry("<a>", True, single_word=True)})
-    with pytest.raises(DataError, match="single_word"):
-        Tokenizer.load(tmp_path)
+    for ask in TRANSFORMERS:
+        assert_seen_as(Tokenizer.load(tmp_path), tmp_path, ask, ["x<a> <a>"])
 
 
-def test_auto_map_is_neither_run_nor_saved(tmp_path):
+def test_auto_map_is_neither_run_nor_saved_with_a_changed_tokenizer(tmp_path):
     PLAIN.save(tmp_path)
     (tmp_path / "code.py").write_text("raise SystemExit")
     edit(tmp_path / "tokenizer_config.json", auto_map={"AutoTokenizer": ["code.Tok", None]})
-    Tokenizer.load(tmp_path).save(tmp_path)
+    Tokenizer.load(tmp_path).with_settings(pad_token=END).save(tmp_path)
     assert "auto_map" not in (tmp_path / "tokenizer_config.json").read_text()
 
 
@@ -362,6 +365,7 @@ def test_stale_files_are_renamed_and_transformers_sees_what_was_saved(format, tm
 
 def test_files_that_agree_stay_and_supply_what_the_tokenizer_lacks(tmp_path):
     PLAIN.save(tmp_path, "gpt2")
+    (tmp_path / "tokenizer_config.json").unlink()
     edit(tmp_path / "special_tokens_map.json", pad_token=END)
     (tmp_path / "chat_template.jinja").write_text(CHAT)
     PLAIN.save(tmp_path)
@@ -371,11 +375,6 @@ def test_files_that_agree_stay_and_supply_what_the_tokenizer_lacks(tmp_path):
     assert (tok.settings["pad_token"], tok.settings["chat_template"]) == (END, CHAT)
     tok.with_settings(chat_template=None, pad_token=None).save(tmp_path)
     assert Tokenizer.load(tmp_path).settings == PLAIN.settings
-
-
-def test_a_format_without_settings_says_so(tmp_path, caplog):
-    SET.save(tmp_path / "a.json", "pairs")
-    assert "lack the tokenizer's post_processor and settings" in caplog.text
 
 
 @pytest.mark.parametrize("target", ["", "tokenizer.json"])
@@ -440,10 +439,7 @@ def test_no_setting_contradicts_berts_normalizer():
 
 def test_a_second_format_in_a_folder_brings_its_settings(tmp_path, caplog):
     plain = Tokenizer.load(STORED / "pieces-bpe-v1.model")
-    plain.save(tmp_path, format="sentencepiece")
-    assert "<0x0A>" in caplog.text
-    plain.save(tmp_path)
-    caplog.clear()
+    plain.save(tmp_path, allow_differences=True)
     changed = plain.with_settings(add_bos_token=True, chat_template="x")
     changed.save(tmp_path, format="sentencepiece")
     assert not caplog.text

@@ -38,7 +38,8 @@ def plan_folder(folder: Path, files: dict[str, bytes], model: Model, is_ours: bo
     """
     main, side, old = next(iter(files)), read_folder(folder), _tokenizer_in(folder)
     has_own_class = side.class_name not in (None, *PLAIN_CLASSES)
-    is_unchanged = old is not None and has_json(folder, model) and _is_same(old, model)
+    is_same, is_there = old is not None and _is_same(old, model), has_json(folder, model)
+    is_unchanged = is_same and is_there
     forced = None if is_unchanged and has_own_class else forced_family(folder, model)
     if is_unchanged and ((folder / names.CONFIG).exists() or has_own_class):
         # Writing its files again could only change what transformers makes of them.
@@ -46,13 +47,15 @@ def plan_folder(folder: Path, files: dict[str, bytes], model: Model, is_ours: bo
         return Plan(others, [], [])
     if old is not None:
         check_ids_agree(folder, old, model)
-    if names.HUGGINGFACE not in files and has_json(folder, model):  # Readers prefer that file.
+    if names.HUGGINGFACE not in files and is_there:  # Readers prefer that file.
         files = files | huggingface.render(without_settings(model)).files
-    main = names.HUGGINGFACE if names.HUGGINGFACE in files else main
     plan = Plan({folder / name: content for name, content in files.items()}, [], [])
-    for path in _other_vocabularies(folder, main, model):
-        if path not in plan.files and (is_ours or has_own_class or path.name == names.TEKKEN):
-            plan.stale.append(path)
+    if is_ours or has_own_class:
+        plan.stale.extend(_other_vocabularies(folder, main, model))
+    main = names.HUGGINGFACE if names.HUGGINGFACE in files else main
+    # transformers 5 prefers this file to all others, and then ignores added tokens and settings.
+    if (tekken := folder / names.TEKKEN).is_file() and not is_same and tekken not in plan.stale:
+        plan.stale.append(tekken)
     if main not in (names.HUGGINGFACE, names.GPT2_VOCAB, names.WORDPIECE):
         return plan
 
@@ -94,7 +97,7 @@ def _is_same(old: Model, new: Model) -> bool:
 def _continues(folder: Path, old: Model | None, new: Model) -> bool:
     """Whether the folder's settings are meant for the new tokenizer, and not for another one."""
     if old is not None:
-        return old.all_tokens().items() <= new.all_tokens().items()
+        return old.vocab.items() <= new.vocab.items()
     has_another = any((folder / kind.name).exists() for kind in names.MAIN_FILES)
     return not has_another or is_unfinished(folder / names.CONFIG)
 
@@ -107,10 +110,8 @@ def _other_vocabularies(folder: Path, main: str, model: Model) -> Iterator[Path]
         is_preferred = names.MAIN_FILES.index(kind) < names.MAIN_FILES.index(saved)
         is_rival = is_preferred or (kind.of_transformers and saved.of_transformers)
         paths = [folder / name for name in (kind.name, *kind.needs)]
-        if kind == saved or not is_rival or not all(path.is_file() for path in paths):
-            continue
-        # transformers 5 prefers a tekken.json to all other files, and then ignores the settings.
-        if kind.name == names.TEKKEN or not _holds(paths[0], model):
+        is_there = kind != saved and is_rival and all(path.is_file() for path in paths)
+        if is_there and not _holds(paths[0], model):
             yield from paths
 
 

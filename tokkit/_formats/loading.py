@@ -73,7 +73,7 @@ def _parse(
                 read_file(vocab), read_file(merges), has_pattern, specials, side
             )
         if path.name == GPT2_VOCAB and not re.search(
-            rb'"(model|merges|vocab)"\s*:\s*[[{]', read_file(path)
+            rb'"(model|merges|vocab)"\s*:\s*[{\[]', read_file(path)
         ):
             raise ValueError(
                 f"it has no {GPT2_MERGES} beside it. If the model has such a file, put it there. "

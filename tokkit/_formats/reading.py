@@ -46,6 +46,8 @@ def errors_naming(path: Path, advice: str = "") -> Iterator[None]:
     try:
         yield
         return
+    except DataError:  # It names another file.
+        raise
     except KeyError as error:
         fault = f"it lacks the key {error}"
     except RecursionError:

@@ -174,11 +174,11 @@ def _for_file(model: Model, path: Path, format: str) -> tuple[Plan, str | None]:
 
 
 def _add_settings_file(plan: Plan, model: Model, format: str) -> None:
-    main, content = next(iter(plan.files.items()))
-    if not _holds_template(model, format):
-        plan.files[settings_file.path_for(main)] = settings_file.render(model, content)
-    elif settings_file.path_for(main).exists():
-        plan.stale.append(settings_file.path_for(main))
+    path = settings_file.path_for(next(iter(plan.files)))
+    if not _holds_template(model, format) or (path.exists() and format != "huggingface"):
+        plan.files[path] = settings_file.render(model)
+    elif path.exists():
+        plan.stale.append(path)
 
 
 def _holds_template(model: Model, format: str) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tokkit._formats.common import ids_by_name, to_json
-from tokkit._formats.reading import check_finished, errors_naming, read_file
+from tokkit._formats.reading import check_finished, errors_naming
 from tokkit._formats.side_files import read_object
 from tokkit._model import Model, Template
 from tokkit._model.layout import renumbered_processor
@@ -17,8 +17,8 @@ def path_for(main: Path) -> Path:
     return main.with_name(f"{main.name}.settings.json")
 
 
-def render(model: Model, main_content: bytes) -> bytes:
-    return to_json({"version": VERSION, "sha256": _digest(main_content), **vars(model.template)})
+def render(model: Model) -> bytes:
+    return to_json({"version": VERSION, **vars(model.template)})
 
 
 def applied(model: Model, main: Path) -> Model:
@@ -32,24 +32,17 @@ def applied(model: Model, main: Path) -> Model:
         document = read_object(path)
         if document["version"] > VERSION:
             raise ValueError("it was written by a later tokkit: upgrade")
-        if document["sha256"] != _digest(read_file(main)):
-            raise ValueError(f"{main.name} has changed since the two were saved")
         template, ids = msgspec.convert(document, Template), ids_by_name(model)
         # A rank file's special tokens are the user's choice, and need not be the saved ones.
         added = {token.text for token in model.added_tokens}
-        settings, _ = only_with_tokens(checked_settings(template.settings), added)
+        settings, lost = only_with_tokens(checked_settings(template.settings), added)
+        if lost and model.special != "raise":
+            raise ValueError(f"its {lost[0]} is not a token of {main.name}")
         processor, padding = template.post_processor, template.padding
         try:
             processor = processor and renumbered_processor(processor, ids.get)
             padding = padding and padding | {"pad_id": ids[padding["pad_token"]]}
         except KeyError as error:
-            raise ValueError(f"its template needs {error}: list that in special_tokens") from None
+            raise ValueError(f"its template needs the special token {error}") from None
     template = replace(template, post_processor=processor, settings=settings, padding=padding)
     return replace(model, template=template)
-
-
-def _digest(content: bytes) -> str:
-    """Line ends don't matter, since git and editors change them."""
-    import hashlib
-
-    return hashlib.sha256(content.replace(b"\r", b"").strip()).hexdigest()

@@ -141,6 +141,11 @@ NEWER_FORMS = ranges("""
     1E4EC-1E4EF 1E5EE-1E5EF 1E6E3-1E6F5 1F16C 1FBF0-1FBF9
 """)
 
+# The marks that are newer than the library's table for graphemes.
+NEWER_MARKS = ranges("""
+    5C8-5C9 B53-B54 1ADE-1ADF 1AEC-1AF0 10ECB-10ECF 10EF0-10EF9 11DF0 1D127-1D128 1D250-1D281
+""")
+
 # The library's table of cases is newer than Python's may be. These capitals are the difference.
 NEW_LOWERCASE = {
     **{code: code + 1 for code in (0x1C89, 0xA7CC, 0xA7CE, 0xA7D2, 0xA7D4, 0xA7DA)},

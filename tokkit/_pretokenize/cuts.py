@@ -169,7 +169,8 @@ class Cutter:
         normal = text
         for step in self.splitter.steps:
             normal = step.on_text(normal)
-        if automata.are_cuts(normal[1:-1]).any():
+        has_tokens = any(any(literals.occurrences(normal)) for literals in self.tokens)
+        if has_tokens or automata.are_cuts(normal[1:-1]).any():
             yield from (np.flatnonzero(automata.are_cuts(text)) + 1).tolist()
             if any(step.tokens is None for step in self.splitter.steps):
                 yield from (match.start() for match in _BESIDE_WHITESPACE.finditer(text))

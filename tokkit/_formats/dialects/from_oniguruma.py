@@ -128,7 +128,7 @@ def _with_flags_as_groups(constructs: list[str]) -> Iterator[str]:
             raise Refusal(")", "close only groups that are open")
         else:
             yield r"[\s\S]" if construct == "." and groups[-1][1] else construct
-            groups += [(False, groups[-1][1])] * construct.startswith("(")
+            groups += [(False, groups[-1][1])] * (construct[0] == "(" and construct[-1] != ")")
     if groups:
         raise Refusal("(", "close each group")
 
@@ -193,7 +193,14 @@ def _in_either_case(construct: str) -> str:
     """What matches as a construct does where case is ignored, if it has only simple cases."""
     if construct.startswith(("(", ")")) and not construct.endswith(")", 1):
         return construct.replace("(?i:", "(?:")
-    if _COUNTS.fullmatch(construct) or construct in (*"|*+?.", r"\s", r"\S", r"\d", r"\D"):
+    if _COUNTS.fullmatch(construct) or construct in (
+        *"|*+?.",
+        r"[\s\S]",
+        r"\s",
+        r"\S",
+        r"\d",
+        r"\D",
+    ):
         return construct
     characters = _literals_in(construct if construct[0] == "[" else f"[{re.escape(construct[-1])}]")
     if not characters or (

@@ -48,10 +48,10 @@ def builds_pipeline(family: str, model: Model) -> bool:
             built = replace(built, spacing=Spacing(pipeline.spacing.prefix))
         return is_bpe and pipeline == built
     unknown = None if alphabet.unknown is None else alphabet.name_of(model.vocab[alphabet.unknown])
-    if unknown is None or unknown != settings.get("unk_token"):
+    if not alphabet.byte_ids and (unknown is None or unknown != settings.get("unk_token")):
         return False
     match family:
-        case "Bert" | "DistilBert" | "MPNet":
+        case "Bert" | "DistilBert" | "MPNet" if unknown:
             bert = bert_model([unknown], unknown, normalizer_of(settings))
             ours = pipeline, algorithm, alphabet.prefix, model.joining
             return ours == (bert.pipeline, bert.algorithm, "##", bert.joining)
@@ -98,6 +98,8 @@ def builds_template(family: str, model: Model) -> bool:
     )
     if CLASSES[family].template and not (theirs.before and theirs.after):
         return False  # The class lacks a token that it needs.
+    if family == "Deberta":
+        return False  # transformers 4 and 5 join a pair in different ways.
     if family == "Whisper":  # Its settings may put a language and a task after the first token.
         return (ours.before[:1], ours.after) == (theirs.before[:1], theirs.after)
     if family == "Roberta" and ours.trims != theirs.trims:

@@ -69,5 +69,8 @@ def _with_side_tokens(model: Model, side: SideFiles) -> Model:
 def _with_settings(model: Model, settings: Json) -> Model:
     """Settings that say nothing new are not kept, so a saved model loads as an equal one."""
     implied = fallbacks(model)
+    settings = {
+        key: value for key, value in settings.items() if value is not None or key in implied
+    }
     whole = {} if implied | settings == implied else implied | settings
     return replace(model, template=replace(model.template, settings=whole))

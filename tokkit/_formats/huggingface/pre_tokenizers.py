@@ -17,7 +17,7 @@ from tokkit._formats.huggingface.sections import (
     steps_of,
 )
 from tokkit._model import Spacing, Split
-from tokkit._model.normalizers import Bert, NormalizerSpec, Precompiled, Replace, Strip
+from tokkit._model.normalizers import Bert, NormalizerSpec, Precompiled, Replace, Squeeze, Strip
 from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize import spaced_patterns as spaced
 from tokkit._pretokenize.custom_patterns import check_regex
@@ -153,7 +153,7 @@ def parse(
         raise unsupported(f"a pre-tokenizer of over {MAX_CHAIN} steps")
     if reader.is_byte_level and is_byte_level:
         raise unsupported("a model with two ByteLevel steps")
-    if reader.spacing.prefix == "first" and any(map(_may_delete_the_start, normalizers)):
+    if reader.spacing.prefix == "first" and _may_lose_the_start(normalizers, reader.spacing.mark):
         raise unsupported("Metaspace's 'first' after a normalizer that removes characters")
     if reader.spacing.prefix == "first" and splits and normalizers:
         raise unsupported("Metaspace's 'first' after both a normalizer and another pre-tokenizer")
@@ -263,6 +263,14 @@ class _Reader:
 def _text_of(step: Json, known: dict[str, Json]) -> str | None:
     step = {"behavior": "Isolated"} | step
     return next((text for text, each in known.items() if each.items() <= step.items()), None)
+
+
+def _may_lose_the_start(normalizers: tuple[NormalizerSpec, ...], mark: str) -> bool:
+    """A squeezed run loses it too, which changes nothing if the run is then still a space."""
+    runs = [at for at, s in enumerate(normalizers) if isinstance(s, Squeeze) or s == "whitespace"]
+    later = normalizers[runs[0] :] if runs else ()
+    changes_runs = any(getattr(spec, "new", " ") not in (" ", mark) for spec in later)
+    return changes_runs or any(map(_may_delete_the_start, normalizers))
 
 
 def _may_delete_the_start(spec: NormalizerSpec) -> bool:

@@ -110,12 +110,22 @@ def _places_that_differ(model: Model) -> Iterator[str]:
     match algorithm:
         case Unigram(scores, float32=True) if not are_rounded(scores.values()):
             yield "where two ways to cut a word score nearly alike"
+        case Unigram(scores, float32=True) if _spells_unknown_characters(model, scores):
+            yield "for text that spells a byte's token, or has characters that are no pieces"
         case BPE(merges, scores=dict(scores)):
             made = {joined for _, _, joined in merges}
             tally = Counter(map(scores.__getitem__, made))
             tied = [model.vocab[id] for id in made if tally[scores[id]] > 1]
             if any(token.strip(b" ") for token in tied) or (tied and _runs_differ(model, scores)):
                 yield "where two merges score alike"
+
+
+def _spells_unknown_characters(model: Model, scores: dict[int, float]) -> bool:
+    """The file gives a piece that words never use a low score, and unknown text a lower one."""
+    ids = model.vocab.keys() - {token.id for token in model.added_tokens}
+    names = {id: model.alphabet.name_of(model.vocab[id]) for id in ids}
+    known = {names[id] for id in scores.keys() & ids}
+    return bool(ids - scores.keys()) and not known.issuperset("".join(names.values()))
 
 
 def _runs_differ(model: Model, scores: dict[int, float]) -> bool:

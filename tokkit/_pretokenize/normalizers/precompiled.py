@@ -7,6 +7,7 @@ import numpy as np
 import regex
 
 from tokkit._pretokenize.blocks import DOCUMENT_END
+from tokkit._pretokenize.character_sets import NEWER_MARKS
 from tokkit._pretokenize.fragments import Origins
 from tokkit._pretokenize.literals import Literals
 from tokkit._pretokenize.normalizers.base import sources_of
@@ -33,8 +34,8 @@ GRAPHEME = regex.compile(
               \p{InCB=Consonant} )*+
         | [^\p{GCB=Control}\r\n]
       )
-      [\p{GCB=Extend}\p{GCB=SpacingMark}\u200d]*+
-    """,
+    """
+    rf"(?: (?![{NEWER_MARKS.as_regex()}]) [\p{{GCB=Extend}}\p{{GCB=SpacingMark}}\u200d] )*+",
     regex.VERBOSE,
 )
 # Whether such a pair is in one grapheme depends on what comes before it.
