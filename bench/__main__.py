@@ -18,6 +18,7 @@ from bench import (
     families,
     formats,
     like,
+    lines,
     loading,
     patterns,
     scale,
@@ -105,6 +106,14 @@ def main() -> None:
     add("--mb", type=float, help="compare only so much of each corpus")
     add("--quick", action="store_true", help="let tokenizers 1.0 judge the files that it opens")
     add_job(sharding, "corpora", "--repeats", "--vocab-size", "--tokenizer")
+    add = add_job(lines, "--repeats")
+    add("--tokenizer", **_SHARED["--tokenizer"] | {"default": "FacebookAI/xlm-roberta-base"})
+    add(
+        "--mb",
+        type=float,
+        default=100,
+        help="the smaller size, a tenth of the other (default: 100)",
+    )
     add = add_job(loading, "corpora", "--repeats", "--tokenizer")
     add("--tokens", type=_positive, default=200_000_000, help="to serve (default: 200000000)")
     add("--shards", type=_positive, default=10_000, help="to simulate (default: 10000)")

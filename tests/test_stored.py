@@ -34,6 +34,11 @@ def test_bpe(name):
     assert tok.encode(f"low lower\r\n{END}") == [258, 32, 258, 101, 114, 10, 256]
 
 
+def test_a_settings_file():
+    tok = Tokenizer.load(STORED / "settings-v1.json")
+    assert (tok("a").input_ids, tok.settings["chat_template"]) == ([257, 97], "{{ bos_token }}")
+
+
 def test_unigram():
     path = STORED / "unigram-v1.json"
     tok, theirs = Tokenizer.load(path), tokenizers.Tokenizer.from_file(str(path))

@@ -185,6 +185,11 @@ def test_sharding_with_and_without_records(text, tokenizer, tmp_path):
     assert [bool(row[-1]) for row in rows.values()] == [False, True, False, True, True]
 
 
+def test_lines(tokenizer):
+    rows = table("lines", "--tokenizer", tokenizer, "--mb", 0.1, "--repeats", 1)
+    assert list(rows) == ["0.1 MB", "1 MB"] and rows["0.1 MB"][-1] == "1.00×"
+
+
 def test_every_format_is_compared_with_plain_text(text):
     rows = table("formats", text, "--vocab-size", 400, "--repeats", 1)
     assert "1.00×" in rows.pop("plain text")[0]

@@ -266,7 +266,7 @@ def two_files(tmp_path):
 @pytest.mark.parametrize("kind", ["data2vec-text", "qwen3_vl", "gpt_neox"])
 def test_vocab_and_merges_follow_the_model_type(kind, two_files):
     (two_files / "config.json").write_text(json.dumps({"model_type": kind}))
-    texts = ["It's 12345 e\u0301.\n\n  x <mask>", *generated(30, atoms=[*"a1 \n'(e\u0301"])]
+    texts = ["It's 12345 e\u0301.\n\n  x<mask>", *generated(30, atoms=[*"a1 \n'(e\u0301"])]
     theirs = in_transformers_5(ids_in_transformers, two_files, texts)
     assert Tokenizer.load(two_files)(texts).input_ids == theirs
 
