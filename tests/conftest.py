@@ -28,6 +28,8 @@ SLOW_CASES = [
     "test_huggingface_ties_give_tokenizers_merges[multi]",
     "test_a_real_model_has_the_settings_of_transformers_*[FacebookAI/xlm-roberta-base]",
     "test_any_call_equals_that_of_transformers[FacebookAI/xlm-roberta-base-*]",
+    "test_a_model_behaves_alike_in_a_new_folder[FacebookAI/xlm-roberta-base-*]",
+    "test_saving_a_model_into_its_own_folder_changes_nothing[FacebookAI/xlm-roberta-base]",
     "test_every_family[t5-*]",
     "test_every_way_in_equals_the_naive_encoder[*-normalize2-*]",
     "test_blocks_split_like_regex[*-ascii]",

@@ -17,7 +17,7 @@ from families.families import (
     path_of,
     training_texts,
 )
-from families.test_random_pipelines import check_every_way_in
+from families.test_random_pipelines import check_every_way_in, check_readers_agree
 from judges import TRANSFORMERS, in_transformers_5
 from samples import BYTES, END, data_folder
 from sentencepiece import sentencepiece_model_pb2
@@ -25,7 +25,7 @@ from tokenizers import AddedToken, Regex, decoders, models, trainers
 from tokenizers import normalizers as norm
 from tokenizers import pre_tokenizers as pre
 
-from tokkit import DataError, Tokenizer, bpe
+from tokkit import DataError, Tokenizer, bpe, count_words
 from tokkit._encoding import streams
 from tokkit._runtime import limits
 from tokkit.data import Shards, write_shards
@@ -129,6 +129,21 @@ def test_a_tokenizer_json(name, check, tmp_path):
     check(trained_json(tmp_path, **options), texts)
 
 
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [pre.WhitespaceSplit(), pre.ByteLevel()],
+        [pre.Whitespace(), pre.Metaspace()],
+        [pre.BertPreTokenizer(), pre.Metaspace(prepend_scheme="first")],
+        [pre.Split("\n", "removed"), NAMES],
+        [pre.Digits(True), pre.Metaspace()],
+    ],
+)
+def test_splits_leave_cuts(steps, check, tmp_path):
+    tok = check(trained_json(tmp_path, steps=steps), [text := "hello world 1 \n" * 30])
+    assert check_readers_agree(tok, text) > 20
+
+
 def test_a_virama_after_a_no_break_space():
     text = "\xa0\u094d\u0915"
     assert ours("xlm-r").encode(text) == judged_ids(judge_of("xlm-r"), text)
@@ -145,6 +160,9 @@ def test_a_byte_level_vocabulary_with_names_that_no_bytes_have(check, tmp_path):
     assert (tok.token_to_id("‼"), tok.added_tokens) == (size, {})
     assert Tokenizer.load(tmp_path / "again.json")._model == tok._model
     assert tok.with_settings(pad_token="‼").encode("‼") == [size]
+    assert Tokenizer.load(path, special_tokens=["‼"]).encode("‼") == [size]
+    counts = count_words(iter(["zq ‼ zq"]), special_tokens=list(tok.special_tokens))
+    assert bpe.extend(tok, counts, 1).vocab_size == tok.vocab_size + 1
 
 
 def trained_model(folder, edit=None, **options):

@@ -340,7 +340,7 @@ OUT_OF_ORDER = BYTES | {256: b"cd", 257: b"ab"}, [(b"a", b"b"), (b"c", b"d")]
         (lambda: Tokenizer(*OUT_OF_ORDER), "tiktoken", "order of the ids"),
         (lambda: Tokenizer(*OUT_OF_ORDER), "pairs", "order of the ids"),
         (lambda: Tokenizer.load(hub_file(REAL[1])), "tiktoken", "can't save"),
-        (lambda: Tokenizer.load(hub_file(REAL[2])), "gpt2", "not special"),
+        (lambda: Tokenizer.load(hub_file(REAL[2])), "pairs", "not special"),
         (lambda: Tokenizer(BYTES, [], ["§"]), "huggingface", "'§' can't be told"),
         (lambda: Tokenizer(BYTES, [], pattern=r"\X"), "huggingface", r"uses `\\X`"),
         *[

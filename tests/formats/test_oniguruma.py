@@ -81,6 +81,11 @@ def test_what_only_loading_refuses(construct):
     assert_refused(from_oniguruma, pattern, construct)
 
 
+@pytest.mark.parametrize(("pattern", "construct"), [("[a-[c]]", "-["), (r"([ab])\1*{2}", r"\1")])
+def test_what_oniguruma_reads_in_a_surprising_way(pattern, construct):
+    assert_refused(from_oniguruma, pattern, construct)
+
+
 def split_by(pattern, text):
     split = tokenizers.pre_tokenizers.Split(tokenizers.Regex(pattern), "isolated")
     return [word for word, _ in split.pre_tokenize_str(text)]

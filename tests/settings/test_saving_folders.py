@@ -6,20 +6,24 @@ import pickle
 import shutil
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
 from families.families import HUB, generated, ours, path_of
 from judges import TRANSFORMERS, in_transformers_5
 from samples import BYTES, END, data_folder, hub_folder, python_sources
-from settings.test_settings import CHAT, MODELS, PLAIN, SET, edit
+from settings.test_settings import CHAT, MODELS, PLAIN, SET, STORED, edit
 
+import tokkit
 from tokkit import DataError, Tokenizer, bpe
 from tokkit._formats.classes import FORCED, family_of
 from tokkit._formats.huggingface.built import PIPELINES
+from tokkit._model import whisper
 
 TEXTS = ["Hello, wörld!\n 12345 日本語 🦙", "two  spaces", "a <mask> b", *generated(20)]
 OTHER = bpe.train(iter(python_sources(1)), 300, special_tokens=[END, "<s>"], pattern="cl100k")
+GENERIC = ("PreTrained", "TokenizersBackend")
 
 
 def behaviour(folder, texts):
@@ -97,18 +101,24 @@ def assert_transformers_agrees(tok, folder, name=""):
 @pytest.mark.parametrize("family", ["Roberta", "Whisper"])
 def test_the_class_stays_while_it_builds_the_same_tokenizer(family, tmp_path):
     tok = Tokenizer.load(hub_folder(MODELS[1 + (family == "Whisper")]))
-    (larger := bpe.extend(tok, iter(["zqzq"] * 5), 1)).save(tmp_path / "alone.json")
+    larger = bpe.extend(tok, iter(["zqzq"] * 5), 1)
+    if family == "Whisper":  # Its class would decode a new token as a timestamp.
+        larger.save(tmp_path / "extended")
+        assert_transformers_agrees(larger, tmp_path / "extended", GENERIC)
+        larger = tok.with_settings(language="French", task="translate")
+        assert tok.decode(larger("").input_ids[1:3]) == "<|fr|><|translate|>"
+    larger.save(tmp_path / "alone.json")
     Tokenizer.load(tmp_path / "alone.json").save(tmp_path / "larger")
     assert_transformers_agrees(larger, tmp_path / "larger", family)
     (bare := tok.with_settings(add_bos_token=False)).save(tmp_path / "bare")
-    assert_transformers_agrees(bare, tmp_path / "bare", ("PreTrained", "TokenizersBackend"))
+    assert_transformers_agrees(bare, tmp_path / "bare", GENERIC)
 
 
 @pytest.mark.parametrize("family", ["Cohere", "GPTNeoX", "Gemma", "Llama", "Qwen2", "CLIP"])
 def test_each_other_class_that_stays_gives_our_ids(family, tmp_path):
     shapes = {"Gemma": "gemma", "Llama": "mistral-v1-json", "CLIP": "clip"}
     if family in shapes:
-        tok = ours(shapes[family]).with_settings(
+        tok = tokkit.train_like(ours(shapes[family]), iter(python_sources(1)), 700).with_settings(
             unk_token="<unk>", bos_token="<s>", eos_token="</s>"
         )
     else:
@@ -123,6 +133,50 @@ def test_each_other_class_that_stays_gives_our_ids(family, tmp_path):
     for ask in TRANSFORMERS:
         kind, ids, *_ = ask(ids_and_text, tmp_path / "ours", TEXTS)
         assert kind.startswith(family) and ids == tok(TEXTS).input_ids
+    assert_each_template_reaches_transformers(tok, tmp_path)
+
+
+def single_and_pair(folder):
+    from transformers import AutoTokenizer
+
+    tok = AutoTokenizer.from_pretrained(folder, use_fast=False)
+    return tok("a")["input_ids"], tok("a", "b")["input_ids"]
+
+
+def assert_each_template_reaches_transformers(tok, tmp_path):
+    changes = [{f"add_{end}_token": on} for end in ("bos", "eos") for on in (False, True)]
+    changes += [{"bos_token": "<new>"}, {"eos_token": "<new>"}, {"sep_token": "<new>"}]
+    for number, change in enumerate(changes):
+        lacking = {
+            key[4:]: "<new>" for key in change if "add_" in key and key[4:] not in tok.settings
+        }
+        (changed := tok.with_settings(**lacking, **change)).save(folder := tmp_path / str(number))
+        expected = [changed("a").input_ids, changed("a", "b").input_ids]
+        assert [ask(single_and_pair, folder) for ask in TRANSFORMERS] == [expected] * 2, change
+
+
+@pytest.mark.parametrize("name", [*MODELS[:3], HUB["t5"], HUB["xlm-r"], HUB["bert"]])
+def test_no_class_overrules_a_changed_template(name, tmp_path):
+    with warnings.catch_warnings(action="ignore"):  # The text may be too short for so many tokens.
+        small = tokkit.train_like(hub_folder(name), iter([*python_sources(1), "a b"]), 2000)
+    small.save(tmp_path / "plain")
+    assert not in_transformers_5(ids_and_text, tmp_path / "plain", ["a"])[0].startswith(GENERIC)
+    assert_each_template_reaches_transformers(small, tmp_path)
+
+
+def test_whispers_settings_choose_the_template_of_its_vocab_and_merges(tmp_path):
+    from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
+
+    assert whisper.CODES == TO_LANGUAGE_CODE
+    (tok := Tokenizer.load(hub_folder(MODELS[2]))).save(tmp_path, "gpt2")
+    listed = {id: {"content": text, "special": True} for text, id in tok.special_tokens.items()}
+    listed |= {id: {"content": text} for text, id in tok.added_tokens.items()}
+    (tmp_path / "tokenizer.json").unlink()
+    chosen = {"language": "Hindi", "task": "transcribe", "predict_timestamps": True}
+    edit(tmp_path / "tokenizer_config.json", added_tokens_decoder=listed, **chosen)
+    assert (
+        in_transformers_5(single_and_pair, tmp_path)[0] == Tokenizer.load(tmp_path)("a").input_ids
+    )
 
 
 def resaved(folder, other):
@@ -189,6 +243,44 @@ def test_a_side_file_is_never_left_to_another_tokenizer(tmp_path):
     assert Tokenizer.load(path)._model == PLAIN._model
     with pytest.raises(ValueError, match="need a second file"):
         SET.save("-", "pairs")
+
+
+@pytest.mark.parametrize("name", ["tokenizer.model", "mine.model"])
+def test_a_model_file_is_not_overruled_by_the_files_beside_it(name, tmp_path):
+    tok = Tokenizer.load(STORED / "pieces-bpe-v1.model")
+    edit(tmp_path / "tokenizer_config.json", add_bos_token=False)
+    for each in tok.with_settings(add_eos_token=True), tok.with_settings(add_bos_token=True):
+        each.save(tmp_path / name, allow_differences=True)
+        assert Tokenizer.load(tmp_path / name)("a") == each("a")
+
+
+def test_a_file_that_is_saved_into_a_models_folder_is_what_the_folder_loads_as(tmp_path):
+    tok = tokkit.train_like("sentencepiece-bpe", iter(python_sources(1)), 400)
+    tok.with_settings(add_eos_token=True).save(tmp_path / "tokenizer.model")
+    tok.save(tmp_path, "sentencepiece")
+    assert Tokenizer.load(tmp_path / "tokenizer.model")("a") == tok("a")
+    (larger := bpe.extend(tok, iter(["zqzq"] * 5), 3)).save(tmp_path / "tokenizer.model")
+    assert Tokenizer.load(tmp_path)("zqzq") == larger("zqzq") != tok("zqzq")
+    for name in "config.json", "tokenizer_config.json":
+        with pytest.raises(ValueError, match="another of a model's files"):
+            tok.save(tmp_path / name)
+
+
+def test_a_changed_setting_leaves_a_models_other_files(tmp_path):
+    Tokenizer.load(hub_folder(HUB["bert"])).save(tmp_path)
+    (tmp_path / "spiece.model").write_bytes((STORED / "pieces-bpe-v1.model").read_bytes())
+    Tokenizer.load(tmp_path).with_settings(model_max_length=9).save(tmp_path)
+    assert not list(tmp_path.glob("*.old"))
+
+
+def test_a_config_without_a_tokenizer_must_fit_too(tmp_path):
+    edit(tmp_path / "config.json", vocab_size=50257, eos_token_id=50256)
+    with pytest.raises(ValueError, match="eos_token_id=50256"):
+        PLAIN.save(tmp_path)
+    edit(tmp_path / "config.json", vocab_size=320, eos_token_id=256)  # with spare rows
+    OTHER.save(tmp_path)
+    bpe.shrink(OTHER, 290).save(tmp_path)
+    assert Tokenizer.load(tmp_path).vocab_size == 290
 
 
 def test_gpt2s_files_hold_no_other_pattern_and_get_a_tokenizer_json_for_a_template(tmp_path):
@@ -368,6 +460,7 @@ def test_a_killed_save_leaves_the_old_the_new_or_a_refusal(step, old_folder):
         with pytest.raises(DataError, match="a save was interrupted"):
             Tokenizer.load(old_folder)
         assert not any(ask(opens, old_folder) for ask in TRANSFORMERS)
-    SET.save(old_folder)
-    assert Tokenizer.load(old_folder).settings == SET.settings
+    again = Tokenizer(BYTES | {256: b"zq"}, [(b"z", b"q")]) if step in (1, 3) else SET
+    again.save(old_folder)
+    assert Tokenizer.load(old_folder).settings == again.settings
     assert not list(old_folder.glob(".*.partial"))

@@ -72,7 +72,9 @@ def _survivors(new: Model, original: Model) -> dict[int, int]:
 
 def _normalized(tokens: list[bytes], model: Model) -> list[bytes]:
     """The tokens as the model would see them in the middle of a text: in lower case, say."""
-    normalize = Normalize(normalizers_for(model.pipeline.normalizers))
+    normalize = Normalize(
+        normalizers_for(model.pipeline.normalizers, model.pipeline.recent_unicode)
+    )
     mark = model.pipeline.spacing.mark or " "
     return [
         normalize.on_text(token.decode()).replace(mark, " ").encode()

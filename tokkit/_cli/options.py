@@ -285,9 +285,8 @@ def add_loading(parser: ArgumentParser) -> None:
         nargs="*",
         action="extend",
         metavar="TOKEN[=ID]",
-        help="special tokens to add to the tokenizer's own; a tiktoken file needs this flag "
-        "unless it is a well-known one, and without a value if it has no special tokens "
-        "(default: add none)",
+        help="special tokens to add to the tokenizer's own. For a tiktoken file they are all that "
+        "it gets, and the flag without a value gives it none (default: the file's own)",
     )
     add(
         "--revision",

@@ -94,7 +94,7 @@ def words_to_train_on(
 
 def _check_cut_out(counts: WordCounts, pipeline: TextPipeline) -> None:
     """A token that was counted as text would be learned in pieces, unless it never occurred."""
-    texts = (token.text for token in pipeline.added_tokens)
+    texts = (token.text for token in pipeline.added_tokens if token.reachable)
     uncut = [t for t in texts if t not in counts.special_tokens and not t.startswith(RESERVED)]
     if not uncut:
         return

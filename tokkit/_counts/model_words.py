@@ -37,6 +37,8 @@ def _check_counts_can_serve(model: Model) -> None:
         kind = "that is not plain byte-level, such as a SentencePiece or WordPiece model"
     elif pipeline.spacing != Spacing():
         kind = "with a prefix space"
+    elif pipeline.splits:
+        kind = "with a split that removes text"
     elif specs := [spec for spec in pipeline.normalizers if not isinstance(spec, str)]:
         kind = f"with the normalizer {specs[0].name}"
     else:

@@ -16,12 +16,12 @@ from tokkit._formats import huggingface
 from tokkit._formats.classes import PLAIN_CLASSES
 from tokkit._formats.huggingface.config import merged_settings, render_config
 from tokkit._formats.loading import load, load_main_file
-from tokkit._formats.locating import kind_of
+from tokkit._formats.locating import kind_of, locate
 from tokkit._formats.model_configs import check_ids_agree, forced_family
 from tokkit._formats.reading import errors_naming, is_unfinished
 from tokkit._formats.side_files import chat_template_files, read_folder, read_object, settings_in
 from tokkit._model import BPE, AddedToken, Model, Template
-from tokkit._model.settings import LISTED_TOKENS, settings_of
+from tokkit._model.settings import LISTED_TOKENS, settings_of, with_true_flags
 from tokkit._model.template import Json
 
 
@@ -36,41 +36,50 @@ def plan_folder(folder: Path, files: dict[str, bytes], model: Model, is_ours: bo
 
     Unless the folder `is_ours`, a file such as vocab.txt may be anything, and is left alone.
     """
-    main, side, old = next(iter(files)), read_folder(folder), _tokenizer_in(folder)
-    has_own_class = side.class_name not in (None, *PLAIN_CLASSES)
-    is_same, is_there = old is not None and _is_same(old, model), has_json(folder, model)
-    is_unchanged = is_same and is_there
-    forced = None if is_unchanged and has_own_class else forced_family(folder, model)
-    if is_unchanged and ((folder / names.CONFIG).exists() or has_own_class):
+    old, has_same_json = _tokenizer_in(folder, model), has_json_for(folder, model)
+    if old is not None and has_same_json and _needs_no_change(folder, old, model):
         # Writing its files again could only change what transformers makes of them.
         others = {folder / name: data for name, data in files.items() if name != names.HUGGINGFACE}
         return Plan(others, [], [])
-    if old is not None:
-        check_ids_agree(folder, old, model)
-    if names.HUGGINGFACE not in files and is_there:  # Readers prefer that file.
+    forced = forced_family(folder, model)
+    check_ids_agree(folder, old, model)
+    if has_same_json and names.HUGGINGFACE not in files:  # Readers prefer that file.
         files = files | huggingface.render(without_settings(model)).files
     plan = Plan({folder / name: content for name, content in files.items()}, [], [])
-    if is_ours or has_own_class:
-        plan.stale.extend(_other_vocabularies(folder, main, model))
-    main = names.HUGGINGFACE if names.HUGGINGFACE in files else main
+    if is_ours:
+        plan.stale.extend(_other_vocabularies(folder, next(iter(files)), old, model))
     # transformers 5 prefers this file to all others, and then ignores added tokens and settings.
-    if (tekken := folder / names.TEKKEN).is_file() and not is_same and tekken not in plan.stale:
+    tekken = folder / names.TEKKEN
+    if tekken.is_file() and tekken not in plan.stale and not (old and _is_same(old, model)):
         plan.stale.append(tekken)
-    if main not in (names.HUGGINGFACE, names.GPT2_VOCAB, names.WORDPIECE):
-        return plan
+    for main in names.HUGGINGFACE, names.GPT2_VOCAB, names.WORDPIECE:
+        if main in files:
+            _plan_side_files(folder / main, old, model, forced, plan)
+            break
+    return plan
 
-    inherited = side.given
+
+def _plan_side_files(
+    main: Path, old: Model | None, model: Model, forced: str | None, plan: Plan
+) -> None:
+    folder = main.parent
+    given = inherited = read_folder(folder).given
     if not _continues(folder, old, model):
-        inherited = {key: value for key, value in inherited.items() if key == "processor_class"}
+        inherited = {key: value for key, value in given.items() if key == "processor_class"}
     settings, notes = merged_settings(model, inherited)
-    plan.files[folder / names.CONFIG] = render_config(model, settings, main, files[main], forced)
+    if any(path.suffix == ".model" for path in plan.files):  # That file has no template.
+        flags = with_true_flags(settings | {"add_bos_token": True, "add_eos_token": True}, model)
+        settings = {
+            key: True for key in ("add_bos_token", "add_eos_token") if flags[key]
+        } | settings
+    config = render_config(model, settings, main.name, plan.files[main], forced)
+    plan.files[folder / names.CONFIG] = config
     plan.notes.extend(notes)
     if "auto_map" in read_object(folder / names.CONFIG):
         plan.notes.append("auto_map is left out, since its code would replace the tokenizer")
     plan.stale.extend(_contradicting_side_files(folder, model, settings))
-    if settings.get("chat_template") != side.given.get("chat_template"):
+    if settings.get("chat_template") != given.get("chat_template"):
         _plan_chat_templates(folder, settings.get("chat_template"), plan)
-    return plan
 
 
 def without_settings(model: Model) -> Model:
@@ -78,15 +87,25 @@ def without_settings(model: Model) -> Model:
     return replace(model, template=replace(model.template, settings={}, tokenizer_class=None))
 
 
-def has_json(folder: Path, model: Model) -> bool:
+def has_json_for(folder: Path, model: Model) -> bool:
     """Whether the folder has a tokenizer.json with the model's ids."""
     return (path := folder / names.HUGGINGFACE).is_file() and _holds(path, model)
 
 
-def _tokenizer_in(folder: Path) -> Model | None:
+def _tokenizer_in(folder: Path, like: Model) -> Model | None:
     with suppress(FileNotFoundError, ValueError):
+        if is_unfinished(folder / names.CONFIG):
+            return load_main_file(locate(folder, None, None).path, like)
         return load(folder, "auto", None)
     return None
+
+
+def _needs_no_change(folder: Path, old: Model, new: Model) -> bool:
+    if is_unfinished(folder / names.CONFIG) or not _is_same(old, new):
+        return False
+    if read_folder(folder).class_name not in (None, *PLAIN_CLASSES):
+        return True  # It is a model's own folder.
+    return (folder / names.CONFIG).exists() and forced_family(folder, new) is None
 
 
 def _is_same(old: Model, new: Model) -> bool:
@@ -98,14 +117,16 @@ def _continues(folder: Path, old: Model | None, new: Model) -> bool:
     """Whether the folder's settings are meant for the new tokenizer, and not for another one."""
     if old is not None:
         return old.vocab.items() <= new.vocab.items()
-    has_another = any((folder / kind.name).exists() for kind in names.MAIN_FILES)
-    return not has_another or is_unfinished(folder / names.CONFIG)
+    return not any((folder / kind.name).exists() for kind in names.MAIN_FILES)
 
 
-def _other_vocabularies(folder: Path, main: str, model: Model) -> Iterator[Path]:
+def _other_vocabularies(folder: Path, main: str, old: Model | None, model: Model) -> Iterator[Path]:
     """The files of another tokenizer that `load` or transformers might take for the saved one."""
     saved = kind_of(main)
     assert saved is not None
+    has_old_words = old is not None and (old.vocab, old.merges) == (model.vocab, model.merges)
+    if main == names.HUGGINGFACE and (folder / main).exists() and has_old_words:
+        return  # They fit as well as they did, even if they number the tokens in another way.
     for kind in names.MAIN_FILES:
         is_preferred = names.MAIN_FILES.index(kind) < names.MAIN_FILES.index(saved)
         is_rival = is_preferred or (kind.of_transformers and saved.of_transformers)

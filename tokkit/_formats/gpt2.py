@@ -26,7 +26,12 @@ from tokkit._model.guards import Accepted
 from tokkit._model.joining import JoinAtSuffix
 from tokkit._pretokenize.patterns import GPT2_PATTERN, pattern_name
 
-ACCEPTED: Accepted = {**BASICS, BPE: ("merges",)}
+ACCEPTED: Accepted = {
+    **BASICS,
+    BPE: ("merges",),
+    # tokenizer_config.json holds these.
+    AddedToken: ("text", "id", "special", "lstrip", "rstrip", "normalized", "single_word"),
+}
 
 # The files don't say how text is split, but their tokenizer class does.
 _FAMILIES = (

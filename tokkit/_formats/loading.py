@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tokkit._formats import settings_file, tiktoken
-from tokkit._formats.file_names import GPT2_MERGES, GPT2_VOCAB
+from tokkit._formats.file_names import GPT2_MERGES, GPT2_VOCAB, SIDE_FILES
 from tokkit._formats.locating import Location, locate
 from tokkit._formats.reading import errors_naming, read_file
 from tokkit._formats.side_files import SideFiles, read_side_files
@@ -98,6 +98,8 @@ def _parse(
 
         if model := wordpiece.parse(data, side or _BERT):
             return model
+    if path.name in SIDE_FILES:
+        raise ValueError("it holds only a tokenizer's settings: load its folder")
     raise ValueError(f"it is not a tokenizer: {_what_it_is(data)}")
 
 

@@ -13,6 +13,9 @@ from tokkit._model import Model
 from tokkit._model.settings import settings_of
 from tokkit._model.template import Json
 
+_CONFIGS = (names.MODEL_CONFIG, names.GENERATION_CONFIG)
+_SPARE_ROWS = 128
+
 
 def forced_family(folder: Path, model: Model) -> str | None:
     """The family whose class transformers 5 would use, which must then give the model's ids."""
@@ -27,25 +30,31 @@ def forced_family(folder: Path, model: Model) -> str | None:
     return family
 
 
-def check_ids_agree(folder: Path, old: Model, new: Model) -> None:
-    """Refuse to renumber the tokens under a model that still has the old ids."""
-    before, after, settings = old.all_tokens(), new.all_tokens(), settings_of(new)
-    special = {token.id for token in old.added_tokens}
-    for name in names.MODEL_CONFIG, names.GENERATION_CONFIG:
-        for key, number in _numbers(_read(folder / name)):
-            if key == "vocab_size":
-                is_stale = new.vocab_size < old.vocab_size <= number
-            elif key.endswith("_token_id") and number in special:
-                token = settings.get(key.removesuffix("_id"))
-                is_stale = after.get(number) not in (before[number], str(token).encode())
-            else:
-                continue
-            if is_stale:
+def check_ids_agree(folder: Path, old: Model | None, new: Model) -> None:
+    """Refuse to put a tokenizer beside a model that has another one's ids."""
+    numbers = {name: list(_numbers(_read(folder / name))) for name in _CONFIGS}
+    rows = dict(numbers[names.MODEL_CONFIG]).get("vocab_size", 0)
+    for name in _CONFIGS:
+        for key, number in numbers[name]:
+            is_id = key.endswith("_token_id")
+            is_beyond = is_id and new.vocab_size <= number < rows
+            if (old is None and is_beyond) or (old and _is_stale(key, number, old, new)):
                 raise ValueError(
-                    f"its {name} has {key}={number}, which is for the tokenizer that is there now. "
-                    "Move the model to the new ids first (see map_ids) and save it there, or save "
-                    "the tokenizer into another folder"
+                    f"its {name} has {key}={number}, which is for another tokenizer. Move the "
+                    "model to the new ids first (see map_ids) and save it there, or save the "
+                    "tokenizer into another folder"
                 )
+
+
+def _is_stale(key: str, number: int, old: Model, new: Model) -> bool:
+    if key == "vocab_size":  # A table may have a few spare rows.
+        is_too_large = number == old.vocab_size or number - new.vocab_size >= _SPARE_ROWS
+        return new.vocab_size < old.vocab_size <= number and is_too_large
+    if not key.endswith("_token_id"):
+        return False
+    before, after = ({t.id: t.text for t in model.added_tokens}.get(number) for model in (old, new))
+    in_role = settings_of(new).get(key.removesuffix("_id"))
+    return before is not None and (after is None or after not in (before, in_role))
 
 
 def _read(path: Path) -> Json:

@@ -18,10 +18,11 @@ from tokkit._formats import (
     wordpiece,
 )
 from tokkit._formats.accepted import check_accepted
-from tokkit._formats.classes import CLASSES
+from tokkit._formats.classes import CLASSES, PLAIN_CLASSES
 from tokkit._formats.common import Rendered
-from tokkit._formats.folders import Plan, has_json, plan_folder, without_settings
+from tokkit._formats.folders import Plan, has_json_for, plan_folder, without_settings
 from tokkit._formats.huggingface.built import builds_template
+from tokkit._formats.locating import kind_of
 from tokkit._formats.reading import UNFINISHED
 from tokkit._formats.side_files import SideFiles, read_folder
 from tokkit._model import Model, PieceAlphabet
@@ -62,6 +63,13 @@ _BY_SUFFIX = {
     **dict.fromkeys((".gguf", ".pickle", ".pkl", ".safetensors", ".vocab"), ()),
     **dict.fromkeys((".bz2", ".gz", ".xz", ".zip", ".zst"), ()),
 }
+_OTHER_FILES = (
+    *file_names.SIDE_FILES,
+    *file_names.PROCESSOR_FILES,
+    file_names.GENERATION_CONFIG,
+    file_names.GPT2_MERGES,
+    file_names.TEKKEN,
+)
 _ROLES = ("bos_token", "eos_token", "pad_token", "unk_token")
 
 
@@ -130,55 +138,74 @@ def _plan(model: Model, path: StrPath, format: str | None, allow_differences: bo
 
 
 def _for_folder(model: Model, folder: Path, format: str) -> tuple[Plan, str | None]:
-    """A folder gets all the format's files, and those that transformers needs beside them."""
-    files, advice, difference = _render(
-        without_settings(model) if format == "huggingface" else model, format
-    )
-    family = {"gpt2": "GPT2", "wordpiece": "Bert"}.get(format)
-    # transformers 4 can't open a lone .model file, and transformers 5 decodes its bytes as names.
-    if format == "sentencepiece" or (family and not _has_class_template(model, family)):
-        complete = _render(without_settings(model), "huggingface")
-        files |= complete.files
-        if complete.difference and not has_json(folder, model):
-            difference = difference or (
-                f"transformers needs a tokenizer.json too, but {complete.difference}. A .model "
-                "file alone has no such fault"
-            )
-    plan = plan_folder(folder, files, model)
-    if format in ("tiktoken", "pairs", "tokengeex"):
-        _add_settings_file(plan, model, format)
-    plan.notes.extend(filter(None, [advice]))
-    return plan, difference
+    rendered = _render(without_settings(model) if format == "huggingface" else model, format)
+    return _with_folder(model, folder, format, rendered, is_ours=True)
 
 
 def _for_file(model: Model, path: Path, format: str) -> tuple[Plan, str | None]:
-    if format == "sentencepiece" and not isinstance(model.alphabet, PieceAlphabet):
-        raise ValueError(
-            'the tokenizer is byte-level: name a .json file, or give format="tiktoken"'
-        )
+    _check_name(model, path, format)
     files, advice, difference = _render(model, format)
-    if format == "gpt2":
-        raise ValueError("the gpt2 format is two files: name a folder")
+    content = next(iter(files.values()))
+    # transformers reads a file of its own formats together with the files beside it.
+    kind, is_json = kind_of(path.name), format == "huggingface"
+    is_known = kind and kind.of_transformers and is_json == (kind.name == file_names.HUGGINGFACE)
+    side = read_folder(path.parent) if is_known or path.suffix == ".model" else SideFiles()
+    if is_known and (side != SideFiles() or (is_json and model.template.settings)):
+        rendered = Rendered({path.name: content}, advice, difference)
+        is_ours = side.class_name not in (None, *PLAIN_CLASSES) or not is_json
+        return _with_folder(model, path.parent, format, rendered, is_ours)
     if format == "wordpiece":
         wordpiece.check_stands_alone(model)
-    # transformers reads a file of this name together with the files beside it.
-    is_in_a_folder = format == "huggingface" and path.name == file_names.HUGGINGFACE
-    if is_in_a_folder and (model.template.settings or read_folder(path.parent) != SideFiles()):
-        return plan_folder(path.parent, files, model, is_ours=False), difference
-    plan = Plan({path: next(iter(files.values()))}, [], [advice] if advice else [])
+    plan = Plan({path: content}, [], [advice] if advice else [])
     if not is_stream(path):
-        _add_settings_file(plan, model, format)
+        _plan_settings_file(plan, model, side != SideFiles() or not _holds_template(model, format))
     elif not _holds_template(model, format):
         difference = difference or "the template and settings need a second file, beside a first"
     return plan, difference
 
 
-def _add_settings_file(plan: Plan, model: Model, format: str) -> None:
-    path = settings_file.path_for(next(iter(plan.files)))
-    if not _holds_template(model, format) or (path.exists() and format != "huggingface"):
+def _check_name(model: Model, path: Path, format: str) -> None:
+    if format == "gpt2":
+        raise ValueError("the gpt2 format is two files: name a folder")
+    if format == "sentencepiece" and not isinstance(model.alphabet, PieceAlphabet):
+        raise ValueError(
+            "the tokenizer is byte-level: name a .json file, or for a rank file give "
+            'format="tiktoken" (--format tiktoken)'
+        )
+    is_of_a_pair = (
+        path.name == file_names.GPT2_VOCAB and path.with_name(file_names.GPT2_MERGES).exists()
+    )
+    if path.name in _OTHER_FILES or is_of_a_pair:
+        raise ValueError("that name is for another of a model's files: name its folder instead")
+
+
+def _with_folder(
+    model: Model, folder: Path, format: str, rendered: Rendered, is_ours: bool
+) -> tuple[Plan, str | None]:
+    """The format's files, and those that transformers needs beside them."""
+    files, advice, difference = rendered
+    family = {"gpt2": "GPT2", "wordpiece": "Bert"}.get(format)
+    # transformers 4 can't open a lone .model file, and transformers 5 decodes its bytes as names.
+    if format == "sentencepiece" or (family and not _has_class_template(model, family)):
+        complete = _render(without_settings(model), "huggingface")
+        files = files | complete.files
+        if complete.difference and not has_json_for(folder, model):
+            difference = difference or (
+                f"transformers needs a tokenizer.json too, but {complete.difference}. A .model "
+                "file alone has no such fault"
+            )
+    plan = plan_folder(folder, files, model, is_ours)
+    has_no_config = format in ("tiktoken", "pairs", "tokengeex")
+    if plan.files:
+        _plan_settings_file(plan, model, has_no_config and not _holds_template(model, format))
+    plan.notes.extend(filter(None, [advice]))
+    return plan, difference
+
+
+def _plan_settings_file(plan: Plan, model: Model, is_needed: bool) -> None:
+    """One that is there would overrule all else, so it is always brought up to date."""
+    if (path := settings_file.path_for(next(iter(plan.files)))).exists() or is_needed:
         plan.files[path] = settings_file.render(model)
-    elif path.exists():
-        plan.stale.append(path)
 
 
 def _holds_template(model: Model, format: str) -> bool:

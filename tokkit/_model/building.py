@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 
 from tokkit._model.algorithms import BPE
 from tokkit._model.alphabet import BYTES, Alphabet, PieceAlphabet
@@ -37,6 +38,15 @@ def bpe_from_dicts(
 
 def with_special_tokens(model: Model, special_tokens: SpecialTokens) -> Model:
     """The model with those of the special tokens that it lacks. Only these are validated."""
+    if not isinstance(special_tokens, Mapping | None):
+        special_tokens = check_special_tokens(special_tokens)
+    named = set(special_tokens or ())
+    if any(not token.reachable and token.text in named for token in model.added_tokens):
+        tokens = (
+            replace(t, special=True, reachable=True) if t.text in named and not t.reachable else t
+            for t in model.added_tokens
+        )
+        model = model.with_added_tokens(tuple(tokens))
     new = _new_special_tokens(special_tokens, model.vocab, model.added_tokens, model.alphabet)
     if not new:
         return model

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from functools import partial
 from itertools import chain
 
+from tokkit._model import whisper
 from tokkit._model.layout import around, layout_of, processor_for, with_other_tokens
 from tokkit._model.model import Model
 from tokkit._model.normalizers import Bert
@@ -50,6 +51,8 @@ def with_settings(model: Model, given: Json, id_of: IdOf) -> Model:
     before, settings = settings_of(model), model.template.settings | changes
     model = replace(model, template=replace(model.template, settings=settings))
     model = _with_successors(model, before)
+    if whisper.is_whisper(model) and any(before.get(k) != settings.get(k) for k in whisper.KEYS):
+        model = whisper.with_whisper_template(model)
     ends = [end for end in ("bos", "eos") if _end_changes(end, changes, settings)]
     return _with_padding_token(with_ends(model, ends), changes)
 

@@ -7,7 +7,7 @@ Those characters are the place's *sides*, and they go through the splitter's ste
 step says whether it treats the two halves of the text as it would the whole, and what it is sure to
 make of the sides. It leaves out whatever unknown text further away could change, so the sides only
 shrink. If both outlast the steps, and the pattern ends a word between them, the place is a cut. A
-place is also a cut if a document or an added token is sure to start there.
+place is also a cut if a document, an added token or removed text is sure to start there.
 
 A few texts, such as a million digits, have no such cut. A reader that comes to one from its start
 can still divide it, with `last_from_start`.
@@ -16,7 +16,7 @@ can still divide it, with `last_from_start`.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
@@ -26,13 +26,16 @@ from tokkit._pretokenize.pattern import Pattern
 from tokkit._pretokenize.steps import Sides, Step, between_literals, run_steps
 from tokkit._runtime.forks import cached_property
 
+if TYPE_CHECKING:
+    from tokkit._pretokenize.automata.automata import Automata
+
 NO_LITERALS = Literals(())
 
 # A cut is nearly always close by, so the search starts with a few bytes and then doubles them.
 _FIRST_WINDOW, _LARGEST_WINDOW = 64, 1 << 16
 _SLACK = 24  # characters on each side, for the normalizers to use up
 # A normalizer may make a space of any whitespace, so these are tried whatever the pattern says.
-_BESIDE_WHITESPACE = re.compile(r"(?<=\S)(?=\s)|(?<=[\n\t])(?=[^\n\t])")
+_BESIDE_WHITESPACE = re.compile(r"(?<=\S)(?=\s)|(?<=[\n\t])(?=[^\n\t])|(?<= )(?=[\n\t])")
 # A block's gaps, as the error handler "surrogateescape" decodes them. No side reaches past one.
 _GAP = re.compile("[\udcf8-\udcff]")
 _SURROGATE = re.compile("[\udc80-\udcff]")
@@ -82,9 +85,8 @@ class Cutter:
         `data` must reach `margin` bytes past both ends of the range, unless the text ends sooner.
         These cuts don't depend on where `data` lies in its file, so `offset` is not used.
         """
-        if start >= stop or not (
-            self.separator.texts or self.tokens or self.splitter.pattern.automata
-        ):
+        has_words = self.splitter.pattern.automata or self._has_splits
+        if start >= stop or not (self.separator.texts or self.tokens or has_words):
             return None
         window = _FIRST_WINDOW
         start = _character_start(data, start)
@@ -149,7 +151,7 @@ class Cutter:
                 first = end
             reached = max(reached, end)
         refused = set()
-        for place in sorted(set(self._candidates(text))):
+        for place in sorted(set(self._candidates(text, start, stop))):
             if place >= first:
                 break
             if place >= start and (sides := self._sides(text, place)) not in refused:
@@ -158,22 +160,37 @@ class Cutter:
                 refused.add(sides)
         return first if first < stop else None
 
-    def _candidates(self, text: str) -> Iterator[int]:
+    @property
+    def _has_splits(self) -> bool:
+        return any(step.divides for step in self.splitter.steps)
+
+    def _candidates(self, text: str, start: int, stop: int) -> Iterator[int]:
         """The places that are worth judging. Each is chosen by the characters near it alone."""
         for literals in self.tokens:
             yield from (begin for begin, _ in literals.occurrences(text))
-        if (automata := self.splitter.pattern.automata) is None:
+        automata = self.splitter.pattern.automata
+        if not (automata or self._has_splits):
             return
-        # Normalizing can take away every cut, as it does when it composes `e` and an accent. The
-        # window's edges may have divided such a character, and no cut is that close to them.
-        normal = text
+        is_long = stop - start > _FIRST_WINDOW
+        if is_long and automata and not (self._has_splits or self._may_have_a_cut(text, automata)):
+            return
+        if automata:
+            first = max(start, 1)
+            yield from (np.flatnonzero(automata.are_cuts(text[first - 1 : stop])) + first).tolist()
+        if any(step.tokens is None for step in self.splitter.steps):
+            yield from (match.start() for match in _BESIDE_WHITESPACE.finditer(text, start, stop))
+
+    def _may_have_a_cut(self, text: str, automata: "Automata") -> bool:
+        """Normalizing can take away every cut, as it does when it composes `e` and an accent.
+
+        This only saves time. It sees a whole window, so it must never hide a place that `_is_cut`
+        would accept, or two readers would disagree. The window's edges may have divided a
+        character, which is why `_is_cut` wants two on each side.
+        """
         for step in self.splitter.steps:
-            normal = step.on_text(normal)
-        has_tokens = any(any(literals.occurrences(normal)) for literals in self.tokens)
-        if has_tokens or automata.are_cuts(normal[1:-1]).any():
-            yield from (np.flatnonzero(automata.are_cuts(text)) + 1).tolist()
-            if any(step.tokens is None for step in self.splitter.steps):
-                yield from (match.start() for match in _BESIDE_WHITESPACE.finditer(text))
+            text = step.on_text(text)
+        has_tokens = any(any(literals.occurrences(text)) for literals in self.tokens)
+        return has_tokens or bool(automata.are_cuts(text[1:-1]).any())
 
     def _sides(self, text: str, place: int) -> Sides:
         before, after = text[max(place - self._reach, 0) : place], text[place : place + self._reach]
@@ -199,7 +216,7 @@ class Cutter:
         if isinstance(result, bool):
             return result
         before, after = result
-        if automata is None or min(len(before), len(after)) < 2:  # as `_candidates` assumes
+        if automata is None or min(len(before), len(after)) < 2:
             return False
         return bool(automata.are_cuts(before[-1] + after[0])[0])
 

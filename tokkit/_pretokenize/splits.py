@@ -18,7 +18,7 @@ _BREAK = chr(0xDC00 + BREAK)  # as the error handler "surrogateescape" decodes i
 
 
 class Divide(Step):
-    at_edges = True
+    at_edges = divides = True
 
     def __init__(self, split: Split) -> None:
         self._removes, self._pattern = split.removes, Pattern(split.pattern)
@@ -38,14 +38,18 @@ class Divide(Step):
         return bytearray("".join(texts), "utf-8", "surrogateescape"), token_ids
 
     def on_sides(self, sides: Sides) -> Sides | bool:
-        """No match begins, ends or looks across a run of characters that the regex can't read."""
+        """No match holds a character that the regex can't read, or looks past one."""
         if (automata := self._pattern.automata) is None:
             return False
         before, after = sides
-        return (
-            before[len(before) - automata.unread(before[::-1]) :],
-            after[: automata.unread(after)],
-        )
+        left, right = automata.unread(before[::-1]), automata.unread(after)
+        if self._removes == "others" and right:
+            return True
+        if self._removes == "matches" and left and not right:
+            ends = (at for at in range(1, len(after)) if automata.unread(after[at]))
+            if (end := next(ends, None)) and self._regex.match(after[: end + 1]):
+                return True
+        return before[len(before) - left :], after[:right]
 
     def _kept(self, text: str) -> Iterator[tuple[int, int]]:
         done = 0

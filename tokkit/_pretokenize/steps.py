@@ -15,6 +15,7 @@ class Step(ABC):
     # It leaves ASCII text alone unless that holds one of these strings. None if it can't say so.
     triggers: list[str] | None = None
     tokens: Literals | None = None  # the added tokens that it cuts out
+    divides = False  # whether it ends fragments at places other than added tokens
     at_edges = False  # whether it acts at the ends of a fragment, and so must know where it starts
 
     @abstractmethod
@@ -32,7 +33,8 @@ class Step(ABC):
         """What is sure to become of the two sides of a place, neither of which is empty.
 
         Both results must lie in one fragment, and be the same if the text is divided there. False
-        says that dividing may change something, and True that an added token starts at the place.
+        says that dividing may change something. True says that an added token or removed text
+        starts at the place, so that later steps have nothing to say about it.
         """
 
     def on_text(self, text: str) -> str:

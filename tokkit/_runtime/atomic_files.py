@@ -68,9 +68,9 @@ def write_together(
     A killed process can't undo anything. So `meanwhile` has a content for some of `files`, which
     they hold from before the first change until after the last.
     """
-    if len(files) == 1 and not renames:
-        meanwhile = {}
-    undo = {p: p.read_bytes() if p.is_file() else None for p in files if meanwhile or renames}
+    undo: dict[Path, bytes | None] = {}
+    if len(files) > 1 or renames:
+        undo = {path: path.read_bytes() if path.is_file() else None for path in files}
     try:
         with ExitStack() as stack:  # It changes no file until all are written, and goes backward.
 

@@ -91,9 +91,12 @@ def translated(pattern: str) -> str:
 
 def _with_plain_sets(pattern: str) -> Iterator[str]:
     """Write out each name for a character or a set. The result may have sets inside sets."""
-    depth = 0
+    depth, previous = 0, ""
     for element in _ELEMENT.finditer(pattern):
         text = element[0]
+        if depth and previous == "-" and _IN_A_SET.get(text, text).startswith("["):
+            raise Refusal(f"-{text}", r"write the hyphen as `\-`")
+        previous = text
         if element["code"]:
             code = int(element["code"], 16)
             yield rf"\u{code:04x}" if code < 0x10000 else chr(code)
@@ -144,7 +147,7 @@ def _without_references(constructs: list[str]) -> list[str]:
             case ["(", characters, ")", reference, "*" | "+" as repeat, *after] if (
                 reference == rf"\{groups}"
                 and not has_names
-                and after not in (["?"], ["+"])
+                and not "".join(after).startswith(("?", "+", "*", "{"))
                 and (members := _literals_in(characters))
             ):
                 ways = [part for each in members for part in ("|", each, each, repeat)]

@@ -18,7 +18,7 @@ def render(model: Model, algorithm: BPE, ours: Json) -> Json:
         unreachable = (token.id for token in model.added_tokens if not token.reachable)
         size = max([*model.vocab, *unreachable], default=-1) + 1
         if found[0].id < size or len(ids) < model.vocab_size:
-            raise _reachable(found[0])
+            raise _spelt_by_a_word(found[0])
         ids = {name: id for name, id in ids.items() if id < size}
     return {
         "type": "BPE",
@@ -54,7 +54,7 @@ def parse(section: Json, ids: dict[str, int], pipeline: TextPipeline) -> Model:
     if section.get("ignore_merges") and "tokkit" not in section:
         for token in _whole_words(model):
             if token.text in ids:
-                raise _reachable(token)
+                raise _spelt_by_a_word(token)
     return model
 
 
@@ -70,5 +70,5 @@ def _whole_words(model: Model) -> list[AddedToken]:
     ]
 
 
-def _reachable(token: AddedToken) -> ValueError:
+def _spelt_by_a_word(token: AddedToken) -> ValueError:
     return unsupported(f"ignore_merges with an added token ({token.text!r}) that a word can spell")

@@ -5,10 +5,10 @@ from dataclasses import replace
 from tokkit._formats.classes import CLASSES
 from tokkit._formats.huggingface.pre_tokenizers import CLIP_PATTERNS
 from tokkit._formats.wordpiece import bert_model, normalizer_of
-from tokkit._model import BPE, Model, PieceAlphabet, Spacing, TextPipeline, Unigram
+from tokkit._model import BPE, Model, PieceAlphabet, Spacing, TextPipeline, Unigram, whisper
 from tokkit._model.configuring import with_ends
 from tokkit._model.joining import JoinPieces
-from tokkit._model.layout import Layout, Slot, layout_of, processor_for
+from tokkit._model.layout import layout_of
 from tokkit._model.normalizers import Replace
 from tokkit._model.settings import LISTED_TOKENS, settings_of, with_true_flags
 from tokkit._model.template import Json
@@ -35,7 +35,8 @@ PIPELINES = {
     "XLMRoberta": _WORDS,
 }
 _UNKNOWN_IDS = {"T5": 2, "XLMRoberta": 3}
-_WHISPER_START = ("<|startoftranscript|>", "<|notimestamps|>")
+# These take BOS and EOS from the files. The others always build the same template.
+_FOLLOW_FILES = ("Cohere", "GPT2", "Gemma", "Llama", "Qwen2", "Qwen3_5")
 
 
 def builds_pipeline(family: str, model: Model) -> bool:
@@ -46,6 +47,9 @@ def builds_pipeline(family: str, model: Model) -> bool:
     if not isinstance(alphabet, PieceAlphabet):
         if built and built.pattern == GPT2_PATTERN:  # These have a setting for the prefix space.
             built = replace(built, spacing=Spacing(pipeline.spacing.prefix))
+        if family == "Whisper":  # It decodes every id after this one as a timestamp.
+            last = next((t.id for t in model.added_tokens if t.text == whisper.NO_TIMESTAMPS), 0)
+            is_bpe = is_bpe and max(model.vocab, default=0) < last
         return is_bpe and pipeline == built
     unknown = None if alphabet.unknown is None else alphabet.name_of(model.vocab[alphabet.unknown])
     if not alphabet.byte_ids and (unknown is None or unknown != settings.get("unk_token")):
@@ -87,21 +91,22 @@ def builds_template(family: str, model: Model) -> bool:
     """Whether the family's class puts the same tokens around a text as the model does."""
     defaults = {"add_bos_token": False, "add_eos_token": False} | CLASSES[family].defaults
     flags = {key: value for key, value in defaults.items() if key.startswith("add_")}
-    settings = flags | with_true_flags(model.template.settings, model)
-    bare = replace(model.template, post_processor=None, settings=settings)
+    own = with_true_flags(model.template.settings, model)
+    settings = flags | own if family in _FOLLOW_FILES else own | flags
+    bare = replace(model, template=replace(model.template, post_processor=None, settings=settings))
     try:
         ours = layout_of(model.template.post_processor)
+        theirs = layout_of(with_class_template(bare, family).template.post_processor)
     except ValueError:
         return False
-    theirs = layout_of(
-        with_class_template(replace(model, template=bare), family).template.post_processor
-    )
     if CLASSES[family].template and not (theirs.before and theirs.after):
         return False  # The class lacks a token that it needs.
     if family == "Deberta":
         return False  # transformers 4 and 5 join a pair in different ways.
-    if family == "Whisper":  # Its settings may put a language and a task after the first token.
-        return (ours.before[:1], ours.after) == (theirs.before[:1], theirs.after)
+    if family in ("CLIP", "XLMRoberta"):  # These go by BOS and EOS, and not by CLS and SEP.
+        roles = ("cls_token", "bos_token"), ("sep_token", "eos_token")
+        if any(own.get(one, own.get(other)) != own.get(other) for one, other in roles):
+            return False
     if family == "Roberta" and ours.trims != theirs.trims:
         return False
     size = 3 if "token_type_ids" in settings_of(model)["model_input_names"] else 2
@@ -116,14 +121,10 @@ def with_class_template(model: Model, family: str | None) -> Model:
     kind = CLASSES[family].template if family else None
     cls = settings.get("cls_token", settings.get("bos_token"))
     sep = settings.get("sep_token", settings.get("eos_token"))
-    processor: Json | None
-    if kind == "whisper" and ids.keys() >= {*_WHISPER_START, sep}:
-        start = [Slot(None, ids[text]) for text in _WHISPER_START]
-        single = (*start, Slot(0), Slot(None, ids[str(sep)]))
-        pair = (*start, Slot(0), Slot(1, type_id=1), Slot(None, ids[str(sep)], 1))
-        processor = processor_for(Layout(single, pair), {id: text for text, id in ids.items()})
-    elif kind in ("bert", "roberta") and cls and sep:
-        processor = {"type": f"{kind.title()}Processing"}
+    if kind == "whisper" and whisper.is_whisper(model):
+        return whisper.with_whisper_template(model)
+    if kind in ("bert", "roberta") and cls and sep:
+        processor: Json = {"type": f"{kind.title()}Processing"}
         processor |= {"sep": [sep, ids[sep]], "cls": [cls, ids[cls]]}
         if kind == "roberta":
             trims = family in ("MPNet", "Roberta") and bool(settings.get("trim_offsets", True))

@@ -26,10 +26,12 @@ def _class_for(model: Model, main_name: str, forced: str | None) -> str:
     `forced` is the family whose class transformers will use in any case.
     """
     name = f"{forced}Tokenizer" if forced else model.template.tokenizer_class
-    if name and main_name == HUGGINGFACE and (family := family_of(name)):
-        fits = builds_pipeline(family, model) and builds_template(family, model)
-        return name if fits else _CLASSES[main_name]
-    return _CLASSES[main_name]
+    family = family_of(name) if name and main_name == HUGGINGFACE else None
+    if name is None or family is None or family == "Qwen3_5":  # transformers 4 lacks that one.
+        return _CLASSES[main_name]
+    if not (builds_pipeline(family, model) and builds_template(family, model)):
+        return _CLASSES[main_name]
+    return name.removesuffix("Fast") + "Fast"  # A slow class would need the other formats' files.
 
 
 def merged_settings(model: Model, existing: Json) -> tuple[Json, list[str]]:
