@@ -324,6 +324,14 @@ def test_a_tekken_file_stays_only_beside_the_same_tokenizer(tmp_path):
     )
 
 
+def test_another_tokenizers_tekken_file_makes_way(tmp_path):
+    SET.save(tmp_path)
+    shutil.copy(data_folder("TOKKIT_MODELS") / "tekken.json", tmp_path)
+    edit(tmp_path / "config.json", model_type="mistral")
+    SET.save(tmp_path)
+    assert_transformers_agrees(SET, tmp_path)
+
+
 def processors_template(folder):
     from transformers import ProcessorMixin
 

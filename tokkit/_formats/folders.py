@@ -48,9 +48,9 @@ def plan_folder(folder: Path, files: dict[str, bytes], model: Model, is_ours: bo
     plan = Plan({folder / name: content for name, content in files.items()}, [], [])
     if is_ours:
         plan.stale.extend(_other_vocabularies(folder, next(iter(files)), old, model))
-    # transformers 5 prefers this file to all others, and then ignores added tokens and settings.
-    tekken = folder / names.TEKKEN
-    if tekken.is_file() and tekken not in plan.stale and not (old and _is_same(old, model)):
+    if (tekken := folder / names.TEKKEN) not in plan.stale and _tekken_overrules(
+        folder, old, model
+    ):
         plan.stale.append(tekken)
     for main in names.HUGGINGFACE, names.GPT2_VOCAB, names.WORDPIECE:
         if main in files:
@@ -68,10 +68,9 @@ def _plan_side_files(
         inherited = {key: value for key, value in given.items() if key == "processor_class"}
     settings, notes = merged_settings(model, inherited)
     if any(path.suffix == ".model" for path in plan.files):  # That file has no template.
-        flags = with_true_flags(settings | {"add_bos_token": True, "add_eos_token": True}, model)
-        settings = {
-            key: True for key in ("add_bos_token", "add_eos_token") if flags[key]
-        } | settings
+        ends = "add_bos_token", "add_eos_token"
+        flags = with_true_flags(settings | dict.fromkeys(ends), model)
+        settings = dict.fromkeys(filter(flags.get, ends), True) | settings
     config = render_config(model, settings, main.name, plan.files[main], forced)
     plan.files[folder / names.CONFIG] = config
     plan.notes.extend(notes)
@@ -105,7 +104,17 @@ def _needs_no_change(folder: Path, old: Model, new: Model) -> bool:
         return False
     if read_folder(folder).class_name not in (None, *PLAIN_CLASSES):
         return True  # It is a model's own folder.
-    return (folder / names.CONFIG).exists() and forced_family(folder, new) is None
+    is_overruled = forced_family(folder, new) or _tekken_overrules(folder, old, new)
+    return (folder / names.CONFIG).exists() and not is_overruled
+
+
+def _tekken_overrules(folder: Path, old: Model | None, new: Model) -> bool:
+    """transformers 5 prefers that file to all others, and then ignores the settings."""
+    if not (path := folder / names.TEKKEN).is_file():
+        return False
+    with suppress(ValueError):
+        return not (old and _is_same(old, new) and load_main_file(path, new).vocab == new.vocab)
+    return True
 
 
 def _is_same(old: Model, new: Model) -> bool:

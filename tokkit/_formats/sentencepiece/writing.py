@@ -29,6 +29,7 @@ from tokkit._model import (
 from tokkit._model.guards import Accepted
 from tokkit._model.joining import JoinLikeSentencePiece, JoinPieces
 from tokkit._model.normalizers import Precompiled, Prepend, Replace, Squeeze, Strip
+from tokkit._model.pipeline import ADDED_TOKEN_FIELDS
 from tokkit._model.scores import are_rounded
 from tokkit._model.settings import settings_of
 from tokkit._pretokenize.spaced_patterns import METASPACE
@@ -42,16 +43,7 @@ ACCEPTED: Accepted = {
     Unigram: ("scores", "required", "float32"),
     PieceAlphabet: ("space", "unknown", "fuse_unknown", "byte_ids"),
     TextPipeline: ("pattern", "added_tokens", "normalizers", "spacing"),
-    AddedToken: (
-        "text",
-        "id",
-        "special",
-        "lstrip",
-        "rstrip",
-        "normalized",
-        "user_defined",
-        "reachable",
-    ),
+    AddedToken: ADDED_TOKEN_FIELDS,
     Spacing: ("prefix", "whitespace", "mark"),
     Precompiled: ("charsmap", "by_grapheme", "shielded"),
     Prepend: ("text",),
