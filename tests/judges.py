@@ -10,6 +10,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+import pytest
 from samples import data_folder
 
 _SERVER = """
@@ -42,6 +43,7 @@ def in_tokenizers_1(function, *args):
 
 def in_transformers_5(function, *args):
     """Calls it in this process, with the same trip through JSON."""
+    pytest.importorskip("transformers")
     result = function(*json.loads(json.dumps(args, default=os.fspath)))
     return json.loads(json.dumps(result, default=lambda value: value.tolist()))
 

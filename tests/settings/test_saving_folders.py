@@ -164,7 +164,7 @@ def test_no_class_overrules_a_changed_template(name, tmp_path):
     assert_each_template_reaches_transformers(small, tmp_path)
 
 
-def test_whispers_settings_choose_the_template_of_its_vocab_and_merges(tmp_path):
+def test_whispers_settings_choose_its_template_as_in_transformers(tmp_path):
     from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 
     assert whisper.CODES == TO_LANGUAGE_CODE
