@@ -7,7 +7,7 @@ import numpy as np
 import regex
 
 from tokkit._pretokenize.blocks import DOCUMENT_END
-from tokkit._pretokenize.character_sets import NEWER_MARKS
+from tokkit._pretokenize.character_sets import GRAPHEME_MARKS
 from tokkit._pretokenize.fragments import Origins
 from tokkit._pretokenize.literals import Literals
 from tokkit._pretokenize.normalizers.base import sources_of
@@ -35,7 +35,8 @@ GRAPHEME = regex.compile(
         | [^\p{GCB=Control}\r\n]
       )
     """
-    rf"(?: (?![{NEWER_MARKS.as_regex()}]) [\p{{GCB=Extend}}\p{{GCB=SpacingMark}}\u200d] )*+",
+    # The look-ahead only saves time, since `regex` tries a set's ranges one by one.
+    rf"(?: (?=[^\p{{Lo}}\x00-\u02ff] | [\u0e33\u0eb3]) [{GRAPHEME_MARKS.as_regex()}] )*+",
     regex.VERBOSE,
 )
 # Whether such a pair is in one grapheme depends on what comes before it.
