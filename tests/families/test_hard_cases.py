@@ -165,6 +165,13 @@ def test_a_byte_level_vocabulary_with_names_that_no_bytes_have(check, tmp_path):
     assert bpe.extend(tok, counts, 1).vocab_size == tok.vocab_size + 1
 
 
+def test_deepseeks_added_tokens_with_the_names_of_unused_bytes(check, tmp_path):
+    Tokenizer({id: BYTES[id] for id in range(0xF5)}, []).save(path := tmp_path / "judged.json")
+    (judge := open_judge(path)).add_tokens(["ü", "õ"])
+    judge.save(str(path))
+    assert check(path, ["aü õ"]).added_tokens == {"ü": 0xF5, "õ": 0xF6}
+
+
 def trained_model(folder, edit=None, **options):
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter([*training_texts()[::3], *["海獭 sea otter"] * 99]),

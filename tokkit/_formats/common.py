@@ -39,7 +39,8 @@ def ids_by_name(model: Model) -> dict[str, int]:
     names = {id: model.alphabet.name_of(token) for id, token in model.vocab.items()}
     owners = {name: id for id, name in names.items()}
     for added in model.added_tokens:
-        clash = owners.get(added.text, added.id) != added.id
+        is_a_byte = model.alphabet == BYTES and added.text in BYTES.names_in_text
+        clash = owners.get(added.text, None if is_a_byte else added.id) != added.id
         if clash or names.setdefault(added.id, added.text) != added.text:
             raise ValueError(
                 f"the added token {added.text!r} can't be told from an ordinary token in this "

@@ -87,7 +87,7 @@ def parse(
     tokens = {token.text: token for token in side.tokens}
     tokens |= {text: AddedToken(text, -1) for text in special_tokens}
     added = tuple(replace(token, id=ids[text]) for text, token in tokens.items() if text in ids)
-    needed_by_words = set(chain.from_iterable(merges)) | set(map(ids.get, BYTES.symbol_names))
+    needed_by_words = set(chain.from_iterable(merges)) | set(map(ids.get, BYTES.names_in_text))
     only_added = {token.id for token in added} - needed_by_words
     vocab = parse_vocab(ids, only_added)
     _check_complete(vocab, merges, BYTES)

@@ -24,6 +24,8 @@ class ByteAlphabet:
 
     symbols: ClassVar[list[bytes]] = [bytes([byte]) for byte in range(256)]
     symbol_names: ClassVar[frozenset[str]] = frozenset(_CHARACTER_OF_BYTE)
+    # UTF-8 never uses the other bytes, so DeepSeek can take their names, such as `ü`, for tokens.
+    names_in_text: ClassVar[frozenset[str]] = symbol_names - {*"ÀÁõö÷øùúûüýþÿ"}
 
     def is_symbol(self, token: bytes) -> bool:
         return len(token) == 1

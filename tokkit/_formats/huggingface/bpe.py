@@ -46,7 +46,7 @@ def parse(section: Json, ids: dict[str, int], pipeline: TextPipeline) -> Model:
         pipeline = replace(pipeline, added_tokens=(*pipeline.added_tokens, *idle))
     # The file lists an added token by its plain text, which is not the name of any bytes. It is
     # an ordinary token as well only if words need it: as a byte, or in a merge.
-    only_added = {t.id for t in pipeline.added_tokens if t.text not in BYTES.symbol_names}
+    only_added = {t.id for t in pipeline.added_tokens if t.text not in BYTES.names_in_text}
     if only_added:
         only_added.difference_update(chain.from_iterable(merges))
     vocab = parse_vocab(ids, only_added)
