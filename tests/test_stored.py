@@ -1,7 +1,6 @@
 """What an earlier tokkit stored must keep its meaning. `stored` may grow, but never change."""
 
 import json
-import pickle
 import shutil
 from itertools import islice
 from pathlib import Path
@@ -15,7 +14,6 @@ from sentencepiece import SentencePieceProcessor
 from shard_readers import contents
 
 from tokkit import GPT2_PATTERN, DataError, Tokenizer, WordCounts, unigram
-from tokkit._model import AddedToken, Model
 from tokkit.data import ShardLoader, Shards, write_shards
 
 STORED = Path(__file__).parent / "stored"
@@ -67,17 +65,6 @@ def test_sentencepiece_models(name):
 def test_wordpiece(name):
     ids = Tokenizer.load(STORED / name).encode("the lowest, x", add_special_tokens=True)
     assert ids == [2, 5, 6, 9, 13, 1, 3]
-
-
-@pytest.mark.parametrize("scores", [None, dict.fromkeys(BYTES, -1.0)])
-def test_a_tokenizer_that_was_pickled_with_a_flat_model(scores):
-    model, tok = Model.__new__(Model), Tokenizer.__new__(Tokenizer)
-    vars(model).update(vocab=BYTES, merges=[], pattern=None, added=(AddedToken(END, 256),))
-    vars(model).update(normalize=("crlf",), whole_words=False, post_processor=None)
-    vars(model).update(scores=scores, keep=frozenset())
-    tok._model = model
-    tok = pickle.loads(pickle.dumps(tok))
-    assert (tok.encode(f"a\r\n{END}"), tok.scores) == ([97, 10, 256], scores)
 
 
 @pytest.mark.parametrize("name", ["words-v1.counts", "words-v2.counts"])
@@ -205,7 +192,7 @@ def test_loader_state():
     state = json.loads((STORED / "loader-state-v1.json").read_bytes())
     loader = ShardLoader(STORED / "shards-v1", 2, 3)
     loader.load_state_dict(state)
-    assert loader.state_dict() == state
+    assert {key: loader.state_dict()[key] for key in state} == state | {"version": 2}
     assert [bytes(row) for row in next(iter(loader))[0].tolist()] == [b"def", b"stu"]
     with pytest.raises(ValueError, match="a later tokkit"):
         loader.load_state_dict({"version": 3})

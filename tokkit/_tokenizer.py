@@ -17,7 +17,6 @@ from tokkit._encoding.specials import Encodings, Special
 from tokkit._model import BPE, Model, PieceAlphabet, TextPipeline, Unigram
 from tokkit._model.building import SpecialTokens, bpe_from_dicts
 from tokkit._model.layout import Layout, layout_of
-from tokkit._model.pickles import from_pickle
 from tokkit._model.pipeline import PatternText
 from tokkit._model.settings import settings_of
 from tokkit._pretokenize.normalizers import check_normalizers
@@ -761,9 +760,6 @@ class Tokenizer:
 
     def __getstate__(self) -> dict[str, Any]:
         return {"_model": self._model}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self._model = from_pickle(state["_model"])
 
     def _encoding(self, special: Special | None) -> Encoding:
         return self._encodings.get(self._model.special if special is None else special)

@@ -13,7 +13,7 @@ def medians(trials, repeats):
     for job, name, model, size in trials:
         assert 0.99 * size < len(worst.CASES[name].text(size)) < 1.01 * size, name
         if size == 2000:
-            assert worst.measure(job, model, name, size, sys.argv[1])["seconds"] >= 0
+            assert worst.measure(job, model, name, size, sys.argv[1])["seconds"] > 0
     power = lambda key: 2 if key[:3] == ("encoding", "digits", "custom") else 1
     return {key: {"seconds": key[3] ** power(key)} for key in trials}
 

@@ -318,7 +318,9 @@ def ids_in_tokenizers_1(path, texts):
 
         try:
             judge = tokenizers.Tokenizer.from_file(path).compile()
-        except Exception:
+        except ValueError as error:
+            if "tokenizers v1 cannot load this tokenizer" not in str(error):
+                raise
             return None
         return [list(judge.encode(text, add_special_tokens=False).ids) for text in texts]
 

@@ -199,13 +199,6 @@ def test_a_template_whose_token_is_gone_is_an_error():
         with_template(PLAIN._model, SET._model.template)
 
 
-def test_a_pickle_of_a_template_without_settings():
-    tok, template = Tokenizer(BYTES, []), Template.__new__(Template)
-    vars(template).update(post_processor=None)
-    object.__setattr__(tok._model, "template", template)
-    assert pickle.loads(pickle.dumps(tok)).settings["padding_side"] == "right"
-
-
 def test_tokenizers_1_applies_our_template_and_we_read_its_own(padded, tmp_path):
     def resave(path, again):
         import tokenizers

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from tokkit._runtime.errors import check_integer
 
 STATE_VERSION = 2
-# Version 2 has these keys too. A state that needs none of them is still written as version 1.
+# A state of version 1 lacks these keys, and means these values.
 _USUAL: dict[str, Any] = {"packing": "stream", "shuffle": True, "drop_last": True, "weights": None}
 _USUAL |= {"extra_rows": 0, "earlier_rows": 0}
 _NEEDED = {"version", "shards", "seed", "batch_size", "seq_len", "world_size", "epoch", "batch"}
@@ -59,8 +59,6 @@ class Epochs:
         state = settings | {"batch_size": self.batch_size, "world_size": self.world_size}
         state |= {"epoch": position.epoch, "batch": batch}
         state |= {"extra_rows": extra_rows, "earlier_rows": position.earlier_rows}
-        if all(state[key] == usual for key, usual in _USUAL.items()):
-            return {"version": 1, **{key: state[key] for key in state if key not in _USUAL}}
         return {"version": STATE_VERSION, **state}
 
     def position_in(self, state: Mapping[str, Any], settings: dict[str, Any]) -> Position:
