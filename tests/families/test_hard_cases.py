@@ -78,13 +78,8 @@ def split(pattern, behavior="isolated", invert=False):
     return pre.Split(Regex(pattern), behavior, invert)
 
 
-LLAMA2 = norm.Sequence([norm.Prepend("▁"), norm.Replace(" ", "▁")])
 NOUGAT = r"""[\(\)\[\]\{\}]|([!\"\#\$%\&'\*\+,\-\./:;<=>\?\\\^_`\|\~])\1*"""
 PIPELINES = {
-    "a token after a dummy prefix": (
-        {"normalizer": LLAMA2, "tokens": ["<|user|>"]},
-        [f"{'x' * shift}{'</s><|user|> hi' * 30}" for shift in range(16)],
-    ),
     "lstrip after squeezing": (
         {"normalizer": norm.Replace(Regex(" {2,}"), " "), "steps": [GPT2]}
         | {"tokens": [AddedToken(" <a> b", lstrip=True)]},
@@ -142,6 +137,12 @@ def test_a_tokenizer_json(name, check, tmp_path):
 def test_splits_leave_cuts(steps, check, tmp_path):
     tok = check(trained_json(tmp_path, steps=steps), [text := "hello world 1 \n" * 30])
     assert check_readers_agree(tok, text) > 20
+
+
+def test_a_token_that_is_looked_for_with_its_dummy_prefix(check, tmp_path):
+    (judge := open_judge(path_of("llama2"))).add_tokens(["<|user|>"])
+    judge.save(str(path := tmp_path / "judged.json"))
+    check(path, [f"{'x' * shift}{'</s><|user|> hi' * 30}" for shift in range(16)])
 
 
 def test_a_virama_after_a_no_break_space():
