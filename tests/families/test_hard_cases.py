@@ -25,7 +25,7 @@ from tokenizers import AddedToken, Regex, decoders, models, trainers
 from tokenizers import normalizers as norm
 from tokenizers import pre_tokenizers as pre
 
-from tokkit import DataError, Tokenizer, bpe, count_words
+from tokkit import DataError, Tokenizer, bpe, count_words, train_like
 from tokkit._encoding import streams
 from tokkit._runtime import limits
 from tokkit.data import Shards, write_shards
@@ -140,8 +140,10 @@ def test_splits_leave_cuts(steps, check, tmp_path):
 
 
 def test_a_token_that_is_looked_for_with_its_dummy_prefix(check, tmp_path):
-    (judge := open_judge(path_of("llama2"))).add_tokens(["<|user|>"])
-    judge.save(str(path := tmp_path / "judged.json"))
+    path = tmp_path / "judged.json"  # No token of this preset joins a letter to punctuation.
+    train_like("sentencepiece-bpe", iter(training_texts()), 600).save(path)
+    (judge := open_judge(path)).add_tokens(["<|user|>"])
+    judge.save(str(path))
     check(path, [f"{'x' * shift}{'</s><|user|> hi' * 30}" for shift in range(16)])
 
 
