@@ -85,8 +85,7 @@ class Cutter:
         `data` must reach `margin` bytes past both ends of the range, unless the text ends sooner.
         These cuts don't depend on where `data` lies in its file, so `offset` is not used.
         """
-        has_words = self.splitter.pattern.automata or self._has_splits
-        if start >= stop or not (self.separator.texts or self.tokens or has_words):
+        if start >= stop or not (self.separator.texts or self.tokens or self._cuts_between_words):
             return None
         window = _FIRST_WINDOW
         start = _character_start(data, start)
@@ -111,10 +110,8 @@ class Cutter:
 
         The steps must leave the end of the text as it is, so that a place there can be found again.
         """
-        automata, text = (
-            self.splitter.pattern.first.automata,
-            _decode(data[: max(len(data) - 3, 0)]),
-        )
+        automata = self.splitter.pattern.first.automata
+        text = _decode(data[: max(len(data) - 3, 0)])
         ends = range(len(text) - self._reach, max(len(text) - self._reach - _SLACK, 0), -1)
         end = next((end for end in ends if self._divides(text, end)), None)
         if automata is None or end is None or next(self.separator.occurrences(text), None):
@@ -164,14 +161,18 @@ class Cutter:
     def _has_splits(self) -> bool:
         return any(step.divides for step in self.splitter.steps)
 
+    @property
+    def _cuts_between_words(self) -> bool:
+        has_words = self.splitter.pattern.automata is not None or self._has_splits
+        return has_words and all(step.allows_cuts for step in self.splitter.steps)
+
     def _candidates(self, text: str, start: int, stop: int) -> Iterator[int]:
         """The places that are worth judging. Each is chosen by the characters near it alone."""
         for literals in self.tokens:
             yield from (begin for begin, _ in literals.occurrences(text))
-        automata = self.splitter.pattern.automata
-        if not (automata or self._has_splits):
+        if not self._cuts_between_words:
             return
-        is_long = stop - start > _FIRST_WINDOW
+        automata, is_long = self.splitter.pattern.automata, stop - start > _FIRST_WINDOW
         if is_long and automata and not (self._has_splits or self._may_have_a_cut(text, automata)):
             return
         if automata:

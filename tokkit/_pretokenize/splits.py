@@ -23,6 +23,8 @@ class Divide(Step):
     def __init__(self, split: Split) -> None:
         self._removes, self._pattern = split.removes, Pattern(split.pattern)
         self._regex = by_regex.compiled(split.pattern)
+        automata = self._pattern.automata
+        self.allows_cuts = automata is not None and not automata.reads.all()
 
     def on_fragment(self, fragment: Fragment) -> list[Fragment]:
         return [fragment.slice(start, end) for start, end in self._kept(fragment.text)]

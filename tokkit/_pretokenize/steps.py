@@ -16,6 +16,7 @@ class Step(ABC):
     triggers: list[str] | None = None
     tokens: Literals | None = None  # the added tokens that it cuts out
     divides = False  # whether it ends fragments at places other than added tokens
+    allows_cuts = True  # False if `on_sides` never gives any
     at_edges = False  # whether it acts at the ends of a fragment, and so must know where it starts
 
     @abstractmethod

@@ -73,12 +73,17 @@ class Automata:
         classes = self.alphabet.classes_of(text)
         return self._cuts.take(classes[:-1].astype(np.uint16) * self.alphabet.classes + classes[1:])
 
-    def unread(self, text: str) -> int:
-        """How many characters at the start of a text no match can hold, look at or lie between."""
-        read = np.full(self.alphabet.classes, self._can_match_nothing)
+    @cached_property
+    def reads(self) -> NDArray[np.bool_]:
+        """For each class, whether a match can hold its characters, look at or lie beside them."""
+        reads = np.full(self.alphabet.classes, self._can_match_nothing)
         for classes in self.alphabet.classes_in.values():
-            read[classes] = True
-        return int(np.append(read[self.alphabet.classes_of(text)], True).argmax())
+            reads[classes] = True
+        return reads
+
+    def unread(self, text: str) -> int:
+        """How many characters at the start of a text are in none of those classes."""
+        return int(np.append(self.reads[self.alphabet.classes_of(text)], True).argmax())
 
     def last_cut_from_start(self, text: str) -> int | None:
         r"""A cut near the end of `text`, which starts a word and is followed by unknown text.
