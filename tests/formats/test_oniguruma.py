@@ -86,6 +86,11 @@ def test_what_oniguruma_reads_in_a_surprising_way(pattern, construct):
     assert_refused(from_oniguruma, pattern, construct)
 
 
+@pytest.mark.parametrize("pattern", [")", "a))", ")a", ")(?i)a", "(a))(?m:.)"])
+def test_a_group_that_is_closed_but_not_open_is_refused(pattern):
+    assert_refused(from_oniguruma, pattern, ")")
+
+
 def split_by(pattern, text):
     split = tokenizers.pre_tokenizers.Split(tokenizers.Regex(pattern), "isolated")
     return [word for word, _ in split.pre_tokenize_str(text)]

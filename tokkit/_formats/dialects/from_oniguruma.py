@@ -118,17 +118,15 @@ def _with_flags_as_groups(constructs: list[str]) -> Iterator[str]:
     """
     groups = [(False, False)]  # for each: whether a lone flag opened it, and whether `m` is on
     for construct in [*constructs, ")"]:
+        if not groups:
+            raise Refusal(")", "close only groups that are open")
         if flags := _FLAGS.fullmatch(construct):
             groups.append((flags[2] == ")", groups[-1][1] or "m" in flags[1]))
             yield "(?i:" if "i" in flags[1] else "(?:"
         elif construct == ")":
-            if not groups:
-                raise Refusal(")", "close only groups that are open")
             while groups.pop()[0]:
                 yield ")"
             yield from [")"] * bool(groups)
-        elif not groups:
-            raise Refusal(")", "close only groups that are open")
         else:
             yield r"[\s\S]" if construct == "." and groups[-1][1] else construct
             groups += [(False, groups[-1][1])] * (construct[0] == "(" and construct[-1] != ")")
