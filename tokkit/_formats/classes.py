@@ -54,6 +54,7 @@ CLASSES = {
 PLAIN_CLASSES = ("PreTrainedTokenizerFast", "TokenizersBackend")
 # This class hands a text to sentencepiece as it is. It has no defaults.
 PLAIN_SENTENCEPIECE = "SentencePieceBackend"
+T5_SENTINELS = 100  # how many tokens such as <extra_id_0> T5's class adds, unless `extra_ids` says
 
 # Other classes that have a family's defaults, and the values of `model_type` in config.json.
 _RELATIVES = {

@@ -48,9 +48,8 @@ def plan_folder(folder: Path, files: dict[str, bytes], model: Model, is_ours: bo
     plan = Plan({folder / name: content for name, content in files.items()}, [], [])
     if is_ours:
         plan.stale.extend(_other_vocabularies(folder, next(iter(files)), old, model))
-    if (tekken := folder / names.TEKKEN) not in plan.stale and _tekken_overrules(
-        folder, old, model
-    ):
+    tekken = folder / names.TEKKEN
+    if tekken not in plan.stale and _tekken_overrules(folder, old, model):
         plan.stale.append(tekken)
     for main in names.HUGGINGFACE, names.GPT2_VOCAB, names.WORDPIECE:
         if main in files:
@@ -185,9 +184,8 @@ def _plan_chat_templates(folder: Path, template: str | dict[str, str] | None, pl
     plan.stale.extend(path for path in old if path.is_file())
     if not any((folder / name).exists() for name in names.PROCESSOR_FILES):
         return
-    for name, text in (
-        {"default": template} if isinstance(template, str) else template or {}
-    ).items():
+    by_name = {"default": template} if isinstance(template, str) else template or {}
+    for name, text in by_name.items():
         if Path(name).name != name:
             raise ValueError(f"the name of the chat template {name!r} can't be that of a file")
         file = names.CHAT_TEMPLATE if name == "default" else f"{names.CHAT_TEMPLATES}/{name}.jinja"

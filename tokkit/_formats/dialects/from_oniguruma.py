@@ -149,7 +149,8 @@ def _without_references(constructs: list[str]) -> list[str]:
                 and (members := _literals_in(characters))
             ):
                 ways = [part for each in members for part in ("|", each, each, repeat)]
-                result, at = [*result, "(?:", *ways[1:], ")"], at + 5
+                result += ["(?:", *ways[1:], ")"]
+                at += 5
             case [construct, *_]:
                 result.append(construct)
                 at += 1

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tokkit._formats.classes import CLASSES
+from tokkit._formats.classes import CLASSES, T5_SENTINELS
 from tokkit._formats.huggingface.pre_tokenizers import CLIP_PATTERNS
 from tokkit._formats.wordpiece import bert_model, normalizer_of
 from tokkit._model import BPE, Model, PieceAlphabet, Spacing, TextPipeline, Unigram, whisper
@@ -82,7 +82,7 @@ def builds_pipeline(family: str, model: Model) -> bool:
                 and replace(pipeline, normalizers=()) == built
                 and (alphabet.unknown, alphabet.byte_ids) == (_UNKNOWN_IDS[family], ())
                 and model.joining == JoinPieces(_MARK, start="marks")
-                and (family != "T5" or sentinels == settings.get("extra_ids", 100))
+                and (family != "T5" or sentinels == settings.get("extra_ids", T5_SENTINELS))
             )
     return False
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from tokkit._formats.classes import PLAIN_SENTENCEPIECE
+from tokkit._formats.classes import PLAIN_SENTENCEPIECE, T5_SENTINELS
 from tokkit._formats.common import (
     BYTE_NAMES,
     SPACES_ONLY,
@@ -39,7 +39,6 @@ from tokkit._pretokenize.spaced_patterns import METASPACE
 
 MAX_PIECE_CHARACTERS = 4096
 _SAME_IDS = ("Gemma", "Llama", "T5")  # transformers's classes that keep the file's ids
-_T5_SENTINELS = 100
 
 Piece = tuple[str, float, int]  # its name, its score and its type
 
@@ -209,7 +208,7 @@ def _as_in_transformers(model: Model, side: SideFiles) -> Model:
             pipeline = replace(pipeline, normalizers=others, spacing=Spacing("first", mark=MARK))
     # T5's sentinels come before any other added token, and are numbered from the last.
     if side.family == "T5" and not any(t.text.startswith("<extra_id_") for t in side.numbered):
-        count = int(side.given.get("extra_ids", _T5_SENTINELS))
+        count = int(side.given.get("extra_ids", T5_SENTINELS))
         if not 0 <= count <= len(model.vocab):
             raise ValueError(f"extra_ids must be from 0 to the size of the vocabulary, not {count}")
         names = {model.alphabet.name_of(token) for token in model.vocab.values()}
