@@ -14,7 +14,7 @@ from tokkit._encoding.decoding import AnyDecoder, StreamDecoder, decode_batch, d
 from tokkit._encoding.encoding import Encoding
 from tokkit._encoding.names import Names
 from tokkit._encoding.specials import Encodings, Special
-from tokkit._model import BPE, Model, PieceAlphabet, TextPipeline, Unigram
+from tokkit._model import BPE, Model, TextPipeline, Unigram
 from tokkit._model.building import SpecialTokens, bpe_from_dicts
 from tokkit._model.layout import Layout, layout_of
 from tokkit._model.pipeline import PatternText
@@ -717,11 +717,7 @@ class Tokenizer:
             True
         """
         pattern = self._model.pipeline.pattern
-        return (
-            None
-            if isinstance(self._model.alphabet, PieceAlphabet) and is_spaced(pattern)
-            else pattern
-        )
+        return None if not self._model.alphabet.is_byte_level and is_spaced(pattern) else pattern
 
     @property
     def normalize(self) -> tuple[str, ...]:

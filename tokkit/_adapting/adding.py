@@ -11,7 +11,7 @@ import numpy as np
 from tokkit._counts.words import Words
 from tokkit._kernels.trie import Trie
 from tokkit._kernels.unigram_segmenter import UnigramSegmenter
-from tokkit._model import BPE, BYTES, Model, PieceAlphabet, Unigram
+from tokkit._model import BPE, BYTES, Model, Unigram
 from tokkit._model.scores import STEP, Scores, rounded
 from tokkit._model.shapes import MAX_TOKEN_LENGTH
 from tokkit._runtime.resources import Resources
@@ -30,7 +30,7 @@ def with_more_tokens(model: Model, words: Words, wanted: int, resources: Resourc
     if isinstance(model.algorithm, BPE):
         return extended(model, [words], wanted, MergeRules(), resources)
     rules = MergeRules(max_token_length=MAX_TOKEN_LENGTH, whole_characters=True)
-    if not isinstance(model.alphabet, PieceAlphabet):
+    if model.alphabet.is_byte_level:
         larger = add_merges(
             model,
             lambda: encode_words(model, words, wanted, resources),

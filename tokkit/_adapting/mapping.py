@@ -7,7 +7,7 @@ import numpy as np
 from tokkit._counts.words import Words
 from tokkit._kernels.trie import Trie
 from tokkit._kernels.unigram_segmenter import UnigramSegmenter
-from tokkit._model import BYTES, Model, PieceAlphabet
+from tokkit._model import BYTES, Model
 from tokkit._model.renumbering import all_ids
 from tokkit._model.shapes import has_shape
 from tokkit._pretokenize.blocks import FIRST_GAP_BYTE
@@ -87,7 +87,7 @@ def _normalized(tokens: list[bytes], model: Model) -> list[bytes]:
 def _spelt(tokens: list[bytes], model: Model) -> list[list[int]]:
     """Each token as the model's algorithm divides it, where that takes any part of a word."""
     alphabet = model.alphabet
-    if isinstance(alphabet, PieceAlphabet):
+    if not alphabet.is_byte_level:
         is_plain = alphabet.prefix is None and not alphabet.suffix and bool(alphabet.byte_ids)
         own = [token for token in tokens if token and is_plain and has_shape(token, None)]
     else:

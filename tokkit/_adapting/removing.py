@@ -17,7 +17,7 @@ import numpy as np
 
 from tokkit._counts.words import Words
 from tokkit._like.skeleton import reserved_ids
-from tokkit._model import BPE, BYTES, Model, PieceAlphabet, Unigram, WordPiece
+from tokkit._model import BPE, BYTES, Model, Unigram, WordPiece
 from tokkit._model.renumbering import all_ids, renumbered
 from tokkit._pretokenize.patterns import pattern_for
 from tokkit._runtime.collector import collector_paused
@@ -116,7 +116,7 @@ def _fixed(model: Model) -> Set[int]:
     alphabet = model.alphabet
     fixed = reserved_ids(model) | {token.id for token in model.added_tokens}
     symbols = {id: token for id, token in model.vocab.items() if alphabet.is_symbol(token)}
-    if not isinstance(alphabet, PieceAlphabet):
+    if alphabet.is_byte_level:
         return fixed | symbols.keys()
     if isinstance(model.algorithm, BPE):  # With byte fallback, even a character can go.
         return fixed | {id for id, s in symbols.items() if not alphabet.byte_ids or len(s) == 1}

@@ -107,13 +107,13 @@ def for_mining(corpus: Corpus, cutter: Cutter, resources: Resources) -> Schedule
     return Schedule(corpus, workers, short_tasks(parts(corpus, cutter)))
 
 
-def for_sharding(
-    corpus: Corpus, splitter: Splitter, resources: Resources, unit_bytes: int
+def workers_for(
+    corpus: Corpus, splitter: Splitter, resources: Resources, task_bytes: int
 ) -> Workers:
-    """Only the workers are free to choose here: the units are part of the stored format."""
+    """The workers for a caller that divides the corpus by itself, into tasks of `task_bytes`."""
     workers = _workers(resources, holds_the_gil=splitter.holds_the_gil)
-    # A process takes a whole unit, so it takes many units to keep more cores busy than threads do.
-    return _with_many_cores(corpus, workers, least_bytes=TASKS_PER_WORKER * unit_bytes)
+    # It takes many such tasks for processes to keep more cores busy than threads do.
+    return _with_many_cores(corpus, workers, least_bytes=TASKS_PER_WORKER * task_bytes)
 
 
 def alone_if_needed(

@@ -17,13 +17,11 @@ from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.streams import is_text
 from tokkit._runtime.errors import DataError
 
-SHARD_NAME = re.compile(r"(train|val)(-\d{8}-\d{6}(-\d)?)?\.(bin|idx|ends)")  # of `tokkit.data`
-BESIDE_SHARDS = ("manifest.json", "tokens.json")
 _ROLE = re.compile(
     # What Spark, `datasets`, editors, downloads and tokkit itself leave behind
     r"(?P<leftover>_SUCCESS|_(common_)?metadata|_(started|committed)_\d+"
     r"|dataset_(info|infos|dict)\.json|cache-[0-9a-f]{16}(_\d+_of_\d+)?\.arrow"
-    rf"|{SHARD_NAME.pattern}|tokenizer(_config)?\.json)"
+    r"|(train|val)(-\d{8}-\d{6}(-\d)?)?\.(bin|idx|ends)|tokenizer(_config)?\.json)"
     r"|(?P<metadata>(state|manifest|tokens|croissant|config|metadata)\.json)"
     r"|(?P<notes>(readme|licen[cs]e|copying|notice|citation|changelog|datasheet)([-_]\w+)?"
     r"(\.(md|txt|rst|cff|bib))?|(md5|sha\d+|check)sums?(\.txt)?)"

@@ -8,7 +8,7 @@ from tokkit._corpus.corpus import CorpusLike
 from tokkit._counts.counting import words_to_train_on
 from tokkit._counts.word_counts import WordCounts
 from tokkit._counts.words import Words, summed
-from tokkit._model import Model, PieceAlphabet, Spacing
+from tokkit._model import Model, Spacing
 from tokkit._pretokenize.joins import training_pattern
 from tokkit._runtime import limits
 from tokkit._runtime.resources import Resources
@@ -33,7 +33,7 @@ def words_for(
 
 def _check_counts_can_serve(model: Model) -> None:
     pipeline = model.pipeline
-    if isinstance(model.alphabet, PieceAlphabet):
+    if not model.alphabet.is_byte_level:
         kind = "that is not plain byte-level, such as a SentencePiece or WordPiece model"
     elif pipeline.spacing != Spacing():
         kind = "with a prefix space"

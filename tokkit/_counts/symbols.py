@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokkit._counts.words import Words
-from tokkit._model import PieceAlphabet
+from tokkit._model.alphabet import Alphabet
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.workers import Workers
 
@@ -20,7 +20,7 @@ NO_TOKEN = -1
 _BATCH_BYTES = 1 << 18  # The arrays for so many bytes stay in the processor's cache.
 
 
-def count_symbols(words: Words, alphabet: PieceAlphabet, workers: Workers) -> dict[bytes, int]:
+def count_symbols(words: Words, alphabet: Alphabet, workers: Workers) -> dict[bytes, int]:
     """How often each symbol occurs, with the commonest first."""
 
     def count(batch: Words) -> dict[int, int]:
@@ -37,7 +37,7 @@ def count_symbols(words: Words, alphabet: PieceAlphabet, workers: Workers) -> di
 
 
 def symbol_ids(
-    words: Words, alphabet: PieceAlphabet, ids: Mapping[bytes, int], workers: Workers
+    words: Words, alphabet: Alphabet, ids: Mapping[bytes, int], workers: Workers
 ) -> tuple[Ids, Indices]:
     """Each symbol's id, or else `NO_TOKEN`, and the words' offsets among those ids."""
     table = np.full(2 * (sys.maxunicode + 1), NO_TOKEN, np.int32)
@@ -65,7 +65,7 @@ def cut_around(
     return cut, counts.repeat(np.diff(cut.searchsorted(offsets)))
 
 
-def _keys(words: Words, alphabet: PieceAlphabet) -> tuple[Indices, Indices]:
+def _keys(words: Words, alphabet: Alphabet) -> tuple[Indices, Indices]:
     """The keys of all the words' symbols, and how many each word has."""
     if alphabet.of_bytes:
         keys, lengths = np.multiply(words.data, 2, dtype=np.int64), np.diff(words.offsets)
@@ -80,7 +80,7 @@ def _keys(words: Words, alphabet: PieceAlphabet) -> tuple[Indices, Indices]:
     return keys, lengths
 
 
-def _symbol(key: int, alphabet: PieceAlphabet) -> bytes:
+def _symbol(key: int, alphabet: Alphabet) -> bytes:
     point, is_marked = divmod(key, 2)
     plain = bytes([point]) if alphabet.of_bytes else chr(point).encode()
     if not is_marked:
@@ -88,6 +88,6 @@ def _symbol(key: int, alphabet: PieceAlphabet) -> bytes:
     return plain + b" " if alphabet.suffix else b" " + plain
 
 
-def _key(symbol: bytes, alphabet: PieceAlphabet) -> int:
+def _key(symbol: bytes, alphabet: Alphabet) -> int:
     plain = symbol.strip(b" ") or symbol
     return 2 * ord(plain if alphabet.of_bytes else plain.decode()) + (plain != symbol)

@@ -8,7 +8,7 @@ import numpy as np
 from tokkit._encoding.encoding import Encoding
 from tokkit._encoding.missing_bytes import says_where
 from tokkit._kernels.piece_segmenter import PieceSegmenter
-from tokkit._model import PieceAlphabet, Unigram
+from tokkit._model import Unigram
 from tokkit._pretokenize.fragments import Fragment
 from tokkit._pretokenize.splitter import Splitter
 from tokkit._pretokenize.surrogates import with_origins
@@ -32,7 +32,7 @@ def aligned(encoding: Encoding, text: str) -> Alignment:
 @says_where
 def spans(encoding: Encoding, text: str) -> list[Span]:
     """For each token, all the characters that it came from."""
-    if isinstance(encoding.model.alphabet, PieceAlphabet):
+    if not encoding.model.alphabet.is_byte_level:
         return _aligned(encoding, encoding.splitter, text, shares_runs=False).offsets
     # Byte-level tokens are all of the text, so there is no need to look at each word.
     found: list[Span] = []
@@ -95,7 +95,7 @@ def _share_runs_of_byte_tokens(
 ) -> None:
     """In tokenizers's Unigram, each byte token of a run has the offsets of the whole run."""
     alphabet = encoding.model.alphabet
-    if isinstance(encoding.model.algorithm, Unigram) and isinstance(alphabet, PieceAlphabet):
+    if isinstance(encoding.model.algorithm, Unigram) and alphabet.byte_ids:
         byte_ids = set(alphabet.byte_ids)
         is_byte = [
             id in byte_ids and end - start == 1

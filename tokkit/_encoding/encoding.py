@@ -7,7 +7,7 @@ from functools import partial
 from tokkit._encoding.missing_bytes import in_block, says_where
 from tokkit._encoding.segmenters import segmenter_for
 from tokkit._kernels.encoder import Encoder, Sampler, list_of_ids
-from tokkit._model import Model, PieceAlphabet, WordPiece
+from tokkit._model import Model, WordPiece
 from tokkit._pretokenize.added_tokens import CutOutTokens
 from tokkit._pretokenize.fragments import Fragment, Start
 from tokkit._pretokenize.joins import with_derived_pattern
@@ -164,7 +164,7 @@ class Encoding:
             try:
                 text = data.decode()
             except UnicodeDecodeError as error:
-                if isinstance(self.model.alphabet, PieceAlphabet):
+                if not self.model.alphabet.is_byte_level:
                     raise ValueError(
                         f"the text is not UTF-8 at byte {error.start:,}, and only a byte-level "
                         "tokenizer takes any bytes: decode the text first"

@@ -14,7 +14,7 @@ import regex
 
 from tokkit._encoding.decoding import StreamDecoder
 from tokkit._kernels.decoder import Decoder
-from tokkit._model import BYTES, Model, PieceAlphabet
+from tokkit._model import BYTES, Model
 from tokkit._model.joining import JoinAtSuffix, JoinLikeSentencePiece, JoinPieces, JoinWords
 from tokkit._pretokenize.normalizers import Normalize, normalizers_for
 
@@ -43,7 +43,7 @@ class Joiner:
         self.byte_ids: set[int] = set()
         self.middles = {id: self._in_the_middle(id, name) for id, name in self._names.items()}
         if isinstance(self.joining, JoinLikeSentencePiece):
-            assert isinstance(model.alphabet, PieceAlphabet) and model.alphabet.unknown is not None
+            assert model.alphabet.unknown is not None
             self.special_ids.discard(model.alphabet.unknown)
             self.middles[model.alphabet.unknown] = self.joining.unknown_text.encode()
         self.is_like_sentencepiece = isinstance(self.joining, JoinLikeSentencePiece)
@@ -78,10 +78,8 @@ class Joiner:
         return middle, True
 
     def ends_a_word(self, id: int) -> bool:
-        alphabet = self._alphabet
-        if not (isinstance(self.joining, JoinAtSuffix) and isinstance(alphabet, PieceAlphabet)):
-            return False
-        return self._names[id].endswith(alphabet.suffix)
+        ends_with_suffix = isinstance(self.joining, JoinAtSuffix)
+        return ends_with_suffix and self._names[id].endswith(self._alphabet.suffix)
 
     def _in_the_middle(self, id: int, name: str) -> bytes:
         alphabet = self._alphabet
@@ -99,7 +97,7 @@ class Joiner:
                 continues = prefix is not None and name.startswith(prefix)
                 name = name[len(prefix or "") :] if continues else " " + name
                 name = _cleaned(name) if cleanup else name
-            case JoinAtSuffix() if isinstance(alphabet, PieceAlphabet):
+            case JoinAtSuffix():
                 if alphabet.of_bytes and id not in self._added_ids:
                     return BYTES.token_named(name.replace(alphabet.suffix, "Ġ"))
                 name = name.replace(alphabet.suffix, " ")
@@ -109,9 +107,7 @@ class Joiner:
         """tokenizers goes by a token's name, and sentencepiece by its type."""
         if not (name.startswith("<0x") and _BYTE_TOKEN.fullmatch(name)):
             return False
-        alphabet = self._alphabet
-        is_typed = isinstance(alphabet, PieceAlphabet) and id in alphabet.byte_ids
-        return is_typed or isinstance(self.joining, JoinPieces)
+        return id in self._alphabet.byte_ids or isinstance(self.joining, JoinPieces)
 
 
 class JoiningParts:

@@ -35,7 +35,7 @@ def segmenter_for(model: Model, left_out: Set[int] = frozenset()) -> Segmenter:
 def special_ids_in_words(model: Model) -> frozenset[int]:
     """The special tokens that a word could become, since the algorithm takes them for ordinary."""
     algorithm = model.algorithm
-    if not isinstance(model.alphabet, PieceAlphabet):
+    if model.alphabet.is_byte_level:
         return frozenset()
     special = {token.id for token in model.added_tokens if token.special} & model.vocab.keys()
     if isinstance(algorithm, Unigram):

@@ -18,7 +18,7 @@ from tokkit._encoding.alignment import spans
 from tokkit._encoding.counting import count
 from tokkit._encoding.decoding import AnyDecoder
 from tokkit._encoding.encoding import Encoding
-from tokkit._model import Model, PieceAlphabet
+from tokkit._model import Model
 from tokkit._pretokenize.surrogates import splits_surrogate_pair, to_utf8, without_surrogates
 
 _SHORTFALL = 3  # The first character that is left out may have four tokens, one for each byte.
@@ -86,7 +86,7 @@ class Truncation:
     def _text_fits(self) -> bool:
         """Decide it without a cut. No text fits that keeps more characters than `most`."""
         alphabet = self.model.alphabet
-        if isinstance(alphabet, PieceAlphabet) and not alphabet.byte_ids:
+        if not (alphabet.is_byte_level or alphabet.byte_ids):
             # One unknown token may stand for any amount of text.
             return self._count(len(self.text)) <= self.max_tokens
         most = self.max_tokens * self.decoder.longest

@@ -10,7 +10,7 @@ from tokkit._formats.file_names import GPT2_MERGES, GPT2_VOCAB, SIDE_FILES
 from tokkit._formats.locating import Location, locate
 from tokkit._formats.reading import errors_naming, read_file
 from tokkit._formats.side_files import SideFiles, read_side_files
-from tokkit._model import Model, PieceAlphabet, WordPiece
+from tokkit._model import Model, WordPiece
 from tokkit._model.building import SpecialTokens, with_special_tokens
 from tokkit._model.validation import check_special_tokens, validated
 from tokkit._pretokenize.patterns import PatternLike, resolve_pattern
@@ -42,7 +42,7 @@ def load(
             model = completed(model, side, location)
         model = with_special_tokens(model, special_tokens)
         model = settings_file.applied(model, location.path)
-        if pattern != "auto" and isinstance(model.alphabet, PieceAlphabet):
+        if pattern != "auto" and not model.alphabet.is_byte_level:
             raise ValueError(
                 "pattern= (--pattern) is only for a byte-level tokenizer: leave it out"
             )

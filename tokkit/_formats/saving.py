@@ -25,7 +25,7 @@ from tokkit._formats.huggingface.built import builds_template
 from tokkit._formats.locating import kind_of
 from tokkit._formats.reading import UNFINISHED
 from tokkit._formats.side_files import SideFiles, read_folder
-from tokkit._model import Model, PieceAlphabet
+from tokkit._model import Model
 from tokkit._model.guards import Accepted
 from tokkit._model.layout import Layout, layout_of
 from tokkit._model.settings import fallbacks, settings_of
@@ -167,7 +167,7 @@ def _for_file(model: Model, path: Path, format: str) -> tuple[Plan, str | None]:
 def _check_name(model: Model, path: Path, format: str) -> None:
     if format == "gpt2":
         raise ValueError("the gpt2 format is two files: name a folder")
-    if format == "sentencepiece" and not isinstance(model.alphabet, PieceAlphabet):
+    if format == "sentencepiece" and model.alphabet.is_byte_level:
         raise ValueError(
             "the tokenizer is byte-level: name a .json file, or for a rank file give "
             'format="tiktoken" (--format tiktoken)'

@@ -111,7 +111,7 @@ def _check_whole(count: int, has_line_end: bool, side: SideFiles) -> None:
 def settings_for(model: Model) -> Json:
     """What tokenizer_config.json must say, because vocab.txt doesn't."""
     [normalizer] = model.pipeline.normalizers
-    assert isinstance(normalizer, Bert) and isinstance(model.alphabet, PieceAlphabet)
+    assert isinstance(normalizer, Bert)
     assert model.alphabet.unknown is not None
     return {
         "do_lower_case": normalizer.lowercase,
@@ -124,7 +124,7 @@ def settings_for(model: Model) -> Json:
 def render(model: Model) -> Rendered:
     alphabet, pipeline = model.alphabet, model.pipeline
     is_bert = pipeline.pattern == BERT.text and pipeline.normalizer_names == ("bert",)
-    if not (is_bert and isinstance(alphabet, PieceAlphabet) and alphabet.prefix == _PREFIX):
+    if not (is_bert and alphabet.prefix == _PREFIX):
         raise ValueError(
             'the format is for tokenizers that work as BERT\'s: use format="huggingface"'
         )

@@ -29,7 +29,7 @@ def learn(
 ) -> Model:
     """The skeleton with up to `size` ids. `original` says how the corpus is split into words."""
     wanted = size - skeleton.vocab_size
-    if not isinstance(skeleton.alphabet, PieceAlphabet):
+    if skeleton.alphabet.is_byte_level:
         if isinstance(skeleton.algorithm, BPE):
             return _byte_level_bpe(skeleton, corpus, wanted, resources)
         words = words_for(original, corpus, resources)
@@ -47,7 +47,7 @@ def learn(
 def _needed_symbols(skeleton: Model) -> list[bytes]:
     """The symbols that must have a token even if the corpus lacks them."""
     alphabet, algorithm = skeleton.alphabet, skeleton.algorithm
-    if not isinstance(alphabet, PieceAlphabet):
+    if alphabet.is_byte_level:
         return []
     needed = " " if alphabet.space != " " else ""  # Byte fallback would spell the mark otherwise.
     if isinstance(algorithm, Unigram):
@@ -91,7 +91,6 @@ def _wordpiece(skeleton: Model, words: Words, size: int, resources: Resources) -
 
 def _unigram(skeleton: Model, words: Words, size: int, resources: Resources) -> Model:
     alphabet = skeleton.alphabet
-    assert isinstance(alphabet, PieceAlphabet)
     counts = count_symbols(words, alphabet, resources.threads())
     needed = {symbol: counts.get(symbol, 0) for symbol in _needed_symbols(skeleton)}
     room = size - skeleton.vocab_size - len(needed)

@@ -37,7 +37,7 @@ def skeleton_of(model: Model) -> Skeleton:
 
     last_learned = max(original_ids - reserved, default=model.vocab_size)
     last = {id for id in added - byte_symbols if id > last_learned}
-    if isinstance(model.alphabet, PieceAlphabet):
+    if not model.alphabet.is_byte_level:
         # tokenizers gives the last ids to the added tokens that its vocabulary doesn't list.
         last |= added - model.vocab.keys()
         listed = reserved | byte_symbols
@@ -52,7 +52,7 @@ def skeleton_of(model: Model) -> Skeleton:
 def _byte_symbols(model: Model) -> set[int]:
     """The ids of the single bytes, in a model that merges bytes and not characters."""
     alphabet = model.alphabet
-    if isinstance(alphabet, PieceAlphabet) and not alphabet.of_bytes:
+    if not alphabet.of_bytes:
         return set()
     return {id for id, token in model.vocab.items() if alphabet.is_symbol(token)}
 
@@ -60,9 +60,7 @@ def _byte_symbols(model: Model) -> set[int]:
 def _with_all_bytes(model: Model) -> Model:
     """The model with a token for each byte, if it has such tokens at all. Some lack a few."""
     alphabet = model.alphabet
-    if not isinstance(alphabet, PieceAlphabet):
-        needed = BYTES.symbols
-    elif alphabet.of_bytes:
+    if alphabet.of_bytes:
         ends = dict.fromkeys(["", alphabet.suffix])
         needed = alphabet.tokens_named(
             [BYTES.name_of(b) + end for end in ends for b in BYTES.symbols]
@@ -80,7 +78,7 @@ def _with_all_bytes(model: Model) -> Model:
 def reserved_ids(model: Model) -> set[int]:
     """The ids that must stay, apart from those of the added tokens."""
     alphabet, ids = model.alphabet, set(getattr(model.algorithm, "required", ()))
-    if not isinstance(alphabet, PieceAlphabet):
+    if alphabet.is_byte_level:
         return ids
     ids.update(alphabet.byte_ids)
     with suppress(ValueError):  # A template that can't be applied needs no token.

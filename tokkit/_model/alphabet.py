@@ -1,8 +1,11 @@
-"""The alphabet: the smallest tokens, from which all others are built."""
+"""The alphabet: the smallest tokens, from which all others are built.
+
+Both alphabets have the same attributes and methods, so most code needn't ask which one it has.
+"""
 
 import codecs
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from io import BytesIO
 from itertools import filterfalse
 from typing import ClassVar
@@ -22,6 +25,15 @@ _BYTE_OF_CHARACTER = codecs.charmap_build(_CHARACTER_OF_BYTE)
 class ByteAlphabet:
     """Each of the 256 bytes is a symbol, so any text can be encoded."""
 
+    is_byte_level: ClassVar[bool] = True
+    # It has none of the marks and fallbacks that `PieceAlphabet` explains.
+    space: ClassVar[str] = " "
+    prefix: ClassVar[str | None] = None
+    suffix: ClassVar[str] = ""
+    of_bytes: ClassVar[bool] = True
+    unknown: ClassVar[int | None] = None
+    byte_ids: ClassVar[tuple[int, ...]] = ()
+
     symbols: ClassVar[list[bytes]] = [bytes([byte]) for byte in range(256)]
     symbol_names: ClassVar[frozenset[str]] = frozenset(_CHARACTER_OF_BYTE)
     # UTF-8 never uses the other bytes, so DeepSeek can take their names, such as `ü`, for tokens.
@@ -29,6 +41,9 @@ class ByteAlphabet:
 
     def is_symbol(self, token: bytes) -> bool:
         return len(token) == 1
+
+    def renumbered(self, new: Mapping[int, int]) -> "ByteAlphabet":
+        return self
 
     def missing_from(self, tokens: Iterable[bytes]) -> list[bytes]:
         """The symbols that are not among `tokens`. Some published vocabularies lack a few."""
@@ -83,6 +98,8 @@ class PieceAlphabet:
         CLIP            the</w>   b"the "        th      b"th"
     """
 
+    is_byte_level: ClassVar[bool] = False
+
     space: str = " "  # how a name writes a space
     prefix: str | None = None  # if given, a name without it starts a word
     suffix: str = ""  # a name with it ends a word
@@ -98,6 +115,11 @@ class PieceAlphabet:
             token = token.removeprefix(b" ")
         token = token.replace(_IDLE_SPACE, b" ")
         return len(token if self.of_bytes else token.decode(errors="replace")) == 1
+
+    def renumbered(self, new: Mapping[int, int]) -> "PieceAlphabet":
+        """The alphabet for a vocabulary in which each id has become `new[id]`."""
+        unknown = None if self.unknown is None else new[self.unknown]
+        return replace(self, unknown=unknown, byte_ids=tuple(new[id] for id in self.byte_ids))
 
     def name_of(self, token: bytes) -> str:
         token = token.partition(SHADOWED)[0]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from tokkit._model.algorithms import BPE
-from tokkit._model.alphabet import BYTES, Alphabet, PieceAlphabet
+from tokkit._model.alphabet import BYTES, Alphabet
 from tokkit._model.model import Model
 from tokkit._model.pipeline import AddedToken, TextPipeline
 from tokkit._model.validation import check_special_tokens, validated, with_valid_added_tokens
@@ -103,7 +103,7 @@ def _ids_in_vocab(
     A special token of one byte, such as a newline, is there twice: as itself and as that byte.
     The byte's id is the one that lies among the other bytes, so the special token gets the other.
     """
-    if isinstance(alphabet, PieceAlphabet):  # There, a special token's text is a token's name.
+    if not alphabet.is_byte_level:  # There, a special token's text is a token's name.
         ids = {alphabet.name_of(vocab[id]): id for id in sorted(vocab)} if texts else {}
         return {text: ids[text] for text in texts if text in ids}
     wanted = {text.encode(): text for text in texts}

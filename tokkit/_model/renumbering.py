@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from tokkit._model.algorithms import BPE, Unigram
-from tokkit._model.alphabet import PieceAlphabet
 from tokkit._model.model import Model
 
 
@@ -24,13 +23,9 @@ def renumbered(model: Model, new: Mapping[int, int]) -> Model:
     if isinstance(algorithm, BPE | Unigram) and algorithm.scores is not None:
         scores = {new[id]: score for id, score in algorithm.scores.items() if id in new}
         algorithm = replace(algorithm, scores=scores)
-    if isinstance(alphabet, PieceAlphabet):
-        unknown = None if alphabet.unknown is None else new[alphabet.unknown]
-        byte_ids = tuple(new[id] for id in alphabet.byte_ids)
-        alphabet = replace(alphabet, unknown=unknown, byte_ids=byte_ids)
     vocab = dict(sorted((new[id], token) for id, token in model.vocab.items() if id in new))
     added = tuple(replace(token, id=new[token.id]) for token in model.added_tokens)
-    model = replace(model, vocab=vocab, algorithm=algorithm, alphabet=alphabet)
+    model = replace(model, vocab=vocab, algorithm=algorithm, alphabet=alphabet.renumbered(new))
     return model.with_added_tokens(added)
 
 

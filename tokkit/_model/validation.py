@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import chain
 
 from tokkit._model.algorithms import BPE, Unigram
-from tokkit._model.alphabet import ByteAlphabet
 from tokkit._model.model import Model
 from tokkit._model.pipeline import AddedToken
 from tokkit._runtime.errors import check_integer
@@ -90,7 +89,7 @@ def _check_added_ids(model: Model) -> None:
     """An added token may share its id only with a token of the same bytes."""
     owners: dict[int, bytes] = {}
     for added in model.added_tokens:
-        is_bytes = isinstance(model.alphabet, ByteAlphabet) or added.id not in model.vocab
+        is_bytes = model.alphabet.is_byte_level or added.id not in model.vocab
         token = added.text.encode() if is_bytes else model.alphabet.token_named(added.text)
         owner = owners.setdefault(added.id, model.vocab.get(added.id, token))
         if owner != token:
@@ -117,7 +116,7 @@ def _without_added_tokens_in_vocab(model: Model) -> Model:
     An added token stays in `vocab` only if words need it: as a symbol, or in a merge. With
     an alphabet of pieces it always stays, since the other libraries can reach it from a word.
     """
-    if not isinstance(model.alphabet, ByteAlphabet):
+    if not model.alphabet.is_byte_level:
         return model
     in_both = {added.id for added in model.added_tokens} & model.vocab.keys()
     only_added = {id for id in in_both if not model.alphabet.is_symbol(model.vocab[id])}

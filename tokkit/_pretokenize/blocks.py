@@ -10,7 +10,7 @@ documents "a<s>b" and "c" become:
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,8 +38,6 @@ class Block:
     bad_records: int = 0  # how many were skipped
     plain_text: bool = False  # whether it came from a plain-text file, and not from records
     start: Start = Start.DOCUMENT  # or AT_CUT, if it continues the document of the block before
-    # Whether the text is for validation. None leaves that to be drawn for each document.
-    held_out: bool | None = None
 
     @classmethod
     def of(cls, documents: Iterable[str]) -> "Block":
@@ -56,19 +54,17 @@ class Block:
         """One block for several that follow one another, and of which each `can_join` the next."""
         if len(blocks) == 1:
             return blocks[0]
-        return cls(
-            bytearray().join(block.data for block in blocks),
-            sum(block.documents for block in blocks),
-            sum(block.source_bytes for block in blocks),
-            sum(block.bad_records for block in blocks),
-            blocks[0].plain_text,
-            blocks[0].start,
-            blocks[0].held_out,
+        return replace(
+            blocks[0],
+            data=bytearray().join(block.data for block in blocks),
+            documents=sum(block.documents for block in blocks),
+            source_bytes=sum(block.source_bytes for block in blocks),
+            bad_records=sum(block.bad_records for block in blocks),
         )
 
     def can_join(self, other: "Block") -> bool:
         """An empty block can't come first, because its `start` would hide that of the next."""
-        same_kind = (self.plain_text, self.held_out) == (other.plain_text, other.held_out)
+        same_kind = type(self) is type(other) and self.plain_text == other.plain_text
         return same_kind and bool(self.data)
 
     def texts(self) -> list[str]:

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import product
 
-from tokkit._model import BPE, Model, PieceAlphabet, TextPipeline, Unigram
+from tokkit._model import BPE, Model, TextPipeline, Unigram
 from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.character_sets import ranges
 from tokkit._pretokenize.neighbours import OTHER, NeighbourPattern
@@ -44,7 +44,7 @@ _EXACT_STEPS = 1 << 20  # Multiples of one over this add up without any rounding
 def with_derived_pattern(model: Model) -> TextPipeline:
     """The model's pipeline, with a pattern that changes no id if it has none."""
     pipeline, alphabet = model.pipeline, model.alphabet
-    if pipeline.pattern is not None or not isinstance(alphabet, PieceAlphabet):
+    if pipeline.pattern is not None or alphabet.is_byte_level:
         return pipeline
     match model.algorithm:
         case BPE(merges, ignore_merges=False, scores=pieces) if not alphabet.suffix:
@@ -66,7 +66,7 @@ def training_pattern(model: Model) -> PatternText:
 
     Tokens learned from its words then keep apart what the model's keep apart, such as digits.
     """
-    if model.pipeline.pattern is not None or not isinstance(model.alphabet, PieceAlphabet):
+    if model.pipeline.pattern is not None or model.alphabet.is_byte_level:
         return model.pipeline.pattern
     reserved = {model.alphabet.unknown, *model.alphabet.byte_ids}
     reserved |= {token.id for token in model.added_tokens}

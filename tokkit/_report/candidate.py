@@ -39,7 +39,7 @@ class Candidate:
         self.name, self.pattern = name, tokenizer.pattern
         self.model = model = tokenizer._model
         self.vocab = model.all_tokens()
-        self.unknown = model.alphabet.unknown if isinstance(model.alphabet, PieceAlphabet) else None
+        self.unknown = model.alphabet.unknown
         self.stand_ins, complete = _with_stand_ins(model)
         self.id_limit = tokenizer.vocab_size + len(self.stand_ins)
         self._decoder, self._first_stand_in = tokenizer._decoder, tokenizer.vocab_size

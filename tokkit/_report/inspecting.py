@@ -6,7 +6,7 @@ from hashlib import sha256
 
 import regex
 
-from tokkit._model import BPE, Model, PieceAlphabet, Spacing, WordPiece
+from tokkit._model import BPE, Model, Spacing, WordPiece
 from tokkit._model.layout import Slot, layout_of
 from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.patterns import pattern_name
@@ -97,7 +97,7 @@ def _family(model: Model) -> str:
     notes = ["looks up whole words first"] * (
         isinstance(algorithm, BPE) and algorithm.ignore_merges
     )
-    if not isinstance(alphabet, PieceAlphabet):
+    if alphabet.is_byte_level:
         name = f"byte-level {name}"
     elif isinstance(algorithm, WordPiece):
         notes.append(f"prefix {alphabet.prefix or 'none'}")

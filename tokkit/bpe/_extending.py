@@ -6,7 +6,7 @@ from tokkit._corpus.corpus import CorpusLike
 from tokkit._counts.model_words import words_for
 from tokkit._counts.word_counts import WordCounts
 from tokkit._counts.words import Words
-from tokkit._model import BPE, BYTES, Model, PieceAlphabet, Unigram
+from tokkit._model import BPE, BYTES, Model, Unigram
 from tokkit._model.validation import MAX_VOCAB_SIZE
 from tokkit._runtime.errors import check_integer
 from tokkit._runtime.progress import ProgressOption
@@ -93,7 +93,7 @@ def extended(
     model: Model, words: list[Words], new_tokens: int, rules: MergeRules, resources: Resources
 ) -> Model:
     """The words wait in a list, so that `add_merges` can take over the only reference to them."""
-    if isinstance(model.alphabet, PieceAlphabet):
+    if not model.alphabet.is_byte_level:
         larger = add_pieces(model, words[0], new_tokens, rules, resources)
         return with_new_scores(larger, model.vocab_size)
     size = model.vocab_size + new_tokens
@@ -147,7 +147,7 @@ def old_ids(extended: Tokenizer, original: Tokenizer) -> dict[int, list[int]]:
     if kept != old.merges or not old.vocab.items() <= new.vocab.items():
         raise ValueError("the first tokenizer is not an extension of the second")
     parts: dict[int, list[int]] = {token: [] for token in sorted(new.vocab.keys() - old.vocab)}
-    if isinstance(old.alphabet, PieceAlphabet) and (byte_ids := old.alphabet.byte_ids):
+    if byte_ids := old.alphabet.byte_ids:
         parts = {id: [byte_ids[byte] for byte in new.vocab[id]] for id in parts}
     # Of several merges that make one token, the first is the one that was learned.
     learned = {merge[2]: merge for merge in reversed(new.merges) if merge[2] in parts}.values()

@@ -13,7 +13,8 @@ import numpy as np
 
 from tokkit._counts.symbols import NO_TOKEN, count_symbols, cut_around, symbol_ids
 from tokkit._counts.words import Words
-from tokkit._model import BPE, Merge, Model, PieceAlphabet, Unigram
+from tokkit._model import BPE, Merge, Model, Unigram
+from tokkit._model.alphabet import Alphabet
 from tokkit._model.taken import taken_tokens
 from tokkit._runtime.collector import collector_paused
 from tokkit._runtime.resources import Resources
@@ -27,7 +28,6 @@ def add_pieces(
 ) -> Model:
     """The model with up to `wanted` more tokens: first the new symbols, and then merged ones."""
     alphabet = model.alphabet
-    assert isinstance(alphabet, PieceAlphabet)
     counts = count_symbols(words, alphabet, resources.threads())
     new = new_symbols(model, counts)
     provisional = dict(enumerate(new, model.vocab_size))
@@ -60,7 +60,6 @@ def add_pieces(
 def new_symbols(model: Model, counts: dict[bytes, int]) -> dict[bytes, int]:
     """The symbols that could become tokens, with their counts, in the order of `counts`."""
     alphabet, taken = model.alphabet, taken_tokens(model)
-    assert isinstance(alphabet, PieceAlphabet)
     if alphabet.space != " ":
         taken.add(b"\0")  # sentencepiece refuses a piece that holds this character.
     # As in tokenizers, each character also gets the token whose name is that character alone.
@@ -88,7 +87,7 @@ def check_symbols_fit(count: int, room: int) -> None:
         )
 
 
-def _barriers(model: Model, alphabet: PieceAlphabet) -> Set[int]:
+def _barriers(model: Model, alphabet: Alphabet) -> Set[int]:
     """The ids that no merge may use. Gemma's byte token for the tab is the tab's own token."""
     ids = {id for id in alphabet.byte_ids if not alphabet.is_symbol(model.vocab[id])}
     ids |= {token.id for token in model.added_tokens}
@@ -96,7 +95,7 @@ def _barriers(model: Model, alphabet: PieceAlphabet) -> Set[int]:
     return ids if alphabet.unknown is None else ids | {alphabet.unknown}
 
 
-def _without_written_marks(words: Words, alphabet: PieceAlphabet) -> Words:
+def _without_written_marks(words: Words, alphabet: Alphabet) -> Words:
     """Leave out words such as `##a` and `a</w>`, whose tokens would have other tokens' names."""
     if not (mark := (alphabet.suffix or alphabet.prefix or "").encode()):
         return words

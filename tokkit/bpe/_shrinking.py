@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tokkit._encoding.renumbering import with_template
-from tokkit._model import BPE, PieceAlphabet
+from tokkit._model import BPE
 from tokkit._runtime.errors import check_integer
 from tokkit._tokenizer import Tokenizer
 from tokkit.bpe._extending import bpe_model
@@ -35,7 +35,7 @@ def shrink(tok: Tokenizer, vocab_size: int) -> Tokenizer:
     """
     model = bpe_model(tok, "shrink")
     assert isinstance(model.algorithm, BPE)
-    if isinstance(model.alphabet, PieceAlphabet):
+    if not model.alphabet.is_byte_level:
         raise ValueError(
             "shrink is for plain byte-level BPE, and not for SentencePiece's or another BPE of "
             "pieces: to train a smaller one, use tokkit.train_like (tokkit train --like)"

@@ -26,6 +26,14 @@ HASHED = 1 << 16
 _SPACE = b" \t\r\n" + bytes([FILLER])
 
 
+class TrainingBlock(Block):
+    """A block whose reader has chosen its split, so that none is drawn for its documents."""
+
+
+class ValidationBlock(Block):
+    """As `TrainingBlock`, for the text that is held out."""
+
+
 class Pieces(NamedTuple):
     """A block's text, as the pieces between its ends of documents.
 
@@ -44,10 +52,11 @@ def pieces_of(block: Block, job: Job, special_tokens: tuple[Indices, Indices] | 
     """`special_tokens` are the starts and ends of those that become ids, and so are not text."""
     array, starts_document = as_array(block.data), block.start == Start.DOCUMENT
     matched = np.zeros((2, 0), np.int64) if special_tokens is None else np.array(special_tokens)
-    if not job.validation or block.held_out is not None:
+    if not job.validation or isinstance(block, TrainingBlock | ValidationBlock):
         gaps = np.count_nonzero(array >= FILLER) if block.plain_text else block.documents
         size = len(array) - gaps - np.diff(matched, axis=0).sum()
-        return Pieces(np.array([size]), b"", b"", np.array([bool(block.held_out)]), starts_document)
+        held_out = np.array([isinstance(block, ValidationBlock)])
+        return Pieces(np.array([size]), b"", b"", held_out, starts_document)
     places = positions(pack(array >= FILLER))
     is_end = np.flatnonzero(array[places] == DOCUMENT_END)
     ends = places[is_end]

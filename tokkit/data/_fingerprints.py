@@ -71,7 +71,7 @@ def of_tokenizer(model: Model) -> str:
 def _of_family(model: Model) -> list[object]:
     """What only models beyond the plain byte-level ones have."""
     algorithm, pipeline = model.algorithm, model.pipeline
-    if not isinstance(model.alphabet, PieceAlphabet) and pipeline.spacing == Spacing():
+    if model.alphabet.is_byte_level and pipeline.spacing == Spacing():
         return []
     options: object = algorithm
     if isinstance(algorithm, BPE):

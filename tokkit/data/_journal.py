@@ -9,10 +9,9 @@ import re
 import msgspec
 
 from tokkit._corpus.corpus import Corpus, no_documents
-from tokkit._corpus.selecting import BESIDE_SHARDS, SHARD_NAME
 from tokkit._runtime.errors import DataError
 from tokkit.data import _fingerprints, _joining, _manifest
-from tokkit.data._folder import RUN, Folder
+from tokkit.data._folder import BESIDE_SHARDS, RUN, SHARD_NAME, Folder
 from tokkit.data._manifest import MANIFEST, SPLITS, VERSION, Job, Manifest, Shard, Unit
 from tokkit.data._tokens import TOKENS
 

@@ -20,7 +20,6 @@ from tokkit._corpus.corpus import (
     warn_of_bad_records,
 )
 from tokkit._corpus.files import File, RemoteFile
-from tokkit._corpus.selecting import BESIDE_SHARDS, SHARD_NAME
 from tokkit._encoding.encoding import SPECIAL_MODES
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import DataError, check_choice, check_integer, warn
@@ -29,7 +28,7 @@ from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer, as_tokenizer
 from tokkit.data import _fingerprints, _journal, _manifest, _special_tokens, _tokens, _units
-from tokkit.data._folder import Folder
+from tokkit.data._folder import BESIDE_SHARDS, SHARD_NAME, Folder
 from tokkit.data._layouts import Layout
 from tokkit.data._manifest import VERSION, Job, Manifest
 from tokkit.data._run import Run
@@ -163,7 +162,7 @@ def _write(
         tokenizer._encoding(job.special).splitter,
         _tokens.encode(tokenizer._model),
     )
-    workers = scheduling.for_sharding(
+    workers = scheduling.workers_for(
         corpus, splitter, resources, _units.unit_bytes(job.shard_tokens)
     )
     with (

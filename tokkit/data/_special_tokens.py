@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tokkit._model import BPE, Model, PieceAlphabet
+from tokkit._model import BPE, Model
 from tokkit._pretokenize.blocks import DOCUMENT_END, Block
 from tokkit._pretokenize.literals import Literals
 from tokkit._runtime.arrays import Indices, as_array
@@ -44,7 +44,7 @@ def _has_no_place_for_a_template(model: Model) -> bool:
     """A bare `.model` or rank file can't say that its BOS is used, but the models all use it."""
     algorithm, template = model.algorithm, model.template
     is_bare = isinstance(algorithm, BPE) and algorithm.from_ranks
-    is_bare |= isinstance(model.alphabet, PieceAlphabet) and model.alphabet.space != " "
+    is_bare |= model.alphabet.space != " "
     return is_bare and not template.post_processor and "add_bos_token" not in template.settings
 
 

@@ -23,6 +23,7 @@ from tokkit._pretokenize.fragments import Start
 from tokkit._runtime.errors import DataError
 from tokkit._runtime.forks import cached_property
 from tokkit._runtime.randomness import uniform
+from tokkit.data._documents import TrainingBlock, ValidationBlock
 from tokkit.data._special_tokens import END_OF_TEXT, MANY, may_be_ids, search_for
 
 # These numbers decide the shards' bytes, so a change needs a new version of the job.
@@ -166,14 +167,13 @@ class Stretches(_Unseparated):
                 held_out, start = starts_stretch, Start.DOCUMENT if edge == begin else start
             elif edge <= end:
                 edges.append(edge)
-        blocks = []
+        blocks: list[Block] = []
         for left, right in pairwise([begin, *edges, end]):
             if left < right:
                 ends = right in edges or chunk.is_last
                 data = chunk.data[left - begin : right - begin] + bytes([DOCUMENT_END]) * ends
-                blocks.append(
-                    Block(data, int(ends), plain_text=True, start=start, held_out=held_out)
-                )
+                kind = ValidationBlock if held_out else TrainingBlock
+                blocks.append(kind(data, int(ends), plain_text=True, start=start))
             held_out, start = not held_out, Start.DOCUMENT
         return blocks
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from tokkit._counts.symbols import NO_TOKEN, cut_around, symbol_ids
 from tokkit._counts.words import Words
-from tokkit._model import BYTES, Model, PieceAlphabet, Unigram
+from tokkit._model import BYTES, Model, Unigram
+from tokkit._model.alphabet import Alphabet
 from tokkit._model.scores import rounded
 from tokkit._model.shapes import TokenRules
 from tokkit._model.taken import taken_tokens
@@ -41,7 +42,6 @@ def add_pieces(
     `characters` has the count of each. The trainer works on bytes, but its substrings are whole
     characters. The bytes that are not among the characters start without a count, and are dropped.
     """
-    assert isinstance(model.alphabet, PieceAlphabet)
     spare = set(BYTES.symbols) - characters.keys()
     size = len(spare) + len(characters) + wanted
     words = _made_of(words, characters.keys(), model.alphabet, resources)
@@ -54,7 +54,7 @@ def add_pieces(
 
 
 def _made_of(
-    words: Words, characters: Set[bytes], alphabet: PieceAlphabet, resources: Resources
+    words: Words, characters: Set[bytes], alphabet: Alphabet, resources: Resources
 ) -> Words:
     """The parts of the words that lie between the characters which have no token."""
     ids, _ = symbol_ids(words, alphabet, dict.fromkeys(characters, 0), resources.threads())

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tokkit._encoding.renumbering import with_template
 from tokkit._kernels.trie import Trie
-from tokkit._model import BYTES, Model, PieceAlphabet, TextPipeline, Unigram
+from tokkit._model import BYTES, Model, TextPipeline, Unigram
 from tokkit._model.scores import Scores, rounded
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.forks import cached_property
@@ -83,7 +83,7 @@ def take_apart(tokenizer: Tokenizer) -> tuple[Vocabulary, TextPipeline]:
     if not isinstance(tokenizer, Tokenizer):
         raise TypeError(f"expected a Tokenizer, not {tokenizer!r:.60}: see Tokenizer.load")
     model = tokenizer._model
-    if isinstance(model.alphabet, PieceAlphabet):
+    if not model.alphabet.is_byte_level:
         kind = type(model.algorithm).__name__
         raise ValueError(
             f"tokkit.unigram is for byte-level Unigram, and this is a {kind} model of pieces, as "

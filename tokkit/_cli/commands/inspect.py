@@ -10,12 +10,11 @@ import regex
 from tokkit import Tokenizer
 from tokkit._cli import options
 from tokkit._corpus.remote import is_url
-from tokkit._corpus.selecting import SHARD_NAME
 from tokkit._report import inspecting
 from tokkit._runtime.atomic_files import atomic_write
 from tokkit._runtime.escaping import printable
 from tokkit._runtime.resources import Resources
-from tokkit.data._folder import Folder
+from tokkit.data._folder import SHARD_NAME, Folder
 from tokkit.data._inspecting import description, verify
 from tokkit.data._tokens import TOKENS
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from tokkit._formats.classes import CLASSES, T5_SENTINELS
 from tokkit._formats.huggingface.pre_tokenizers import CLIP_PATTERNS
 from tokkit._formats.wordpiece import bert_model, normalizer_of
-from tokkit._model import BPE, Model, PieceAlphabet, Spacing, TextPipeline, Unigram, whisper
+from tokkit._model import BPE, Model, Spacing, TextPipeline, Unigram, whisper
 from tokkit._model.configuring import with_ends
 from tokkit._model.joining import JoinPieces
 from tokkit._model.layout import layout_of
@@ -44,7 +44,7 @@ def builds_pipeline(family: str, model: Model) -> bool:
     settings, alphabet, algorithm = settings_of(model), model.alphabet, model.algorithm
     pipeline, built = replace(model.pipeline, added_tokens=()), PIPELINES.get(family)
     is_bpe = isinstance(algorithm, BPE) and not algorithm.ignore_merges
-    if not isinstance(alphabet, PieceAlphabet):
+    if alphabet.is_byte_level:
         if built and built.pattern == GPT2_PATTERN:  # These have a setting for the prefix space.
             built = replace(built, spacing=Spacing(pipeline.spacing.prefix))
         if family == "Whisper":  # It decodes every id after this one as a timestamp.

@@ -9,7 +9,8 @@ from tokkit._formats.huggingface.sections import (
     section_of,
     steps_of,
 )
-from tokkit._model import Model, PieceAlphabet
+from tokkit._model import Model
+from tokkit._model.alphabet import Alphabet
 from tokkit._model.joining import (
     JoinAtSuffix,
     JoinBytes,
@@ -34,7 +35,7 @@ def render(model: Model) -> Json | None:
             return None
         case JoinWords(prefix, cleanup):
             return {"type": "WordPiece", "prefix": prefix, "cleanup": cleanup}
-        case JoinAtSuffix() if isinstance(alphabet, PieceAlphabet) and not alphabet.of_bytes:
+        case JoinAtSuffix() if not alphabet.of_bytes:
             return {"type": "BPEDecoder", "suffix": alphabet.suffix}
     return byte_level(use_regex=False)
 
@@ -48,7 +49,7 @@ def _render_pieces(joining: JoinPieces) -> Json | None:
     return section_of(steps, "decoders")
 
 
-def parse(decoder: Json | None, alphabet: PieceAlphabet) -> Joining:
+def parse(decoder: Json | None, alphabet: Alphabet) -> Joining:
     steps = steps_of(decoder, "decoders")
     match steps:
         case []:

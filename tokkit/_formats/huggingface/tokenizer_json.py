@@ -75,8 +75,7 @@ def render(model: Model) -> Rendered:
         for t in sorted(sentencepiece_rules.as_added_tokens(model), key=lambda token: token.id)
     ]
     pipeline, alphabet = model.pipeline, model.alphabet
-    of_bytes = not isinstance(alphabet, PieceAlphabet) or alphabet.of_bytes
-    splitting = Splitting(pipeline.pattern, pipeline.spacing, of_bytes, pipeline.splits)
+    splitting = Splitting(pipeline.pattern, pipeline.spacing, alphabet.of_bytes, pipeline.splits)
     document = {
         "version": "1.0",
         "truncation": model.template.truncation,
@@ -101,7 +100,7 @@ def _difference(model: Model) -> str | None:
 def _render_model(model: Model) -> Json:
     ours: Json = {"version": VERSION}
     alphabet = model.alphabet
-    if pattern_for(model.pipeline.pattern).is_custom and not isinstance(alphabet, PieceAlphabet):
+    if pattern_for(model.pipeline.pattern).is_custom and alphabet.is_byte_level:
         ours["pattern"] = model.pipeline.pattern  # as the user wrote it, and not for Oniguruma
     if model.template.settings:
         ours["settings"] = model.template.settings  # in a folder, they have a file of their own
@@ -145,7 +144,6 @@ def parse(document: Json) -> Model:
         model = (bpe.parse if kind == "BPE" else unigram.parse)(section, ids, pipeline)
     else:
         model = pieces.parse(kind, section, ids, pipeline, of_bytes)
-        assert isinstance(model.alphabet, PieceAlphabet)
         model = replace(model, joining=decoders.parse(document.get("decoder"), model.alphabet))
         model = sentencepiece_rules.restored(model, ours)
     return replace(model, template=parse_template(document, model))

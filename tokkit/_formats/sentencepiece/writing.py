@@ -182,7 +182,7 @@ def _types(
 def _scores(model: Model) -> dict[int, float]:
     if isinstance(model.algorithm, Unigram):
         return model.algorithm.scores
-    assert isinstance(model.algorithm, BPE) and isinstance(model.alphabet, PieceAlphabet)
+    assert isinstance(model.algorithm, BPE)
     scores = model.algorithm.scores
     if scores is None:
         reserved = {model.alphabet.unknown, *model.alphabet.byte_ids}
