@@ -18,6 +18,12 @@ from tokkit.bpe._layout import EncodedWords
 from tokkit.bpe._merging import merging_cost
 
 
+def byte_ids(words: Words, first_id: int) -> EncodedWords:
+    """Each word as the ids of its bytes, where byte 0 has the id `first_id`."""
+    ids = np.add(words.data, first_id, dtype=np.int32) if first_id else words.data
+    return EncodedWords(ids, words.offsets, words.counts)
+
+
 def words_that_fit(words: Words, wanted: int, resources: Resources) -> Words:
     """The words without the rarest, if their ids would leave no memory for `wanted` merges."""
     # A word has at most one id for each byte. Under max_memory, allow for that worst case in

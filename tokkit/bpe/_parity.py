@@ -6,6 +6,7 @@ parity texts, which only counts the tokens that each merge saves. Every merge go
 
 import re
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from tokkit._corpus.corpus import Corpus, CorpusLike, refuse_path
 from tokkit._counts.word_counts import WordCounts
@@ -18,7 +19,14 @@ from tokkit.bpe._merging import MergeRules, guided_merger, with_merges
 _LIKE_A_PATH = re.compile(r"[!-~]+(/[!-~]+|\.\w{1,8})")
 
 Source = CorpusLike | WordCounts
-Languages = dict[str, tuple[Source, Source]]  # the corpus and the parity texts of each
+
+
+class Language(NamedTuple):
+    corpus: Source
+    parity_texts: Source  # its translation of the texts that all the languages share
+
+
+Languages = dict[str, Language]
 
 
 def languages_of(corpus: object, parity: Mapping[str, Source] | None) -> Languages | None:
@@ -39,7 +47,7 @@ def languages_of(corpus: object, parity: Mapping[str, Source] | None) -> Languag
         raise ValueError(f"{lacking[0]!r} has a corpus but no parity texts")
     if lacking := sorted(parity.keys() - corpus.keys()):
         raise ValueError(f"{lacking[0]!r} has parity texts but no corpus")
-    return {name: (corpus[name], _as_texts(parity[name])) for name in sorted(corpus)}
+    return {name: Language(corpus[name], _as_texts(parity[name])) for name in sorted(corpus)}
 
 
 def _as_texts(texts: Source) -> Source:
@@ -55,35 +63,35 @@ def _as_texts(texts: Source) -> Source:
     return Corpus.from_texts(texts)
 
 
-def add_fair_merges(
+def add_parity_merges(
     model: Model,
     languages: Languages,
-    words_of: Callable[[Source], EncodedWords],
+    count_words: Callable[[Source], EncodedWords],
     wanted: int,
     first_id: int,
     rules: MergeRules,
     resources: Resources,
 ) -> Model:
     """Like `add_merges`. Of two languages that cost the same, the first by name chooses."""
-    proposers, counters, costs = {}, {}, {}
+    proposers, counters, costs = {}, {}, {}  # A cost is the number of tokens in the parity texts.
     for name, (corpus, texts) in languages.items():
         try:
-            words = words_of(texts)
+            words = count_words(texts)
         except DataError as error:
             raise DataError(f"in the parity texts of {name!r}: {error}") from None
         costs[name] = int((words.offsets[1:] - words.offsets[:-1]) @ words.counts)
         if not costs[name]:
             raise DataError(f"the parity texts of {name!r} are empty")
         counters[name] = guided_merger(model, words, wanted, first_id, rules)
-        proposers[name] = guided_merger(model, words_of(corpus), wanted, first_id, rules)
+        proposers[name] = guided_merger(model, count_words(corpus), wanted, first_id, rules)
 
     merges: list[Merge] = []
     with resources.meter("merging", "merges", wanted) as meter:
         while costs and len(merges) < wanted:
-            dearest = max(costs, key=costs.__getitem__)
-            best = proposers[dearest].take_best()
+            worst_compressed = max(costs, key=costs.__getitem__)
+            best = proposers[worst_compressed].take_best()
             if best is None or best[2] < rules.min_frequency:
-                del costs[dearest]  # No later merge could give it a commoner pair.
+                del costs[worst_compressed]  # No later merge could give it a commoner pair.
                 continue
             left, right, _ = best
             for name in costs:

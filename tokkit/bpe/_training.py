@@ -1,10 +1,19 @@
-"""Trains a BPE tokenizer: count the words, and then merge the commonest pair again and again."""
+"""Trains a byte-level BPE tokenizer.
+
+1. `train` checks the arguments, and gathers them into three objects. A `TextPipeline` says how text
+   is split into words, `MergeRules` say which pairs may merge, and `Resources` say how many workers
+   and how much memory the job may use.
+2. `words_to_train_on` reads the corpus and counts each distinct word. The text is then done with.
+3. `byte_ids` writes each word as the ids of its bytes.
+4. `add_merges` merges the commonest pair of ids into a new token, again and again.
+5. `train` gives the special tokens their ids, and wraps the model in a `Tokenizer`.
+
+`BPETrainer.on_words` runs steps 2 to 4. Its other methods serve `superword_from` and `parity`.
+"""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from typing import Any, NamedTuple
-
-import numpy as np
+from dataclasses import dataclass, replace
+from typing import Any
 
 from tokkit._corpus.corpus import CorpusLike, as_corpus, rereadable
 from tokkit._counts.counting import words_to_train_on
@@ -20,13 +29,58 @@ from tokkit._runtime.progress import ProgressOption
 from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
-from tokkit.bpe._encoded_words import encode_words
+from tokkit.bpe._encoded_words import byte_ids, encode_words
 from tokkit.bpe._layout import EncodedWords
 from tokkit.bpe._merging import MergeRules, add_merges, warn_if_too_small
-from tokkit.bpe._parity import Languages, add_fair_merges, languages_of
+from tokkit.bpe._parity import Languages, add_parity_merges, languages_of
 from tokkit.bpe._required import with_required
 
 SPECIALS_AT = ("after_bytes", "first", "last")
+
+
+def train_bpe(
+    input_path: CorpusLike | WordCounts,
+    vocab_size: int,
+    special_tokens: Iterable[str] | None = None,
+    pattern: PatternLike = DEFAULT_GPT2_REGEX,
+    max_workers: int | None = None,
+    **options: Any,
+) -> tuple[dict[int, bytes], list[tuple[bytes, bytes]]]:
+    """Train a BPE tokenizer, and return its vocabulary and merges as plain data.
+
+    To encode with the result, pass it to `Tokenizer`, or call `tokkit.bpe.train` instead.
+
+    Args:
+        input_path: the corpus: a path, or anything else that `tokkit.bpe.train` takes.
+        vocab_size: the number of tokens in all, including the 256 bytes and the special tokens.
+        special_tokens: strings that are taken out of the text and get one id each. With None,
+            `WordCounts` supply their own, and text has none.
+        pattern: what splits the text into words, as in `tokkit.bpe.train`.
+        max_workers: how many threads or processes to use. None means one for each core.
+        **options: any other keyword arguments of `tokkit.bpe.train`.
+
+    Returns:
+        `(vocab, merges)`. `vocab` is a dict from each id to its bytes, and `merges` is a list of
+        pairs of bytes, in the order in which they were learned.
+
+    Example:
+        >>> from pathlib import Path
+        >>> _ = Path("corpus.txt").write_text("low lower lowest")
+        >>> vocab, merges = tokkit.train_bpe("corpus.txt", 259, ["<|endoftext|>"])
+        >>> merges
+        [(b'o', b'w'), (b'l', b'ow')]
+        >>> vocab[256], vocab[258]
+        (b'<|endoftext|>', b'low')
+    """
+    tokenizer = train(
+        input_path,
+        vocab_size,
+        special_tokens=DEFAULT_EMPTY if special_tokens is None else special_tokens,
+        pattern=pattern,
+        max_workers=max_workers,
+        **options,
+    )
+    return tokenizer.vocab, tokenizer.merges
 
 
 def train(
@@ -115,59 +169,121 @@ def train(
         >>> tok.encode("lower<|endoftext|>")
         [259, 114, 256]
     """
-    languages = languages_of(corpus, parity)
-    source: Any = corpus if languages is None else next(iter(languages.values()))[0]
+    languages = languages_of(corpus, parity)  # None without `parity`
+    # Word counts supply the options that are left out. With `parity`, the first language's do.
+    source: Any = corpus if languages is None else next(iter(languages.values())).corpus
     pipeline = pipeline_for(source, pattern, special_tokens, normalize)
     rules = MergeRules(ties, min_frequency, max_token_length, shapes_of(allow), whole_characters)
     resources = Resources(max_workers, client, max_memory, progress)
     check_choice("specials_at", specials_at, SPECIALS_AT)
     special_count = len(pipeline.added_tokens)
-    merge_count = check_vocab_size(vocab_size, special_count) - 256 - special_count
-    stages = Stages(
+    base_size = 256 + special_count  # the size of the vocabulary before the first merge
+    merge_count = check_vocab_size(vocab_size, special_count) - base_size
+    final_pipeline = _final_pipeline(pipeline, superword_from, superword_pattern)
+    required_tokens = user_tokens("required", required, final_pipeline)
+    if superword_from is not None:
+        superword_from = check_integer("superword_from", superword_from, base_size)
+        _check_superwords(superword_from, vocab_size, source, languages)
+
+    trainer = BPETrainer(
         rules,
         resources,
-        first_byte=special_count if specials_at == "first" else 0,
-        first_merge=256 if specials_at == "last" else 256 + special_count,
+        first_byte_id=special_count if specials_at == "first" else 0,
+        first_merge_id=256 if specials_at == "last" else base_size,
     )
-    last_pipeline = _last_pipeline(pipeline, superword_from, superword_pattern)
-    kept = user_tokens("required", required, last_pipeline)
-
-    if superword_from is None:
-        model = stages.within_words(source, languages, pipeline, merge_count)
+    if languages:
+        model = trainer.with_parity(languages, pipeline, merge_count)
+    elif superword_from is None:
+        model = trainer.on_words(source, pipeline, merge_count)
     else:
-        first_size = check_integer("superword_from", superword_from, 256 + special_count)
-        if first_size > vocab_size:
-            raise ValueError(f"superword_from must be at most vocab_size ({vocab_size:,})")
-        if isinstance(corpus, WordCounts):
-            raise ValueError(
-                "superwords need the text: counts don't say which words are neighbours"
-            )
-        if languages:
-            raise ValueError("parity and superword_from can't be combined: leave one out")
         source = rereadable(as_corpus(source))
-        model = stages.within_words(source, None, pipeline, first_size - 256 - special_count)
+        model = trainer.on_words(source, pipeline, superword_from - base_size)
         if superword_pattern != "auto":
-            _warn_of_split_tokens(model, last_pipeline)
-        model = stages.across_words(model, source, last_pipeline, merge_count)
-    if kept:
-        model = with_required(model, kept, merge_count, stages.first_merge)
+            _warn_of_split_tokens(model, final_pipeline)
+        model = trainer.on_superwords(model, source, final_pipeline, merge_count)
+    if required_tokens:
+        model = with_required(model, required_tokens, merge_count, trainer.first_merge_id)
 
-    first_special = {"first": 0, "after_bytes": 256, "last": len(model.vocab)}[specials_at]
-    numbered = enumerate(pipeline.added_tokens, first_special)
+    first_special_id = {"first": 0, "after_bytes": 256, "last": len(model.vocab)}[specials_at]
+    numbered = enumerate(pipeline.added_tokens, first_special_id)
     model = model.with_added_tokens(tuple(replace(token, id=id) for id, token in numbered))
     warn_if_too_small(model, vocab_size, rules)
     return Tokenizer._of(model)
 
 
-def _last_pipeline(
+@dataclass(frozen=True)
+class BPETrainer:
+    """Counts words and learns merges. Its models have no special tokens, but leave ids for them."""
+
+    rules: MergeRules
+    resources: Resources
+    first_byte_id: int = 0
+    first_merge_id: int = 256  # the id of the token that the first merge makes
+
+    def on_words(
+        self, corpus: CorpusLike | WordCounts, pipeline: TextPipeline, merge_count: int
+    ) -> Model:
+        """Ordinary BPE: start from the 256 bytes, and learn up to `merge_count` merges."""
+
+        def count_words() -> EncodedWords:
+            words = words_to_train_on(corpus, pipeline, self.resources, for_merging=True)
+            return byte_ids(words, self.first_byte_id)
+
+        model, first_id = self._untrained(pipeline), self.first_merge_id
+        return add_merges(model, count_words, merge_count, first_id, self.rules, self.resources)
+
+    def on_superwords(
+        self, model: Model, corpus: CorpusLike, pipeline: TextPipeline, merge_count: int
+    ) -> Model:
+        """Go on merging until the model has `merge_count` merges, with a looser pattern.
+
+        Each match of `pipeline`'s pattern may be several words, so new tokens can span spaces.
+        """
+        model = model.with_pattern(pipeline.pattern)
+
+        def count_words() -> EncodedWords:
+            words = words_to_train_on(corpus, pipeline, self.resources)
+            return encode_words(model, words, merge_count, self.resources)
+
+        wanted, first_id = merge_count - len(model.merges), self.first_merge_id + len(model.merges)
+        return add_merges(model, count_words, wanted, first_id, self.rules, self.resources)
+
+    def with_parity(self, languages: Languages, pipeline: TextPipeline, merge_count: int) -> Model:
+        """Like `on_words`, but the language that is compressed worst chooses each merge."""
+
+        def count_words(corpus: CorpusLike | WordCounts) -> EncodedWords:
+            return byte_ids(words_to_train_on(corpus, pipeline, self.resources), self.first_byte_id)
+
+        model, first_id = self._untrained(pipeline), self.first_merge_id
+        return add_parity_merges(
+            model, languages, count_words, merge_count, first_id, self.rules, self.resources
+        )
+
+    def _untrained(self, pipeline: TextPipeline) -> Model:
+        vocab = dict(enumerate(BYTES.symbols, self.first_byte_id))
+        return Model(vocab, BPE([]), pipeline).with_added_tokens(())
+
+
+def _final_pipeline(
     pipeline: TextPipeline, superword_from: int | None, superword_pattern: PatternLike
 ) -> TextPipeline:
-    """The pipeline that the trained tokenizer has."""
+    """The pipeline of the trained tokenizer. With superwords, it has the looser pattern."""
     if superword_pattern == "auto":
         return pipeline if superword_from is None else replace(pipeline, pattern=SUPERWORD.text)
     if superword_from is None:
         raise ValueError("superword_pattern needs superword_from, to say where it starts to apply")
     return replace(pipeline, pattern=resolve_pattern(superword_pattern))
+
+
+def _check_superwords(
+    superword_from: int, vocab_size: int, corpus: object, languages: Languages | None
+) -> None:
+    if superword_from > vocab_size:
+        raise ValueError(f"superword_from must be at most vocab_size ({vocab_size:,})")
+    if languages:
+        raise ValueError("parity and superword_from can't be combined: leave one out")
+    if isinstance(corpus, WordCounts):
+        raise ValueError("superwords need the text: counts don't say which words are neighbours")
 
 
 def _warn_of_split_tokens(model: Model, pipeline: TextPipeline) -> None:
@@ -179,95 +295,3 @@ def _warn_of_split_tokens(model: Model, pipeline: TextPipeline) -> None:
             f"{split[0]!r}, so encoding may never use them. Choose a pattern that only joins the "
             "words of the first"
         )
-
-
-class Stages(NamedTuple):
-    """The stages of training. Their models have no special tokens yet, but leave ids for them."""
-
-    rules: MergeRules
-    resources: Resources
-    first_byte: int  # the id of the first byte
-    first_merge: int
-
-    def within_words(
-        self,
-        corpus: CorpusLike | WordCounts,
-        languages: Languages | None,
-        pipeline: TextPipeline,
-        merge_count: int,
-    ) -> Model:
-        """Ordinary BPE, starting from the bytes."""
-
-        def words_of(source: CorpusLike | WordCounts = corpus) -> EncodedWords:
-            words = words_to_train_on(source, pipeline, self.resources, for_merging=not languages)
-            data, first = words.data, self.first_byte
-            return EncodedWords(np.add(data, first, dtype=np.int32) if first else data, *words[1:])
-
-        vocab = dict(enumerate(BYTES.symbols, self.first_byte))
-        untrained = Model(vocab, BPE([]), pipeline).with_added_tokens(())
-        rest = merge_count, self.first_merge, self.rules, self.resources
-        if languages:
-            return add_fair_merges(untrained, languages, words_of, *rest)
-        return add_merges(untrained, words_of, *rest)
-
-    def across_words(
-        self, model: Model, corpus: CorpusLike, pipeline: TextPipeline, merge_count: int
-    ) -> Model:
-        """The second stage for superwords: count again with a looser pattern, and go on merging."""
-        model, resources, done = (
-            model.with_pattern(pipeline.pattern),
-            self.resources,
-            len(model.merges),
-        )
-
-        def get_words() -> EncodedWords:
-            words = words_to_train_on(corpus, pipeline, resources)
-            return encode_words(model, words, merge_count, resources)
-
-        first_id = self.first_merge + done
-        return add_merges(model, get_words, merge_count - done, first_id, self.rules, resources)
-
-
-def train_bpe(
-    input_path: CorpusLike | WordCounts,
-    vocab_size: int,
-    special_tokens: Iterable[str] | None = None,
-    pattern: PatternLike = DEFAULT_GPT2_REGEX,
-    max_workers: int | None = None,
-    **options: Any,
-) -> tuple[dict[int, bytes], list[tuple[bytes, bytes]]]:
-    """Train a BPE tokenizer, and return its vocabulary and merges as plain data.
-
-    To encode with the result, pass it to `Tokenizer`, or call `tokkit.bpe.train` instead.
-
-    Args:
-        input_path: the corpus: a path, or anything else that `tokkit.bpe.train` takes.
-        vocab_size: the number of tokens in all, including the 256 bytes and the special tokens.
-        special_tokens: strings that are taken out of the text and get one id each. With None,
-            `WordCounts` supply their own, and text has none.
-        pattern: what splits the text into words, as in `tokkit.bpe.train`.
-        max_workers: how many threads or processes to use. None means one for each core.
-        **options: any other keyword arguments of `tokkit.bpe.train`.
-
-    Returns:
-        `(vocab, merges)`. `vocab` is a dict from each id to its bytes, and `merges` is a list of
-        pairs of bytes, in the order in which they were learned.
-
-    Example:
-        >>> from pathlib import Path
-        >>> _ = Path("corpus.txt").write_text("low lower lowest")
-        >>> vocab, merges = tokkit.train_bpe("corpus.txt", 259, ["<|endoftext|>"])
-        >>> merges
-        [(b'o', b'w'), (b'l', b'ow')]
-        >>> vocab[256], vocab[258]
-        (b'<|endoftext|>', b'low')
-    """
-    tokenizer = train(
-        input_path,
-        vocab_size,
-        special_tokens=DEFAULT_EMPTY if special_tokens is None else special_tokens,
-        pattern=pattern,
-        max_workers=max_workers,
-        **options,
-    )
-    return tokenizer.vocab, tokenizer.merges

@@ -27,7 +27,7 @@ from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
 from tokkit.bpe._merging import MergeRules
-from tokkit.bpe._training import Stages
+from tokkit.bpe._training import BPETrainer
 from tokkit.unigram._passes import Passes
 from tokkit.unigram._sizes import finished, ordinary_size
 from tokkit.unigram._vocabulary import Vocabulary
@@ -118,9 +118,9 @@ def _candidates(
     corpus: CorpusLike, pipeline: TextPipeline, size: int, longest: int, resources: Resources
 ) -> Vocabulary:
     rules = MergeRules(min_frequency=2, max_token_length=longest, whole_characters=True)
-    stages, merges = Stages(rules, resources, first_byte=0, first_merge=256), size - 256
-    model = stages.within_words(corpus, None, replace(pipeline, pattern=GPT2.text), merges // 2)
-    model = stages.across_words(model, corpus, pipeline, _SEED_FACTOR * merges)
+    trainer, merges = BPETrainer(rules, resources), size - 256
+    model = trainer.on_words(corpus, replace(pipeline, pattern=GPT2.text), merges // 2)
+    model = trainer.on_superwords(model, corpus, pipeline, _SEED_FACTOR * merges)
     names = taken_tokens(replace(model, vocab={}, pipeline=pipeline))  # of the special tokens
 
     def usable() -> Iterator[bytes]:
