@@ -12,15 +12,19 @@ import textwrap
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import count, filterfalse, islice
 from typing import Any, TypeAlias
 
 from tokkit import Tokenizer, WordCounts
 from tokkit._cli.saving import Default
 from tokkit._formats import FORMATS
+from tokkit._model import BYTES, Model
+from tokkit._model.algorithms import Algorithm
 from tokkit._model.pipeline import RESERVED, PatternText
 from tokkit._pretokenize.normalizers import NORMALIZERS
 from tokkit._pretokenize.patterns import NAMED
+from tokkit._pretokenize.splitter import training_pipeline
 from tokkit._runtime.errors import import_extra
 from tokkit.bpe._merging import TIES
 
@@ -90,7 +94,7 @@ def add_splitting(
             f"or Thai (default: {default_pattern}{or_counts})",
         )
         add("--then-split", **_THEN_SPLIT)
-    parser.set_defaults(default_pattern=default_pattern)
+    parser.set_defaults(default_pattern=default_pattern, pattern=None, then_split=[])
     add(
         "--normalize",
         action="append",
@@ -133,6 +137,17 @@ def splitting(args: Namespace, corpus: object = None) -> dict[str, Any]:
     }
 
 
+def untrained(algorithm: Algorithm, splitting: dict[str, Any]) -> Tokenizer:
+    """A tokenizer of only the bytes and the special tokens.
+
+    A format can hold a trainer's result if it can hold this, so it can be asked before training.
+    """
+    pipeline = training_pipeline(**splitting)
+    specials = tuple(replace(token, id=id) for id, token in enumerate(pipeline.added_tokens, 256))
+    model = Model(dict(enumerate(BYTES.symbols)), algorithm, pipeline)
+    return Tokenizer._of(model.with_added_tokens(specials))
+
+
 def add_saving(
     parser: ArgumentParser,
     default: str | None = "tokenizer.json",
@@ -152,6 +167,16 @@ def add_saving(
         help=where,
     )
     add_format(parser, formats)
+
+
+def add_output_file(parser: ArgumentParser, text: str = "the file to write to") -> None:
+    text += " (default: stdout)"
+    parser.add_argument("--output", "-o", default="-", metavar="FILE", help=text)
+
+
+def add_old_ids(parser: ArgumentParser, content: str) -> None:
+    text = f"a JSON file in which to list, {content} (default: none)"
+    parser.add_argument("--old-ids", metavar="FILE", help=text)
 
 
 def add_format(parser: ArgumentParser, formats: Collection[str] = FORMATS) -> None:
@@ -241,16 +266,19 @@ def add_scaling(parser: ArgumentParser, memory: bool = True) -> None:
 
 
 @contextmanager
-def scaling(args: Namespace) -> Iterator[dict[str, Any]]:
-    """Yield the options for large corpora. A cluster stays connected until the `with` ends."""
-    memory = {"max_memory": args.max_memory} if "max_memory" in args else {}
+def resources(args: Namespace) -> Iterator[dict[str, Any]]:
+    """Yield the values of `add_running`'s and `add_scaling`'s flags.
+
+    A cluster stays connected until the `with` ends.
+    """
+    local = running(args) | ({"max_memory": args.max_memory} if "max_memory" in args else {})
     if args.scheduler is None:
-        yield memory
+        yield local
         return
     distributed = import_extra("distributed", "dask", "Clusters")
     with distributed.Client(args.scheduler, timeout=10) as client:
         try:
-            yield memory | {"client": client}
+            yield local | {"client": client}
         except distributed.KilledWorker:
             raise OSError(
                 "several Dask workers died while running the same task: see their logs, and check "

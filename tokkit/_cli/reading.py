@@ -16,7 +16,6 @@ from tokkit._counts.counts_file import is_counts_file
 from tokkit.data import clean_tex
 
 OR_COUNTS = "; or files from `tokkit count`, for which the proportion is a weight"
-ONE_WORD = Corpus.from_texts(["Aa"])  # for a trial, which shows whether a result can be saved
 
 _NAMED_SOURCE = re.compile(r"(?P<name>[\w.-]+):(?P<path>.+):(?P<proportion>\d*\.?\d+)")
 _CLEANERS = {"tex": clean_tex}

@@ -29,24 +29,25 @@ class Outputs:
         given = getattr(args, "output", None)
         self._saves_a_tokenizer = getattr(args, "saves_a_tokenizer", False)
         self._allow_differences = getattr(args, "allow_differences", False)
+        self._format: str | None = getattr(args, "format", None)
         self._is_named = not isinstance(given, Default)
         self._written: dict[str, str] = {}  # from the real path to the path as it was given
         self._inputs: set[str] = set()
         self._tokenizers: set[str] = set()
         for path in [*(given if isinstance(given, list) else [given]), vars(args).get("old_ids")]:
             if path and path != "-":
-                if os.path.realpath(os.path.expanduser(path)) in self._written:
+                if _real(path) in self._written:
                     raise _would_replace(path)
                 if path.endswith((".gz", ".bz2", ".xz", ".zst")):
                     raise ValueError(
                         f"{path} would not be compressed, despite its name: leave that suffix off"
                     )
                 self._will_write(path)
-        self._old_ids = os.path.realpath(os.path.expanduser(vars(args).get("old_ids") or "-"))
+        self._old_ids = _real(vars(args).get("old_ids") or "-")
 
     def reads(self, paths: Iterable[str]) -> None:
         if any(map(os.path.exists, self._written)):  # Otherwise it would only take time.
-            self._inputs.update(os.path.realpath(os.path.expanduser(path)) for path in paths)
+            self._inputs.update(_real(path) for path in paths)
         self._check()
 
     def reads_files(self, files: Iterable[File]) -> None:
@@ -64,24 +65,22 @@ class Outputs:
         self._tokenizers.update(os.path.realpath(each) for each in paths if os.path.isfile(each))
         self._check()
 
-    def check_can_save(
-        self, tokenizer: Tokenizer, output: str, format: str | None
-    ) -> dict[Path, bytes]:
+    def check_can_save(self, tokenizer: Tokenizer, output: str) -> dict[Path, bytes]:
         """Raise what saving would raise, so that a long job need not run first."""
-        files = check_can_save(tokenizer._model, output, format, self._allow_differences)
+        files = check_can_save(tokenizer._model, output, self._format, self._allow_differences)
         for path in files:
             self._will_write(path)
         self._check()
         return files
 
-    def save(self, tokenizer: Tokenizer, output: str, format: str | None) -> None:
+    def save(self, tokenizer: Tokenizer, output: str) -> None:
         if os.path.exists(os.path.expanduser(output)):
-            for path, content in self.check_can_save(tokenizer, output, format).items():
+            for path, content in self.check_can_save(tokenizer, output).items():
                 keep_old(path, content)
-        tokenizer.save(output, format, allow_differences=self._allow_differences)
+        tokenizer.save(output, self._format, allow_differences=self._allow_differences)
 
     def _will_write(self, path: StrPath) -> None:
-        self._written[os.path.realpath(os.path.expanduser(path))] = os.fspath(path)
+        self._written[_real(path)] = os.fspath(path)
 
     def _check(self) -> None:
         may_update = self._saves_a_tokenizer and self._is_named
@@ -105,3 +104,7 @@ def _would_replace(path: str, other_advice: str = "") -> ValueError:
     return ValueError(
         f"{path} would replace an input or another output: give -o another name{other_advice}"
     )
+
+
+def _real(path: StrPath) -> str:
+    return os.path.realpath(os.path.expanduser(path))

@@ -1,13 +1,12 @@
 """`tokkit adapt`: removes the tokens that a corpus needs least, and adds tokens learned from it."""
 
-import json
 from argparse import Namespace
 
 from tokkit import adapt, map_ids
 from tokkit._cli import options, reading
-from tokkit._cli.output import say, summary
+from tokkit._cli.output import say, summary, write_json
 from tokkit._formats import format_for
-from tokkit._runtime.atomic_files import atomic_write, check_writable
+from tokkit._runtime.atomic_files import check_writable
 
 _EXAMPLES = """
 # Swap 200 tokens for source code. Every surviving token keeps its id.
@@ -35,12 +34,7 @@ def add_to(commands: options.Commands) -> None:
             help=f"{meaning} (default: %(default)s)",
         )
     options.add_saving(parser, "adapted.json")
-    add(
-        "--old-ids",
-        metavar="FILE",
-        help="a JSON file in which to list, for each id of the result, the original ids that spell "
-        "it (default: none)",
-    )
+    options.add_old_ids(parser, "for each id of the result, the original ids that spell it")
     options.add_running(parser)
     options.add_scaling(parser)
     reading.add_corpus(parser, more_help=reading.OR_COUNTS)
@@ -50,18 +44,17 @@ def run(args: Namespace) -> None:
     if not (args.add or args.remove):
         raise ValueError("say what to change, with --add, --remove or both")
     corpus, original = reading.corpus_or_counts(args), options.tokenizer(args, args.tokenizer)
-    args.outputs.check_can_save(original, args.output, args.format)
+    args.outputs.check_can_save(original, args.output)
     if format_for(args.output, args.format) == "tiktoken" and args.add >= args.remove > 0:
         raise ValueError(
             "a rank file can't hold ids that are reused: remove in one run, and add in another"
         )
     if args.old_ids:
         check_writable(args.old_ids)
-    with options.scaling(args) as scaling:
-        adapted = adapt(original, corpus, args.add, args.remove, **options.running(args) | scaling)
-    args.outputs.save(adapted, args.output, args.format)
+    with options.resources(args) as resources:
+        adapted = adapt(original, corpus, args.add, args.remove, **resources)
+    args.outputs.save(adapted, args.output)
     if args.old_ids:
-        with atomic_write(args.old_ids) as file:
-            file.write(json.dumps(map_ids(adapted, original)).encode() + b"\n")
+        write_json(args.old_ids, map_ids(adapted, original))
     if not args.quiet:
         say(f"{summary(adapted)}: saved {args.output}")

@@ -45,4 +45,4 @@ def run(args: Namespace) -> None:
         )
     given = settings.settings(args)
     tokenizer = settings.applied(options.tokenizer(args, source), given)
-    args.outputs.save(tokenizer, args.output, args.format)
+    args.outputs.save(tokenizer, args.output)

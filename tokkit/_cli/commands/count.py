@@ -45,9 +45,8 @@ def run(args: Namespace) -> None:
                 "leave them out, or count the text again"
             )
     else:
-        with options.scaling(args) as scaling:
-            settings = options.splitting(args) | options.running(args) | scaling
-            counts = count_words(counts, **settings)
+        with options.resources(args) as resources:
+            counts = count_words(counts, **options.splitting(args), **resources)
     if isinstance(args.output, Default):
         keep_old(Path(args.output))
     counts.save(args.output)

@@ -45,9 +45,7 @@ def add_to(commands: options.Commands) -> None:
         default="utf-8",
         help="the text encoding of the files that hold the ids (default: %(default)s)",
     )
-    add(
-        "--output", "-o", default="-", metavar="FILE", help="the file to write to (default: stdout)"
-    )
+    options.add_output_file(parser)
 
 
 def run(args: Namespace) -> None:

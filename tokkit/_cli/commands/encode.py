@@ -75,9 +75,7 @@ def add_to(commands: options.Commands) -> None:
         action="store_true",
         help="apply the tokenizer's template to each document, which may add BOS and EOS",
     )
-    add(
-        "--output", "-o", default="-", metavar="FILE", help="the file to write to (default: stdout)"
-    )
+    options.add_output_file(parser)
     options.add_workers(parser)
     reading.add_corpus(parser, more_help=" (default: stdin)")
 

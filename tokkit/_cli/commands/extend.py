@@ -1,12 +1,11 @@
 """`tokkit extend`: adds tokens to a BPE tokenizer."""
 
-import json
 from argparse import Namespace
 
 from tokkit import bpe
 from tokkit._cli import options, reading
-from tokkit._cli.output import say, summary
-from tokkit._runtime.atomic_files import atomic_write, check_writable
+from tokkit._cli.output import say, summary, write_json
+from tokkit._runtime.atomic_files import check_writable
 
 _EXAMPLES = """
 # Learn 500 more tokens from source code, and save the result as extended.json.
@@ -30,11 +29,8 @@ def add_to(commands: options.Commands) -> None:
         help="how many tokens to add (default: %(default)s)",
     )
     options.add_saving(parser, "extended.json")
-    add(
-        "--old-ids",
-        metavar="FILE",
-        help="a JSON file in which to list, for each new token, the ids of the old tokens that "
-        "it was merged from (default: none)",
+    options.add_old_ids(
+        parser, "for each new token, the ids of the old tokens that it was merged from"
     )
     options.add_running(parser)
     options.add_scaling(parser)
@@ -44,16 +40,15 @@ def add_to(commands: options.Commands) -> None:
 
 def run(args: Namespace) -> None:
     corpus, original = reading.corpus_or_counts(args), options.tokenizer(args, args.tokenizer)
-    args.outputs.check_can_save(original, args.output, args.format)
+    args.outputs.check_can_save(original, args.output)
     if args.old_ids:
         check_writable(args.old_ids)
-    with options.scaling(args) as scaling:
-        settings = options.merging(args) | options.running(args) | scaling
-        extended = bpe.extend(original, corpus, args.new_tokens, **settings)
-    args.outputs.save(extended, args.output, args.format)
+    with options.resources(args) as resources:
+        rules = options.merging(args)
+        extended = bpe.extend(original, corpus, args.new_tokens, **rules, **resources)
+    args.outputs.save(extended, args.output)
     if args.old_ids:
-        with atomic_write(args.old_ids) as file:
-            file.write(json.dumps(bpe.old_ids(extended, original)).encode() + b"\n")
+        write_json(args.old_ids, bpe.old_ids(extended, original))
     if not args.quiet:
         added = extended.vocab_size - original.vocab_size
         say(f"{summary(extended)}, {added:,} of them new: saved {args.output}")

@@ -80,7 +80,7 @@ def add_to(commands: options.Commands) -> None:
 
 def run(args: Namespace) -> None:
     corpus, tokenizer = reading.corpus(args), options.tokenizer(args, args.tokenizer)
-    with options.scaling(args) as scaling:
+    with options.resources(args) as resources:
         manifest = write_shards(
             corpus,
             tokenizer,
@@ -92,8 +92,7 @@ def run(args: Namespace) -> None:
             validation=args.validation,
             seed=args.seed,
             special=args.on_special,
-            **options.running(args),
-            **scaling,
+            **resources,
         )
     if not args.quiet:
         tokens, count = manifest["tokens"], len(manifest["shards"])

@@ -13,7 +13,7 @@ from tokkit._cli.output import say, summary
 from tokkit._corpus.corpus import rereadable
 from tokkit._like.presets import PRESET_SIZE, PRESETS
 from tokkit._like.training import model_and_size
-from tokkit._model import AddedToken
+from tokkit._model import BPE, AddedToken
 from tokkit._model.configuring import with_tokens
 from tokkit._model.validation import check_vocab_size
 from tokkit.bpe._training import SPECIALS_AT
@@ -29,22 +29,12 @@ tokkit train "data/*.jsonl.gz" --fraction 0.1 --vocab-size 500,1000 -o my-tokeni
 tokkit train corpus.txt --like sentencepiece-bpe --vocab-size 1000 -o my-llama
 """
 _DEFAULT_SIZE = 2048
-# The flags that --like can't take, with the values that they have when they are not given.
-_NOT_WITH_LIKE: dict[str, object] = {
-    "pattern": None,
-    "then_split": [],
-    "normalize": [],
-    "superword_from": None,
-    "specials_at": None,
-    "ties": "greatest",
-    "min_frequency": 1,
-    "max_token_length": None,
-    "required": [],
-    "allow": None,
-    "whole_characters": False,
-    "superword_pattern": "auto",
-    "parity": [],
-}
+# These flags apply only to training without --like.
+_NOT_WITH_LIKE = [
+    *("pattern", "then_split", "normalize", "superword_from", "specials_at", "ties"),
+    *("min_frequency", "max_token_length", "required", "allow", "whole_characters"),
+    *("superword_pattern", "parity"),
+]
 
 
 def add_to(commands: options.Commands) -> None:
@@ -80,6 +70,7 @@ def add_to(commands: options.Commands) -> None:
         help="which ids the special tokens get: those from 256 on, the first, or the last "
         "(default: after_bytes)",
     )
+    parser.set_defaults(default_of=parser.get_default)
 
 
 def sizes(text: str) -> list[int]:
@@ -92,7 +83,7 @@ def run(args: Namespace) -> None:
     started = time.perf_counter()
     train = _train_bpe if args.like is None else _train_like
     for tokenizer, output in train(args):
-        args.outputs.save(tokenizer, output, args.format)
+        args.outputs.save(tokenizer, output)
         if not args.quiet:
             say(f"{summary(tokenizer)}, in {time.perf_counter() - started:.1f} s: saved {output}")
 
@@ -109,18 +100,17 @@ def _train_bpe(args: Namespace) -> Iterator[tuple[Tokenizer, str]]:
     outputs = _outputs(args, wanted)
     if design["required"] and len(outputs) > 1:
         raise ValueError("--required takes one --vocab-size: train each size on its own")
-    # A tokenizer without merges shows, before any training, whether the result can be saved.
-    untrained = bpe.train(reading.ONE_WORD, 256 + len(splitting["special_tokens"]), **splitting)
+    untrained = settings.applied(options.untrained(BPE([]), splitting), given)
     for output in outputs.values():
-        args.outputs.check_can_save(settings.applied(untrained, given), output, args.format)
+        args.outputs.check_can_save(untrained, output)
 
-    with options.scaling(args) as scaling:
+    with options.resources(args) as resources:
         largest = bpe.train(
             corpus,
             max(outputs),
             specials_at=args.specials_at or "after_bytes",
             parity=parity,
-            **design | splitting | options.merging(args) | options.running(args) | scaling,
+            **design | splitting | options.merging(args) | resources,
         )
     for size, output in outputs.items():
         tokenizer = bpe.shrink(largest, size) if size < largest.vocab_size else largest
@@ -128,8 +118,8 @@ def _train_bpe(args: Namespace) -> Iterator[tuple[Tokenizer, str]]:
 
 
 def _train_like(args: Namespace) -> Iterator[tuple[Tokenizer, str]]:
-    for name, default in _NOT_WITH_LIKE.items():
-        if getattr(args, name) != default:
+    for name in _NOT_WITH_LIKE:
+        if getattr(args, name) != args.default_of(name):
             flag = f"--{name.replace('_', '-')}"
             raise ValueError(f"{flag} is for training without --like: leave out one of the two")
     options.merging(args)  # This applies --verbose.
@@ -142,17 +132,18 @@ def _train_like(args: Namespace) -> Iterator[tuple[Tokenizer, str]]:
     model = Tokenizer._of(with_tokens(model._model, specials, model.token_to_id))
     model = settings.applied(model, settings.settings(args))
     outputs = _outputs(args, args.vocab_size or [usual_size])
-    # A tokenizer of one word shows, before any real training, whether the result can be saved.
+    # Whether a format can hold this result depends on the kind of tokens that are learned: a
+    # vocab.txt, for example, is cased only if it has a capital. So the check needs a few of them.
     with warnings.catch_warnings(action="ignore"):
-        trial = train_like(model, reading.ONE_WORD, min(outputs), max_workers=1)
+        trial = train_like(model, iter(["Aa"]), min(outputs), max_workers=1)
     for output in outputs.values():
-        args.outputs.check_can_save(trial, output, args.format)
+        args.outputs.check_can_save(trial, output)
 
     if len(outputs) > 1 and isinstance(corpus, Corpus):
         corpus = rereadable(corpus)
-    with options.scaling(args) as scaling:
+    with options.resources(args) as resources:
         for size, output in outputs.items():
-            yield train_like(model, corpus, size, **options.running(args) | scaling), output
+            yield train_like(model, corpus, size, **resources), output
 
 
 def _outputs(args: Namespace, wanted: list[int]) -> dict[int, str]:

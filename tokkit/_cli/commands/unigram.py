@@ -1,6 +1,5 @@
 """`tokkit unigram`: trains a Unigram tokenizer, in one go or stage by stage."""
 
-import json
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from functools import partial
@@ -8,9 +7,11 @@ from typing import Any
 
 from tokkit import Corpus, Tokenizer, WordCounts, unigram
 from tokkit._cli import designing, options, reading, settings
-from tokkit._cli.output import say, summary
+from tokkit._cli.output import say, summary, write_json
+from tokkit._model import Unigram
 from tokkit._model.shapes import SHAPES
 from tokkit._runtime.atomic_files import atomic_write, check_writable
+from tokkit.unigram._shortest import _lines
 
 _FORMATS = ("huggingface", "tokengeex")  # Only these formats can store a Unigram tokenizer.
 
@@ -175,13 +176,7 @@ def _add_mining(parser: ArgumentParser) -> None:
         help="list only matches that occur at least this often (default: %(default)s)",
     )
     _add_length(parser)
-    add(
-        "--output",
-        "-o",
-        default="-",
-        metavar="FILE",
-        help="the file to write the matches to, as a JSON list (default: stdout)",
-    )
+    options.add_output_file(parser, "the file to write the matches to, as a JSON list")
     add(
         "--max-memory",
         metavar="SIZE",
@@ -297,17 +292,10 @@ def _train(args: Namespace) -> None:
 
 def _shortest(args: Namespace) -> None:
     corpus, given = reading.corpus(args), settings.settings(args)
-    specials = options.with_reserved(options.special_tokens(args.special), args)
-    specials = settings.with_named_tokens({"special_tokens": specials}, given)["special_tokens"]
-
-    def train(corpus: Corpus, size: int, **named: Any) -> Tokenizer:
-        named |= _values(args, ["max_digits", "max_token_length", "normalize"])
-        return settings.applied(unigram.train_shortest(corpus, size, specials, **named), given)
-
-    args.outputs.check_can_save(
-        train(reading.ONE_WORD, 256 + len(specials)), args.output, args.format
-    )
-    _run(train, corpus, args, [])
+    splitting = settings.with_named_tokens(options.splitting(args), given)
+    _check_can_save(splitting | {"pattern": _lines(args.max_digits)}, given, args)
+    stage = partial(unigram.train_shortest, special_tokens=splitting["special_tokens"])
+    _run(stage, corpus, args, ["max_digits", "max_token_length", "normalize"], given)
 
 
 def _generate(args: Namespace) -> None:
@@ -334,9 +322,7 @@ def _mine(args: Namespace) -> None:
         **_values(args, _MINING),
         **options.running(args),
     )
-    with atomic_write(args.output) as output:
-        # `json.dumps` escapes all but printable ASCII, so no control code reaches a terminal.
-        output.write(json.dumps(matches, indent=0).encode() + b"\n")
+    write_json(args.output, matches, indent=0)
 
 
 def _shapes(args: Namespace) -> None:
@@ -351,24 +337,30 @@ def _run_from_corpus(stage: Callable[..., Tokenizer], args: Namespace, names: li
     corpus = reading.corpus_or_counts(args)
     given = settings.settings(args)
     splitting = settings.with_named_tokens(options.splitting(args, corpus), given)
-    # A tokenizer of only the bytes shows, before any training, whether the result can be saved.
-    untrained = unigram.generate(
-        reading.ONE_WORD, 256 + len(splitting["special_tokens"]), **splitting
-    )
-    args.outputs.check_can_save(settings.applied(untrained, given), args.output, args.format)
+    _check_can_save(splitting, given, args)
     required, suggested = (
         designing.token_list(args, each) for each in (args.required, args.suggested)
     )
     stage = partial(stage, required=required, suggested=suggested, **splitting)
-    _run(lambda *a, **named: settings.applied(stage(*a, **named), given), corpus, args, names)
+    _run(stage, corpus, args, names, given)
+
+
+def _check_can_save(splitting: dict[str, Any], given: dict[str, Any], args: Namespace) -> None:
+    untrained = options.untrained(Unigram(dict.fromkeys(range(256), -1.0)), splitting)
+    args.outputs.check_can_save(settings.applied(untrained, given), args.output)
 
 
 def _run(
-    stage: Callable[..., Tokenizer], corpus: Corpus | WordCounts, args: Namespace, names: list[str]
+    stage: Callable[..., Tokenizer],
+    corpus: Corpus | WordCounts,
+    args: Namespace,
+    names: list[str],
+    given: dict[str, Any] | None = None,
 ) -> None:
-    with options.scaling(args) as scaling:
-        named = _values(args, names) | options.running(args) | scaling
-        _save(stage(corpus, args.vocab_size, **named), args)
+    """Run a stage with the flags that `names` lists, and save the result with `given` settings."""
+    with options.resources(args) as resources:
+        tokenizer = stage(corpus, args.vocab_size, **_values(args, names), **resources)
+        _save(settings.applied(tokenizer, given or {}), args)
 
 
 def _values(args: Namespace, names: list[str]) -> dict[str, Any]:
@@ -378,11 +370,11 @@ def _values(args: Namespace, names: list[str]) -> dict[str, Any]:
 def _load(args: Namespace) -> Tokenizer:
     """Load the tokenizer to start from, and check early that the result can be saved."""
     tokenizer = options.tokenizer(args, args.tokenizer)
-    args.outputs.check_can_save(unigram.filter(tokenizer, min_score=0), args.output, args.format)
+    args.outputs.check_can_save(unigram.filter(tokenizer, min_score=0), args.output)
     return tokenizer
 
 
 def _save(tokenizer: Tokenizer, args: Namespace) -> None:
-    args.outputs.save(tokenizer, args.output, args.format)
+    args.outputs.save(tokenizer, args.output)
     if not args.quiet:
         say(f"{summary(tokenizer)}: saved {args.output}")
