@@ -28,13 +28,13 @@ from tokkit._runtime import lazy as _lazy
 
 if TYPE_CHECKING:
     from tokkit import bpe, data, unigram
-    from tokkit._adapting.adapting import adapt
-    from tokkit._adapting.mapping import map_ids
     from tokkit._corpus.boundaries import find_chunk_boundaries
     from tokkit._corpus.corpus import Corpus
     from tokkit._counts.counting import count_words
     from tokkit._counts.word_counts import WordCounts
-    from tokkit._like.training import train_like
+    from tokkit._edit.adapt import adapt
+    from tokkit._edit.map_ids import map_ids
+    from tokkit._edit.train_like import train_like
     from tokkit._pretokenize.patterns import GPT2_PATTERN
     from tokkit._report.evaluating import evaluate
     from tokkit._report.report import Report
@@ -53,15 +53,15 @@ else:
             "Report": "._report.report",
             "Tokenizer": "._tokenizer",
             "WordCounts": "._counts.word_counts",
-            "adapt": "._adapting.adapting",
+            "adapt": "._edit.adapt",
             "bpe": ".bpe",
             "count_words": "._counts.counting",
             "data": ".data",
             "evaluate": "._report.evaluating",
             "find_chunk_boundaries": "._corpus.boundaries",
-            "map_ids": "._adapting.mapping",
+            "map_ids": "._edit.map_ids",
             "train_bpe": ".bpe._training",
-            "train_like": "._like.training",
+            "train_like": "._edit.train_like",
             "unigram": ".unigram",
         },
     )

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from samples import END, python_sources, random_text, texts
 
 from tokkit import Corpus, DataError, Tokenizer, bpe, count_words, unigram
-from tokkit._model.shapes import SHAPES, TokenRules
+from tokkit._model.token_rules import SHAPES, TokenRules
 from tokkit.unigram import _passes
 
 SOURCES = python_sources(5)

@@ -11,21 +11,26 @@ Example:
     [(b'o', b'w')]
 """
 
+# This file only lists public names, each of which is imported on first use. `_training.py` is the
+# trainer. The functions that change a trained tokenizer are in `tokkit/_edit/`, which builds on the
+# modules here. None of those imports it.
+
 from typing import TYPE_CHECKING
 
 from tokkit._runtime import lazy as _lazy
 
 if TYPE_CHECKING:
-    from tokkit.bpe._extending import extend, old_ids
-    from tokkit.bpe._shrinking import shrink
+    from tokkit._edit.add import extend
+    from tokkit._edit.map_ids import old_ids
+    from tokkit._edit.remove import shrink
     from tokkit.bpe._training import train
 else:
     __getattr__, __dir__ = _lazy.import_on_first_use(
         __name__,
         {
-            "extend": "._extending",
-            "old_ids": "._extending",
-            "shrink": "._shrinking",
+            "extend": ".._edit.add",
+            "old_ids": ".._edit.map_ids",
+            "shrink": ".._edit.remove",
             "train": "._training",
         },
     )

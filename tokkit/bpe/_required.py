@@ -4,12 +4,14 @@ Coming last, those merges change nothing that was learned. A new token can't be 
 neighbours spelt an existing token, the merges that make that token would have joined them.
 """
 
-from collections.abc import Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
+from itertools import pairwise
 
 from tokkit._model import BPE, Merge, Model
-from tokkit.bpe._applying import apply_merges, ranks_of
 from tokkit.bpe._merging import with_merges
+
+Ranks = Mapping[tuple[int, int], tuple[float, int]]  # from a pair to its rank and its token
 
 
 def with_required(model: Model, required: Set[bytes], room: int, first_id: int) -> Model:
@@ -42,3 +44,24 @@ def _joining(words: list[list[int]], learned: list[Merge], first_id: int) -> lis
             extra.append((word[0], word[1], first_id + rank))
             ranks[word[0], word[1]] = rank, first_id + rank
     return extra
+
+
+def ranks_of(algorithm: BPE) -> dict[tuple[int, int], tuple[float, int]]:
+    scores = algorithm.scores
+    return {
+        (left, right): (rank if scores is None else -scores[joined], joined)
+        for rank, (left, right, joined) in enumerate(algorithm.merges)
+    }
+
+
+def apply_merges(symbols: Sequence[int], ranks: Ranks) -> tuple[list[int], Merge | None]:
+    """The tokens that the symbols become, and the last merge on the way."""
+    tokens, last = list(symbols), None
+    while found := [
+        (ranks[pair][0], at) for at, pair in enumerate(pairwise(tokens)) if pair in ranks
+    ]:
+        _, at = min(found)
+        left, right = tokens[at : at + 2]
+        last = left, right, ranks[left, right][1]
+        tokens[at : at + 2] = [last[2]]
+    return tokens, last

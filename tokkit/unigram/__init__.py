@@ -20,8 +20,7 @@ Example:
 # A stage counts the corpus's words once, and then makes passes over them (`_passes.py`) to improve
 # a `Vocabulary` (`_vocabulary.py`), which becomes a `Tokenizer` at the end. `_seeding.py` makes the
 # first vocabulary, `_pruning.py` shrinks one, `_merging.py` grows one, and `_training.py` joins the
-# first two. `_mining.py` alone reads the text itself. `_sizes.py` checks the sizes, and
-# `_shortest.py` prunes in a way of its own.
+# first two. `_mining.py` alone reads the text itself, and `_shortest.py` is the other trainer.
 
 from tokkit.unigram._merging import merge
 from tokkit.unigram._mining import mine

@@ -8,15 +8,21 @@ from tokkit._corpus.corpus import CorpusLike
 from tokkit._counts.word_counts import WordCounts
 from tokkit._counts.words import Words
 from tokkit._kernels.unigram_segmenter import UnigramSegmenter
-from tokkit._model.shapes import TokenRules
+from tokkit._model.token_rules import TokenRules
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.progress import Meter, ProgressOption
 from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
 from tokkit.unigram._passes import Passes
-from tokkit.unigram._sizes import finished, ordinary_size
-from tokkit.unigram._vocabulary import Vocabulary, scores_from, take_apart, with_template_of
+from tokkit.unigram._vocabulary import (
+    Vocabulary,
+    finished,
+    ordinary_size,
+    scores_from,
+    take_apart,
+    with_template_of,
+)
 
 # Pairs overlap, so they are counted afresh each time the vocabulary has grown by this fraction.
 _GROWTH = 0.1

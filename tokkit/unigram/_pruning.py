@@ -16,8 +16,13 @@ from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
 from tokkit.unigram._passes import Passes, probabilities
-from tokkit.unigram._sizes import smaller_size
-from tokkit.unigram._vocabulary import Vocabulary, scores_from, take_apart, with_template_of
+from tokkit.unigram._vocabulary import (
+    Vocabulary,
+    scores_from,
+    smaller_size,
+    take_apart,
+    with_template_of,
+)
 
 
 def prune(

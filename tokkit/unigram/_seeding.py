@@ -14,7 +14,7 @@ from tokkit._counts.left_out import DEFAULT_CODE, DEFAULT_EMPTY, pipeline_for
 from tokkit._counts.word_counts import WordCounts
 from tokkit._kernels.substring_finder import SubstringFinder, Text
 from tokkit._model import BYTES
-from tokkit._model.shapes import TokenRules
+from tokkit._model.token_rules import TokenRules
 from tokkit._pretokenize.patterns import PatternLike
 from tokkit._pretokenize.user_tokens import Tokens, user_tokens
 from tokkit._runtime.arrays import Indices
@@ -23,8 +23,7 @@ from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
 from tokkit.unigram._passes import BATCH_BYTES, Passes
-from tokkit.unigram._sizes import finished, ordinary_size
-from tokkit.unigram._vocabulary import Vocabulary, scores_from
+from tokkit.unigram._vocabulary import Vocabulary, finished, ordinary_size, scores_from
 
 _FIRST_BYTES = [*range(0x80), *range(0xC2, 0xF5)]  # the bytes that can start a UTF-8 character
 

@@ -15,8 +15,7 @@ from tokkit._counts.word_counts import WordCounts
 from tokkit._counts.words import Words
 from tokkit._kernels.shortest_paths import add_losses
 from tokkit._model import TextPipeline, Unigram
-from tokkit._model.shapes import TokenRules
-from tokkit._model.taken import taken_tokens
+from tokkit._model.token_rules import TokenRules, taken_tokens
 from tokkit._pretokenize.patterns import GPT2, pattern_for
 from tokkit._pretokenize.splitter import training_pipeline
 from tokkit._runtime.arrays import Indices
@@ -29,8 +28,7 @@ from tokkit._tokenizer import Tokenizer
 from tokkit.bpe._merging import MergeRules
 from tokkit.bpe._training import BPETrainer
 from tokkit.unigram._passes import Passes
-from tokkit.unigram._sizes import finished, ordinary_size
-from tokkit.unigram._vocabulary import Vocabulary
+from tokkit.unigram._vocabulary import Vocabulary, finished, ordinary_size
 
 _SEED_FACTOR = 3
 # How many tokens are left after each round, as a multiple of the final size. Two tokens that stand

@@ -20,7 +20,7 @@ from samples import END, data_folder, python_sources
 
 import tokkit
 from tokkit import DataError, Tokenizer, adapt, bpe, map_ids
-from tokkit._adapting.mapping import _spelt
+from tokkit._edit.map_ids import _spelt
 
 NAMES = [*SMALL, "small-bpe.model", "small-unigram.model", "small-plain.model"]
 NAMES += ["mistral-v1.model", "spiece.model", "t5", "bert"]

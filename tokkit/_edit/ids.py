@@ -1,10 +1,11 @@
-"""Gives a model's tokens other ids, and drops tokens."""
+"""Gives a model's tokens other ids, drops tokens, and says which ones no edit may drop."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
-from tokkit._model.algorithms import BPE, Unigram
-from tokkit._model.model import Model
+from tokkit._model import BPE, Model, Unigram
+from tokkit._model.layout import layout_of
 
 
 def renumbered(model: Model, new: Mapping[int, int]) -> Model:
@@ -31,3 +32,16 @@ def renumbered(model: Model, new: Mapping[int, int]) -> Model:
 
 def all_ids(model: Model) -> list[int]:
     return sorted(model.vocab.keys() | {token.id for token in model.added_tokens})
+
+
+def reserved_ids(model: Model) -> set[int]:
+    """The ids that must stay, apart from those of the added tokens."""
+    alphabet, ids = model.alphabet, set(getattr(model.algorithm, "required", ()))
+    if alphabet.is_byte_level:
+        return ids
+    ids.update(alphabet.byte_ids)
+    with suppress(ValueError):  # A template that can't be applied needs no token.
+        layout = layout_of(model.template.post_processor)
+        used = {slot.id for slot in layout.single + layout.pair if slot.text is None}
+        ids |= {id for id in used & model.vocab.keys() if not alphabet.is_symbol(model.vocab[id])}
+    return ids if alphabet.unknown is None else ids | {alphabet.unknown}

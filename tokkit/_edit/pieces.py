@@ -15,12 +15,12 @@ from tokkit._counts.symbols import NO_TOKEN, count_symbols, cut_around, symbol_i
 from tokkit._counts.words import Words
 from tokkit._model import BPE, Merge, Model, Unigram
 from tokkit._model.alphabet import Alphabet
-from tokkit._model.taken import taken_tokens
+from tokkit._model.token_rules import taken_tokens
 from tokkit._runtime.collector import collector_paused
 from tokkit._runtime.resources import Resources
-from tokkit.bpe._encoded_words import encode_words, words_that_fit
 from tokkit.bpe._layout import EncodedWords
 from tokkit.bpe._merging import MergeRules, learn_merges, with_merges
+from tokkit.bpe._words import encode_words, words_that_fit
 
 
 def add_pieces(

@@ -1,4 +1,7 @@
-"""Encodes counted words with a model's merges so far, so that merging can go on from there."""
+"""Turns counted words into the ids that merging starts from.
+
+Those are the ids of their bytes for a new model, and their tokens for one that has merges already.
+"""
 
 import sys
 from dataclasses import replace

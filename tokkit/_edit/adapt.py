@@ -1,15 +1,15 @@
-"""`adapt`: checks its arguments, removes and adds tokens, and numbers the result."""
+"""`adapt`: removes tokens, adds others, and numbers the result."""
 
 from itertools import chain, count
 
-from tokkit._adapting.adding import with_more_tokens
-from tokkit._adapting.removing import without_tokens
 from tokkit._corpus.corpus import CorpusLike
 from tokkit._counts.model_words import words_for
 from tokkit._counts.word_counts import WordCounts
+from tokkit._edit.add import with_more_tokens
+from tokkit._edit.ids import all_ids, renumbered
+from tokkit._edit.remove import without_tokens
 from tokkit._encoding.renumbering import with_template
 from tokkit._model import Model
-from tokkit._model.renumbering import all_ids, renumbered
 from tokkit._model.validation import MAX_VOCAB_SIZE
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import DataError, check_integer, warn

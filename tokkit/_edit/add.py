@@ -1,19 +1,35 @@
-"""Adds tokens to an existing BPE tokenizer, by learning more merges."""
+"""Adds tokens to a model of any family, by merging the commonest neighbours in the encoded corpus.
 
+`add_tokens` does that for `bpe.extend` and `adapt`. BPE keeps the merges. WordPiece needs only the
+tokens, since it takes the longest match. Unigram gives each new token the least score with which it
+beats the tokens that it replaces.
+
+`unigram.merge` is another algorithm: it fits all scores again as it goes, and changes all ids.
+"""
+
+from collections.abc import Callable
 from dataclasses import replace
+
+import numpy as np
 
 from tokkit._corpus.corpus import CorpusLike
 from tokkit._counts.model_words import words_for
 from tokkit._counts.word_counts import WordCounts
 from tokkit._counts.words import Words
+from tokkit._edit.arguments import bpe_model
+from tokkit._edit.implied_merges import has_whole_word_ranks, with_new_scores, with_tiktokens_merges
+from tokkit._edit.pieces import add_pieces
+from tokkit._kernels.trie import Trie
+from tokkit._kernels.unigram_segmenter import UnigramSegmenter
 from tokkit._model import BPE, BYTES, Model, Unigram
+from tokkit._model.scores import STEP, Scores, rounded
+from tokkit._model.token_rules import MAX_TOKEN_LENGTH
 from tokkit._model.validation import MAX_VOCAB_SIZE
 from tokkit._runtime.errors import check_integer
 from tokkit._runtime.progress import ProgressOption
 from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
-from tokkit.bpe._encoded_words import encode_words
 from tokkit.bpe._layout import EncodedWords
 from tokkit.bpe._merging import (
     MergeRules,
@@ -21,12 +37,9 @@ from tokkit.bpe._merging import (
     merging_cost,
     warn_if_too_small,
 )
-from tokkit.bpe._pieces import add_pieces
-from tokkit.bpe._rank_files import (
-    extend_as_ranks,
-    has_whole_word_ranks,
-)
-from tokkit.bpe._scores import with_new_scores
+from tokkit.bpe._words import encode_words
+
+_NEVER = -1e9  # a score that loses to any real one
 
 
 def extend(
@@ -89,6 +102,32 @@ def extend(
     return Tokenizer._of(larger)
 
 
+def with_more_tokens(model: Model, words: Words, wanted: int, resources: Resources) -> Model:
+    """The new tokens take the ids after the largest."""
+    if not wanted:
+        return model
+    if isinstance(model.algorithm, BPE):
+        return extended(model, [words], wanted, MergeRules(), resources)
+    rules = MergeRules(max_token_length=MAX_TOKEN_LENGTH, whole_characters=True)
+    if model.alphabet.is_byte_level:
+        larger = add_merges(
+            model,
+            lambda: encode_words(model, words, wanted, resources),
+            wanted,
+            model.vocab_size,
+            rules,
+            resources,
+        )
+    elif model.alphabet.prefix == "":
+        raise ValueError(
+            "tokens can't be added to a WordPiece model without a prefix such as ##: train a new "
+            "vocabulary with tokkit.train_like (tokkit train --like)"
+        )
+    else:
+        larger = add_pieces(model, words, wanted, rules, resources)
+    return _with_scores(larger, model) if isinstance(model.algorithm, Unigram) else larger
+
+
 def extended(
     model: Model, words: list[Words], new_tokens: int, rules: MergeRules, resources: Resources
 ) -> Model:
@@ -117,56 +156,45 @@ def extended(
     return add_tokens(model, new_tokens - len(new_bytes))
 
 
-def old_ids(extended: Tokenizer, original: Tokenizer) -> dict[int, list[int]]:
-    """List, for each token that `extend` added, the old tokens that it was merged from.
+def extend_as_ranks(model: Model, size: int, add_tokens: Callable[[Model, int], Model]) -> Model:
+    """Grow the model to `size` ids. `add_tokens` learns up to a given number of merges.
 
-    When you enlarge a model's embedding table, the mean of the old tokens' embeddings is a good
-    start for the new token's embedding.
-
-    Args:
-        extended: the tokenizer that `extend` returned.
-        original: the tokenizer that `extend` was given.
-
-    Returns:
-        A dict from each new id to a list of old ids, in the order of the token's bytes. For a new
-        character, those are its byte tokens. A byte or a character that `original` could not spell
-        adds nothing to a list, which may therefore be empty.
-
-    Raises:
-        ValueError: `extended` is not an extension of `original`.
-
-    Example:
-        >>> original = tokkit.bpe.train(iter(["low lower lowest"]), 258)
-        >>> extended = tokkit.bpe.extend(original, iter(["slow"]), new_tokens=1)
-        >>> tokkit.bpe.old_ids(extended, original)
-        {258: [115, 257]}
+    The merges that tiktoken adds can leave a few new tokens without a use. Those are dropped, and
+    others are learned in their place. The first new token always stays, so each round gains some.
     """
-    new, old = bpe_model(extended, "old_ids"), bpe_model(original, "old_ids")
-    known = set(old.merges)
-    kept = [merge for merge in new.merges if merge in known]
-    if kept != old.merges or not old.vocab.items() <= new.vocab.items():
-        raise ValueError("the first tokenizer is not an extension of the second")
-    parts: dict[int, list[int]] = {token: [] for token in sorted(new.vocab.keys() - old.vocab)}
-    if byte_ids := old.alphabet.byte_ids:
-        parts = {id: [byte_ids[byte] for byte in new.vocab[id]] for id in parts}
-    # Of several merges that make one token, the first is the one that was learned.
-    learned = {merge[2]: merge for merge in reversed(new.merges) if merge[2] in parts}.values()
-    for left, right, joined in sorted(learned, key=lambda merge: len(new.vocab[merge[2]])):
-        parts[joined] = parts.get(left, [left]) + parts.get(right, [right])
-    return parts
+    while model.vocab_size < size:
+        extended = add_tokens(model, size - model.vocab_size)
+        if extended.vocab_size == model.vocab_size:
+            break
+        model = with_tiktokens_merges(model, extended.vocab)
+    return model
 
 
-def bpe_model(tok: Tokenizer, job: str) -> Model:
-    """The model of a user's argument, which must be a BPE tokenizer. `job` is for the error."""
-    if not isinstance(tok, Tokenizer):
-        raise TypeError(f"{job} takes a Tokenizer, not {type(tok).__name__}: see Tokenizer.load")
-    algorithm = tok._model.algorithm
-    if isinstance(algorithm, Unigram) and tok._model.alphabet == BYTES:
-        raise ValueError(f"{job} is for BPE tokenizers; for Unigram, see tokkit.unigram")
-    if not isinstance(algorithm, BPE):
-        raise ValueError(
-            f"{job} is for BPE tokenizers, and this one is {type(algorithm).__name__}: to add or "
-            "remove tokens, use tokkit.adapt (tokkit adapt). To train a new vocabulary for it, "
-            "use tokkit.train_like (tokkit train --like)"
-        )
-    return tok._model
+def _with_scores(model: Model, old: Model) -> Model:
+    """Score the new tokens, and raise any old one that they would otherwise put out of use."""
+    assert isinstance(model.algorithm, Unigram) and isinstance(old.algorithm, Unigram)
+    merged = model.vocab.keys() - old.vocab.keys() - model.algorithm.scores.keys()
+    if len(levels := set(model.algorithm.scores.values())) == 1 and min(levels) < 0:
+        # Equal scores give the fewest tokens, as after `train_shortest`, so they stay equal.
+        equal = model.algorithm.scores | dict.fromkeys(sorted(merged), min(levels))
+        return replace(model, algorithm=replace(model.algorithm, scores=equal))
+    known = {id: score for id, score in model.algorithm.scores.items() if model.vocab[id]}
+    ids = [*known, *sorted(merged)]
+    tokens = [model.vocab[id] for id in ids]
+    tokens += BYTES.missing_from(tokens)  # The kernel wants every byte.
+    trie, words = Trie(tokens), Words.of(tokens[: len(ids)])
+    scores = np.full(len(tokens), _NEVER)
+    scores[: len(known)] = list(known.values())
+    own = scores[: len(ids)]
+
+    def rivals() -> Scores:
+        """The best score of each token's bytes without that token."""
+        parts, ends = UnigramSegmenter(trie, scores).segment_all(*words[:2], in_parts=True)
+        return np.add.reduceat(scores[parts], ends[:-1])
+
+    must_win = (own == _NEVER) | (own > rivals())
+    # Each round settles at least the shortest tokens that still lose.
+    while (loses := must_win & (own <= (best := rivals())) & (best > _NEVER / 2)).any():
+        own[loses] = rounded(best[loses]) + STEP
+    by_id = model.algorithm.scores | dict(zip(ids, own.tolist(), strict=True))
+    return replace(model, algorithm=replace(model.algorithm, scores=by_id))

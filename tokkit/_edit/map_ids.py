@@ -1,22 +1,28 @@
-"""`map_ids`: spells each token of one vocabulary with the tokens of another."""
+"""Spells the tokens of one vocabulary with those of another, so that embeddings can be moved.
+
+`map_ids` encodes each token with the original tokenizer, and works for any two. `bpe.old_ids`
+undoes the merges that `bpe.extend` learned. They differ where the original lacks a symbol:
+`map_ids` looks for another spelling or takes the unknown token, while `old_ids` leaves it out.
+"""
 
 from itertools import pairwise
 
 import numpy as np
 
 from tokkit._counts.words import Words
+from tokkit._edit.arguments import bpe_model
+from tokkit._edit.ids import all_ids
 from tokkit._kernels.trie import Trie
 from tokkit._kernels.unigram_segmenter import UnigramSegmenter
 from tokkit._model import BYTES, Model
-from tokkit._model.renumbering import all_ids
-from tokkit._model.shapes import has_shape
+from tokkit._model.token_rules import has_shape
 from tokkit._pretokenize.blocks import FIRST_GAP_BYTE
 from tokkit._pretokenize.normalizers import Normalize, normalizers_for
 from tokkit._runtime.arrays import Bytes, Ids, Indices
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.resources import Resources
 from tokkit._tokenizer import Tokenizer, as_tokenizer
-from tokkit.bpe._encoded_words import encode_words
+from tokkit.bpe._words import encode_words
 
 _GAP_BYTES = bytes(range(FIRST_GAP_BYTE, 256))  # No text has these, so the encoder takes none.
 _LEFT_OUT = -1000.0  # the score of a byte that no token spells
@@ -59,6 +65,45 @@ def map_ids(new: Tokenizer | StrPath, original: Tokenizer | StrPath) -> dict[int
     found |= zip(others, _spelt(tokens, theirs), strict=True)
     unknown = getattr(theirs.alphabet, "unknown", None)
     return {id: found[id] or ([] if unknown is None else [unknown]) for id in sorted(found)}
+
+
+def old_ids(extended: Tokenizer, original: Tokenizer) -> dict[int, list[int]]:
+    """List, for each token that `extend` added, the old tokens that it was merged from.
+
+    When you enlarge a model's embedding table, the mean of the old tokens' embeddings is a good
+    start for the new token's embedding.
+
+    Args:
+        extended: the tokenizer that `extend` returned.
+        original: the tokenizer that `extend` was given.
+
+    Returns:
+        A dict from each new id to a list of old ids, in the order of the token's bytes. For a new
+        character, those are its byte tokens. A byte or a character that `original` could not spell
+        adds nothing to a list, which may therefore be empty.
+
+    Raises:
+        ValueError: `extended` is not an extension of `original`.
+
+    Example:
+        >>> original = tokkit.bpe.train(iter(["low lower lowest"]), 258)
+        >>> extended = tokkit.bpe.extend(original, iter(["slow"]), new_tokens=1)
+        >>> tokkit.bpe.old_ids(extended, original)
+        {258: [115, 257]}
+    """
+    new, old = bpe_model(extended, "old_ids"), bpe_model(original, "old_ids")
+    known = set(old.merges)
+    kept = [merge for merge in new.merges if merge in known]
+    if kept != old.merges or not old.vocab.items() <= new.vocab.items():
+        raise ValueError("the first tokenizer is not an extension of the second")
+    parts: dict[int, list[int]] = {token: [] for token in sorted(new.vocab.keys() - old.vocab)}
+    if byte_ids := old.alphabet.byte_ids:
+        parts = {id: [byte_ids[byte] for byte in new.vocab[id]] for id in parts}
+    # Of several merges that make one token, the first is the one that was learned.
+    learned = {merge[2]: merge for merge in reversed(new.merges) if merge[2] in parts}.values()
+    for left, right, joined in sorted(learned, key=lambda merge: len(new.vocab[merge[2]])):
+        parts[joined] = parts.get(left, [left]) + parts.get(right, [right])
+    return parts
 
 
 def _survivors(new: Model, original: Model) -> dict[int, int]:
