@@ -517,3 +517,9 @@ def test_the_case_of_a_key_counts_only_if_it_must():
     assert list(Corpus(put("a.jsonl", '{"Text": "no", "text": "yes"}'))) == ["yes"]
     with pytest.raises(DataError, match="its keys: 'Text', 'TEXT'"):
         list(Corpus(put("a.jsonl", '{"Text": "a", "TEXT": "b"}')))
+
+
+def test_a_json_array_may_hold_whatever_python_writes():
+    """ijson refuses the NaN, and joins the surrogate with the letter after it into U+100E9."""
+    records = [{"score": float("nan"), "id": 10**30, "text": "\ud800é!"}]
+    assert list(Corpus(put("a.json", json.dumps(records)))) == ["\ufffdé!"]

@@ -71,8 +71,10 @@ def test_several_fields_of_a_row_may_have_line_breaks(rows, block_size):
     assert columns == [[row[at] for row in rows if row[at].strip()] for at in range(3)]
 
 
-def test_a_long_field_changes_no_limit_of_the_host():
-    limit, text = csv.field_size_limit(), "word\n" * 200_000
+@pytest.mark.parametrize("word", ["word ", "word\n"])
+def test_a_long_field_changes_no_limit_of_the_host(word):
+    """The csv module refuses such a field, unless its limit is raised for the whole process."""
+    limit, text = csv.field_size_limit(), word * 200_000
     assert list(Corpus(put("a.csv", f'text\n"{text}"\n'))) == [text]
     assert csv.field_size_limit() == limit
 

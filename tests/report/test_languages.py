@@ -6,6 +6,7 @@ from itertools import product
 
 import pandas as pd
 import pytest
+from corpus_files import put, tar, wet
 from samples import BYTES, random_document
 
 from tokkit import Corpus, DataError, Tokenizer, bpe, evaluate
@@ -76,6 +77,18 @@ def test_groups_equal_separate_corpora(form, size, block_size, tmp_path):
     assert without_speeds(evaluate(TOKENIZERS, {"all": corpus}, group_by="language")) == expected
 
 
+@pytest.mark.parametrize("clean", [None, lambda text: None if "7" in text else text])
+def test_labels_stay_with_their_texts_when_records_are_left_out(clean, tmp_path):
+    """Each text is its own label. Small members of an archive would be joined into one block."""
+    rows = [{"id": f"{n}", "text": [f"{n}", " ", None, f"{n}"][n % 4]} for n in range(120)]
+    files = {f"{n}.jsonl": "\n".join(map(json.dumps, rows[n::3])).encode() for n in range(3)}
+    corpus = Corpus(put(tmp_path / "a.tar", tar(files)), clean=clean, fraction=0.7, on_bad="skip")
+    with pytest.warns(UserWarning, match="bad records"):
+        expected = evaluate(TOKENIZERS, {text: iter([text]) for text in sorted(corpus)})
+        grouped = evaluate(TOKENIZERS, {"all": corpus}, group_by="id")
+    assert without_speeds(grouped) == without_speeds(expected)
+
+
 def test_corpora_that_are_not_parallel():
     with pytest.raises(DataError, match="'b' has 0 documents and 'a' has 1"):
         evaluate(TOKENIZERS, {"a": iter(["x"]), "b": iter([""])}, parallel=True)
@@ -97,11 +110,15 @@ def test_the_flags(cli):
         ("a.jsonl", '"en\\n\\ntext"', "is a string, not an object"),
         ("a.jsonl", '{"text": "a"}', "no key 'language'.*--group-by"),
         ("a.jsonl", '{"text": "a", "language": 1}', "a number under 'language'.*--group-by"),
+        ("a.jsonl", '{"language": "a"}', "no key 'text'.*--text-key"),
+        ("a.csv", "id,text\n1,a", "no column 'language'.*--group-by"),
+        pytest.param("a.tar", tar({"a.txt": b"en\n\nen\n\ntext"}), "plain text", id="tar"),
+        pytest.param("a.wet", wet(["en\n\nen\n\ntext"]), "plain text", id="wet"),
         ("a.jsonl", '{"text": "a", "language": "b\\n\\nc"}', "has a line break"),
         ("a.jsonl", '{"text": "a", "language": "b\\n"}', "has a line break"),
     ],
 )
 def test_what_has_no_such_field(name, content, words, tmp_path):
-    (tmp_path / name).write_text(content)
+    put(tmp_path / name, content)
     with pytest.raises(DataError, match=words):
         evaluate(TOKENIZERS, {"all": tmp_path / name}, group_by="language")

@@ -16,9 +16,9 @@ MOST_ROWS_PER_BATCH = 4096
 def needed(source: str, names: Sequence[object], options: ReadOptions) -> list[str]:
     """Those of a table's columns that hold its text."""
     found = []
-    for key in options.keys:
+    for key in options.columns:
         if (way := next(ways_in(key, names), None)) is None:
-            raise DataError(no_column(source, key, names))
+            raise DataError(no_column(source, key, names, options))
         found.append(way[0])
     return list(dict.fromkeys(found))
 
@@ -26,26 +26,26 @@ def needed(source: str, names: Sequence[object], options: ReadOptions) -> list[s
 def needed_in_schema(source: str, schema: Any, options: ReadOptions) -> list[str]:
     """The same for an Arrow schema, which also shows whether each key leads to text."""
     names = needed(source, schema.names, options)
-    for key in options.keys:
+    for key in options.columns:
         kind = schema
         rest: str | None = key
         while rest is not None:
             is_nested = kind is schema or str(kind).startswith("struct")
             fields = {field.name: field.type for field in kind} if is_nested else {}
             if (way := next(ways_in(rest, list(fields)), None)) is None:
-                raise DataError(no_column(source, key, schema.names))
+                raise DataError(no_column(source, key, schema.names, options))
             kind, rest = fields[way[0]], way[1]
         kind = kind.value_type if str(kind).startswith("dictionary") else kind
         storage = str(kind).removeprefix("large_").removesuffix("_view")
         if storage not in ("string", "binary", "null"):
             fault = f"has {kind} in the column {key!r}, not strings"
-            raise DataError(no_column(source, key, schema.names, fault))
+            raise DataError(no_column(source, key, schema.names, options, fault))
     return names
 
 
 def records_in(columns: Mapping[str, Iterable[object]], options: ReadOptions) -> Iterator[Record]:
     """The record in each row. `columns` are those that are `needed`."""
-    if len(options.keys) == 1 and (key := field_named(list(columns), options.keys[0])):
+    if len(options.columns) == 1 and (key := field_named(list(columns), options.columns[0])):
         return (v if type(v) is str else text_of({key: v}, options) for v in columns[key])
     rows = zip(*columns.values(), strict=True)
     return (text_of(dict(zip(columns, row, strict=True)), options) for row in rows)

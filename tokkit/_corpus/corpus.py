@@ -278,8 +278,19 @@ def of_strings(texts: Iterable[str]) -> Corpus:
 
 def with_blank_documents(corpus: Corpus) -> Corpus:
     """The corpus for a job whose results must line up with the lines or records of its input."""
-    kept = {id(options): replace(options, drops="none") for _, options in corpus._found}
-    return corpus._of([(source, kept[id(options)]) for source, options in corpus._found])
+    return _with_options(corpus, drops="none")
+
+
+def with_labels(corpus: Corpus, key: str) -> Corpus:
+    """The corpus whose records are read with the field `key`, and give `LabelledBlock`s."""
+    return _with_options(corpus, group_by=key)
+
+
+def _with_options(corpus: Corpus, **changes: Any) -> Corpus:
+    """Sources that shared their options still do, and so they share a reader."""
+    distinct = {id(options): options for _, options in corpus._found}
+    changed = {key: replace(options, **changes) for key, options in distinct.items()}
+    return corpus._of([(source, changed[id(options)]) for source, options in corpus._found])
 
 
 def _check_iterable(texts: object) -> None:

@@ -11,7 +11,7 @@ from tokkit._corpus import headers
 from tokkit._corpus.files import File
 from tokkit._corpus.forward import ForwardReader
 from tokkit._corpus.options import ReadOptions
-from tokkit._corpus.records import BETWEEN_FIELDS, BadRecord, Record, or_as_text, too_long
+from tokkit._corpus.records import BadRecord, Record, join_fields, or_as_text, too_long
 from tokkit._corpus.streams import Stream, not_text, undecodable
 from tokkit._runtime import limits
 from tokkit._runtime.errors import DataError
@@ -34,7 +34,7 @@ def _records(file: File, options: ReadOptions, source: ForwardReader) -> Iterato
     head = source.peek(headers.HEAD).decode(errors="replace")
     if not head.strip():
         return
-    header, csv = headers.find(head, file.format, options.keys), _csv()
+    header, csv = headers.find(head, file.format, options.columns), _csv()
     text = _Text(file, source)
     lines = iter(text)
     for _ in range(header.lines or 1):  # A wrong encoding shows here, before a missing column.
@@ -43,7 +43,7 @@ def _records(file: File, options: ReadOptions, source: ForwardReader) -> Iterato
     if header.places is None:
         if "\0" in head:
             raise not_text(file, options)
-        raise DataError(header.complaint(file.path, options.keys) + or_as_text(options))
+        raise DataError(header.complaint(file.path, options) + or_as_text(options))
     is_unsettled, has_one_column = options.format == "auto", len(header.names) == 1
     if is_unsettled and has_one_column and (sign := headers.delimiter_in_every_row(head, header)):
         raise DataError(
@@ -79,7 +79,7 @@ def _records(file: File, options: ReadOptions, source: ForwardReader) -> Iterato
                     yield BadRecord(_wrong_width(row, width), place)
             # Spreadsheets end with rows of empty cells, and joined files repeat the header.
             elif len(names) == 1 or (any(row) and not _is_header(row, names)):
-                yield BETWEEN_FIELDS.join([row[at] for at in places])
+                yield join_fields([row[at] for at in places], options)
             elif any(row) and any(row[at].lstrip("\ufeff") != names[at] for at in places):
                 raise DataError(
                     f"{text.place()} is a header with the columns in another order, as when "

@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
+from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.records import field_named, no_column
 
 _DELIMITERS = ",;\t|"
@@ -26,9 +27,9 @@ class Header(NamedTuple):
     lines: int  # how many lines come before the first record
     later_line: int | None = None  # a line that has the keys, below rows that are no title
 
-    def complaint(self, path: str, keys: Sequence[str]) -> str:
-        key = next(key for key in keys if field_named(self.names, key) is None)
-        message = no_column(path, key, [name.strip() for name in self.names])
+    def complaint(self, path: str, options: ReadOptions) -> str:
+        key = next(key for key in options.columns if field_named(self.names, key) is None)
+        message = no_column(path, key, [name.strip() for name in self.names], options)
         if self.later_line:
             message += f", or if line {self.later_line} is the header, delete the lines above it"
         return message

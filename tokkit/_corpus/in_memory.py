@@ -49,7 +49,7 @@ def documents(source: Iterable[object], options: ReadOptions) -> Iterator[object
         raise TypeError(f"the items of this {type(source).__name__} are rows: {_FOR_ROWS}")
     for item in [source] if is_whole(source) else source:
         if isinstance(item, str):
-            yield text_of(item, options) if options.labelled else item
+            yield item if options.group_by is None else text_of(item, options)
         else:
             yield from _in_item(item, options)
 
@@ -75,8 +75,9 @@ def _in_item(item: Any, options: ReadOptions) -> Iterable[object]:
 
 
 def _in_batch(value: object, options: ReadOptions) -> object:
-    if isinstance(value, str) and options.names_key:
-        return BadRecord(f"is a string in a list, where text_key needs a record: {_FOR_ROWS}")
+    if isinstance(value, str) and (options.names_key or options.group_by is not None):
+        option = "text_key" if options.names_key else "group_by"
+        return BadRecord(f"is a string in a list, where {option} needs a record: {_FOR_ROWS}")
     return text_of(value, options) if isinstance(value, Mapping) else value
 
 

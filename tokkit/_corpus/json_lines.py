@@ -11,7 +11,7 @@ import msgspec
 from tokkit._corpus.chunks import Chunk, Cuts, count_lines
 from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
-from tokkit._corpus.records import bad_record, or_as_text, text_of
+from tokkit._corpus.records import bad_record, block_of, or_as_text, text_of
 from tokkit._corpus.streams import check_utf8, not_text, open_stream
 from tokkit._pretokenize.bits import pack, positions
 from tokkit._pretokenize.blocks import Block
@@ -47,7 +47,8 @@ class JsonLines:
                 records.append(decode(view[start:end]).text)
             except (msgspec.DecodeError, ValueError, RecursionError):
                 records.append(self._decode_leniently(file, chunk, start, end))
-        return [self.options.block_of(records, file.name, [chunk.offset + at for at, _ in lines])]
+        offsets = [chunk.offset + start for start, _ in lines]
+        return [block_of(records, self.options, file.name, offsets)]
 
     def _decode_leniently(self, file: File, chunk: Chunk, start: int, end: int) -> str | None:
         """Parse a line that msgspec refused, and return its text, or None if it is to be skipped.
@@ -114,7 +115,7 @@ def _lines(data: bytearray) -> list[tuple[int, int]]:
 
 def _decoder(options: ReadOptions) -> Callable[[memoryview], Any]:
     """A function that gives a line's document as `.text`, or raises `ValueError`."""
-    key, *others = options.keys
+    key, *others = options.columns
     # msgspec doesn't allow quotes, backslashes or control characters in a field's name.
     if not others and key.isprintable() and not {'"', "\\", "."} & set(key):
         return _decoder_of_one_field(key)

@@ -3,19 +3,13 @@
 import codecs
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
-from itertools import compress, filterfalse
 from numbers import Real
 from typing import Literal
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
-
 from tokkit._corpus import formats
 from tokkit._model.validation import MAX_ADDED_TOKEN_BYTES
-from tokkit._pretokenize.blocks import Block
 from tokkit._runtime.errors import DataError, check_choice, check_integer
 from tokkit._runtime.forks import cached_property
-from tokkit._runtime.randomness import uniform
 
 FORMATS = ("auto", *(name for name in formats.FORMATS if name not in formats.ARCHIVES))
 ERRORS = ("strict", "ignore", "replace")
@@ -47,7 +41,7 @@ class ReadOptions:
     # Which texts are no documents. The user's own strings may be just whitespace, and a caller that
     # needs one result for each text drops none.
     drops: Literal["blank", "empty", "none"] = "blank"
-    labelled: bool = False  # the first key is a label (`labels.py`), so a bare string is no record
+    group_by: str | None = None  # a field that is read beside the text, as each record's label
 
     def __post_init__(self) -> None:
         if not isinstance(keys := self.text_key, str):
@@ -79,6 +73,11 @@ class ReadOptions:
         return (str(self.text_key),) if isinstance(self.text_key, str) else tuple(self.text_key)
 
     @property
+    def columns(self) -> tuple[str, ...]:
+        """The keys of all that is read from a record: its label, if any, and then its text."""
+        return self.keys if self.group_by is None else (self.group_by, *self.keys)
+
+    @property
     def names_key(self) -> bool:
         return not isinstance(self.text_key, _Unnamed)
 
@@ -87,35 +86,6 @@ class ReadOptions:
         """Whether the stored bytes must be decoded and written as UTF-8 before they are divided."""
         is_utf8 = codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig")
         return not is_utf8 or self.errors != "strict"
-
-    def keeps(self, name: str, positions: ArrayLike) -> NDArray[np.bool_]:
-        """Which of the records at `positions` in the file `name` are in the sample."""
-        if self.fraction == 1:
-            return np.ones(np.shape(positions), np.bool_)
-        return uniform(f"{self.seed}:{name}", positions) < self.fraction
-
-    def block_of(self, records: Sequence[str | None], name: str, positions: ArrayLike) -> Block:
-        """A block of the records that are in the sample, cleaned. None stands for a bad record."""
-        if self.fraction < 1:
-            records = list(compress(records, self.keeps(name, positions)))
-        bad_records = records.count(None)
-        documents = records
-        if self.clean is not None:
-            documents = [self.cleaned(text) for text in records if text is not None]
-        if self.drops == "none":
-            block = Block.of([text for text in documents if text is not None])
-        elif self.drops == "empty" and self.clean is None:
-            block = Block.of(filter(None, documents))
-        else:
-            block = Block.of(filterfalse(str.isspace, filter(None, documents)))
-        block.bad_records = bad_records
-        return block
-
-    def cleaned(self, document: str) -> str:
-        cleaned = document if self.clean is None else self.clean(document)
-        if not isinstance(cleaned, str | None):
-            raise TypeError(f"clean must return a string or None, not {type(cleaned).__name__}")
-        return cleaned or ""
 
 
 def check_effect(options: ReadOptions, found: Set[str], source: str) -> None:

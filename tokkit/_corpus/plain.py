@@ -12,6 +12,7 @@ import numpy as np
 from tokkit._corpus.chunks import Chunk, Cuts
 from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
+from tokkit._corpus.records import block_of
 from tokkit._corpus.streams import check_not_binary, check_utf8
 from tokkit._kernels.utf8 import is_utf8
 from tokkit._pretokenize.blocks import DOCUMENT_END, Block, write_gaps
@@ -64,7 +65,7 @@ class PlainText:
             spans = self._documents(chunk)[skip:]
             texts = [data[start:end].decode() for start, end in spans]
             places = [chunk.offset + start for start, _ in spans]
-            return [replace(self.options.block_of(texts, file.name, places), plain_text=True)]
+            return [replace(block_of(texts, self.options, file.name, places), plain_text=True)]
         start, documents, last = chunk.start(self._separator.texts), 0, 0
         drops = self.options.drops != "none"
         if self._may_have_separator(data):

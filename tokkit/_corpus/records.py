@@ -1,14 +1,21 @@
 """Takes the text out of a record, and says what is wrong with one that has none."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from dataclasses import dataclass, field
+from itertools import compress, filterfalse, islice
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 from tokkit._corpus.options import ReadOptions
+from tokkit._pretokenize.blocks import Block
+from tokkit._pretokenize.surrogates import to_utf8
 from tokkit._runtime import limits
 from tokkit._runtime.errors import DataError
+from tokkit._runtime.randomness import uniform
 
-BETWEEN_FIELDS = "\n\n"
+_BETWEEN_FIELDS = "\n\n"
 _KINDS = {type(None): "null", bool: "a boolean", list: "a list", dict: "an object"}
 _KINDS |= {str: "a string", int: "a number", float: "a number"}
 _MISSING = object()
@@ -22,14 +29,28 @@ class BadRecord(NamedTuple):
 Record = str | BadRecord
 
 
+class LabelledText(str):
+    """A record's text, with the value of its `group_by` field."""
+
+    label: str
+
+
+@dataclass
+class LabelledBlock(Block):
+    labels: list[str] = field(default_factory=list)  # one for each document
+
+    def can_join(self, other: Block) -> bool:
+        return False
+
+
 def text_of(record: object, options: ReadOptions) -> Record:
     """The document in a record. A record that is just a string is its own document."""
-    if isinstance(record, str) and not options.labelled:
+    if isinstance(record, str) and options.group_by is None:
         return record
     if not isinstance(record, Mapping):
         return BadRecord(f"is {_kind(record)}, not an object")
     texts = []
-    for key in options.keys:
+    for key in options.columns:
         value = _under(key, record)
         if isinstance(value, bytes):
             try:
@@ -43,11 +64,21 @@ def text_of(record: object, options: ReadOptions) -> Record:
             fault = f"has {_kind(value)} under {key!r}, not a string"
             return BadRecord(
                 f"{f'has no key {key!r}' if value is _MISSING else fault} (its keys: "
-                f"{_listed(_keys(record, key))}). Name the key with Corpus(text_key=...) or "
-                "--text-key" + '. From pandas, save with orient="records"' * _is_column(value)
+                f"{_listed(_keys(record, key))}). {_key_advice(key, options, 'key')}"
+                + '. From pandas, save with orient="records"'
+                * _is_column(value)
             )
         texts.append(value)
-    return BETWEEN_FIELDS.join(texts)
+    return join_fields(texts, options)
+
+
+def join_fields(values: list[str], options: ReadOptions) -> str:
+    """The document of a record that has these values under `options.columns`."""
+    if options.group_by is None:
+        return _BETWEEN_FIELDS.join(values)
+    text = LabelledText(_BETWEEN_FIELDS.join(values[1:]))
+    text.label = to_utf8(values[0]).decode()  # Lone surrogates are replaced, as in the text.
+    return text
 
 
 def _is_column(value: object) -> bool:
@@ -115,6 +146,53 @@ def accepted(
             raise bad_record(record.place or place(number), record.fault, advice)
 
 
+def block_of(
+    records: Sequence[str | None], options: ReadOptions, name: str, positions: ArrayLike
+) -> Block:
+    """A block of the records that are in the sample, cleaned. None stands for a bad record."""
+    if options.fraction < 1:
+        records = list(compress(records, in_sample(options, name, positions)))
+    bad_records = records.count(None)
+    documents = records
+    if options.clean is not None:
+        documents = [_cleaned(text, options.clean) for text in records if text is not None]
+    if options.group_by is not None:
+        block = _labelled_block([text for text in records if text is not None], documents)
+    elif options.drops == "none":
+        block = Block.of([text for text in documents if text is not None])
+    elif options.drops == "empty" and options.clean is None:
+        block = Block.of(filter(None, documents))
+    else:
+        block = Block.of(filterfalse(str.isspace, filter(None, documents)))
+    block.bad_records = bad_records
+    return block
+
+
+def in_sample(options: ReadOptions, name: str, positions: ArrayLike) -> NDArray[np.bool_]:
+    """Which of the records at `positions` in the file `name` are in the sample."""
+    if options.fraction == 1:
+        return np.ones(np.shape(positions), np.bool_)
+    return uniform(f"{options.seed}:{name}", positions) < options.fraction
+
+
+def _cleaned(document: str, clean: Callable[[str], str | None]) -> str:
+    cleaned = clean(document)
+    if not isinstance(cleaned, str | None):
+        raise TypeError(f"clean must return a string or None, not {type(cleaned).__name__}")
+    return cleaned or ""
+
+
+def _labelled_block(records: list[str], documents: Sequence[str | None]) -> Block:
+    """`documents` are the cleaned `records`. Plain text has no labels, and gives a plain block."""
+    texts = [text for text in documents if text is not None]
+    is_kept = [bool(text.strip()) for text in texts]
+    block = Block.of(compress(texts, is_kept))
+    labels = [each.label for each in records if isinstance(each, LabelledText)]
+    if len(labels) < len(records):
+        return block
+    return LabelledBlock(block.data, block.documents, labels=list(compress(labels, is_kept)))
+
+
 def bad_record(place: str, fault: object, more_advice: str = "") -> DataError:
     """The error for a bad record. `place` starts its first sentence, and `fault` ends it."""
     return DataError(
@@ -123,13 +201,20 @@ def bad_record(place: str, fault: object, more_advice: str = "") -> DataError:
     )
 
 
-def no_column(source: str, key: str, names: Sequence[object], fault: str | None = None) -> str:
+def no_column(
+    source: str, key: str, names: Sequence[object], options: ReadOptions, fault: str | None = None
+) -> str:
     """The message for a table that has not exactly one column of text named `key`."""
     fault = fault or f"has {'several columns named' if key in names else 'no column'} {key!r}"
     return (
-        f"{source} {fault} (its columns: {_listed(names)}). "
-        "Name the column with Corpus(text_key=...) or --text-key"
+        f"{source} {fault} (its columns: {_listed(names)}). {_key_advice(key, options, 'column')}"
     )
+
+
+def _key_advice(key: str, options: ReadOptions, noun: str) -> str:
+    if key == options.group_by:
+        return "Give group_by= (--group-by) a field of strings"
+    return f"Name the {noun} with Corpus(text_key=...) or --text-key"
 
 
 def or_as_text(options: ReadOptions) -> str:

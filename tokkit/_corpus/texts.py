@@ -10,7 +10,7 @@ import numpy as np
 from tokkit._corpus.chunks import Chunk, Chunker, appending
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.parts import Part
-from tokkit._corpus.records import BadRecord, bad_record
+from tokkit._corpus.records import BadRecord, bad_record, block_of, in_sample
 from tokkit._pretokenize.blocks import DOCUMENT_END, Block
 from tokkit._pretokenize.cuts import Cutter
 from tokkit._pretokenize.surrogates import to_utf8
@@ -40,7 +40,7 @@ class Texts(Part):
 
     def blocks(self) -> Iterator[Block]:
         places = np.arange(self.first, self.first + len(self.records))
-        block = self.options.block_of(self.records, self.name, places)
+        block = block_of(self.records, self.options, self.name, places)
         text_bytes = len(block.data) - block.documents
         block.source_bytes = text_bytes if self.source_bytes is None else self.source_bytes
         yield block
@@ -114,14 +114,15 @@ def in_smaller_parts(part: Part, size: int) -> Iterable[Part]:
 
 def text_parts(texts: Iterable[object], options: ReadOptions, cutter: Cutter) -> Iterator[Part]:
     """Yield the parts of the user's documents."""
+    stays_whole = options.clean is not None or options.group_by is not None
     for batch in batched(_checked(texts, options), options.skip_first, "", options):
         last = batch.records[-1] or ""  # A long document is always the last of its batch.
-        if len(last) <= _MOST_BLOCKS_PER_DOCUMENT * limits.BLOCK_SIZE or options.clean:
+        if len(last) <= _MOST_BLOCKS_PER_DOCUMENT * limits.BLOCK_SIZE or stays_whole:
             yield batch
             continue
         index = batch.first + len(batch.records) - 1
         yield replace(batch, records=batch.records[:-1], characters=batch.characters - len(last))
-        if options.keeps("", [index])[0]:
+        if in_sample(options, "", [index])[0]:
             yield _LongDocument(last, index, cutter)
 
 
