@@ -74,7 +74,7 @@ def test_every_family(name, add, remove, tmp_path):
     ids, special = map_ids(new, old), special_for(name)
     assert list(ids) == list(new.vocab)
     assert all(ids[after[token]] == [before[token]] for token in survivors)
-    unknown = getattr(old._model.alphabet, "unknown", None)
+    unknown = old._model.alphabet.unknown
     for text in samples():
         old_ids, new_ids = (
             tok.encode(text, add_special_tokens=True, special=special) for tok in (old, new)

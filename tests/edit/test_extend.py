@@ -9,7 +9,7 @@ import reference
 import tokenizers
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import END, REAL, corpus_sample, hub_file, python_sources
+from samples import BYTES, END, REAL, corpus_sample, hub_file, python_sources
 
 from tokkit import Corpus, Tokenizer, bpe, count_words
 from tokkit._pretokenize.patterns import SUPERWORD
@@ -144,6 +144,12 @@ def test_superwords_span_words_and_open_in_tokenizers(tmp_path):
 def test_mistakes_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_shrink_renumbers_the_merge_that_makes_a_special_token():
+    vocab = BYTES | {256: b"ab", 258: b"abc"}
+    tok = Tokenizer(vocab, [(b"a", b"b"), (b"ab", b"c")], {"abc": 258})
+    assert bpe.shrink(tok, 258).encode("abc", special="text") == [257]
 
 
 def test_the_commands(cli):

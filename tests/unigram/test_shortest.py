@@ -59,7 +59,7 @@ def test_it_needs_fewer_tokens_than_superwords_on_unseen_text():
 
 
 def test_the_result_does_not_depend_on_workers_or_blocks(block_size, monkeypatch):
-    monkeypatch.setattr("tokkit.unigram._shortest._ROUGH_BYTES", 50)
+    monkeypatch.setattr("tokkit.unigram._shortest._SAMPLE_BYTES", 50)
     tok = unigram.train_shortest(iter(SOURCES[:-1]), 1200, [END], max_workers=1)
     block_size(5000)
     assert unigram.train_shortest(iter(SOURCES[:-1]), 1200, [END], max_workers=3).vocab == tok.vocab

@@ -5,19 +5,19 @@ from itertools import chain, count
 from tokkit._corpus.corpus import CorpusLike
 from tokkit._counts.model_words import words_for
 from tokkit._counts.word_counts import WordCounts
-from tokkit._edit.add import with_more_tokens
-from tokkit._edit.ids import all_ids, renumbered
-from tokkit._edit.remove import without_tokens
+from tokkit._edit.add import add_tokens
+from tokkit._edit.arguments import check_room
+from tokkit._edit.ids import all_ids, numbered_in_order, renumbered
+from tokkit._edit.remove import remove_tokens
 from tokkit._encoding.renumbering import with_template
 from tokkit._model import Model
-from tokkit._model.validation import MAX_VOCAB_SIZE
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import DataError, check_integer, warn
 from tokkit._runtime.progress import ProgressOption
 from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer, as_tokenizer
-from tokkit.bpe._merging import merging_cost
+from tokkit.bpe._merging import MergeRules
 
 
 def adapt(
@@ -67,18 +67,18 @@ def adapt(
     """
     original = as_tokenizer(tok)._model
     add, remove = check_integer("add", add, 0), check_integer("remove", remove, 0)
-    if (size := original.vocab_size + add) > MAX_VOCAB_SIZE:
-        raise ValueError(f"a vocabulary can have at most {MAX_VOCAB_SIZE:,} tokens, not {size:,}")
     resources = Resources(max_workers, client, max_memory, progress)
-    resources.budget.check_vocabulary(merging_cost(add))
+    check_room(original, add, resources)
     keeps_ids = add >= remove
     words = words_for(original, corpus, resources)
     if not len(words.counts):
         raise DataError("the corpus has no words, and adapt needs some to choose the tokens")
 
     while True:
-        smaller = without_tokens(original, words, remove, resources)
-        larger = with_more_tokens(smaller, words, add, resources)
+        smaller = remove_tokens(original, words, remove, resources)
+        larger = (
+            add_tokens(smaller, lambda: words, add, MergeRules(), resources) if add else smaller
+        )
         learned = len(all_ids(larger)) - len(all_ids(smaller))
         if learned >= remove or not keeps_ids:
             break
@@ -88,12 +88,18 @@ def adapt(
             f"no token is left to learn: {learned:,} were added, not {add:,}, and {remove:,} were "
             "removed. Give more text, or add fewer tokens"
         )
-    ids = _kept_ids(original, smaller, larger) if keeps_ids else dict(zip(all_ids(larger), count()))
-    return Tokenizer._of(with_template(renumbered(larger, ids), original.template))
+    if keeps_ids:
+        adapted = renumbered(larger, _kept_ids(original, smaller, larger))
+    else:
+        adapted = numbered_in_order(larger, all_ids(larger))
+    return Tokenizer._of(with_template(adapted, original.template))
 
 
 def _kept_ids(original: Model, smaller: Model, larger: Model) -> dict[int, int]:
-    """A token that was removed and then learned again gets its old id back."""
+    """The final id for each id of `larger`. New tokens take the ids of removed ones first.
+
+    A token that was removed and then learned again gets its old id back.
+    """
     ids = {id: id for id in all_ids(smaller)}
     freed = {token: id for id, token in sorted(original.vocab.items()) if id not in ids}
     new = [id for id in all_ids(larger) if id not in ids]

@@ -9,6 +9,7 @@ beats the tokens that it replaces.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -16,15 +17,18 @@ from tokkit._corpus.corpus import CorpusLike
 from tokkit._counts.model_words import words_for
 from tokkit._counts.word_counts import WordCounts
 from tokkit._counts.words import Words
-from tokkit._edit.arguments import bpe_model
-from tokkit._edit.implied_merges import has_whole_word_ranks, with_new_scores, with_tiktokens_merges
+from tokkit._edit.arguments import bpe_model, check_room
+from tokkit._edit.implied_merges import (
+    has_whole_word_ranks,
+    with_sentencepiece_merges,
+    with_tiktoken_merges,
+)
 from tokkit._edit.pieces import add_pieces
 from tokkit._kernels.trie import Trie
 from tokkit._kernels.unigram_segmenter import UnigramSegmenter
 from tokkit._model import BPE, BYTES, Model, Unigram
 from tokkit._model.scores import STEP, Scores, rounded
 from tokkit._model.token_rules import MAX_TOKEN_LENGTH
-from tokkit._model.validation import MAX_VOCAB_SIZE
 from tokkit._runtime.errors import check_integer
 from tokkit._runtime.progress import ProgressOption
 from tokkit._runtime.resources import Resources
@@ -34,7 +38,6 @@ from tokkit.bpe._layout import EncodedWords
 from tokkit.bpe._merging import (
     MergeRules,
     add_merges,
-    merging_cost,
     warn_if_too_small,
 )
 from tokkit.bpe._words import encode_words
@@ -93,84 +96,84 @@ def extend(
     model = bpe_model(tok, "extend")
     rules = MergeRules(ties, min_frequency, max_token_length)
     resources = Resources(max_workers, client, max_memory, progress)
-    size = tok.vocab_size + check_integer("new_tokens", new_tokens, 0)
-    if size > MAX_VOCAB_SIZE:
-        raise ValueError(f"a vocabulary can have at most {MAX_VOCAB_SIZE:,} tokens, not {size:,}")
-    resources.budget.check_vocabulary(merging_cost(new_tokens))
-    larger = extended(model, [words_for(model, corpus, resources)], new_tokens, rules, resources)
-    warn_if_too_small(larger, size, rules)
+    new_tokens = check_integer("new_tokens", new_tokens, 0)
+    check_room(model, new_tokens, resources)
+    count_words = partial(words_for, model, corpus, resources)
+    larger = add_tokens(model, count_words, new_tokens, rules, resources)
+    warn_if_too_small(larger, model.vocab_size + new_tokens, rules)
     return Tokenizer._of(larger)
 
 
-def with_more_tokens(model: Model, words: Words, wanted: int, resources: Resources) -> Model:
-    """The new tokens take the ids after the largest."""
-    if not wanted:
-        return model
-    if isinstance(model.algorithm, BPE):
-        return extended(model, [words], wanted, MergeRules(), resources)
-    rules = MergeRules(max_token_length=MAX_TOKEN_LENGTH, whole_characters=True)
-    if model.alphabet.is_byte_level:
-        larger = add_merges(
-            model,
-            lambda: encode_words(model, words, wanted, resources),
-            wanted,
-            model.vocab_size,
-            rules,
-            resources,
-        )
-    elif model.alphabet.prefix == "":
-        raise ValueError(
-            "tokens can't be added to a WordPiece model without a prefix such as ##: train a new "
-            "vocabulary with tokkit.train_like (tokkit train --like)"
-        )
-    else:
-        larger = add_pieces(model, words, wanted, rules, resources)
-    return _with_scores(larger, model) if isinstance(model.algorithm, Unigram) else larger
-
-
-def extended(
-    model: Model, words: list[Words], new_tokens: int, rules: MergeRules, resources: Resources
+def add_tokens(
+    model: Model,
+    get_words: Callable[[], Words],
+    wanted: int,
+    rules: MergeRules,
+    resources: Resources,
 ) -> Model:
-    """The words wait in a list, so that `add_merges` can take over the only reference to them."""
-    if not model.alphabet.is_byte_level:
-        larger = add_pieces(model, words[0], new_tokens, rules, resources)
-        return with_new_scores(larger, model.vocab_size)
-    size = model.vocab_size + new_tokens
-    without_token = BYTES.missing_from(model.vocab.values())
-    new_bytes = [byte for byte in without_token if byte[0] in words[0].data]
-    if len(new_bytes) > new_tokens:
-        raise ValueError(
-            f"the new tokens must be at least {len(new_bytes)}, for bytes that have no token"
-        )
-    model = replace(model, vocab=model.vocab | dict(enumerate(new_bytes, model.vocab_size)))
-    in_rounds = has_whole_word_ranks(model)  # Each round needs the words again.
+    """The model with up to `wanted` more tokens, which take the ids after the largest.
 
-    def add_tokens(start: Model, wanted: int) -> Model:
-        def get_words() -> EncodedWords:
-            return encode_words(start, words[0] if in_rounds else words.pop(), wanted, resources)
-
-        return add_merges(start, get_words, wanted, start.vocab_size, rules, resources)
-
-    if in_rounds:
-        return extend_as_ranks(model, size, add_tokens)
-    return add_tokens(model, new_tokens - len(new_bytes))
-
-
-def extend_as_ranks(model: Model, size: int, add_tokens: Callable[[Model, int], Model]) -> Model:
-    """Grow the model to `size` ids. `add_tokens` learns up to a given number of merges.
-
-    The merges that tiktoken adds can leave a few new tokens without a use. Those are dropped, and
-    others are learned in their place. The first new token always stays, so each round gains some.
+    The words come from a function so that they can be freed early, as in `add_merges`.
     """
+    if not isinstance(model.algorithm, BPE):
+        if model.alphabet.prefix == "":
+            raise ValueError(
+                "tokens can't be added to a WordPiece model without a prefix such as ##: train a "
+                "new vocabulary with tokkit.train_like (tokkit train --like)"
+            )
+        longest = min(rules.max_token_length or MAX_TOKEN_LENGTH, MAX_TOKEN_LENGTH)
+        rules = replace(rules, max_token_length=longest, whole_characters=True)
+    if model.alphabet.is_byte_level:
+        larger = _add_byte_level(model, get_words, wanted, rules, resources)
+    else:
+        larger = add_pieces(model, get_words(), wanted, rules, resources)
+    if isinstance(model.algorithm, Unigram):
+        return _with_unigram_scores(larger, model)
+    return with_sentencepiece_merges(larger, model.vocab_size)
+
+
+def _add_byte_level(
+    model: Model,
+    get_words: Callable[[], Words],
+    wanted: int,
+    rules: MergeRules,
+    resources: Resources,
+) -> Model:
+    size = model.vocab_size + wanted
+    held = [get_words()]  # Popping this hands over the only reference to the words.
+    if isinstance(model.algorithm, BPE):
+        model = _with_bytes_of(held[0], model, wanted)
+
+    def merge(start: Model, take_words: Callable[[], Words]) -> Model:
+        def encode() -> EncodedWords:
+            return encode_words(start, take_words(), count, resources)
+
+        count = size - start.vocab_size
+        return add_merges(start, encode, count, start.vocab_size, rules, resources)
+
+    if not has_whole_word_ranks(model):
+        return merge(model, held.pop)
+    # The merges that tiktoken infers can leave a few new tokens without a use. Those are dropped,
+    # and others are learned in their place. The first new token always stays, so each round gains.
     while model.vocab_size < size:
-        extended = add_tokens(model, size - model.vocab_size)
-        if extended.vocab_size == model.vocab_size:
+        larger = merge(model, lambda: held[0])
+        if larger.vocab_size == model.vocab_size:
             break
-        model = with_tiktokens_merges(model, extended.vocab)
+        model = with_tiktoken_merges(model, larger.vocab)
     return model
 
 
-def _with_scores(model: Model, old: Model) -> Model:
+def _with_bytes_of(words: Words, model: Model, room: int) -> Model:
+    """The model with a token for each byte of the words. Some vocabularies lack a few."""
+    new = [byte for byte in BYTES.missing_from(model.vocab.values()) if byte[0] in words.data]
+    if len(new) > room:
+        raise ValueError(
+            f"the new tokens must be at least {len(new)}, for bytes that have no token"
+        )
+    return replace(model, vocab=model.vocab | dict(enumerate(new, model.vocab_size)))
+
+
+def _with_unigram_scores(model: Model, old: Model) -> Model:
     """Score the new tokens, and raise any old one that they would otherwise put out of use."""
     assert isinstance(model.algorithm, Unigram) and isinstance(old.algorithm, Unigram)
     merged = model.vocab.keys() - old.vocab.keys() - model.algorithm.scores.keys()
@@ -187,14 +190,14 @@ def _with_scores(model: Model, old: Model) -> Model:
     scores[: len(known)] = list(known.values())
     own = scores[: len(ids)]
 
-    def rivals() -> Scores:
+    def best_alternatives() -> Scores:
         """The best score of each token's bytes without that token."""
         parts, ends = UnigramSegmenter(trie, scores).segment_all(*words[:2], in_parts=True)
         return np.add.reduceat(scores[parts], ends[:-1])
 
-    must_win = (own == _NEVER) | (own > rivals())
+    must_win = (own == _NEVER) | (own > best_alternatives())
     # Each round settles at least the shortest tokens that still lose.
-    while (loses := must_win & (own <= (best := rivals())) & (best > _NEVER / 2)).any():
+    while (loses := must_win & (own <= (best := best_alternatives())) & (best > _NEVER / 2)).any():
         own[loses] = rounded(best[loses]) + STEP
     by_id = model.algorithm.scores | dict(zip(ids, own.tolist(), strict=True))
     return replace(model, algorithm=replace(model.algorithm, scores=by_id))

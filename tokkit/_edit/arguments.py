@@ -1,7 +1,10 @@
 """Checks the arguments that several edits take."""
 
 from tokkit._model import BPE, BYTES, Model, Unigram
+from tokkit._model.validation import MAX_VOCAB_SIZE
+from tokkit._runtime.resources import Resources
 from tokkit._tokenizer import Tokenizer
+from tokkit.bpe._merging import merging_cost
 
 
 def bpe_model(tok: Tokenizer, job: str) -> Model:
@@ -18,3 +21,10 @@ def bpe_model(tok: Tokenizer, job: str) -> Model:
             "use tokkit.train_like (tokkit train --like)"
         )
     return tok._model
+
+
+def check_room(model: Model, new_tokens: int, resources: Resources) -> None:
+    """Refuse more new tokens than the ids or the memory allow, before the corpus is read."""
+    if (size := model.vocab_size + new_tokens) > MAX_VOCAB_SIZE:
+        raise ValueError(f"a vocabulary can have at most {MAX_VOCAB_SIZE:,} tokens, not {size:,}")
+    resources.budget.check_vocabulary(merging_cost(new_tokens))

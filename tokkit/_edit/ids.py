@@ -30,6 +30,11 @@ def renumbered(model: Model, new: Mapping[int, int]) -> Model:
     return model.with_added_tokens(added)
 
 
+def numbered_in_order(model: Model, order: list[int]) -> Model:
+    """`order` lists the ids that stay, and each one's position there is its new id."""
+    return renumbered(model, {id: position for position, id in enumerate(order)})
+
+
 def all_ids(model: Model) -> list[int]:
     return sorted(model.vocab.keys() | {token.id for token in model.added_tokens})
 

@@ -30,7 +30,7 @@ def has_whole_word_ranks(model: Model) -> bool:
     return True
 
 
-def with_tiktokens_merges(old: Model, vocab: dict[int, bytes]) -> Model:
+def with_tiktoken_merges(old: Model, vocab: dict[int, bytes]) -> Model:
     """The old model with those new tokens of `vocab` that tiktoken makes by a merge."""
     assert isinstance(old.algorithm, BPE)
     first_id = old.vocab_size
@@ -49,8 +49,11 @@ def with_tiktokens_merges(old: Model, vocab: dict[int, bytes]) -> Model:
     return replace(old, vocab=tokens, algorithm=replace(old.algorithm, merges=in_order))
 
 
-def with_new_scores(model: Model, first_id: int) -> Model:
-    """Give the tokens from `first_id` on falling scores, below all the old ones."""
+def with_sentencepiece_merges(model: Model, first_id: int) -> Model:
+    """Give the tokens from `first_id` on falling scores below the old ones, and all their merges.
+
+    Only a BPE model from sentencepiece has scores. Any other model is returned as it is.
+    """
     algorithm = model.algorithm
     if not isinstance(algorithm, BPE) or algorithm.scores is None:
         return model

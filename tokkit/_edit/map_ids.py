@@ -53,7 +53,7 @@ def map_ids(new: Tokenizer | StrPath, original: Tokenizer | StrPath) -> dict[int
     """
     encoder = as_tokenizer(original)
     ours, theirs = as_tokenizer(new)._model, encoder._model
-    found = {id: [same] for id, same in _survivors(ours, theirs).items()}
+    found = {id: [same] for id, same in _shared_tokens(ours, theirs).items()}
     for token in ours.added_tokens:  # Its text is no word, so the whole pipeline encodes it.
         if token.id not in found:
             found[token.id] = encoder.encode(token.text, special="text")
@@ -63,7 +63,7 @@ def map_ids(new: Tokenizer | StrPath, original: Tokenizer | StrPath) -> dict[int
     if ours.pipeline.normalizers != theirs.pipeline.normalizers:
         tokens = _normalized(tokens, theirs)
     found |= zip(others, _spelt(tokens, theirs), strict=True)
-    unknown = getattr(theirs.alphabet, "unknown", None)
+    unknown = theirs.alphabet.unknown
     return {id: found[id] or ([] if unknown is None else [unknown]) for id in sorted(found)}
 
 
@@ -106,9 +106,11 @@ def old_ids(extended: Tokenizer, original: Tokenizer) -> dict[int, list[int]]:
     return parts
 
 
-def _survivors(new: Model, original: Model) -> dict[int, int]:
+def _shared_tokens(new: Model, original: Model) -> dict[int, int]:
+    """The old id of each token that both models have."""
     same: dict[int, int] = {}
-    if type(new.alphabet) is type(original.alphabet):  # This tells the token `<0x41>` from `A`.
+    if new.alphabet.is_byte_level == original.alphabet.is_byte_level:
+        # `vocab` tells the token `<0x41>` from `A`, which `all_tokens` would not.
         ids = {token: id for id, token in original.vocab.items()}
         same = {id: ids[token] for id, token in new.vocab.items() if token in ids}
     added = {token.text: token.id for token in original.added_tokens}
@@ -141,20 +143,21 @@ def _spelt(tokens: list[bytes], model: Model) -> list[list[int]]:
     ids, offsets, _ = encode_words(model, Words.of(own), 0, Resources(1))
     spelt = dict(zip(own, _rows(ids, offsets), strict=True))
     rest = [token for token in tokens if token and token not in spelt]
-    spelt |= zip(rest, _shortest(rest, model), strict=True)
+    spelt |= zip(rest, _fewest_tokens(rest, model), strict=True)
     return [list(spelt.get(token, ())) for token in tokens]
 
 
-def _shortest(tokens: list[bytes], model: Model) -> list[list[int]]:
+def _fewest_tokens(tokens: list[bytes], model: Model) -> list[list[int]]:
     """Each token as the fewest of the model's ordinary tokens."""
     if not tokens:
         return []
     special = {token.id for token in model.added_tokens if token.special}
-    special.add(getattr(model.alphabet, "unknown", -1))
     shown = model.alphabet.shown(model.vocab)
-    byte_ids = set(getattr(model.alphabet, "byte_ids", ()))
+    byte_ids = set(model.alphabet.byte_ids)
     # Of two ids with the same bytes, the one that is no byte token comes last, and wins.
-    ordinary = sorted(shown.keys() - special, key=lambda id: (id not in byte_ids, id))
+    ordinary = sorted(
+        shown.keys() - special - {model.alphabet.unknown}, key=lambda id: (id not in byte_ids, id)
+    )
     ids = {shown[id]: id for id in ordinary}
     lacking = BYTES.missing_from(ids)
     scores = np.array([-1.0] * len(ids) + [_LEFT_OUT] * len(lacking))

@@ -101,13 +101,13 @@ def _without_written_marks(words: Words, alphabet: Alphabet) -> Words:
         return words
     first, rest = re.escape(mark[:1]), re.escape(mark[1:])
     found = re.finditer(b"%s(?=%s)" % (first, rest), words.data.data)
-    places = np.fromiter((match.start() for match in found), np.int64)
-    owners = words.offsets.searchsorted(places, "right") - 1
+    positions = np.fromiter((match.start() for match in found), np.int64)
+    owners = words.offsets.searchsorted(positions, "right") - 1
     if alphabet.suffix:
-        clashes = places + len(mark) <= words.offsets[owners + 1]
+        clashes = positions + len(mark) <= words.offsets[owners + 1]
     else:
-        clashes = (places == words.offsets[owners]) & (
-            places + len(mark) < words.offsets[owners + 1]
+        clashes = (positions == words.offsets[owners]) & (
+            positions + len(mark) < words.offsets[owners + 1]
         )
     if not clashes.any():
         return words
@@ -130,8 +130,8 @@ def _most_useful(
             if savings.get(id, gain) < gain:
                 savings[id] = gain
     ids = [id for id, saving in savings.items() if saving]
-    worths = np.array([*map(savings.__getitem__, ids), *gains], np.float64)
-    best = np.argsort(-worths, kind="stable")[:wanted]
+    values = np.array([*map(savings.__getitem__, ids), *gains], np.float64)
+    best = np.argsort(-values, kind="stable")[:wanted]
     chosen = sorted(ids[index] for index in best[best < len(ids)].tolist())
     return chosen, len(best) - len(chosen)
 

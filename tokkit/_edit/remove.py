@@ -14,6 +14,7 @@ rounds, because the tokens that stand in for a removed one become more useful.
 and number all tokens anew.
 """
 
+import operator
 from collections.abc import Callable, Set
 from dataclasses import replace
 from functools import cache
@@ -24,7 +25,7 @@ import numpy as np
 from tokkit._counts.words import Words
 from tokkit._edit.arguments import bpe_model
 from tokkit._edit.ids import all_ids, renumbered, reserved_ids
-from tokkit._edit.implied_merges import has_whole_word_ranks, with_tiktokens_merges
+from tokkit._edit.implied_merges import has_whole_word_ranks, with_tiktoken_merges
 from tokkit._encoding.renumbering import with_template
 from tokkit._model import BPE, BYTES, Model, Unigram, WordPiece
 from tokkit._pretokenize.patterns import pattern_for
@@ -65,7 +66,6 @@ def shrink(tok: Tokenizer, vocab_size: int) -> Tokenizer:
         [(b'o', b'w'), (b'l', b'ow')]
     """
     model = bpe_model(tok, "shrink")
-    assert isinstance(model.algorithm, BPE)
     if not model.alphabet.is_byte_level:
         raise ValueError(
             "shrink is for plain byte-level BPE, and not for SentencePiece's or another BPE of "
@@ -78,25 +78,16 @@ def shrink(tok: Tokenizer, vocab_size: int) -> Tokenizer:
             f"vocab_size must be between {len(staying):,} (the bytes and the special tokens) and "
             f"{tok.vocab_size:,} (the present size), not {vocab_size:,}"
         )
-    new_ids = _new_ids(staying, vocab_size)
+    new_ids = _ids_below(staying, vocab_size)
 
+    # What is left must be the first merges, as if training had stopped there.
     count = sum(joined in new_ids for _, _, joined in model.merges)
     if any(joined not in new_ids for _, _, joined in model.merges[:count]):
         raise ValueError("this tokenizer's ids are not in the order of its merges: it can't shrink")
-    merges = [
-        (new_ids[left], new_ids[right], joined)
-        for left, right, joined in model.merges[:count]
-        if left in new_ids and right in new_ids
-    ]
-    algorithm = replace(model.algorithm, merges=merges)
-    vocab = {new_ids[id]: token for id, token in model.vocab.items() if id in new_ids}
-    added = tuple(replace(token, id=new_ids[token.id]) for token in model.added_tokens)
-
-    smaller = replace(model, vocab=vocab, algorithm=algorithm).with_added_tokens(added)
-    return Tokenizer._of(with_template(smaller, model.template))
+    return Tokenizer._of(with_template(renumbered(model, new_ids), model.template))
 
 
-def _new_ids(staying: set[int], vocab_size: int) -> dict[int, int]:
+def _ids_below(staying: set[int], vocab_size: int) -> dict[int, int]:
     """The new id for each old id that is kept.
 
     An id below `vocab_size` stays as it is. But an id in `staying` that is too large must move,
@@ -109,66 +100,66 @@ def _new_ids(staying: set[int], vocab_size: int) -> dict[int, int]:
     return unchanged | dict(zip(moving, others[kept:], strict=True))
 
 
-def without_tokens(model: Model, words: Words, number: int, resources: Resources) -> Model:
-    """The other tokens keep their ids."""
+def remove_tokens(model: Model, words: Words, number: int, resources: Resources) -> Model:
+    """The model without the `number` tokens that the words need least. No id changes."""
     if not number:
         return model
-    is_ranks = has_whole_word_ranks(model)
-    parts, rarity = _parts(model), _rarity(model)
-    fixed = dict.fromkeys(_fixed(model), True)
-    _pass_down(fixed, parts, lambda part, whole: part or whole, False)
-    _pass_down(rarity, parts, min, 1.0)
-    spare = [id for id in model.vocab if not fixed.get(id)]
-    if number > len(spare):
+    fits_rank_file = has_whole_word_ranks(model)
+    children, rarity = _children(model), _rarity(model)
+    needed = dict.fromkeys(_needed_ids(model), True)
+    _pass_down(needed, children, operator.or_, False)
+    _pass_down(rarity, children, min, 1.0)
+    removable = [id for id in model.vocab if not needed.get(id)]
+    if number > len(removable):
         raise ValueError(
-            f"remove must be at most {len(spare):,}, not {number:,}: the tokenizer needs its other "
-            "tokens, such as its special tokens and bytes, whatever the corpus"
+            f"remove must be at most {len(removable):,}, not {number:,}: the tokenizer needs "
+            "its other tokens, such as its special tokens and bytes, whatever the corpus"
         )
     for rounds_left in range(1 if isinstance(model.algorithm, BPE) else _ROUNDS, 0, -1):
-        uses = _uses(model, words, resources)
-        _pass_down(uses, parts, int.__add__, 0)
-        spare.sort(key=lambda id: (uses[id], -rarity[id], -len(model.vocab[id])))
-        unused = sum(not uses[id] for id in spare)
+        uses = _count_uses(model, words, resources)
+        _pass_down(uses, children, operator.add, 0)
+        removable.sort(key=lambda id: (uses[id], -rarity[id], -len(model.vocab[id])))
+        unused = sum(not uses[id] for id in removable)
         # Each round but the last takes half of what is left to take, or all the unused tokens.
         now = min(max(unused, -(-number // min(rounds_left, 2))), number)
-        going, spare, number = set(spare[:now]), spare[now:], number - now
+        going, removable, number = set(removable[:now]), removable[now:], number - now
         model = renumbered(model, {id: id for id in all_ids(model) if id not in going})
         if not number:
             break
-    return with_tiktokens_merges(model, model.vocab) if is_ranks else model
+    return with_tiktoken_merges(model, model.vocab) if fits_rank_file else model
 
 
 def _pass_down(
     values: dict[int, Value],
-    parts: dict[int, tuple[int, int]],
+    children: dict[int, tuple[int, int]],
     combine: Callable[[Value, Value], Value],
     default: Value,
 ) -> None:
-    """Combine each token's value into those of its parts."""
-    for whole, pair in parts.items():
-        for part in pair:
-            values[part] = combine(values.get(part, default), values.get(whole, default))
+    """Combine each token's value into those of its children."""
+    for parent, pair in children.items():
+        for child in pair:
+            values[child] = combine(values.get(child, default), values.get(parent, default))
 
 
 @collector_paused()
-def _parts(model: Model) -> dict[int, tuple[int, int]]:
-    """The parts of each merged token, with the longest tokens first."""
+def _children(model: Model) -> dict[int, tuple[int, int]]:
+    """The children of each merged token, with the longest tokens first."""
     if not isinstance(model.algorithm, BPE):
         return {}
     merges = sorted(model.merges, key=lambda merge: -len(model.vocab[merge[2]]))
-    parts = {joined: (left, right) for left, right, joined in merges}
+    children = {joined: (left, right) for left, right, joined in merges}
 
     @cache
     def symbols(id: int) -> tuple[int, ...]:
-        return symbols(parts[id][0]) + symbols(parts[id][1]) if id in parts else (id,)
+        return symbols(children[id][0]) + symbols(children[id][1]) if id in children else (id,)
 
-    if ambiguous := {joined for left, right, joined in merges if parts[joined] != (left, right)}:
+    if ambiguous := {joined for left, right, joined in merges if children[joined] != (left, right)}:
         ranks = ranks_of(model.algorithm)
-        for id in reversed(parts):  # The shortest come first, so `symbols` never nests deeply.
+        for id in reversed(children):  # The shortest come first, so `symbols` never nests deeply.
             word = symbols(id)
             if id in ambiguous and (last := apply_merges(word, ranks)[1]) and last[2] == id:
-                parts[id] = last[:2]
-    return parts
+                children[id] = last[:2]
+    return children
 
 
 def _rarity(model: Model) -> dict[int, float]:
@@ -182,34 +173,34 @@ def _rarity(model: Model) -> dict[int, float]:
     else:
         symbols = {id for id, token in vocab.items() if model.alphabet.is_symbol(token)}
         lists = [sorted(symbols), sorted(vocab.keys() - symbols)]
-    rarity = {id: place / len(ids) for ids in lists for place, id in enumerate(ids)}
+    rarity = {id: position / len(ids) for ids in lists for position, id in enumerate(ids)}
     if isinstance(algorithm, WordPiece):  # BERT's first ids, such as [unused0], fit in no word.
         words = pattern_for(model.pipeline.pattern).words
         rarity |= {id: 1.0 for id in vocab if len(words(vocab[id].decode(errors="ignore"))) > 1}
     return rarity
 
 
-def _fixed(model: Model) -> Set[int]:
-    """The tokens that must stay, apart from their parts."""
+def _needed_ids(model: Model) -> Set[int]:
+    """The tokens that must stay, apart from their children."""
     alphabet = model.alphabet
-    fixed = reserved_ids(model) | {token.id for token in model.added_tokens}
+    needed = reserved_ids(model) | {token.id for token in model.added_tokens}
     symbols = {id: token for id, token in model.vocab.items() if alphabet.is_symbol(token)}
     if alphabet.is_byte_level:
-        return fixed | symbols.keys()
+        return needed | symbols.keys()
     if isinstance(model.algorithm, BPE):  # With byte fallback, even a character can go.
-        return fixed | {id for id, s in symbols.items() if not alphabet.byte_ids or len(s) == 1}
-    # A token stays if one of its characters has no token of its own, in that place of a word.
+        return needed | {id for id, s in symbols.items() if not alphabet.byte_ids or len(s) == 1}
+    # A token stays if one of its characters has no token of its own, in that position of a word.
     known = {token.decode(errors="replace") for token in symbols.values()}
     for id, token in model.vocab.items():
         text = token.decode(errors="replace")
         first = 2 if alphabet.prefix is not None and text[:1] == " " else 1
         rest = {" " + c for c in text[first:]} if alphabet.prefix == "" else set(text[first:])
         if id in symbols or not (alphabet.byte_ids or known >= {text[:first], *rest}):
-            fixed.add(id)
-    return fixed
+            needed.add(id)
+    return needed
 
 
-def _uses(model: Model, words: Words, resources: Resources) -> dict[int, int]:
+def _count_uses(model: Model, words: Words, resources: Resources) -> dict[int, int]:
     """How often each token occurs in the encoded corpus."""
     if model.alphabet == BYTES:  # Some vocabularies lack a few bytes, which the corpus may have.
         lacking = dict(enumerate(BYTES.missing_from(model.vocab.values()), model.vocab_size))

@@ -8,15 +8,14 @@
 """
 
 from dataclasses import replace
-from typing import NamedTuple
 
 from tokkit._corpus.corpus import CorpusLike
 from tokkit._counts.model_words import words_for
 from tokkit._counts.symbols import count_symbols
 from tokkit._counts.word_counts import WordCounts
 from tokkit._counts.words import Words
-from tokkit._edit.ids import renumbered, reserved_ids
-from tokkit._edit.implied_merges import with_new_scores
+from tokkit._edit.ids import numbered_in_order, reserved_ids
+from tokkit._edit.implied_merges import with_sentencepiece_merges
 from tokkit._edit.pieces import add_pieces, check_symbols_fit, new_symbols
 from tokkit._edit.presets import model_and_size
 from tokkit._encoding.renumbering import with_template
@@ -32,6 +31,7 @@ from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
 from tokkit.bpe._layout import EncodedWords
 from tokkit.bpe._merging import MergeRules, add_merges, merging_cost
+from tokkit.bpe._words import byte_ids
 from tokkit.unigram import _training as unigram
 
 
@@ -80,9 +80,9 @@ def train_like(
     resources = Resources(max_workers, client, max_memory, progress)
     tokenizer, usual_size = model_and_size(model)
     original = tokenizer._model
-    skeleton = skeleton_of(original)
+    untrained, last_ids = _stripped(original)
     size = usual_size if vocab_size is None else check_integer("vocab_size", vocab_size, 0)
-    if size < (least := least_size(skeleton.model)):
+    if size < (least := untrained.vocab_size + len(_needed_symbols(untrained))):
         raise ValueError(
             f"vocab_size must be at least {least:,}, not {size:,}: it counts the tokens that this "
             "model has whatever the corpus, such as its special tokens and bytes"
@@ -91,7 +91,10 @@ def train_like(
         raise ValueError(f"vocab_size must be at most {MAX_VOCAB_SIZE:,}, not {size:,}")
     resources.budget.check_vocabulary(merging_cost(size))
 
-    trained = skeleton.finished(learn(original, skeleton.model, corpus, size, resources))
+    trained = _learn(original, untrained, corpus, size, resources)
+    if last_ids:
+        others = sorted(set(range(trained.vocab_size)).difference(last_ids))
+        trained = numbered_in_order(trained, others + last_ids)
     if trained.vocab_size < size:
         warn(
             f"no token is left to learn: the vocabulary has {trained.vocab_size:,} tokens, not "
@@ -100,20 +103,8 @@ def train_like(
     return Tokenizer._of(with_template(replace(trained, special="match"), original.template))
 
 
-class Skeleton(NamedTuple):
-    model: Model
-    last: list[int]  # the ids that move behind the learned tokens
-
-    def finished(self, learned: Model) -> Model:
-        """The model that was learned from this skeleton, with its final ids."""
-        if not self.last:
-            return learned
-        moving = set(self.last)
-        order = [id for id in range(learned.vocab_size) if id not in moving]
-        return _renumbered(learned, order + self.last)
-
-
-def skeleton_of(model: Model) -> Skeleton:
+def _stripped(model: Model) -> tuple[Model, list[int]]:
+    """The model without its learned tokens, and those of its new ids that belong at the end."""
     original_ids, model = model.vocab.keys(), _with_all_bytes(model)
     added = {token.id for token in model.added_tokens}
     reserved, byte_symbols = added | reserved_ids(model), _byte_symbols(model)
@@ -128,9 +119,9 @@ def skeleton_of(model: Model) -> Skeleton:
     else:
         listed = (reserved - added) | byte_symbols
     vocab = {id: model.vocab[id] for id in sorted(listed & model.vocab.keys())}
-    bare = replace(model, vocab=vocab, algorithm=_untrained(model.algorithm, vocab))
+    bare = replace(model, vocab=vocab, algorithm=_without_learned(model.algorithm, vocab))
     moving = [(old not in vocab, new) for new, old in enumerate(order) if old in last]
-    return Skeleton(_renumbered(bare, order), [new for _, new in sorted(moving)])
+    return numbered_in_order(bare, order), [new for _, new in sorted(moving)]
 
 
 def _byte_symbols(model: Model) -> set[int]:
@@ -159,7 +150,7 @@ def _with_all_bytes(model: Model) -> Model:
     return replace(model, vocab=model.vocab | new, alphabet=alphabet)
 
 
-def _untrained(algorithm: Algorithm, vocab: dict[int, bytes]) -> Algorithm:
+def _without_learned(algorithm: Algorithm, vocab: dict[int, bytes]) -> Algorithm:
     match algorithm:
         case BPE(_, ignore_merges, scores):
             return BPE([], ignore_merges, None if scores is None else {})
@@ -169,93 +160,84 @@ def _untrained(algorithm: Algorithm, vocab: dict[int, bytes]) -> Algorithm:
     return algorithm
 
 
-def _renumbered(model: Model, order: list[int]) -> Model:
-    """`order` lists all the model's ids, and each one's place there is its new id."""
-    return renumbered(model, {id: number for number, id in enumerate(order)})
-
-
-def least_size(skeleton: Model) -> int:
-    return skeleton.vocab_size + len(_needed_symbols(skeleton))
-
-
-def learn(
+def _learn(
     original: Model,
-    skeleton: Model,
+    untrained: Model,
     corpus: CorpusLike | WordCounts,
     size: int,
     resources: Resources,
 ) -> Model:
-    """The skeleton with up to `size` ids. `original` says how the corpus is split into words."""
-    wanted = size - skeleton.vocab_size
-    if skeleton.alphabet.is_byte_level:
-        if isinstance(skeleton.algorithm, BPE):
-            return _byte_level_bpe(skeleton, corpus, wanted, resources)
+    """The untrained model with up to `size` ids. `original` splits the corpus into words."""
+    wanted = size - untrained.vocab_size
+    if untrained.alphabet.is_byte_level:
+        if isinstance(untrained.algorithm, BPE):
+            return _byte_level_bpe(untrained, corpus, wanted, resources)
         words = words_for(original, corpus, resources)
-        return unigram.add_byte_tokens(skeleton, words, wanted, resources)
+        return unigram.add_byte_tokens(untrained, words, wanted, resources)
     words = words_for(original, corpus, resources)
-    match skeleton.algorithm:
+    match untrained.algorithm:
         case BPE():
-            return with_new_scores(_bpe(skeleton, words, size, resources), skeleton.vocab_size)
+            trained = _bpe(untrained, words, size, resources)
+            return with_sentencepiece_merges(trained, untrained.vocab_size)
         case WordPiece():
-            return _wordpiece(skeleton, words, size, resources)
+            return _wordpiece(untrained, words, size, resources)
         case Unigram():
-            return _unigram(skeleton, words, size, resources)
+            return _unigram(untrained, words, size, resources)
 
 
-def _needed_symbols(skeleton: Model) -> list[bytes]:
+def _needed_symbols(untrained: Model) -> list[bytes]:
     """The symbols that must have a token even if the corpus lacks them."""
-    alphabet, algorithm = skeleton.alphabet, skeleton.algorithm
+    alphabet, algorithm = untrained.alphabet, untrained.algorithm
     if alphabet.is_byte_level:
         return []
     needed = " " if alphabet.space != " " else ""  # Byte fallback would spell the mark otherwise.
     if isinstance(algorithm, Unigram):
         # tokenizers would take the text `<0x41>` for that byte if it held an unknown character.
-        unused = skeleton.vocab.keys() - algorithm.scores - {t.id for t in skeleton.added_tokens}
-        needed += "".join(alphabet.name_of(skeleton.vocab[id]) for id in unused)
-    return list(new_symbols(skeleton, {symbol.encode(): 0 for symbol in sorted(set(needed))}))
+        unused = untrained.vocab.keys() - algorithm.scores - {t.id for t in untrained.added_tokens}
+        needed += "".join(alphabet.name_of(untrained.vocab[id]) for id in unused)
+    return list(new_symbols(untrained, {symbol.encode(): 0 for symbol in sorted(set(needed))}))
 
 
 def _byte_level_bpe(
-    skeleton: Model, corpus: CorpusLike | WordCounts, wanted: int, resources: Resources
+    untrained: Model, corpus: CorpusLike | WordCounts, wanted: int, resources: Resources
 ) -> Model:
     def get_words() -> EncodedWords:
-        data, offsets, counts = words_for(skeleton, corpus, resources, for_merging=True)
-        first = min(skeleton.vocab)  # The bytes have consecutive ids.
-        return EncodedWords(data.astype("int32") + first if first else data, offsets, counts)
+        words = words_for(untrained, corpus, resources, for_merging=True)
+        return byte_ids(words, min(untrained.vocab))  # The bytes have consecutive ids.
 
-    return add_merges(skeleton, get_words, wanted, skeleton.vocab_size, MergeRules(), resources)
+    return add_merges(untrained, get_words, wanted, untrained.vocab_size, MergeRules(), resources)
 
 
-def _bpe(skeleton: Model, words: Words, size: int, resources: Resources) -> Model:
-    needed = dict(enumerate(_needed_symbols(skeleton), skeleton.vocab_size))
-    algorithm = skeleton.algorithm if isinstance(skeleton.algorithm, BPE) else BPE([])
-    start = replace(skeleton, vocab=skeleton.vocab | needed)
+def _bpe(untrained: Model, words: Words, size: int, resources: Resources) -> Model:
+    needed = dict(enumerate(_needed_symbols(untrained), untrained.vocab_size))
+    algorithm = untrained.algorithm if isinstance(untrained.algorithm, BPE) else BPE([])
+    start = replace(untrained, vocab=untrained.vocab | needed)
     size -= start.vocab_size
     return add_pieces(replace(start, algorithm=algorithm), words, size, MergeRules(), resources)
 
 
-def _wordpiece(skeleton: Model, words: Words, size: int, resources: Resources) -> Model:
+def _wordpiece(untrained: Model, words: Words, size: int, resources: Resources) -> Model:
     """WordPiece's tokens are those that BPE learns, as in tokenizers."""
-    alphabet = skeleton.alphabet
+    alphabet = untrained.alphabet
     assert isinstance(alphabet, PieceAlphabet)
     if alphabet.prefix:
-        return replace(skeleton, vocab=_bpe(skeleton, words, size, resources).vocab)
+        return replace(untrained, vocab=_bpe(untrained, words, size, resources).vocab)
     # With an empty prefix each token fits anywhere, so the tokens are learned without their marks.
-    vocab = {id: token[1:] for id, token in skeleton.vocab.items()}
-    unmarked = replace(skeleton, vocab=vocab, alphabet=replace(alphabet, prefix=None))
+    vocab = {id: token[1:] for id, token in untrained.vocab.items()}
+    unmarked = replace(untrained, vocab=vocab, alphabet=replace(alphabet, prefix=None))
     vocab = _bpe(unmarked, words, size, resources).vocab
-    return replace(skeleton, vocab={id: b" " + token for id, token in vocab.items()})
+    return replace(untrained, vocab={id: b" " + token for id, token in vocab.items()})
 
 
-def _unigram(skeleton: Model, words: Words, size: int, resources: Resources) -> Model:
-    alphabet = skeleton.alphabet
+def _unigram(untrained: Model, words: Words, size: int, resources: Resources) -> Model:
+    alphabet = untrained.alphabet
     counts = count_symbols(words, alphabet, resources.threads())
-    needed = {symbol: counts.get(symbol, 0) for symbol in _needed_symbols(skeleton)}
-    room = size - skeleton.vocab_size - len(needed)
-    others = {s: count for s, count in new_symbols(skeleton, counts).items() if s not in needed}
+    needed = {symbol: counts.get(symbol, 0) for symbol in _needed_symbols(untrained)}
+    room = size - untrained.vocab_size - len(needed)
+    others = {s: count for s, count in new_symbols(untrained, counts).items() if s not in needed}
     if alphabet.byte_ids:
         # A rare character is better left to the bytes. BPE finds out quickly which ones those are.
-        chosen = set(_bpe(skeleton, words, size, resources).vocab.values())
+        chosen = set(_bpe(untrained, words, size, resources).vocab.values())
         others = {symbol: count for symbol, count in others.items() if symbol in chosen}
     check_symbols_fit(len(others), room)
-    return unigram.add_pieces(skeleton, words, needed | others, room - len(others), resources)
+    return unigram.add_pieces(untrained, words, needed | others, room - len(others), resources)

@@ -17,11 +17,11 @@ from tokkit._tokenizer import Tokenizer
 from tokkit.unigram._passes import Passes
 from tokkit.unigram._vocabulary import (
     Vocabulary,
-    finished,
     ordinary_size,
     scores_from,
     take_apart,
-    with_template_of,
+    warn_if_too_small,
+    with_vocabulary,
 )
 
 # Pairs overlap, so they are counted afresh each time the vocabulary has grown by this fraction.
@@ -78,8 +78,9 @@ def merge(
         )
     resources = Resources(max_workers, client, max_memory, progress)
     passes = Passes.over(corpus, pipeline, resources, vocab_size)
-    grown = finished(grow_to(vocabulary, passes, size, rules), pipeline, size, "pair")
-    return with_template_of(tok, grown)
+    grown = grow_to(vocabulary, passes, size, rules)
+    warn_if_too_small(grown, pipeline, size, "pair")
+    return with_vocabulary(tok, grown)
 
 
 def grow_to(vocabulary: Vocabulary, passes: Passes, size: int, rules: TokenRules) -> Vocabulary:

@@ -13,6 +13,7 @@ from tokkit._kernels.lattice import Lattice
 from tokkit._kernels.trie import Trie
 from tokkit._model import TextPipeline
 from tokkit._model.scores import Scores
+from tokkit._runtime.arrays import Indices
 from tokkit._runtime.lender import Lender
 from tokkit._runtime.memory import Cost
 from tokkit._runtime.progress import Meter
@@ -81,15 +82,25 @@ class Passes:
         """
         scale = 2.0 ** (61 - max(self.text_bytes.bit_length(), 20))
         lattice = Lattice(trie, probabilities(scores), scale, dropout, seed)
-        sums = Lender(lambda: np.zeros(len(scores), np.int64))
+
+        def add(batch: Words, sums: Indices) -> None:
+            lattice.add_expected(*batch, sums)
+
+        return self.total(add, (len(scores),), meter) / scale
+
+    def total(
+        self, add: Callable[[Words, Indices], object], shape: tuple[int, ...], meter: Meter
+    ) -> Indices:
+        """A sum over all words. `add` adds one batch's numbers to an array of the given shape."""
+        arrays = Lender(lambda: np.zeros(shape, np.int64))  # one for each thread
 
         def add_batch(batch: Words) -> None:
-            with sums.borrowed() as expected:
-                lattice.add_expected(*batch, expected)
+            with arrays.borrowed() as sums:
+                add(batch, sums)
 
         for _ in self.map(add_batch, self.words, meter):
             pass
-        return sum(sums.made, np.zeros(len(scores), np.int64)) / scale
+        return sum(arrays.made, np.zeros(shape, np.int64))
 
 
 def _cost(most_tokens: int) -> Cost:
@@ -114,9 +125,9 @@ def _without_long_words(words: Words) -> Words:
         splits.append(np.arange(start + LONGEST_WORD, end, LONGEST_WORD))
     if not splits:
         return words
-    places = np.concatenate(splits)
+    positions = np.concatenate(splits)
     for _ in range(3):  # Step back over UTF-8 continuation bytes, to the start of a character.
-        places -= words.data[places] & 0xC0 == 0x80
-    after = words.offsets.searchsorted(places)
-    offsets = np.insert(words.offsets, after, places)
+        positions -= words.data[positions] & 0xC0 == 0x80
+    after = words.offsets.searchsorted(positions)
+    offsets = np.insert(words.offsets, after, positions)
     return Words(words.data, offsets, np.insert(words.counts, after, words.counts[after - 1]))

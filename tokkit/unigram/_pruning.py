@@ -21,7 +21,7 @@ from tokkit.unigram._vocabulary import (
     scores_from,
     smaller_size,
     take_apart,
-    with_template_of,
+    with_vocabulary,
 )
 
 
@@ -76,7 +76,7 @@ def prune(
     passes = Passes.over(corpus, pipeline, resources, tok.vocab_size)
     if not passes.text_bytes:
         raise DataError("the corpus has no text, and prune needs some to choose the tokens to keep")
-    return with_template_of(tok, prune_to(vocabulary, passes, size, rules).to_tokenizer(pipeline))
+    return with_vocabulary(tok, prune_to(vocabulary, passes, size, rules))
 
 
 def filter(
@@ -112,7 +112,7 @@ def filter(
             raise ValueError("min_score must be a log probability, such as -14, not nan")
         size = max(size, int((vocabulary.fixed | (vocabulary.scores >= min_score)).sum()))
     kept = vocabulary.only(vocabulary.best(size, vocabulary.scores))
-    return with_template_of(tok, kept.to_tokenizer(pipeline))
+    return with_vocabulary(tok, kept)
 
 
 @dataclass(frozen=True)
@@ -144,15 +144,17 @@ def prune_to(vocabulary: Vocabulary, passes: Passes, size: int, rules: PruneRule
                 scores = scores_from(counts)
                 meter.add(1)
             if next_size is not None:
-                merits = losses(vocabulary, scores, counts, passes, meter)
-                merits += _starting_credit(vocabulary.scores, counts.sum(), next_size / size - 1)
-                stays = vocabulary.best(next_size, merits)
+                priorities = losses(vocabulary, scores, counts, passes, meter)
+                priorities += _starting_credit(
+                    vocabulary.scores, counts.sum(), next_size / size - 1
+                )
+                stays = vocabulary.best(next_size, priorities)
                 vocabulary, scores = vocabulary.only(stays), scores[stays]
     return replace(vocabulary, scores=scores)
 
 
 def _starting_credit(first_scores: Scores, total: float, surplus: float) -> Scores:
-    """Extra merit for each token, in proportion to its probability before pruning began.
+    """Extra priority for each token, in proportion to its probability before pruning began.
 
     While the vocabulary has room for most words whole, EM gives no count to the substrings that
     they have in common. Those must not be removed before the rare words are, or nothing would be
@@ -178,5 +180,5 @@ def losses(
         return np.diff(ends) - 1.0
 
     extra = np.concatenate(list(passes.map(extra_tokens, Words.of(vocabulary.tokens), meter)))
-    merits: Scores = counts * extra
-    return merits
+    loss: Scores = counts * extra
+    return loss

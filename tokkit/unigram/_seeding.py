@@ -23,7 +23,7 @@ from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
 from tokkit.unigram._passes import BATCH_BYTES, Passes
-from tokkit.unigram._vocabulary import Vocabulary, finished, ordinary_size, scores_from
+from tokkit.unigram._vocabulary import Vocabulary, ordinary_size, scores_from, warn_if_too_small
 
 _FIRST_BYTES = [*range(0x80), *range(0xC2, 0xF5)]  # the bytes that can start a UTF-8 character
 
@@ -84,7 +84,8 @@ def generate(
     resources = Resources(max_workers, client, max_memory, progress)
     passes = Passes.over(corpus, pipeline, resources, vocab_size)
     seeds = seed_vocabulary(passes, size, rules, kept, offered)
-    return finished(seeds, pipeline, size, "substring")
+    warn_if_too_small(seeds, pipeline, size, "substring")
+    return Tokenizer._of(seeds.to_model(pipeline))
 
 
 def seed_vocabulary(

@@ -20,7 +20,6 @@ from tokkit._pretokenize.patterns import GPT2, pattern_for
 from tokkit._pretokenize.splitter import training_pipeline
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.errors import check_integer
-from tokkit._runtime.lender import Lender
 from tokkit._runtime.progress import Meter, ProgressOption
 from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
@@ -28,15 +27,15 @@ from tokkit._tokenizer import Tokenizer
 from tokkit.bpe._merging import MergeRules
 from tokkit.bpe._training import BPETrainer
 from tokkit.unigram._passes import Passes
-from tokkit.unigram._vocabulary import Vocabulary, finished, ordinary_size
+from tokkit.unigram._vocabulary import Vocabulary, ordinary_size, warn_if_too_small
 
 _SEED_FACTOR = 3
 # How many tokens are left after each round, as a multiple of the final size. Two tokens that stand
 # in for each other both seem needless, so the last rounds remove few at once.
 _ROUNDS = (2.25, 1.75, 1.44, 1.22, 1.09, 1.03, 1.0)
 # In a large corpus, so many first rounds look only at a sample, of about so many bytes for a token.
-_ROUGH_ROUNDS, _ROUGH_BYTES = 5, 1000
-_MERIT_OF_A_USE = 0.1  # Of tokens that save the same, the one that is used more stays.
+_SAMPLED_ROUNDS, _SAMPLE_BYTES = 5, 1000
+_WEIGHT_OF_A_USE = 0.1  # Of tokens that save the same, the one that is used more stays.
 _MOST_DIGITS = 20
 
 
@@ -91,15 +90,16 @@ def train_shortest(
     vocabulary = _candidates(corpus, pipeline, size, longest, resources)
     passes = Passes.over(corpus, pipeline, resources, len(vocabulary))
     with passes.meter("pruning", "rounds", len(_ROUNDS)) as meter:
-        for turn, factor in enumerate(_ROUNDS):
+        for round_number, factor in enumerate(_ROUNDS):
             if len(vocabulary) > (next_size := int(size * factor)) or factor == 1:
-                is_rough = turn < _ROUGH_ROUNDS
-                one_in = 1 + len(passes.words.data) // (_ROUGH_BYTES * size) if is_rough else 1
-                losses, uses = _losses_and_uses(vocabulary, passes, one_in, turn, meter).T
-                stays = vocabulary.best(next_size, losses + _MERIT_OF_A_USE * uses)
+                is_sampled = round_number < _SAMPLED_ROUNDS
+                one_in = 1 + len(passes.words.data) // (_SAMPLE_BYTES * size) if is_sampled else 1
+                losses, uses = _losses_and_uses(vocabulary, passes, one_in, round_number, meter).T
+                stays = vocabulary.best(next_size, losses + _WEIGHT_OF_A_USE * uses)
                 vocabulary = replace(vocabulary, scores=uses.astype(np.float64)).only(stays)
             meter.add(1)
-    model = finished(vocabulary, pipeline, size, "repeated string")._model  # commonest ids first
+    warn_if_too_small(vocabulary, pipeline, size, "repeated string")
+    model = vocabulary.to_model(pipeline)  # The commonest tokens get the first ids.
     return Tokenizer._of(replace(model, algorithm=Unigram(dict.fromkeys(model.vocab, -1.0))))
 
 
@@ -131,22 +131,18 @@ def _candidates(
 
 
 def _losses_and_uses(
-    vocabulary: Vocabulary, passes: Passes, one_in: int, turn: int, meter: Meter
+    vocabulary: Vocabulary, passes: Passes, one_in: int, round_number: int, meter: Meter
 ) -> Indices:
     """A row for each token, as `_kernels/shortest_paths.pyx` describes."""
-    trie, shape = vocabulary.trie, (len(vocabulary), 2)
-    sums = Lender(lambda: np.zeros(shape, np.int64))
+    trie = vocabulary.trie
 
-    def add_batch(batch: Words) -> None:
-        with sums.borrowed() as totals:
-            add_losses(trie, *_sample(batch, one_in, turn), totals)
+    def add(batch: Words, sums: Indices) -> None:
+        add_losses(trie, *_sample(batch, one_in, round_number), sums)
 
-    for _ in passes.map(add_batch, passes.words, meter):
-        pass
-    return sum(sums.made, np.zeros(shape, np.int64))
+    return passes.total(add, (len(vocabulary), 2), meter)
 
 
-def _sample(words: Words, one_in: int, turn: int) -> Words:
+def _sample(words: Words, one_in: int, round_number: int) -> Words:
     """The common words, and one in so many of the others, which then count for that many.
 
     The choice depends on a word's bytes, and not on the order of the words.
@@ -156,4 +152,4 @@ def _sample(words: Words, one_in: int, turn: int) -> Words:
     is_rare = words.counts < one_in
     sums = np.add.reduceat(words.data, words.offsets[:-1], dtype=np.int64)
     weighted = words._replace(counts=np.where(is_rare, words.counts * one_in, words.counts))
-    return weighted.only(~is_rare | ((sums + turn) % one_in == 0))
+    return weighted.only(~is_rare | ((sums + round_number) % one_in == 0))

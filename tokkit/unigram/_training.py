@@ -27,7 +27,7 @@ from tokkit._tokenizer import Tokenizer
 from tokkit.unigram._passes import Passes
 from tokkit.unigram._pruning import PruneRules, prune_to
 from tokkit.unigram._seeding import best_substrings, seed_vocabulary
-from tokkit.unigram._vocabulary import Vocabulary, finished, ordinary_size, scores_from
+from tokkit.unigram._vocabulary import Vocabulary, ordinary_size, scores_from, warn_if_too_small
 
 # Training starts with this many times the tokens wanted. More take longer and compress no better.
 SEED_FACTOR = 5
@@ -102,7 +102,9 @@ def train(
     resources = Resources(max_workers, client, max_memory, progress)
     passes = Passes.over(corpus, pipeline, resources, most)
     seeds = seed_vocabulary(passes, most, token_rules, kept, offered)
-    return finished(prune_to(seeds, passes, size, prune_rules), pipeline, size, "substring")
+    pruned = prune_to(seeds, passes, size, prune_rules)
+    warn_if_too_small(pruned, pipeline, size, "substring")
+    return Tokenizer._of(pruned.to_model(pipeline))
 
 
 def add_byte_tokens(model: Model, words: Words, wanted: int, resources: Resources) -> Model:

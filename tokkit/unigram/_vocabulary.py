@@ -57,20 +57,20 @@ class Vocabulary:
         fixed: NDArray[np.bool_] = self.required | (self.lengths == 1)
         return fixed
 
-    def best(self, size: int, merits: Scores) -> NDArray[np.bool_]:
-        """Flags for the `size` tokens to keep: the fixed ones, and then those of greatest merit.
+    def best(self, size: int, priorities: Scores) -> NDArray[np.bool_]:
+        """Flags for the `size` tokens to keep: the fixed ones, and then those of highest priority.
 
-        Of two tokens with equal merit, the shorter is kept.
+        Of two tokens with equal priority, the shorter is kept.
         """
         stays = np.zeros(len(self), np.bool_)
-        stays[np.lexsort((self.lengths, -merits, ~self.fixed))[:size]] = True
+        stays[np.lexsort((self.lengths, -priorities, ~self.fixed))[:size]] = True
         return stays
 
     def only(self, stays: NDArray[np.bool_]) -> "Vocabulary":
         tokens = list(compress(self.tokens, stays.tolist()))
         return Vocabulary(tokens, self.scores[stays], self.required[stays])
 
-    def to_tokenizer(self, pipeline: TextPipeline) -> Tokenizer:
+    def to_model(self, pipeline: TextPipeline) -> Model:
         """Number the bytes first, then the others by falling score, and the special tokens last."""
         scores = rounded(self.scores)
         order = np.argsort(np.where(self.lengths == 1, -np.inf, -scores), kind="stable")
@@ -81,10 +81,11 @@ class Vocabulary:
         )
         numbered = enumerate(sorted(pipeline.added_tokens, key=lambda token: token.id), len(self))
         added = tuple(replace(token, id=id) for id, token in numbered)
-        return Tokenizer._of(Model(vocab, algorithm, pipeline).with_added_tokens(added))
+        return Model(vocab, algorithm, pipeline).with_added_tokens(added)
 
 
 def take_apart(tokenizer: Tokenizer) -> tuple[Vocabulary, TextPipeline]:
+    """Check that a user's argument is a byte-level Unigram tokenizer, and give its vocabulary."""
     if not isinstance(tokenizer, Tokenizer):
         raise TypeError(f"expected a Tokenizer, not {tokenizer!r:.60}: see Tokenizer.load")
     model = tokenizer._model
@@ -104,8 +105,10 @@ def take_apart(tokenizer: Tokenizer) -> tuple[Vocabulary, TextPipeline]:
     return Vocabulary.of(scores, required), model.pipeline
 
 
-def with_template_of(original: Tokenizer, new: Tokenizer) -> Tokenizer:
-    return Tokenizer._of(with_template(new._model, original._model.template))
+def with_vocabulary(tokenizer: Tokenizer, vocabulary: Vocabulary) -> Tokenizer:
+    """The reverse of `take_apart`. The tokenizer's pipeline and template stay."""
+    old = tokenizer._model
+    return Tokenizer._of(with_template(vocabulary.to_model(old.pipeline), old.template))
 
 
 def scores_from(counts: Scores) -> Scores:
@@ -144,12 +147,13 @@ def smaller_size(vocab_size: int, vocabulary: Vocabulary, pipeline: TextPipeline
     return size
 
 
-def finished(vocabulary: Vocabulary, pipeline: TextPipeline, size: int, source: str) -> Tokenizer:
-    """Make the tokenizer, and warn if it is too small. `source` names what ran out, as "pair"."""
+def warn_if_too_small(
+    vocabulary: Vocabulary, pipeline: TextPipeline, size: int, source: str
+) -> None:
+    """`size` is without the special tokens, and `source` names what ran out, such as "pair"."""
     if len(vocabulary) < size:
         specials = len(pipeline.added_tokens)
         warn(
             f"no {source} is left to add: the vocabulary has {len(vocabulary) + specials:,} "
             f"tokens, not {size + specials:,}"
         )
-    return vocabulary.to_tokenizer(pipeline)
