@@ -8,10 +8,10 @@ import reference
 from samples import BYTES
 
 from tokkit import Tokenizer, count_words
-from tokkit._pretokenize import heads, many_literals, sieve
+from tokkit._pretokenize import literals
 from tokkit._pretokenize.literals import Literals
 
-# These share their low bytes, or mean something in a regex, or lie far apart in a row of the trie.
+# These share their first bytes, or mean something in a regex, or lie far apart in the trie.
 ALPHABETS = ["ab", "abcdefgh \n", "aš\u0161\u0261\0é中👍", "]^-\\[&~|.a", "中文字词语言汉日本한글"]
 PREFIXES = [[""], [""], [" "], ["<"], ["<|reserved_"], ["<|", "[unused", "<s"]]
 
@@ -33,17 +33,17 @@ def leftmost(spans):
 
 
 def check(tokens, text, pos, endpos):
-    literals, everywhere = Literals(tokens), longest_at_each_place(tokens, text)
-    assert list(literals.occurrences(text)) == everywhere
+    search, everywhere = Literals(tokens), longest_at_each_place(tokens, text)
+    assert list(search.occurrences(text)) == everywhere
     spans = leftmost(everywhere)
-    found = [(*match.span(), match.group()) for match in literals.pattern.finditer(text)]
+    found = [(*match.span(), match.group()) for match in search.pattern.finditer(text)]
     assert found == [(start, end, text[start:end]) for start, end in spans]
-    assert list(zip(*literals.find(bytearray(text.encode())), strict=True)) == [
+    assert list(zip(*search.find(bytearray(text.encode())), strict=True)) == [
         (len(text[:start].encode()), len(text[:end].encode()), tokens.index(text[start:end]))
         for start, end in spans
     ]
     within = leftmost(s for s in longest_at_each_place(tokens, text[:endpos]) if s[0] >= pos)
-    pattern = pickle.loads(pickle.dumps(literals)).pattern
+    pattern = pickle.loads(pickle.dumps(search)).pattern
     assert [match.span() for match in pattern.finditer(text, pos, endpos)] == within
     match = pattern.search(text, pos, endpos)
     assert ([match.span()] if match else []) == within[:1]
@@ -53,9 +53,10 @@ def check(tokens, text, pos, endpos):
 def test_every_search_finds_the_leftmost_and_then_the_longest(seed, monkeypatch):
     rng = random.Random(seed)
     for _ in range(40):
-        monkeypatch.setattr(many_literals, "_WINDOW", rng.choice([5, 64, 8192]))
-        monkeypatch.setattr(sieve, "_STEP", rng.choice([16, 1 << 15]))
-        monkeypatch.setattr(sieve, "_FEW_PLACES", rng.choice([0, 12]))
+        monkeypatch.setattr(literals, "_MAX_BRANCHES", rng.choice([1, 3, 64]))
+        monkeypatch.setattr(literals, "_MAX_DEPTH", rng.choice([0, 2, 32]))
+        monkeypatch.setattr(literals, "_STARTS_AT_ONCE", rng.choice([16, 1 << 15]))
+        monkeypatch.setattr(literals, "_FEW_FIRST_BYTES", rng.choice([1, 12]))
         alphabet, prefixes = rng.choice(ALPHABETS), rng.choice(PREFIXES)
         shortest = rng.choice([1, 2, 3, 4, 6, 9])
         drawn = (
@@ -68,18 +69,22 @@ def test_every_search_finds_the_leftmost_and_then_the_longest(seed, monkeypatch)
         check(tokens, text, *sorted(rng.choices(range(len(text) + 1), k=2)))
 
 
-@pytest.mark.parametrize("most", [5, 1000])
-def test_remembered_words_hide_no_token(most, monkeypatch):
-    monkeypatch.setattr(heads, "_MOST_KNOWN_WORDS", most)
+def test_without_strings_nothing_is_found():
+    check([], "abc", 0, 3)
+
+
+def test_thousands_of_different_first_characters():
     rng = random.Random(0)
-    words = ["".join(rng.choices("abcdefgh", k=rng.randint(4, 6))) for _ in range(100)]
-    tokens = [*dict.fromkeys(words[:60]), "<s>", "h a"]
-    pattern = Literals(tokens).pattern
-    for _ in range(500):
-        pieces = rng.choices([*words[55:], *words[0][:3], "<s>", *" \n\xa0" * 20], k=8)
-        text, endpos = "".join(pieces), rng.randrange(30)
-        expected = leftmost(longest_at_each_place(tokens, text[:endpos]))
-        assert [match.span() for match in pattern.finditer(text, 0, endpos)] == expected
+    characters = [*map(chr, range(0x4E00, 0x5600)), *map(chr, range(0x1F600, 0x1F650)), *"<]-^"]
+    drawn = ("".join(rng.choices(characters, k=rng.randint(1, 3))) for _ in range(2000))
+    tokens = list(dict.fromkeys(drawn))
+    check(tokens, "".join(rng.choices([*tokens, *characters], k=100)), 5, 90)
+
+
+def test_the_regex_of_numbered_tokens_is_short():
+    """Compiling takes microseconds for each of its characters, at a tokenizer's first call."""
+    tokens = ["<s>", "[INST]", *(f"<|reserved_{number}|>" for number in range(10_000))]
+    assert len(Literals(tokens).pattern.pattern) < 200
 
 
 def test_each_token_is_a_prefix_of_the_next_up_to_the_longest_allowed():
