@@ -10,13 +10,18 @@ from families.families import judge_of, judged_ids, ours
 from tokenizers import normalizers, pre_tokenizers
 
 from tokkit._formats.huggingface.normalizers import parse
+from tokkit._model import TextPipeline
 from tokkit._pretokenize.character_sets import PUNCTUATION
-from tokkit._pretokenize.normalizers import Normalize, normalizers_for
+from tokkit._pretokenize.normalizers import Normalize
 
 CHARACTERS = [chr(code) for code in range(sys.maxunicode + 1) if not 0xD800 <= code < 0xE000]
 # The planes 4 to 13 are empty.
 CHARACTERS = [each for each in CHARACTERS if not "\U00040100" <= each < "\U000e0000"]
 TEXTS = ["a".join(CHARACTERS[start : start + 512]) for start in range(0, len(CHARACTERS), 512)]
+
+
+def step_for(specs):
+    return Normalize.of(TextPipeline(None, normalizers=tuple(specs)))
 
 
 def test_punctuation():
@@ -39,7 +44,7 @@ def test_punctuation():
     ids=str,
 )
 def test_normalizers(judge):
-    normalize = Normalize(normalizers_for(parse(json.loads(judge.__getstate__()))))
+    normalize = step_for(parse(json.loads(judge.__getstate__())))
     for text in TEXTS:
         assert normalize.whole(text) == judge.normalize_str(text)
 
@@ -52,7 +57,7 @@ def test_ids_of_blocks(name):
 
 @pytest.mark.parametrize("form", ["NFC", "NFD", "NFKC"])
 def test_normal_forms_beside_marks_and_from_their_parts(form):
-    judge, normalize = getattr(normalizers, form)(), Normalize(normalizers_for([form.lower()]))
+    judge, normalize = getattr(normalizers, form)(), step_for([form.lower()])
     notable = regex.findall(r"[\P{ccc=0}\p{NFKD_QC=N}\p{NFC_QC=M}]", "".join(CHARACTERS))
     texts = [f"a\u0345{c}\u0334 {unicodedata.normalize('NFD', c)}" for c in notable]
     assert list(map(normalize.whole, texts)) == list(map(judge.normalize_str, texts))

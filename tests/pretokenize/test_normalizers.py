@@ -11,14 +11,19 @@ import regex
 from samples import BYTES
 
 from tokkit import Tokenizer
+from tokkit._model import TextPipeline
 from tokkit._pretokenize import unicode_forms
 from tokkit._pretokenize.fragments import Fragment
-from tokkit._pretokenize.normalizers import Normalize, normalizers_for
+from tokkit._pretokenize.normalizers import Normalize
 
 FORMS = ["NFC", "NFD", "NFKC", "NFKD"]
 MARKS = "\u0301\u0323\u0308\u0338\u0344\u0345\u0f71\u0f73\u0f75\u0f81\u3099\uff9e\uff9f\U0001d165"
 OTHERS = "ae<= \0\r\néậᾂ¨ﬁ①ｶか가\u1100\u1161\u11a8ㄱㅏ\u0b47\u0b3e\u0f77\u212a\u034f"
 FLAG = "🇫🇷"
+
+
+def step_for(specs):
+    return Normalize.of(TextPipeline(None, normalizers=tuple(specs)))
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -72,11 +77,17 @@ def test_unicodedata_is_never_left_a_long_run_to_sort(form, unit, monkeypatch):
     text = "a" + unit * 500
     expected = normalize(form, text)
     monkeypatch.setattr(unicodedata, "normalize", checked)
-    step = Normalize(normalizers_for([form.lower()]))
+    step = step_for([form.lower()])
     assert step.on_text(text) == expected
     for padding in b"", b" " * 80_000:
         block, _ = step.on_block(bytearray(text.encode() + padding), np.zeros(0, np.int64))
         assert block == expected.encode() + padding
+
+
+@pytest.mark.parametrize(("recent", "expected"), [(False, "㋿"), (True, "令和")])
+def test_the_step_uses_the_pipelines_version_of_unicode(recent, expected):
+    step = Normalize.of(TextPipeline(None, normalizers=("nfkc",), recent_unicode=recent))
+    assert step.whole("㋿") == expected
 
 
 def test_two_hundred_thousand_marks():
@@ -99,7 +110,7 @@ def naive_origins(text, names):
 
 @pytest.mark.parametrize("names", [["nfc"], ["nfd"], ["nfkc"], ["crlf", "nfkd"]], ids=str)
 def test_alignment(names):
-    rng, step = random.Random(0), Normalize(normalizers_for(names))
+    rng, step = random.Random(0), step_for(names)
     atoms = [*MARKS, *OTHERS, *FLAG * 8, *[FLAG * 2] * 8, *"\u200d\u0600👍क\u094d", "\r\n"]
     for _ in range(500):
         text = "".join(rng.choices(atoms, k=rng.randrange(25)))

@@ -21,12 +21,7 @@ from tokkit._pretokenize.added_tokens import CutOutTokens
 from tokkit._pretokenize.bits import Bits
 from tokkit._pretokenize.cuts import Cutter
 from tokkit._pretokenize.fragments import Fragment, Origins, Start
-from tokkit._pretokenize.normalizers import (
-    Normalize,
-    check_normalizers,
-    normalizers_for,
-    spacers_for,
-)
+from tokkit._pretokenize.normalizers import Normalize, check_normalizers
 from tokkit._pretokenize.patterns import PatternLike, pattern_for, resolve_pattern
 from tokkit._pretokenize.spaced_patterns import BERT, BERT_WITH_HAN
 from tokkit._pretokenize.splits import Divide
@@ -57,16 +52,14 @@ class Splitter:
         pipeline = _with_less_work(pipeline)
         self.pattern = pattern_for(pipeline.pattern)
 
-        specs, spacing = pipeline.normalizers, pipeline.spacing
         tokens = [token for token in pipeline.added_tokens if token.reachable]
-        has_only_spaces = any(isinstance(spec, Bert) and spec.clean_text for spec in specs[-1:])
-        normalize = Normalize(normalizers_for(specs, pipeline.recent_unicode), like_tokenizers)
+        normalize, mark = Normalize.of(pipeline, like_tokenizers), pipeline.spacing.mark
         steps: list[Step] = [
             CutOutTokens([token for token in tokens if not token.normalized]),
             normalize,
-            CutOutTokens(_normalized([t for t in tokens if t.normalized], normalize, spacing.mark)),
+            CutOutTokens(_normalized([t for t in tokens if t.normalized], normalize, mark)),
             *map(Divide, pipeline.splits),
-            Normalize(spacers_for(spacing, has_only_spaces), like_tokenizers),
+            Normalize.of_spacing(pipeline, like_tokenizers),
         ]
         self.steps = tuple(filter(None, steps))
         self.has_edges = any(step.at_edges for step in self.steps)

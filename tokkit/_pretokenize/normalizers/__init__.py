@@ -9,12 +9,7 @@
 - `splicing.py` replaces many parts of a block at once.
 """
 
-from tokkit._pretokenize.normalizers.step import (
-    NORMALIZERS,
-    Normalize,
-    check_normalizers,
-    normalizers_for,
-    spacers_for,
-)
+from tokkit._pretokenize.normalizers.step import NORMALIZERS, Normalize, check_normalizers
+from tokkit._pretokenize.normalizers.step import normalizers_for as normalizers_for  # noqa  # BRIDGE
 
-__all__ = ["NORMALIZERS", "Normalize", "check_normalizers", "normalizers_for", "spacers_for"]
+__all__ = ["NORMALIZERS", "Normalize", "check_normalizers"]

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterable
 
-from tokkit._model import Spacing, normalizers
+from tokkit._model import Spacing, TextPipeline, normalizers
 from tokkit._model.normalizers import NormalizerSpec
 from tokkit._pretokenize.fragments import Fragment, Start
 from tokkit._pretokenize.normalizers.base import Normalizer
@@ -31,10 +31,24 @@ def check_normalizers(names: Iterable[str] | None) -> tuple[str, ...]:
 
 
 class Normalize(Step):
-    """The step that applies normalizers. With `like_tokenizers`, it aligns text as they do."""
+    """The step that applies normalizers. `of` and `of_spacing` build it from a pipeline.
 
-    def __init__(self, chain: Iterable[Normalizer], like_tokenizers: bool = False) -> None:
-        self.chain, self._like_tokenizers = list(chain), like_tokenizers
+    With `like_tokenizers`, the origins of characters are those that the tokenizers library gives.
+    """
+
+    @classmethod
+    def of(cls, pipeline: TextPipeline, like_tokenizers: bool = False) -> "Normalize":
+        """The step for the pipeline's normalizers."""
+        specs, recent = pipeline.normalizers, pipeline.recent_unicode
+        return cls([each for spec in specs for each in _build(spec, recent)], like_tokenizers)
+
+    @classmethod
+    def of_spacing(cls, pipeline: TextPipeline, like_tokenizers: bool = False) -> "Normalize":
+        """The step for the pipeline's `Spacing`."""
+        return cls(_for_spacing(pipeline), like_tokenizers)
+
+    def __init__(self, chain: list[Normalizer], like_tokenizers: bool = False) -> None:
+        self.chain, self._like_tokenizers = chain, like_tokenizers
         self._from = {start: [each.starting(start) for each in self.chain] for start in Start}
         self._within = [each for each in self.chain if not each.at_edges]
         self.at_edges = len(self._within) < len(self.chain)
@@ -89,19 +103,20 @@ class Normalize(Step):
 
 
 def normalizers_for(
-    specs: Iterable[NormalizerSpec], recent_unicode: bool = False
-) -> list[Normalizer]:
-    chain = [each for spec in specs for each in _built(spec)]
-    return [UnicodeForm(n.form, recent_unicode) if isinstance(n, UnicodeForm) else n for n in chain]
+    specs: Iterable[NormalizerSpec], recent: bool = False
+) -> list[Normalizer]:  # BRIDGE
+    return Normalize.of(TextPipeline(None, (), tuple(specs), recent_unicode=recent)).chain
 
 
-def spacers_for(spacing: Spacing, has_only_spaces: bool) -> list[Normalizer]:
-    """The normalizers that carry out a `Spacing`, for text that may have no other whitespace."""
+def _for_spacing(pipeline: TextPipeline) -> list[Normalizer]:
+    spacing = pipeline.spacing
     if spacing == Spacing():
         return []
     from tokkit._pretokenize.normalizers.edges import OneSpaceBeforeWords, Prepend
 
-    chain = [] if has_only_spaces or spacing.whitespace == "keep" else _built("spaces").copy()
+    last = pipeline.normalizers[-1] if pipeline.normalizers else None
+    has_only_spaces = isinstance(last, normalizers.Bert) and last.clean_text
+    chain = [] if has_only_spaces or spacing.whitespace == "keep" else [*_from_file("spaces")]
     if spacing.whitespace == "one":
         chain.append(OneSpaceBeforeWords(spacing.mark))
     if spacing.mark:
@@ -111,10 +126,11 @@ def spacers_for(spacing: Spacing, has_only_spaces: bool) -> list[Normalizer]:
     return chain
 
 
-def _built(spec: NormalizerSpec) -> list[Normalizer]:
-    return (
-        [NORMALIZERS[spec]] if isinstance(spec, str) and spec in NORMALIZERS else _from_file(spec)
-    )
+def _build(spec: NormalizerSpec, recent_unicode: bool) -> list[Normalizer]:
+    if not (isinstance(spec, str) and spec in NORMALIZERS):
+        return _from_file(spec)
+    named = NORMALIZERS[spec]
+    return [UnicodeForm(named.form, recent_unicode) if isinstance(named, UnicodeForm) else named]
 
 
 @functools.lru_cache(maxsize=32)
