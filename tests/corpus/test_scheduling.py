@@ -12,7 +12,7 @@ from shard_readers import contents
 
 from tokkit import Corpus, DataError, Tokenizer, count_words
 from tokkit._corpus import scheduling
-from tokkit._counts.counters import WordCounter
+from tokkit._counts.counting import WordCounter
 from tokkit._runtime.workers import Workers
 from tokkit.data import _run, write_shards
 

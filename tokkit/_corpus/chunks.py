@@ -18,6 +18,9 @@ _FIRST_LOOK_AHEAD = 4096
 _MOST_BLOCKS_AHEAD = 16
 
 
+AppendTo = Callable[[bytearray, int], object]
+
+
 class TooLongForShare(DataError):
     """A text without cuts needs more than one worker's share of the memory."""
 
@@ -54,9 +57,6 @@ class Chunk(NamedTuple):
 def count_lines(data: bytes | bytearray, end: int | None = None) -> int:
     """How many lines end before `end`. Text without any LF has CR as its line end."""
     return data.count(b"\n", 0, end) or data.count(b"\r", 0, end)
-
-
-AppendTo = Callable[[bytearray, int], object]
 
 
 def appending(read: Callable[[int], bytes]) -> AppendTo:

@@ -8,16 +8,15 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, Self, cast
 
-from tokkit._corpus import in_memory
+from tokkit._corpus.discovery import announce, find_files, with_distinct_names
 from tokkit._corpus.files import File, RemoteFile
-from tokkit._corpus.finding import find_files, with_distinct_names
 from tokkit._corpus.formats import ARCHIVES
 from tokkit._corpus.options import DEFAULT_KEY, ReadOptions, check_effect
 from tokkit._corpus.parts import Part
-from tokkit._corpus.plain import PlainText
-from tokkit._corpus.reader import ChooseLayout, Reader
-from tokkit._corpus.summary import announce
-from tokkit._corpus.texts import text_parts
+from tokkit._corpus.readers import ChooseLayout, Reader
+from tokkit._corpus.readers.tables import documents_in, is_series, is_table, is_whole
+from tokkit._corpus.readers.text import PlainText
+from tokkit._corpus.records import text_parts
 from tokkit._pretokenize.cuts import Cutter
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import DataError, warn
@@ -98,9 +97,9 @@ class Corpus:
         reading = text_key, separator, skip_first, clean, encoding, errors, on_bad
         options = ReadOptions(*reading, fraction, seed, format, split)
         found: Sources = []
-        is_one = isinstance(sources, str | os.PathLike | Corpus) or in_memory.is_table(sources)
+        is_one = isinstance(sources, str | os.PathLike | Corpus) or is_table(sources)
         _refuse_near_table(sources)
-        if in_memory.is_series(sources):
+        if is_series(sources):
             raise TypeError(
                 "a Series holds documents, so give it to Corpus.from_texts. If it holds paths, "
                 "make it a list"
@@ -110,7 +109,7 @@ class Corpus:
                 found += source._found
             elif isinstance(source, str | os.PathLike):
                 found += sources_at(os.fspath(source), options)
-            elif in_memory.is_table(source):
+            elif is_table(source):
                 found.append((_Documents(source), options))
             else:
                 raise TypeError(
@@ -177,7 +176,7 @@ class Corpus:
             on_bad=on_bad,
             fraction=fraction,
             seed=seed,
-            drops="blank" if in_memory.is_table(texts) else "empty",
+            drops="blank" if is_table(texts) else "empty",
         )
         return cls._of([(_Documents(texts), options)])
 
@@ -210,7 +209,7 @@ class _Documents:
     def read(self, options: ReadOptions) -> Iterator[object]:
         spent = self._had_some and isinstance(self._texts, Iterator)
         source = self._texts
-        texts = iter(source) if self._only_strings else in_memory.documents(source, options)
+        texts = iter(source) if self._only_strings else documents_in(source, options)
         first = [] if spent else list(islice(texts, 1))
         if self._had_some and not first:
             raise ValueError(
@@ -271,7 +270,7 @@ def announced(corpus: Corpus) -> Corpus:
 def of_strings(texts: Iterable[str]) -> Corpus:
     """A corpus with exactly one document for each item, as a batch of results needs."""
     _check_iterable(texts)
-    if in_memory.is_table(texts):
+    if is_table(texts):
         raise TypeError('expected strings, not a table: give its column, as in table["text"]')
     return _Announced._of([(_Documents(texts, only_strings=True), ReadOptions(drops="none"))])
 
@@ -302,7 +301,7 @@ def _check_iterable(texts: object) -> None:
 def _refuse_near_table(source: object) -> None:
     if type(source).__name__ == "LazyFrame":
         raise TypeError("a LazyFrame holds no rows yet: call its collect()")
-    if isinstance(source, Mapping) and any(map(in_memory.is_table, source.values())):
+    if isinstance(source, Mapping) and any(map(is_table, source.values())):
         raise TypeError(
             f"a {type(source).__name__} holds several tables: choose one, as in "
             f"tables[{next(iter(source))!r}]"
@@ -316,7 +315,7 @@ def _converted(corpus: CorpusLike) -> Corpus:
     """
     if isinstance(corpus, Corpus):
         return corpus
-    if in_memory.is_whole(corpus):
+    if is_whole(corpus):
         return Corpus.from_texts(cast(Iterable[Any], corpus))
     _refuse_near_table(corpus)
     if isinstance(corpus, str | os.PathLike | list | tuple):

@@ -4,17 +4,23 @@ import io
 import os
 import platform
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, BinaryIO, Self, cast
 
-from tokkit._corpus.forward import ForwardReader
 from tokkit._corpus.remote import RemoteReader, Store
 from tokkit._runtime.errors import DataError
 
 STDIN = "-"
 _HOST = platform.node()
+
+_MOST_READ = 1 << 24
+
+
+_COMPRESSIONS = {".gz": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst", ".zstd": "zst"}
+_COMPRESSIONS |= {".gzip": "gz", ".bzip2": "bz2"}
+COMPRESSED_TARS = {".tgz": "gz", ".tbz2": "bz2", ".txz": "xz", ".tzst": "zst"}
 
 
 @dataclass(eq=False)
@@ -147,6 +153,48 @@ class HeldFile(File):
         return self.data
 
 
+class ForwardReader(io.BufferedIOBase):
+    """A binary file that gets its bytes from `read(size)`, and can look any distance ahead."""
+
+    def __init__(self, read: Callable[[int], bytes], least_read: int = 1 << 16) -> None:
+        self._read, self._least = read, least_read
+        self._held, self._at = b"", 0  # what was fetched, and how much of it has been returned
+        self._position = 0
+        self.ran_out = False  # whether someone has tried to read past the end
+
+    def readable(self) -> bool:
+        return True
+
+    def peek(self, size: int, /) -> bytes:
+        """The next `size` bytes, which stay unread. There are fewer only at the end."""
+        if (missing := size - (len(self._held) - self._at)) > 0:
+            pieces = [self._held[self._at :]]
+            while missing > 0 and (more := self._read(min(max(missing, self._least), _MOST_READ))):
+                pieces.append(more)
+                missing -= len(more)
+            self._held, self._at = b"".join(filter(None, pieces)), 0
+        return self._held[self._at : self._at + size]
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size is None or size < 0:
+            raise io.UnsupportedOperation("a damaged file asks for a negative number of bytes")
+        data = self.peek(size)
+        self._at += len(data)
+        self._position += len(data)
+        self.ran_out |= len(data) < size
+        return data
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, position: int, whence: int = io.SEEK_SET, /) -> int:
+        if whence != io.SEEK_SET or position < self._position:
+            raise io.UnsupportedOperation("it can be read only from its start to its end")
+        while self._position < position and self.read(min(position - self._position, _MOST_READ)):
+            pass
+        return self._position
+
+
 @dataclass(eq=False, kw_only=True)
 class OpenFile(File):
     """A pipe that is being read, or a large member of an archive. It has no `size`."""
@@ -165,3 +213,17 @@ def is_hidden(name: str) -> bool:
     """Whether the name, or a folder on the way to it, starts with a dot or is Python's cache."""
     name = f"/{name}"
     return "/." in name or "/__pycache__/" in name
+
+
+def name_parts(name: str) -> tuple[str, str | None, str]:
+    """A file's name without its compression suffix, that compression, and the suffix before it."""
+    suffix = _suffix(name)
+    if compression := _COMPRESSIONS.get(suffix):
+        name = name[: -len(suffix)]
+        return name, compression, _suffix(name)
+    return name, COMPRESSED_TARS.get(suffix), suffix
+
+
+def _suffix(name: str) -> str:
+    stem, _, last = name.rpartition(".")
+    return f".{last.lower()}" if stem and "/" not in last else ""

@@ -6,12 +6,22 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Literal
 
-from tokkit._corpus import formats
 from tokkit._model.validation import MAX_ADDED_TOKEN_BYTES
 from tokkit._runtime.errors import DataError, check_choice, check_integer
 from tokkit._runtime.forks import cached_property
 
-FORMATS = ("auto", *(name for name in formats.FORMATS if name not in formats.ARCHIVES))
+FORMAT_NAMES = (
+    "auto",
+    "text",
+    "jsonl",
+    "json",
+    "csv",
+    "tsv",
+    "plain-tsv",
+    "parquet",
+    "arrow",
+    "wet",
+)
 ERRORS = ("strict", "ignore", "replace")
 SPLITS = ("auto", "train", "validation", "test", "all")
 
@@ -65,7 +75,7 @@ class ReadOptions:
         check_integer("seed", self.seed, 0)
         check_choice("errors", self.errors, ERRORS)
         check_choice("on_bad", self.on_bad, ("raise", "skip"))
-        check_choice("format", self.format, FORMATS)
+        check_choice("format", self.format, FORMAT_NAMES)
         check_choice("split", self.split, SPLITS)
 
     @property
@@ -101,3 +111,6 @@ def check_effect(options: ReadOptions, found: Set[str], source: str) -> None:
             f"{options.keys[0]!r}. Leave it out, or name the files' format with "
             "Corpus(format=...) or --input-format"
         )
+
+
+from tokkit._corpus.options import FORMAT_NAMES as FORMATS  # noqa  # BRIDGE

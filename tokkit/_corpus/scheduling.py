@@ -13,20 +13,23 @@ and numpy and the kernels release the GIL. There are three reasons for processes
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
 from tokkit._corpus.chunks import TooLongForShare
-from tokkit._corpus.corpus import Corpus, files_of, parts, stored_size
+from tokkit._corpus.corpus import Corpus, after_reading, files_of, parts, stored_size
 from tokkit._corpus.files import File, RemoteFile
-from tokkit._corpus.parts import Group, Part, grouped
-from tokkit._corpus.ranges import FileRange, SmallFile, small_files_together
-from tokkit._corpus.texts import in_smaller_parts
+from tokkit._corpus.parts import FileRange, Group, Part, SmallFile, Totals, grouped
+from tokkit._corpus.readers.text import small_files_together
+from tokkit._corpus.records import in_smaller_parts
+from tokkit._pretokenize.blocks import Block
 from tokkit._pretokenize.cuts import Cutter
 from tokkit._pretokenize.splitter import Splitter
 from tokkit._runtime import limits
 from tokkit._runtime.errors import log_from_main_process, warn
 from tokkit._runtime.memory import Budget, OverBudget
+from tokkit._runtime.progress import Meter
 from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Workers
 
@@ -213,3 +216,26 @@ def _processes_can_read(corpus: Corpus, bytes_each: int) -> bool:
         or (isinstance(part, FileRange) and part.is_seekable)
         for part in parts(corpus, Cutter())
     )
+
+
+def scan(
+    function: Callable[[Block], Result], schedule: Schedule, meter: Meter | None = None
+) -> Iterator[Result]:
+    """The function's result for each block that is not empty, in the order of the corpus."""
+    corpus, workers, tasks = schedule
+    report = meter.add if meter else lambda *_: None
+    bad_records = 0
+    for results, totals in workers.map(partial(_scan_part, function), tasks, while_waiting=report):
+        yield from results
+        report(totals.source_bytes, totals.documents)
+        bad_records += totals.bad_records
+    after_reading(corpus, bad_records)
+
+
+def _scan_part(function: Callable[[Block], Result], part: Part) -> tuple[list[Result], Totals]:
+    results, totals = [], Totals()
+    for block in part.blocks():
+        totals.add(block)
+        if block.data:
+            results.append(function(block))
+    return results, totals

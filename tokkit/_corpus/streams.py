@@ -8,8 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, BinaryIO
 
 from tokkit._corpus.chunks import Chunk
-from tokkit._corpus.files import File, OpenFile
-from tokkit._corpus.forward import ForwardReader
+from tokkit._corpus.files import File, ForwardReader, OpenFile
 from tokkit._corpus.options import ReadOptions
 from tokkit._kernels.utf8 import is_utf8, lengthen
 from tokkit._pretokenize.surrogates import Utf8Stream

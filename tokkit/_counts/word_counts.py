@@ -1,7 +1,7 @@
 """`WordCounts`: each distinct word of a corpus and how often it occurs."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, replace
 from numbers import Real
 from typing import Any, Self
@@ -9,7 +9,8 @@ from typing import Any, Self
 from tokkit._counts.words import Words, summed
 from tokkit._model import TextPipeline
 from tokkit._model.pipeline import PatternText
-from tokkit._pretokenize.patterns import pattern_name
+from tokkit._pretokenize.patterns import GPT2_PATTERN, PatternLike, pattern_name
+from tokkit._pretokenize.splitter import training_pipeline
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.forks import cached_property
 
@@ -173,3 +174,38 @@ class WordCounts(Mapping[bytes, int]):
     @cached_property
     def _as_dict(self) -> dict[bytes, int]:
         return dict(sorted(zip(self._words.as_list(), self._words.counts.tolist(), strict=True)))
+
+
+class _DefaultPattern(str):
+    pass
+
+
+class _DefaultNames(tuple[str, ...]):
+    pass
+
+
+DEFAULT_GPT2 = _DefaultPattern("gpt2")
+DEFAULT_GPT2_REGEX = _DefaultPattern(GPT2_PATTERN)
+DEFAULT_CODE = _DefaultPattern("code")
+DEFAULT_EMPTY = _DefaultNames()
+
+
+def pipeline_for(
+    corpus: object,
+    pattern: PatternLike,
+    special_tokens: Iterable[str] | None,
+    normalize: Iterable[str],
+) -> TextPipeline:
+    """`training_pipeline`, with what is left out taken from the corpus if that is word counts."""
+    pattern_left_out = isinstance(pattern, _DefaultPattern)
+    if pattern_left_out:
+        pattern = str(pattern)  # The model gets a plain string.
+    if not isinstance(corpus, WordCounts):
+        return training_pipeline(pattern, special_tokens, normalize)
+    pipeline = training_pipeline(
+        pattern,
+        corpus.special_tokens if special_tokens is DEFAULT_EMPTY else special_tokens,
+        corpus.normalize if normalize is DEFAULT_EMPTY else normalize,
+    )
+    # The counts' pattern is not read again as an argument, which could give `&&` another meaning.
+    return replace(pipeline, pattern=corpus.pattern) if pattern_left_out else pipeline

@@ -4,8 +4,7 @@ import io
 from collections.abc import Iterator
 from typing import Any
 
-from tokkit._corpus.files import File
-from tokkit._corpus.forward import ForwardReader
+from tokkit._corpus.files import File, ForwardReader
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.records import BadRecord, Record, damaged, too_long
 from tokkit._corpus.streams import Stream

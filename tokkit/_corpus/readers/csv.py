@@ -7,9 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tokkit._corpus import headers
-from tokkit._corpus.files import File
-from tokkit._corpus.forward import ForwardReader
+from tokkit._corpus.files import File, ForwardReader
+from tokkit._corpus.formats import HEAD, delimiter_in_every_row, find_header
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.records import BadRecord, Record, join_fields, or_as_text, too_long
 from tokkit._corpus.streams import Stream, not_text, undecodable
@@ -31,10 +30,10 @@ def records(file: File, options: ReadOptions, stream: Stream) -> Iterator[Record
 
 
 def _records(file: File, options: ReadOptions, source: ForwardReader) -> Iterator[Record]:
-    head = source.peek(headers.HEAD).decode(errors="replace")
+    head = source.peek(HEAD).decode(errors="replace")
     if not head.strip():
         return
-    header, csv = headers.find(head, file.format, options.columns), _csv()
+    header, csv = find_header(head, file.format, options.columns), _csv()
     text = _Text(file, source)
     lines = iter(text)
     for _ in range(header.lines or 1):  # A wrong encoding shows here, before a missing column.
@@ -45,7 +44,7 @@ def _records(file: File, options: ReadOptions, source: ForwardReader) -> Iterato
             raise not_text(file, options)
         raise DataError(header.complaint(file.path, options) + or_as_text(options))
     is_unsettled, has_one_column = options.format == "auto", len(header.names) == 1
-    if is_unsettled and has_one_column and (sign := headers.delimiter_in_every_row(head, header)):
+    if is_unsettled and has_one_column and (sign := delimiter_in_every_row(head, header)):
         raise DataError(
             f"{file.path} has one column in its header, but {sign!r} in every row. If the rows "
             "have several columns, correct the header. If not, set "

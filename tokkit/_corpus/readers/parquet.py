@@ -5,13 +5,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from tokkit._corpus import columns
 from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.parts import Part
-from tokkit._corpus.records import Record, accepted, damaged, too_long
+from tokkit._corpus.readers.tables import (
+    MOST_ROWS_PER_BATCH,
+    needed_in_schema,
+    pyarrow_errors,
+    records_in,
+)
+from tokkit._corpus.records import Record, accepted, batched, damaged, too_long
 from tokkit._corpus.streams import open_seekable
-from tokkit._corpus.texts import batched
 from tokkit._runtime import limits
 from tokkit._runtime.errors import import_extra
 
@@ -79,8 +83,8 @@ class RowGroups(Part):
             # With dictionary encoding, every row may repeat one value that is as large as its whole
             # row group. `safe` is how many such rows may be in memory at once.
             safe = _MOST_GROWTH * max(self.stored, limits.BLOCK_SIZE) // max(*sizes, 1)
-            rows = max(min(usual, safe, columns.MOST_ROWS_PER_BATCH), 1)
-            names = columns.needed_in_schema(self.file.path, parquet.schema_arrow, self.options)
+            rows = max(min(usual, safe, MOST_ROWS_PER_BATCH), 1)
+            names = needed_in_schema(self.file.path, parquet.schema_arrow, self.options)
             first = self.rows.start + 1
             for batch in parquet.iter_batches(rows, list(self.groups), names, use_threads=False):
                 for row in range(len(batch)) if batch.nbytes > limits.MAX_BLOCK_SIZE else ():
@@ -88,16 +92,16 @@ class RowGroups(Part):
                         raise too_long(f"{self.file.path}, row {first + row},")
                 first += len(batch)
                 values = {name: batch.column(name).to_pylist() for name in names}
-                yield from columns.records_in(values, self.options)
+                yield from records_in(values, self.options)
 
 
 @contextmanager
 def _opened(file: File, options: ReadOptions) -> Iterator[Any]:
-    with open_seekable(file, "Parquet") as stored, columns.pyarrow_errors(file, "Parquet"):
+    with open_seekable(file, "Parquet") as stored, pyarrow_errors(file, "Parquet"):
         reader = import_extra("pyarrow.parquet", "parquet", "Parquet files").ParquetFile
         parquet = reader(
             stored, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
         )
         # pyarrow would read a missing column as empty.
-        columns.needed_in_schema(file.path, parquet.schema_arrow, options)
+        needed_in_schema(file.path, parquet.schema_arrow, options)
         yield parquet

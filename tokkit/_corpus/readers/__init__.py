@@ -5,15 +5,19 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 
 from tokkit._corpus.files import File, HeldFile
-from tokkit._corpus.formats import ARCHIVES, FORMATS
-from tokkit._corpus.identifying import ONE_REQUEST, identify, is_settled_later, json_layout
+from tokkit._corpus.formats import (
+    ARCHIVES,
+    FORMATS,
+    ONE_REQUEST,
+    identify,
+    is_settled_later,
+    json_layout,
+)
 from tokkit._corpus.options import ReadOptions, check_effect
-from tokkit._corpus.parts import Part
-from tokkit._corpus.plain import PlainText
-from tokkit._corpus.ranges import FileRange, SmallFile, StreamLayout
-from tokkit._corpus.records import accepted
+from tokkit._corpus.parts import FileRange, Part, SmallFile, StreamLayout
+from tokkit._corpus.readers.text import PlainText
+from tokkit._corpus.records import accepted, batched
 from tokkit._corpus.streams import open_decompressed, open_stream, opened_as
-from tokkit._corpus.texts import batched
 from tokkit._runtime import limits
 from tokkit._runtime.errors import DataError
 
@@ -67,7 +71,7 @@ class Reader:
         return FileRange(file, layout)
 
     def record_parts(self, file: File) -> Iterator[Part]:
-        from tokkit._corpus import json_lines, parquet
+        from tokkit._corpus.readers import json_lines, parquet
 
         if file.format == "parquet":
             yield from parquet.row_groups(file, self.options)
@@ -93,7 +97,9 @@ class _Records(_WholeFile):
     def subparts(self) -> Iterator[Part]:
         file, options = self.file, self.reader.options
         format = FORMATS[file.format]
-        module = import_module(f"tokkit._corpus.{format.module}")  # only now, to start up quickly
+        module = import_module(
+            f"tokkit._corpus.readers.{format.module}"
+        )  # only now, to start up quickly
         with open_stream(file, ReadOptions() if format.is_binary else options) as stream:
             records = module.records(file, options, stream)
             texts = accepted(records, options, lambda n: f"{file.path}, {format.noun} {n},")
@@ -121,7 +127,7 @@ class _Pipe(_WholeFile):
 
 class _Archive(_WholeFile):
     def subparts(self) -> Iterator[Part]:
-        from tokkit._corpus.members import Members
+        from tokkit._corpus.readers.archive import Members
 
         file, reader = self.file, replace(self.reader, depth=self.reader.depth + 1)
         if reader.depth > MAX_ARCHIVE_DEPTH:
