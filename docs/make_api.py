@@ -28,14 +28,14 @@ TOPICS = [
     ("The package", "[README](../README.md)", "tokkit"),
     (
         "Training BPE",
-        "[Training BPE](training.md), [Better vocabularies](vocabularies.md)",
+        "[Training a tokenizer](training.md), [Adapting a model](adapting.md)",
         "tokkit.bpe tokkit.bpe.train tokkit.train_bpe tokkit.bpe.extend tokkit.bpe.old_ids "
         "tokkit.bpe.shrink tokkit.train_like",
     ),
     ("Adapting a model", "[Adapting a model](adapting.md)", "tokkit.adapt tokkit.map_ids"),
     (
         "Encoding, loading and saving",
-        "[Encoding](encoding.md), [Formats](formats.md), [transformers](transformers.md)",
+        "[Encoding and decoding](encoding.md), [Loading and saving](models.md)",
         "tokkit.Tokenizer decoder inputs",
     ),
     (
@@ -45,12 +45,12 @@ TOPICS = [
     ),
     (
         "Counting words",
-        "[Counting once](training.md#counting-once)",
+        "[Training a tokenizer](training.md#try-several-sizes-or-mixtures)",
         "tokkit.count_words tokkit.WordCounts",
     ),
     (
         "Training Unigram",
-        "[Unigram](unigram.md)",
+        "[Training Unigram](unigram.md)",
         "tokkit.unigram tokkit.unigram.train tokkit.unigram.mine tokkit.unigram.generate "
         "tokkit.unigram.prune tokkit.unigram.merge tokkit.unigram.filter "
         "tokkit.unigram.train_shortest",
@@ -62,8 +62,8 @@ TOPICS = [
         "tokkit.data.TextSplitter "
         "tokkit.data.batch_sampler batches batches.stats tokkit.data.clean_tex",
     ),
-    ("Comparing tokenizers", "[Reports](report.md)", "tokkit.evaluate tokkit.Report"),
-    ("Showing progress", "[Progress](training.md#progress)", "tokkit.Progress"),
+    ("Comparing tokenizers", "[Comparing tokenizers](report.md)", "tokkit.evaluate tokkit.Report"),
+    ("Showing progress", "[Follow the progress](training.md#follow-the-progress)", "tokkit.Progress"),
 ]
 # The results of `batch_sampler`, of `Tokenizer.decoder` and of calling a tokenizer are public, but
 # their classes have no public names.

@@ -10,16 +10,17 @@ import pytest
 ROOT = Path(__file__).parents[1]
 README = ROOT / "README.md"
 MANUAL = sorted(ROOT.glob("docs/*.md"))
-PAGES = [README, *MANUAL]
+PAGES = [README, ROOT / "CHANGELOG.md", *MANUAL]
 
 
 def examples(text):
-    """The language and the code of each block that can run here."""
+    """The language and the code of each block, except those that install or build something."""
+    installs = re.compile("^(make|pip) ", re.M)
     return [
         (language, code)
         for language, code in re.findall(r"^```(\w+)\n(.*?)^```", text, re.M | re.S)
         if language == "python"
-        or (language == "sh" and sys.platform != "win32" and not re.search("^make ", code, re.M))
+        or (language == "sh" and sys.platform != "win32" and not installs.search(code))
     ]
 
 
@@ -76,3 +77,8 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_readme_lists_every_page():
+    table = README.read_text("utf-8").partition("## Manual")[2]
+    assert [page.name for page in MANUAL if f"(docs/{page.name})" not in table] == []
