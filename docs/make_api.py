@@ -63,7 +63,11 @@ TOPICS = [
         "tokkit.data.batch_sampler batches batches.stats tokkit.data.clean_tex",
     ),
     ("Comparing tokenizers", "[Comparing tokenizers](report.md)", "tokkit.evaluate tokkit.Report"),
-    ("Showing progress", "[Follow the progress](training.md#follow-the-progress)", "tokkit.Progress"),
+    (
+        "Showing progress",
+        "[Follow the progress](training.md#follow-the-progress)",
+        "tokkit.Progress",
+    ),
 ]
 # The results of `batch_sampler`, of `Tokenizer.decoder` and of calling a tokenizer are public, but
 # their classes have no public names.
