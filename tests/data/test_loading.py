@@ -19,7 +19,7 @@ from tokkit import DataError, Tokenizer
 from tokkit._kernels.packing import best_fit
 from tokkit._runtime.randomness import permutation, uniform
 from tokkit.data import ShardLoader, _dealing, _indexes, _rows, write_shards
-from tokkit.data._mixing import divided, tree_of
+from tokkit.data._mixing import mixture_of, rows_by_source
 
 TOK = Tokenizer(BYTES, [], [END])
 PER_PLAN, PLANS_AT_ONCE, SEED = 7, 2, 3
@@ -131,7 +131,7 @@ class NaiveLoader:
             streams = list(map(endless, range(len(sources))))
             shares = [float(f"{weight / sum(weights):.13g}") for weight in weights]
             self.in_all = 0
-            self.mixed = (next(streams[source]) for source in naive_turns(tree_of(shares)))
+            self.mixed = (next(streams[source]) for source in naive_turns(mixture_of(shares)))
 
     def step(self, batch_size, world_size):
         """Each rank's batch."""
@@ -214,7 +214,7 @@ def test_every_combination(folders, packing, boundaries, drop_last, shuffle, mix
     source = dict(zip(names, weights, strict=True)) if mixed else names[0]
     for _ in range(5):  # Each time, the run is resumed with other sizes.
         batch_size, world_size = rng.randint(1, 3), rng.randint(1, 3)
-        with patch.object(_indexes, "MOST_KEPT", rng.choice([5, 1000])):
+        with patch.object(_indexes, "MAX_CACHED_ENDS", rng.choice([5, 1000])):
             loaders = [
                 ShardLoader(
                     source,
@@ -262,7 +262,7 @@ def test_a_mixture_is_within_two_rows_of_its_weights_everywhere(weights):
     shares = np.array(weights) / sum(weights)
     for first in 0, 10**12:
         turns = np.arange(first, first + 3000)
-        for source, which, earlier in divided(tree_of(shares.tolist()), turns):
+        for source, which, earlier in rows_by_source(mixture_of(shares.tolist()), turns):
             assert (np.diff(earlier) == 1).all()
             for rows, own in (turns[which], earlier), (turns[which] + 1, earlier + 1):
                 assert (abs(own - rows * shares[source]) < 2).all()

@@ -42,7 +42,7 @@ def documents(folder, split):
 @pytest.mark.parametrize("head", [1 << 22, 1000], ids=["known size", "long"])
 def test_a_tenth_of_a_text_without_separators_is_held_out(name, pack, head, monkeypatch):
     monkeypatch.setattr(_text_files, "_HEAD", head)
-    monkeypatch.setattr(_text_files, "_LONGEST_STRETCH", 5000)
+    monkeypatch.setattr(_text_files, "_LONGEST_RANGE", 5000)
     monkeypatch.setattr(_text_files, "_LONG_FILE", 500_000)
     write_shards(put(name, pack(TEXT.encode())), TOK, "out", validation=0.1)
     train, val = documents("out", "train"), documents("out", "val")
@@ -53,8 +53,8 @@ def test_a_tenth_of_a_text_without_separators_is_held_out(name, pack, head, monk
 
 @pytest.mark.parametrize("text", [TEXT[:30_000], TEXT[:30_000].replace("\n", "é")], ids=["a", "b"])
 @pytest.mark.parametrize("validation", [0.02, 0.5, 0.97])
-def test_the_stretches_do_not_depend_on_blocks(text, validation, block_size, monkeypatch):
-    monkeypatch.setattr(_text_files, "_LONGEST_STRETCH", 300)
+def test_the_held_out_ranges_do_not_depend_on_blocks(text, validation, block_size, monkeypatch):
+    monkeypatch.setattr(_text_files, "_LONGEST_RANGE", 300)
     monkeypatch.setattr(_text_files, "_REACH", 40)
     options = {"validation": validation, "shard_tokens": 9000, "format": "megatron"}
     manifest = write_shards(put("a.txt", text), TOK, "large", **options)
@@ -68,8 +68,8 @@ def test_the_stretches_do_not_depend_on_blocks(text, validation, block_size, mon
     assert contents("small") == contents("large")
 
 
-def test_no_stretch_cuts_a_special_token(block_size, monkeypatch):
-    monkeypatch.setattr(_text_files, "_LONGEST_STRETCH", 300)
+def test_no_held_out_range_cuts_a_special_token(block_size, monkeypatch):
+    monkeypatch.setattr(_text_files, "_LONGEST_RANGE", 300)
     write_shards(put("a.txt", "a<|im_end|><" * 2000), TOK, "large", validation=0.1, special="match")
     texts = documents("large", "train") + documents("large", "val")
     assert len(texts) > 10 and sum(text.count("<|im_end|>") for text in texts) == 2000

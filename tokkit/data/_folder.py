@@ -21,7 +21,7 @@ from tokkit._runtime.file_locks import locked
 Result = TypeVar("Result")
 
 SHARD_NAME = re.compile(r"(train|val)(-\d{8}-\d{6}(-\d)?)?\.(bin|idx|ends)")
-BESIDE_SHARDS = ("manifest.json", "tokens.json")
+MANIFEST, TOKENS = BESIDE_SHARDS = "manifest.json", "tokens.json"
 RUN = ".run"  # This file has the random id of the run that holds the folder.
 
 

@@ -8,19 +8,20 @@ import numpy as np
 from tokkit._runtime.errors import DataError
 from tokkit._runtime.resources import Resources
 from tokkit.data import _manifest, _tokens
-from tokkit.data._folder import Folder
+from tokkit.data._folder import TOKENS, Folder
 from tokkit.data._manifest import SPLITS
 from tokkit.data._stream import Stream
 
 _PERCENTILES = {"least": 0, "10%": 10, "median": 50, "90%": 90, "99%": 99, "most": 100}
-_RUNS, _RUN = 64, 1 << 16  # Of very many documents, the spread looks at so many runs of so many.
+_RUNS, _RUN = 64, 1 << 16  # A large split is sampled, in 64 runs of this many documents.
 _SAMPLES, _SAMPLE_TOKENS = 3, 40
 
 
-def description(folder: Folder) -> Iterator[str]:
-    manifest, _ = _manifest.finished(folder)
+def describe(folder: Folder) -> Iterator[str]:
+    """The lines that `tokkit inspect` prints about a folder of shards."""
+    manifest, _ = _manifest.read_finished(folder)
     try:
-        tokens = _tokens.read(folder, manifest).tokens
+        tokens = _tokens.read_tokens(folder, manifest).tokens
     except DataError as error:
         tokens = None
         yield f"only ids     {error}"
@@ -50,14 +51,14 @@ def description(folder: Folder) -> Iterator[str]:
             yield f"unreadable   {error}"
             continue
         if shards:
-            yield f"lengths      {_spread(stream)}"
+            yield f"lengths      {_percentiles(stream)}"
             for number in sorted({n * stream.documents // _SAMPLES for n in range(_SAMPLES)}):
                 start, end = stream.edges(number, number + 1).tolist()
                 ids = stream.read(start, min(end, start + _SAMPLE_TOKENS)).tolist()
                 yield f"{f'#{number}':13}{shown(ids)}{'...' * (len(ids) < end - start)}"
 
 
-def _spread(stream: Stream) -> str:
+def _percentiles(stream: Stream) -> str:
     total = stream.documents
     firsts = range(0, total, max(_RUN, total // _RUNS))
     lengths = np.concatenate([np.diff(stream.edges(n, min(n + _RUN, total))) for n in firsts])
@@ -68,11 +69,13 @@ def _spread(stream: Stream) -> str:
 
 def verify(folder: Folder, resources: Resources) -> int:
     """Compare every file with its checksum, and return how many files there are."""
-    manifest, sizes = _manifest.finished(folder)
-    layout = manifest.layout
+    manifest, sizes = _manifest.read_finished(folder)
+    shard_format = manifest.shard_format
     stated = {shard.file: shard.sha256 for shard in manifest.shards}
-    stated |= {layout.index_name(s.file): s.index_sha256 for s in manifest.shards if s.index_sha256}
-    stated |= {_tokens.TOKENS: manifest.tokens_sha256} if manifest.tokens_sha256 else {}
+    stated |= {
+        shard_format.index_name(s.file): s.index_sha256 for s in manifest.shards if s.index_sha256
+    }
+    stated |= {TOKENS: manifest.tokens_sha256} if manifest.tokens_sha256 else {}
     workers, total = resources.threads(), sum(sizes.get(name, 0) for name in stated)
     with resources.meter("verifying", "bytes", total, workers.count) as meter:
 

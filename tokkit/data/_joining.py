@@ -15,7 +15,7 @@ from tokkit.data._folder import Folder
 from tokkit.data._manifest import SPLITS, Job, Shard
 from tokkit.data._shard_writer import ShardWriter
 
-LEAST_TOKENS = 1 << 22  # GPT-3's largest batch has 3.2 million.
+_MIN_JOINED_TOKENS = 1 << 22  # GPT-3's largest batch has 3.2 million.
 
 
 def own_files(job: Job) -> list[str]:
@@ -24,19 +24,25 @@ def own_files(job: Job) -> list[str]:
     return names if job.format == "nanogpt" else []
 
 
-def joined(folder: Folder, job: Job, shards: list[Shard]) -> list[Shard]:
-    """Write the joined shards, and return the final list. The units' own files stay."""
+def join_small_shards(folder: Folder, job: Job, shards: list[Shard]) -> list[Shard]:
+    """Join the shards of several units, and return the final list. The units' own files stay.
+
+    nanoGPT reads one file for each split. llm.c and Megatron stop at a shard that is shorter than
+    one batch or one sample, and each unit's part of a small validation split may be that short.
+    """
     if job.format == "raw":
         return shards
     result = []
     for split in SPLITS:
         own = [shard for shard in shards if shard.split == split]
         if job.format == "nanogpt":
-            result += _written(folder, job, own, f"{split}.bin", np.inf)
+            result += _write_joined(folder, job, own, f"{split}.bin", np.inf)
             continue
-        for group in _groups(own, min(LEAST_TOKENS, job.shard_tokens // 2)):
+        for group in _groups(own, min(_MIN_JOINED_TOKENS, job.shard_tokens // 2)):
             name = group[0].file.replace(".", "-{}.")
-            result += _written(folder, job, group, name, job.shard_tokens) if group[1:] else group
+            result += (
+                _write_joined(folder, job, group, name, job.shard_tokens) if group[1:] else group
+            )
     return result
 
 
@@ -53,14 +59,16 @@ def _groups(shards: list[Shard], least: int) -> list[list[Shard]]:
     return [*groups[:-1], groups[-1] + rest] if groups else [rest] * bool(rest)
 
 
-def _written(folder: Folder, job: Job, group: list[Shard], name: str, most: float) -> list[Shard]:
-    """Write the group as one shard, or as two halves if it has more than `most` tokens."""
+def _write_joined(
+    folder: Folder, job: Job, group: list[Shard], name: str, limit: float
+) -> list[Shard]:
+    """Write the group as one shard, or as two halves if it has more than `limit` tokens."""
     starts = np.cumsum([0, *(shard.tokens for shard in group)]).tolist()
     ends = np.concatenate(
         [_ends(folder, job, s) + at for s, at in zip(group, starts, strict=False)]
     )
     total = starts[-1]
-    cuts = [0, total] if total <= most else [0, _middle(ends, total, int(most)), total]
+    cuts = [0, total] if total <= limit else [0, _middle(ends, total, int(limit)), total]
     with ExitStack() as cleanup:
         writer = ShardWriter(job, folder, group[0].split, name, cleanup)
         for start, stop in pairwise(cuts):
@@ -71,19 +79,22 @@ def _written(folder: Folder, job: Job, group: list[Shard], name: str, most: floa
         return writer.shards
 
 
-def _middle(ends: Indices, total: int, most: int) -> int:
+def _middle(ends: Indices, total: int, limit: int) -> int:
     """The end of a document near the middle, or the middle itself if none is near enough."""
     distances = np.abs(2 * ends - total)
-    if not len(ends) or distances.min() > min(total // 2, 2 * most - total):
+    if not len(ends) or distances.min() > min(total // 2, 2 * limit - total):
         return total // 2
     return int(ends[distances.argmin()])
 
 
 def _ends(folder: Folder, job: Job, shard: Shard) -> Indices:
-    return job.layout.ends_in(folder.read(job.layout.index_name(shard.file)))[: shard.documents]
+    index = folder.read(job.shard_format.index_name(shard.file))
+    return job.shard_format.ends_in(index, shard.documents)
 
 
 def _ids(folder: Folder, job: Job, shard: Shard, start: int, stop: int) -> Iterator[bytes]:
     start, stop = max(start, 0), min(stop, shard.tokens)
     if start < stop:
-        yield from folder.chunks(shard.file, job.layout.size(stop), job.layout.size(start))
+        yield from folder.chunks(
+            shard.file, job.shard_format.size(stop), job.shard_format.size(start)
+        )

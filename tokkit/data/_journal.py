@@ -11,9 +11,8 @@ import msgspec
 from tokkit._corpus.corpus import Corpus, no_documents
 from tokkit._runtime.errors import DataError
 from tokkit.data import _fingerprints, _joining, _manifest
-from tokkit.data._folder import BESIDE_SHARDS, RUN, SHARD_NAME, Folder
-from tokkit.data._manifest import MANIFEST, SPLITS, VERSION, Job, Manifest, Shard, Unit
-from tokkit.data._tokens import TOKENS
+from tokkit.data._folder import BESIDE_SHARDS, MANIFEST, RUN, SHARD_NAME, TOKENS, Folder
+from tokkit.data._manifest import SPLITS, VERSION, Job, Manifest, Shard, Unit
 
 _JOB = ".job.json"
 _UNIT = re.compile(r"\.unit-(\d{8})\.json")
@@ -47,7 +46,7 @@ def earlier_run(
             units[int(match[1])] = _manifest.read(folder, match[0], Unit)
         if units:
             _check_same(folder, begun, job, inputs)
-    elif any(SHARD_NAME.fullmatch(name) and "-" in name for name in names):
+    elif any(map(_is_numbered_shard, names)):
         raise DataError(f"{folder.location} holds shards without a manifest: use an empty folder")
     taken = [name for name in names if name == TOKENS or name in _joining.own_files(job)]
     if taken and not units:
@@ -62,7 +61,7 @@ def begin(folder: Folder, job: Job, units: dict[int, Unit], is_new: bool) -> dic
         folder.write(_JOB, _manifest.encode(job))
     for name in filter(_PARTIAL.fullmatch, sizes):
         folder.remove(name)
-    return {number: unit for number, unit in units.items() if are_whole(unit.shards, job, sizes)}
+    return {number: unit for number, unit in units.items() if are_intact(unit.shards, job, sizes)}
 
 
 def record(folder: Folder, number: int, unit: Unit) -> None:
@@ -83,7 +82,7 @@ def finish(
     if error := _empty_split(job, shards, bad_records):
         clear(folder, [])  # Otherwise the folder would refuse the corrected job.
         raise error
-    shards = _joining.joined(folder, job, shards)
+    shards = _joining.join_small_shards(folder, job, shards)
     tokens, documents = _manifest.totals(shards)
     manifest = before or Manifest(
         **msgspec.structs.asdict(job),
@@ -113,17 +112,17 @@ def clear(folder: Folder, shards: list[Shard]) -> None:
     """Remove the journal, and every shard but these."""
     listed = {shard.file.removesuffix(".bin") for shard in shards}
     for name in sorted(folder.sizes(), reverse=True):  # The job's own file goes last.
-        is_shard = SHARD_NAME.fullmatch(name) and "-" in name
         is_journal = name == _JOB or _UNIT.fullmatch(name) or _PARTIAL.fullmatch(name)
-        if is_journal or (is_shard and name.rpartition(".")[0] not in listed):
+        if is_journal or (_is_numbered_shard(name) and name.rpartition(".")[0] not in listed):
             folder.remove(name)
 
 
-def are_whole(shards: list[Shard], job: Job, sizes: dict[str, int]) -> bool:
-    layout = job.layout
+def are_intact(shards: list[Shard], job: Job, sizes: dict[str, int]) -> bool:
+    shard_format = job.shard_format
     return all(
-        sizes.get(shard.file) == layout.size(shard.tokens)
-        and sizes.get(layout.index_name(shard.file)) in layout.index_sizes(shard.documents)
+        sizes.get(shard.file) == shard_format.size(shard.tokens)
+        and sizes.get(shard_format.index_name(shard.file))
+        in shard_format.index_sizes(shard.documents)
         for shard in shards
     )
 
@@ -135,6 +134,11 @@ def changed(folder: Folder, what: str, where: str | None = None) -> DataError:
         f"{f' ({where})' if where else ''}. Go back to what that job used, or write into an empty "
         "folder, without even hidden files"
     )
+
+
+def _is_numbered_shard(name: str) -> bool:
+    """A file such as train.bin may be the user's own, but one with a unit's number is tokkit's."""
+    return bool(SHARD_NAME.fullmatch(name)) and "-" in name
 
 
 def _empty_split(job: Job, shards: list[Shard], bad_records: int) -> DataError | None:

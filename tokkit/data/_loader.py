@@ -13,13 +13,13 @@ from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import DataError, check_choice, check_integer
 from tokkit.data._dealing import Batch, Batcher
 from tokkit.data._folder import Folder
-from tokkit.data._mixing import tree_of
+from tokkit.data._mixing import mixture_of
 from tokkit.data._position import Epochs, Position
 from tokkit.data._rows import PackedRows, Rows, StreamRows
 from tokkit.data._stream import Stream
 from tokkit.data._torch import TorchBatches
 
-_MOST_IDS_PER_BATCH = 2**31 - 2  # `cu_seqlens` is int32.
+_MAX_IDS_PER_BATCH = 2**31 - 2  # `cu_seqlens` is int32.
 
 
 class ShardLoader:
@@ -90,8 +90,8 @@ class ShardLoader:
         batch_size = check_integer("batch_size", batch_size, 1)
         seq_len, seed = check_integer("seq_len", seq_len, 1), check_integer("seed", seed, 0)
         rank, world_size = _rank_and_size(rank, world_size)
-        if batch_size * seq_len > _MOST_IDS_PER_BATCH:
-            raise ValueError(f"a batch may have at most {_MOST_IDS_PER_BATCH:,} tokens")
+        if batch_size * seq_len > _MAX_IDS_PER_BATCH:
+            raise ValueError(f"a batch may have at most {_MAX_IDS_PER_BATCH:,} tokens")
         check_choice("packing", packing, ("stream", "best_fit"))
         if cu_seqlens_length is not None:
             check_integer("cu_seqlens_length", cu_seqlens_length, batch_size + 1)
@@ -113,7 +113,7 @@ class ShardLoader:
         ]
         self._batcher = Batcher(
             sources,
-            tree_of(shares) if shares else None,
+            mixture_of(shares) if shares else None,
             Epochs(0, batch_size, world_size, True, is_mixture=bool(shares)),
             rank,
             seed if shuffle else None,
@@ -121,7 +121,7 @@ class ShardLoader:
             cu_seqlens_length,
         ).with_drop_last(split == "train" if drop_last is None else bool(drop_last))
         _check_enough(self._batcher.sources, split, self._epochs)
-        self._follows_state = drop_last is None and split == "val"
+        self._takes_drop_last_from_state = drop_last is None and split == "val"
         self._settings = {
             "shards": _fingerprint(streams, is_packed),
             "seed": seed,
@@ -206,11 +206,7 @@ class ShardLoader:
             >>> [loader.epoch for x, y in loader.to_torch(num_workers=2)]  # doctest: +SKIP
             [0, 0, 1]
         """
-
-        def move(position: Position) -> None:
-            self._position = position
-
-        return TorchBatches(lambda: self._batcher, lambda: self._position, move, options)
+        return TorchBatches(self, options)
 
     def passes(self, tokens: float) -> dict[Any, float]:
         """Tell how many passes over each folder a run makes.
@@ -276,7 +272,8 @@ class ShardLoader:
             (3, 2)
         """
         batcher, settings = self._batcher, self._settings
-        if self._follows_state and isinstance(state, Mapping):  # Its rows must keep their order.
+        # `drop_last` changes the order of the rows, and a state without it means True.
+        if self._takes_drop_last_from_state and isinstance(state, Mapping):
             settings = settings | {"drop_last": bool(state.get("drop_last", True))}
             batcher = batcher.with_drop_last(bool(settings["drop_last"]))
         self._position = batcher.epochs.position_in(state, settings)

@@ -13,10 +13,9 @@ import msgspec
 from tokkit._runtime import versioned_json
 from tokkit._runtime.errors import DataError
 from tokkit._runtime.versioned_json import Stored
-from tokkit.data._folder import Folder
-from tokkit.data._layouts import FORMATS, Layout
+from tokkit.data._folder import MANIFEST, Folder
+from tokkit.data._layouts import FORMATS, ShardFormat
 
-MANIFEST = "manifest.json"
 # Version 2 added checksums, an index for every shard, and the list of the tokens. Version 3 reads
 # and divides its inputs by other rules, joins small shards, and records the size of the text.
 VERSION = 3
@@ -50,7 +49,7 @@ class Job(msgspec.Struct, omit_defaults=True):
     shard_tokens: int
     validation: float
     seed: int
-    # These two come from `_fingerprints.py`.
+    # These two come from `_write/fingerprints.py`.
     tokenizer: str
     inputs: str
     input_files: str = ""  # lets an error name the file that has changed
@@ -58,8 +57,8 @@ class Job(msgspec.Struct, omit_defaults=True):
     begin_token_id: int | None = None
 
     @property
-    def layout(self) -> Layout:
-        return Layout(self.format, self.dtype)
+    def shard_format(self) -> ShardFormat:
+        return FORMATS[self.format](self.dtype)
 
 
 class Manifest(Job, kw_only=True):
@@ -67,7 +66,7 @@ class Manifest(Job, kw_only=True):
     documents: dict[str, Count]
     bad_records: Count
     special_tokens_as_text: Count = 0
-    tokens_sha256: str | None = None  # of `_tokens.py`'s file
+    tokens_sha256: str | None = None  # of tokens.json
     text_bytes: dict[str, Count] | None = None
     units: list[str] = []  # each unit's `digest`, since its shards may have been joined
     shards: list[Shard]
@@ -89,7 +88,7 @@ class Unit(msgspec.Struct, omit_defaults=True):
 def as_document(value: msgspec.Struct) -> dict[str, Any]:
     """What the file holds, which includes a checksum of all the rest."""
     document: dict[str, Any] = msgspec.to_builtins(value)
-    return document | {"checksum": _checksum(document)}
+    return document | {"checksum": _content_checksum(document)}
 
 
 def encode(value: msgspec.Struct) -> bytes:
@@ -112,7 +111,7 @@ def read(folder: Folder, name: str, kind: type[Stored]) -> Stored:
     return value
 
 
-def finished(folder: Folder) -> tuple[Manifest, dict[str, int]]:
+def read_finished(folder: Folder) -> tuple[Manifest, dict[str, int]]:
     """The manifest of a folder that is to be read, and the sizes of the folder's files."""
     if os.path.isfile(folder.location):
         raise DataError(f"{folder.location} is a file: give the folder that holds the shards")
@@ -138,7 +137,7 @@ def checksum(data: bytes) -> str:
 
 def _fault(value: object, document: dict[str, Any], version: int) -> str | None:
     stated = document.pop("checksum", None)
-    if (version != 1 or stated is not None) and stated != _checksum(document):
+    if (version != 1 or stated is not None) and stated != _content_checksum(document):
         return "its content doesn't match its checksum"
     if isinstance(value, Manifest):  # This much can be checked in version 1 too.
         if (value.tokens, value.documents) != totals(value.shards):
@@ -157,6 +156,6 @@ def totals(shards: list[Shard]) -> tuple[dict[str, int], dict[str, int]]:
     )
 
 
-def _checksum(document: dict[str, Any]) -> str:
-    """It is of the values, so that other line ends or indentation don't change it."""
+def _content_checksum(document: dict[str, Any]) -> str:
+    """This covers the values only, so that other line ends or indentation don't change it."""
     return checksum(json.dumps(document, sort_keys=True).encode())

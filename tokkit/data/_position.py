@@ -1,7 +1,7 @@
 """Where a loader is in its run, and how that is saved.
 
-An epoch has one order of rows, however many ranks there are. Each *step* deals the next rows of
-that order to all the ranks. So the position is just the number of rows dealt, and a loader with
+An epoch has one order of rows, however many ranks there are. Each step divides the next rows of
+that order among the ranks. So the position is just the number of rows served, and a loader with
 other ranks or another batch size can go on from it.
 """
 
@@ -13,15 +13,21 @@ from tokkit._runtime.errors import check_integer
 
 STATE_VERSION = 2
 # A state of version 1 lacks these keys, and means these values.
-_USUAL: dict[str, Any] = {"packing": "stream", "shuffle": True, "drop_last": True, "weights": None}
-_USUAL |= {"extra_rows": 0, "earlier_rows": 0}
-_NEEDED = {"version", "shards", "seed", "batch_size", "seq_len", "world_size", "epoch", "batch"}
+_ADDED_KEYS: dict[str, Any] = {
+    "packing": "stream",
+    "shuffle": True,
+    "drop_last": True,
+    "weights": None,
+    "extra_rows": 0,
+    "earlier_rows": 0,
+}
+_KEYS = {"version", "shards", "seed", "batch_size", "seq_len", "world_size", "epoch", "batch"}
 
 
 class Position(NamedTuple):
     epoch: int = 0
-    row: int = 0  # how many rows of the epoch have been dealt
-    earlier_rows: int = 0  # for a mixture, which goes on across epochs: the rows dealt in those
+    row: int = 0  # how many rows of the epoch have been served
+    earlier_rows: int = 0  # for a mixture, which goes on across epochs: the rows served in those
 
 
 @dataclass(frozen=True)
@@ -41,13 +47,13 @@ class Epochs:
         return steps + (rest > 0 and not self.drop_last)
 
     def start_of(self, epoch: int) -> Position:
-        dealt = min(self.batches_from(0) * self.step, self.rows)
-        return Position(epoch, 0, epoch * dealt if self.is_mixture else 0)
+        served = min(self.batches_from(0) * self.step, self.rows)
+        return Position(epoch, 0, epoch * served if self.is_mixture else 0)
 
     def after(self, position: Position) -> Position:
-        return self._settled(position._replace(row=min(position.row + self.step, self.rows)))
+        return self._rolled_over(position._replace(row=min(position.row + self.step, self.rows)))
 
-    def _settled(self, position: Position) -> Position:
+    def _rolled_over(self, position: Position) -> Position:
         """If no batch is left in the epoch, the next one begins."""
         epoch, row, earlier_rows = position
         if self.batches_from(row):
@@ -67,10 +73,10 @@ class Epochs:
             raise TypeError(f"state must be a dict from state_dict(), not {type(state).__name__}")
         if state.get("version", 1) not in (1, STATE_VERSION):
             raise ValueError("the state was saved by a later tokkit: load it with that version")
-        needed = _NEEDED | _USUAL.keys() if state.get("version") == STATE_VERSION else _NEEDED
+        needed = _KEYS | _ADDED_KEYS.keys() if state.get("version") == STATE_VERSION else _KEYS
         if missing := needed - state.keys():
             raise ValueError(f"this is not a ShardLoader's state: it lacks {min(missing)!r}")
-        saved = _USUAL | dict(state)
+        saved = _ADDED_KEYS | dict(state)
         for name, value in reversed(settings.items()):
             if saved[name] != value and name == "shards":
                 raise ValueError(
@@ -90,4 +96,4 @@ class Epochs:
         row = number("batch") * number("batch_size", 1) * number("world_size", 1)
         if (row := row + number("extra_rows")) >= self.rows or number("earlier_rows") >= 1 << 52:
             raise ValueError(f"the state's batch {saved['batch']} lies beyond the end of its epoch")
-        return self._settled(Position(number("epoch"), row, number("earlier_rows")))
+        return self._rolled_over(Position(number("epoch"), row, number("earlier_rows")))

@@ -15,11 +15,11 @@ from tokkit._runtime.randomness import permutation
 from tokkit.data._stream import Stream
 
 # These two numbers decide the batches, so a change needs a new version of the loader's state.
-DOCUMENTS_PER_PLAN = 1 << 17  # about as many as a shard holds
-PLANS_AT_ONCE = 16  # so many plans are in memory, and their rows are shuffled together
+DOCUMENTS_PER_PLAN = 1 << 17  # This is about as many as a shard holds.
+PLANS_AT_ONCE = 16  # This many plans are in memory, and their rows are shuffled together.
 
-# How many ids a row has been given, and the places in it where a document ends. A stream without
-# boundaries names no such places. This is a plain tuple, since one is made for each row.
+# How many ids a row has been given, and the offsets in it where a document ends, if boundaries are
+# asked for. This is a plain tuple, since one is made for each row.
 Filled = tuple[int, Sequence[int]]
 
 
@@ -31,27 +31,27 @@ class Rows(ABC):
     def fill(self, number: int, out: NDArray[Any]) -> Filled:
         """Write a row's ids to `out`, followed by the target of its last id if it has one."""
 
-    def with_rest(self, keep_rest: bool) -> "Rows":
+    def with_remainder(self, keep_remainder: bool) -> "Rows":
         """The same rows, with or without a last one for the ids that don't fill a row."""
         return self
 
-    def shuffled(self, key: str, turns: Indices) -> Indices:
-        """The rows that come at these turns, in the shuffle that the key chooses."""
-        return permutation(key, self.count, turns)
+    def shuffled(self, key: str, indices: Indices) -> Indices:
+        """The rows that are at these indices, in the shuffle that the key chooses."""
+        return permutation(key, self.count, indices)
 
 
 class StreamRows(Rows):
     """Each row is the next `length` ids, wherever the documents end."""
 
     def __init__(
-        self, stream: Stream, length: int, boundaries: bool, keep_rest: bool = False
+        self, stream: Stream, length: int, boundaries: bool, keep_remainder: bool = False
     ) -> None:
-        count, rest = divmod(max(stream.size - 1, 0), length)
-        super().__init__(stream, length, count + (keep_rest and rest > 0))
+        count, remainder = divmod(max(stream.size - 1, 0), length)
+        super().__init__(stream, length, count + (keep_remainder and remainder > 0))
         self._boundaries = boundaries
 
-    def with_rest(self, keep_rest: bool) -> Rows:
-        return StreamRows(self.stream, self.length, self._boundaries, keep_rest)
+    def with_remainder(self, keep_remainder: bool) -> Rows:
+        return StreamRows(self.stream, self.length, self._boundaries, keep_remainder)
 
     def fill(self, number: int, out: NDArray[Any]) -> Filled:
         start = number * self.length
@@ -67,21 +67,24 @@ class _Plan(NamedTuple):
 
     edges: Indices  # as `Stream.edges` gives them
     whole_before: Indices  # how many rows the documents before each one fill
-    packed: NDArray[np.int32]  # the documents that have a rest, in the order of their rows
+    packed: NDArray[np.int32]  # the documents that have a remainder, in the order of their rows
     first_packed: Indices  # where each packed row starts in that list
 
 
 class _Packing(NamedTuple):
-    """A plan before its rests are sorted by row, which is enough to count the rows."""
+    """A plan before its remainders are sorted by row, which is enough to count the rows."""
 
     edges: Indices
     whole_before: Indices
-    documents: Indices  # those that have a rest, with the longest rest first
+    documents: Indices  # those that have a remainder, with the longest remainder first
     rows: NDArray[np.int32]  # the packed row of each of them
 
 
 class PackedRows(Rows):
-    """A document is cut into whole rows and a *rest*, and the rests are packed by best fit."""
+    """A document is cut into whole rows and a remainder. Remainders are packed by best fit.
+
+    Each `DOCUMENTS_PER_PLAN` documents are packed on their own, which bounds time and memory.
+    """
 
     def __init__(self, stream: Stream, length: int) -> None:
         super().__init__(stream, length, count=0)  # The plans must be made to count the rows.
@@ -108,28 +111,28 @@ class PackedRows(Rows):
         count, ends = 0, []
         first, last = plan.first_packed[row - whole : row - whole + 2].tolist()
         for document in plan.packed[first:last].tolist():
-            rest = ((end := edge(document + 1)) - edge(document)) % length
-            self.stream.read_into(out, count, end - rest, rest)
-            count += rest
+            remainder = ((end := edge(document + 1)) - edge(document)) % length
+            self.stream.read_into(out, count, end - remainder, remainder)
+            count += remainder
             ends.append(count)
         return count, ends
 
-    def shuffled(self, key: str, turns: Indices) -> Indices:
+    def shuffled(self, key: str, indices: Indices) -> Indices:
         """The plans are shuffled, and then the rows within each group of `PLANS_AT_ONCE` plans."""
         if (known := self._order) is None or known[0] != key:
             plans = permutation(f"{key} plans", len(self._sizes), np.arange(len(self._sizes)))
             known = self._order = key, plans, np.append(0, self._sizes[plans].cumsum())
-        _, plans, first_turns = known
-        bounds = np.append(first_turns[:-1:PLANS_AT_ONCE], self.count)
-        groups, mixed = bounds.searchsorted(turns, "right") - 1, np.empty_like(turns)
+        _, plans, first_indices = known
+        bounds = np.append(first_indices[:-1:PLANS_AT_ONCE], self.count)
+        groups, mixed = bounds.searchsorted(indices, "right") - 1, np.empty_like(indices)
         for group in set(groups.tolist()):
             first, last = bounds[group : group + 2].tolist()
             inside = groups == group
             mixed[inside] = first + permutation(
-                f"{key} {group}", last - first, turns[inside] - first
+                f"{key} {group}", last - first, indices[inside] - first
             )
-        places = first_turns.searchsorted(mixed, "right") - 1
-        rows: Indices = np.take(self._first_rows, plans[places]) + mixed - first_turns[places]
+        slots = first_indices.searchsorted(mixed, "right") - 1
+        rows: Indices = np.take(self._first_rows, plans[slots]) + mixed - first_indices[slots]
         return rows
 
     def _size_of(self, which: int) -> int:
@@ -139,12 +142,13 @@ class PackedRows(Rows):
     def _packing(self, which: int) -> _Packing:
         first = which * DOCUMENTS_PER_PLAN
         edges = self.stream.edges(first, min(first + DOCUMENTS_PER_PLAN, self.stream.documents))
-        whole, rests = np.divmod(np.diff(edges), self.length)
-        rests[(rests == 1) & (whole > 0)] = 0  # The row before has that id as its last target.
+        whole, remainders = np.divmod(np.diff(edges), self.length)
+        # A remainder of one id is not needed, since it is the last target of the row before.
+        remainders[(remainders == 1) & (whole > 0)] = 0
         # numpy sorts numbers of 16 bits in linear time.
-        unused = (self.length - rests).astype(np.min_scalar_type(self.length))
-        documents = unused.argsort(kind="stable")[: np.count_nonzero(rests)]
-        rows = best_fit(rests[documents], self.length)
+        unused = (self.length - remainders).astype(np.min_scalar_type(self.length))
+        documents = unused.argsort(kind="stable")[: np.count_nonzero(remainders)]
+        rows = best_fit(remainders[documents], self.length)
         return _Packing(edges, np.append(0, whole.cumsum()), documents, rows)
 
     def _plan(self, which: int) -> _Plan:

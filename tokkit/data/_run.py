@@ -19,11 +19,11 @@ from tokkit._runtime.progress import Meter
 from tokkit._runtime.workers import Workers
 from tokkit._tokenizer import Tokenizer
 from tokkit.data import _journal
-from tokkit.data._documents import Encoded, by_split, pieces_of
+from tokkit.data._documents import Encoded, by_split, documents_in
 from tokkit.data._folder import Folder
 from tokkit.data._manifest import Job, Unit
 from tokkit.data._shard_writer import write_unit
-from tokkit.data._special_tokens import Found, RenderedRecords
+from tokkit.data._special_tokens import ChatDetector, SpecialMatches
 
 
 class _TaskResult(NamedTuple):
@@ -31,20 +31,20 @@ class _TaskResult(NamedTuple):
     encoded: list[Encoded]
     totals: Totals
     special_tokens_as_text: int
-    at_edges: list[tuple[NDArray[np.bool_], str]]  # what `RenderedRecords.add` takes
+    at_edges: list[tuple[NDArray[np.bool_], str]]  # what `ChatDetector.add` takes
 
 
 class _Encoder:
     """Encodes one task of a unit.
 
     For worker processes, the tokenizer is pickled only once, and each process unpickles it only
-    once. With `is_watchful`, the user has not said what special tokens in the text become.
+    once. `detects_chats` is set if the user has not said what special tokens in the text become.
     """
 
     def __init__(
-        self, job: Job, tokenizer: Tokenizer, is_watchful: bool, for_processes: bool
+        self, job: Job, tokenizer: Tokenizer, detects_chats: bool, for_processes: bool
     ) -> None:
-        self.job, self._is_watchful = job, is_watchful
+        self.job, self._detects_chats = job, detects_chats
         self._tokenizer = pickle.dumps(tokenizer) if for_processes else tokenizer
 
     def __call__(self, task: tuple[int, Part]) -> _TaskResult:
@@ -58,20 +58,20 @@ class _Encoder:
             totals.add(block)
             if not block.data:
                 continue
-            found = Found.of(block, tokenizer)
+            found = SpecialMatches.of(block, tokenizer)
             if found and job.special == "raise":
-                raise found.refusal(block)
+                raise found.error(block)
             as_text += len(found.starts) if found and not is_matched else 0
-            if self._is_watchful:
+            if self._detects_chats:
                 flags = np.zeros(block.documents, np.bool_)
                 flags = found.at_edges(block) if found and not block.plain_text else flags
                 at_edges.append((flags, found.first if found else ""))
-            pieces = pieces_of(block, job, found[:2] if found and is_matched else None)
+            documents = documents_in(block, job, found[:2] if found and is_matched else None)
             ids, ends = zip(*encoding.encode_block(block.data, end_id, block.start), strict=True)
             firsts = np.cumsum([0, *map(len, ids[:-1])])
             all_ends = np.concatenate([each + at for each, at in zip(ends, firsts, strict=True)])
             all_ids = np.concatenate(ids, dtype=job.dtype, casting="unsafe")
-            encoded.append(Encoded(all_ids, all_ends, pieces))
+            encoded.append(Encoded(all_ids, all_ends, documents))
         return _TaskResult(unit, encoded, totals, as_text, at_edges)
 
 
@@ -82,25 +82,27 @@ def _unpickled(sent: bytes) -> Tokenizer:
 
 
 class Run:
+    """One run of a job, which may have been begun by an earlier one."""
+
     def __init__(
         self,
         job: Job,
         tokenizer: Tokenizer,
-        is_watchful: bool,
+        detects_chats: bool,
         folder: Folder,
         workers: Workers,
         meter: Meter,
     ) -> None:
-        self.encode = _Encoder(job, tokenizer, is_watchful, workers.processes)
+        self.encode = _Encoder(job, tokenizer, detects_chats, workers.processes)
         self.folder, self.workers, self.meter = folder, workers, meter
 
-    def all_units(
-        self, units: Iterable[Group], finished: dict[int, Unit], trusted: bool
+    def write_units(
+        self, units: Iterable[Group], finished: dict[int, Unit], is_unchanged: bool
     ) -> list[Unit]:
         """Write the units that are not `finished`, and return all the units in order.
 
-        `trusted` says that the inputs are surely unchanged. If they may have changed, each finished
-        unit is encoded again and compared.
+        Unless the fingerprint proves that the corpus `is_unchanged`, each finished unit is encoded
+        again and compared.
         """
         results: dict[int, Unit] = {}
 
@@ -109,7 +111,7 @@ class Run:
                 if number not in finished:
                     yield number, part
                     continue
-                if not trusted:
+                if not is_unchanged:
                     self._check_again(number, part, finished[number].digest)
                 else:
                     self.meter.add(part.size, sum(s.documents for s in finished[number].shards))
@@ -120,7 +122,7 @@ class Run:
             raise _journal.changed(self.folder, "the inputs")
         return [results[number] for number in sorted(results)]
 
-    def check_all(self, units: Iterable[Group], digests: list[str]) -> None:
+    def check_units(self, units: Iterable[Group], digests: list[str]) -> None:
         """Require that the units are those of a finished job."""
         for number, (part, digest) in enumerate(zip_longest(units, digests)):
             if part is None or digest is None:
@@ -177,18 +179,18 @@ def _finish_unit(
     job: Job, folder: Folder, number: int, results: Iterable[_TaskResult], meter: Meter | None
 ) -> Unit:
     """Write a unit's shards, and then record it in the journal."""
-    unit, records, text_bytes = Unit([]), RenderedRecords(), Counter[str]()
+    unit, chats, text_bytes = Unit([]), ChatDetector(), Counter[str]()
 
     def encoded() -> Iterator[Encoded]:
         for result in results:
             unit.bad_records += result.totals.bad_records
             unit.special_tokens_as_text += result.special_tokens_as_text
             for each in result.at_edges:
-                records.add(*each)
+                chats.add(*each)
             if meter:
                 meter.add(result.totals.source_bytes, result.totals.documents)
             yield from result.encoded
-        records.check_all(least=4 if number else 1)  # A later unit may be a stray last record.
+        chats.check_all(least=4 if number else 1)  # A later unit may be a stray last record.
 
     unit.shards = write_unit(job, folder, number, by_split(encoded(), job, text_bytes))
     unit.text_bytes = dict(text_bytes)

@@ -32,8 +32,8 @@ def write_unit(
 ) -> list[Shard]:
     """Write a unit's training and validation shards, and return their records in that order.
 
-    Each item of `encoded` has a split, some ids, and the places in them where documents end. The
-    ids after the last end belong to the *open* document, which goes on in the split's next item.
+    Each item of `encoded` has a split, some ids, and the offsets in them where documents end. The
+    ids after the last end belong to the open document, which goes on in the split's next item.
     The result doesn't depend on how the ids are divided among the items. If an error occurs, the
     finished shards stay and the unfinished ones leave no file.
     """
@@ -121,7 +121,7 @@ class ShardWriter:
 
     def __init__(self, job: Job, folder: Folder, split: str, name: str, cleanup: ExitStack) -> None:
         self.shards: list[Shard] = []  # the finished ones
-        self._layout = job.layout
+        self._format = job.shard_format
         self._folder = folder
         self.split = split
         self._template = name
@@ -136,7 +136,7 @@ class ShardWriter:
             return
         if self._file is None:
             self._file = self._cleanup.enter_context(self._folder.create(self._name()))
-            self._file.write(self._layout.header(0))
+            self._file.write(self._format.header(0))
         self._file.write(ids.data)
         self._hash.update(ids.data)
         self._size += len(ids)
@@ -145,12 +145,12 @@ class ShardWriter:
         """Complete the current shard, whose documents end at `ends`."""
         assert self._file is not None
         sha256 = self._hash.hexdigest()
-        if header := self._layout.header(self._size):
+        if header := self._format.header(self._size):
             sha256 = _replace_header_and_hash(self._file, header)
         self._cleanup.close()  # The file now appears under its name.
 
-        name, index = self._name(), self._layout.index(ends, self._size)
-        self._folder.write(self._layout.index_name(name), index)
+        name, index = self._name(), self._format.index(ends, self._size)
+        self._folder.write(self._format.index_name(name), index)
         self.shards.append(Shard(name, self.split, self._size, len(ends), sha256, checksum(index)))
         self._file, self._hash, self._size = None, hashlib.sha256(), 0
 

@@ -29,7 +29,7 @@ from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer, as_tokenizer
 from tokkit.data import _fingerprints, _journal, _manifest, _special_tokens, _tokens, _units
 from tokkit.data._folder import BESIDE_SHARDS, SHARD_NAME, Folder
-from tokkit.data._layouts import Layout
+from tokkit.data._layouts import dtype_for
 from tokkit.data._manifest import VERSION, Job, Manifest
 from tokkit.data._run import Run
 
@@ -115,7 +115,7 @@ def write_shards(
     job = Job(
         version=VERSION,
         format=format,
-        dtype=Layout.of(format, tokenizer.vocab_size).dtype,
+        dtype=dtype_for(format, tokenizer.vocab_size),
         vocab_size=tokenizer.vocab_size,
         end_token_id=_special_tokens.end_token_id(tokenizer, end_token),
         shard_tokens=int(shard_tokens),
@@ -143,7 +143,7 @@ def _write(
     job: Job,
     corpus: Corpus,
     tokenizer: Tokenizer,
-    is_watchful: bool,
+    detects_chats: bool,
     target: Folder,
     resources: Resources,
 ) -> Manifest:
@@ -151,17 +151,15 @@ def _write(
     corpus = _without_output(corpus, target)
     job.inputs, job.input_files = _fingerprints.of_inputs(corpus)
     earlier, manifest = _journal.earlier_run(target, job, corpus)
-    trusted = _fingerprints.covers(corpus)
-    is_whole = manifest is not None and _journal.are_whole(manifest.shards, job, target.sizes())
-    if manifest and not (is_whole or trusted):
+    is_unchanged = _fingerprints.covers(corpus)
+    is_intact = manifest is not None and _journal.are_intact(manifest.shards, job, target.sizes())
+    if manifest and not (is_intact or is_unchanged):
         raise DataError(
             f"{target.location} has a damaged shard, and tokkit can't tell whether these inputs "
             "are the same as before: write into an empty folder"
         )
-    splitter, tokens_file = (
-        tokenizer._encoding(job.special).splitter,
-        _tokens.encode(tokenizer._model),
-    )
+    splitter = tokenizer._encoding(job.special).splitter
+    tokens_file = _tokens.encode_tokens(tokenizer._model)
     workers = scheduling.workers_for(
         corpus, splitter, resources, _units.unit_bytes(job.shard_tokens)
     )
@@ -170,14 +168,14 @@ def _write(
         target.held() as held,
     ):
         finished = _journal.begin(held, job, earlier, is_new=not (earlier or manifest))
-        units = _units.units(corpus, tokenizer, job, is_watchful)
-        run = Run(job, tokenizer, is_watchful, held, workers, meter)
-        if manifest and is_whole:
-            if not trusted:
-                run.check_all(units, manifest.units)
+        units = _units.units(corpus, tokenizer, job, detects_chats)
+        run = Run(job, tokenizer, detects_chats, held, workers, meter)
+        if manifest and is_intact:
+            if not is_unchanged:
+                run.check_units(units, manifest.units)
             _journal.complete(held, manifest, tokens_file)
             return manifest
-        results = run.all_units(units, finished, trusted)
+        results = run.write_units(units, finished, is_unchanged)
         for file in files_of(corpus):
             file.check_unchanged()
         after_reading(corpus, 0)

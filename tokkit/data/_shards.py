@@ -58,7 +58,7 @@ class Shards:
             >>> shards.token_bytes[shards[0]].tolist()
             [1, 2, 0]
         """
-        stored = _tokens.read(self._stream.folder, self._stream.manifest)
+        stored = _tokens.read_tokens(self._stream.folder, self._stream.manifest)
         lengths = np.fromiter(map(len, stored.tokens), np.int64, len(stored.tokens))
         lengths[stored.special] = 0
         return lengths

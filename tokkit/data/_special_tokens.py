@@ -15,7 +15,7 @@ from tokkit._tokenizer import Tokenizer
 
 END_OF_TEXT = "<|endoftext|>"
 # A stray special token is text. This many in a regular pattern may be meant as ids.
-MANY = 16
+MANY_TOKENS = 16
 
 search_for = functools.lru_cache(maxsize=1)(Literals)
 
@@ -69,7 +69,7 @@ def may_be_ids(subject: str, example: str, more_advice: str = "") -> DataError:
     )
 
 
-class Found(NamedTuple):
+class SpecialMatches(NamedTuple):
     """The special tokens in a block."""
 
     starts: Indices
@@ -77,14 +77,14 @@ class Found(NamedTuple):
     first: str  # the text of the first one
 
     @classmethod
-    def of(cls, block: Block, tokenizer: Tokenizer) -> "Found | None":
+    def of(cls, block: Block, tokenizer: Tokenizer) -> "SpecialMatches | None":
         search = search_for(tuple(tokenizer.special_tokens))
         if not search.texts:
             return None
         starts, ends, which = search.find(block.data)
         return cls(starts, ends, search.texts[which[0]]) if len(starts) else None
 
-    def refusal(self, block: Block) -> DataError:
+    def error(self, block: Block) -> DataError:
         document = block.data.rfind(DOCUMENT_END, 0, self.starts[0]) + 1
         context = block.data[max(document, self.starts[0] - 60) : self.ends[0]]
         return DataError(
@@ -101,8 +101,8 @@ class Found(NamedTuple):
         return np.isin(starts, self.starts) | np.isin(lasts, self.ends)
 
 
-class RenderedRecords:
-    """Stops a job whose records look like rendered chats, as soon as `MANY` in a row do."""
+class ChatDetector:
+    """Stops a job whose records look like rendered chats, once `MANY_TOKENS` in a row do."""
 
     def __init__(self) -> None:
         self._in_a_row, self._all, self._example = 0, True, ""
@@ -112,11 +112,11 @@ class RenderedRecords:
         runs = np.diff(plain, prepend=-1 - self._in_a_row, append=len(at_edges)) - 1
         self._in_a_row, self._example = int(runs[-1]), example or self._example
         self._all &= not len(plain)
-        if runs.max() >= MANY:
+        if runs.max() >= MANY_TOKENS:
             raise self._error()
 
     def check_all(self, least: int) -> None:
-        """For a unit that has too few records to make such a row, but at least so many."""
+        """Stop a shorter unit too, if it has at least `least` records and all look like chats."""
         if self._all and self._in_a_row >= least:
             raise self._error()
 

@@ -19,25 +19,25 @@ from tokkit.data._shard_files import ShardFiles
 
 
 class Stream:
-    """A *place* counts ids from the start of the split's first shard."""
+    """The ids in all the shards of a split. Offsets count ids from the first shard's start."""
 
     def __init__(self, folder: Folder, split: str, *, with_documents: bool) -> None:
         check_choice("split", split, SPLITS)
         self.folder = folder
-        self.manifest, sizes = _manifest.finished(folder)
-        layout = self.manifest.layout
+        self.manifest, sizes = _manifest.read_finished(folder)
+        shard_format = self.manifest.shard_format
         shards = [shard for shard in self.manifest.shards if shard.split == split]
         for shard in shards:
-            if sizes.get(shard.file) != layout.size(shard.tokens):
+            if sizes.get(shard.file) != shard_format.size(shard.tokens):
                 fault = "is missing or not of the size in the manifest"
                 raise _manifest.damaged(folder, shard.file, fault)
         self._starts = list(accumulate((shard.tokens for shard in shards), initial=0))
         self._names = [shard.file for shard in shards]
-        self._files = ShardFiles(folder, layout)
+        self._files = ShardFiles(folder, shard_format)
         self._indexes = Indexes(folder, self.manifest, shards, self._files)
         if with_documents:
             self._indexes.check(sizes)
-        self.dtype, self.size = np.dtype(layout.dtype), self._starts[-1]
+        self.dtype, self.size = np.dtype(shard_format.dtype), self._starts[-1]
         checksums = "".join(shard.sha256 for shard in shards)
         self.fingerprint = hashlib.sha256(checksums.encode()).hexdigest()
         self.index_checksums = "".join(shard.index_sha256 or "" for shard in shards)
@@ -48,7 +48,7 @@ class Stream:
         return ids
 
     def read_into(self, out: NDArray[Any], at: int, start: int, count: int) -> None:
-        """Copy `count` ids from the place `start` on, to `out[at:]`."""
+        """Copy `count` ids from the offset `start` on, to `out[at:]`."""
         starts = self._starts
         while count:
             shard = bisect_right(starts, start) - 1
@@ -59,7 +59,7 @@ class Stream:
             at, start, count = at + length, start + length, count - length
 
     def ends_between(self, start: int, stop: int) -> list[int]:
-        """The places after `start` and up to `stop` where a document ends, counted from `start`."""
+        """The ends of documents after `start` and up to `stop`, counted from `start`."""
         found: list[int] = []
         shard = bisect_right(self._starts, start) - 1
         while (first := self._starts[shard]) < stop:

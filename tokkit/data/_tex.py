@@ -29,7 +29,7 @@ def clean_tex(text: str) -> str:
         'It works well.'
     """
     text = " ".join(text.split())
-    ends = _closing_places(text)
+    ends = _closing_positions(text)
     kept, done = [], 0
     for match in _MARKUP.finditer(text):
         if match.start() < done:
@@ -47,7 +47,7 @@ def clean_tex(text: str) -> str:
     return " ".join("".join([*kept, text[done:]]).split())
 
 
-def _closing_places(text: str) -> dict[int, int]:
+def _closing_positions(text: str) -> dict[int, int]:
     """Map the start of each brace, bracket or figure to its end. Unclosed ones are left out."""
     ends: dict[int, int] = {}
     braces: list[int] = []

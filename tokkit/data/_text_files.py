@@ -2,10 +2,10 @@
 
 In a `.txt` file or one without a suffix, `<|endoftext|>` separates documents. A file without
 separators is one document, so a choice among documents would take all of it or none. If it is long,
-*stretches* of it are held out for validation. They are evenly spaced, and each is a document, as is
-the text between two of them:
+evenly spaced ranges of it are held out for validation. Each range is a document, and so is the text
+between two of them:
 
-    file     |..........vvv....|..........vvv....|     two periods, with a stretch in each
+    file     |..........vvv....|..........vvv....|     two periods, with a range in each
 """
 
 import math
@@ -24,30 +24,30 @@ from tokkit._runtime.errors import DataError
 from tokkit._runtime.forks import cached_property
 from tokkit._runtime.randomness import uniform
 from tokkit.data._documents import TrainingBlock, ValidationBlock
-from tokkit.data._special_tokens import END_OF_TEXT, MANY, may_be_ids, search_for
+from tokkit.data._special_tokens import END_OF_TEXT, MANY_TOKENS, may_be_ids, search_for
 
 # These numbers decide the shards' bytes, so a change needs a new version of the job.
 _HEAD = 1 << 22  # A file counts as having no separators if it has none in this many bytes.
 _LONG_FILE = 10**6
-_LONGEST_STRETCH, _SHORTEST_STRETCH = 1 << 16, 64
+_LONGEST_RANGE, _SHORTEST_RANGE = 1 << 16, 64
 _LONGEST_PERIOD_OF_A_STREAM = 1 << 20
-_REACH = 1 << 12  # how far the edge of a stretch may move to reach the end of a line
+_REACH = 1 << 12  # how far the edge of a range may move to reach the end of a line
 _SMALL_FILE = 1 << 16  # It is one section, so it is sampled alike with or without separators.
-_WATCHED = 1 << 16
-_SEPARATED = ("", ".txt")
+_CHECKED_BYTES = 1 << 16
+_SEPARATED_SUFFIXES = ("", ".txt")
 
 
 @dataclass(frozen=True)
 class LayoutChooser:
     """Gives each plain-text file its layout.
 
-    `watched` are the special tokens, unless the user has said what those in the text become.
+    `checked_tokens` are the special tokens, unless the user has said what they become in the text.
     `only_file` is the corpus's file, if it has no other.
     """
 
     validation: float
     seed: int
-    watched: tuple[str, ...]
+    checked_tokens: tuple[str, ...]
     only_file: File | None
     _made: dict[int, PlainText] = field(default_factory=dict)  # because each compiles a regex
 
@@ -56,16 +56,16 @@ class LayoutChooser:
 
     def __call__(self, file: File, text: PlainText) -> StreamLayout:
         options, whole = text.options, text
-        if file.suffix in _SEPARATED:
+        if file.suffix in _SEPARATED_SUFFIXES:
             if id(whole) not in self._made:
                 separated = replace(options, separator=options.separator or END_OF_TEXT)
-                self._made[id(whole)] = _Watched(separated, text.cutter, self.watched)
+                self._made[id(whole)] = _Separated(separated, text.cutter, self.checked_tokens)
             text = self._made[id(whole)]
         is_sampled = options.fraction < 1
         if options.separator or options.skip_first or not (is_sampled or self.validation):
             return text
         is_only = self.only_file is not None and file.path == self.only_file.path
-        least = _SMALL_FILE if is_sampled else _SHORTEST_STRETCH / (self.validation or 1)
+        least = _SMALL_FILE if is_sampled else _SHORTEST_RANGE / (self.validation or 1)
         least = least if is_sampled or is_only else _LONG_FILE
         is_divisible = self.validation and not options.clean and file.suffix not in SOURCE_SUFFIXES
         if not (is_sampled or is_divisible) or (file.is_seekable and (file.size or 0) <= least):
@@ -75,33 +75,37 @@ class LayoutChooser:
         if text is not whole and END_OF_TEXT in decoded:
             return text
         if text is not whole:
-            _refuse_many(file, decoded[:_WATCHED], self.watched)
+            _refuse_many(file, decoded[:_CHECKED_BYTES], self.checked_tokens)
         size = len(decoded.encode(errors="replace"))
         if size <= least and len(head) < _HEAD:
             return text
         if is_sampled:
             return _Unseparated(options, whole.cutter)
-        period = size / math.ceil(size * self.validation / _LONGEST_STRETCH)
+        period = size / math.ceil(size * self.validation / _LONGEST_RANGE)
         if len(head) == _HEAD:
-            period = min(_LONGEST_STRETCH / self.validation, _LONGEST_PERIOD_OF_A_STREAM)
+            period = min(_LONGEST_RANGE / self.validation, _LONGEST_PERIOD_OF_A_STREAM)
         length = max(int(period * self.validation), 8)
-        place = float(uniform(f"{self.seed} stretches", [0])[0])
-        first = 1 + int(place * max(period - 2 * length, 0))
-        return Stretches(options, whole.cutter, int(period), first, length)
+        fraction = float(uniform(f"{self.seed} stretches", [0])[0])
+        first = 1 + int(fraction * max(period - 2 * length, 0))
+        return HeldOutRanges(options, whole.cutter, int(period), first, length)
 
 
 @dataclass(frozen=True)
-class _Watched(PlainText):
-    watched: tuple[str, ...]
+class _Separated(PlainText):
+    """The layout of a file with separators, whose start is checked for other special tokens."""
+
+    checked_tokens: tuple[str, ...]
 
     def blocks(self, file: File, chunk: Chunk, skip: int, bom: int) -> list[Block]:
-        if self.watched and not chunk.offset:
-            head = chunk.data[:_WATCHED].decode(errors="ignore")
-            _refuse_many(file, head.replace(self.options.separator or "", "\n"), self.watched)
+        if self.checked_tokens and not chunk.offset:
+            head = chunk.data[:_CHECKED_BYTES].decode(errors="ignore")
+            _refuse_many(
+                file, head.replace(self.options.separator or "", "\n"), self.checked_tokens
+            )
         return super().blocks(file, chunk, skip, bom)
 
     def _needs_a_look(self, text: bytearray) -> bool:
-        has_tokens = self.watched and len(search_for(self.watched).find(text)[0])
+        has_tokens = self.checked_tokens and len(search_for(self.checked_tokens).find(text)[0])
         return bool(has_tokens) or super()._needs_a_look(text)
 
 
@@ -116,7 +120,7 @@ class _Unseparated(PlainText):
         return None
 
     def _check_no_separator(self, file: File, chunk: Chunk) -> None:
-        if file.suffix in _SEPARATED and END_OF_TEXT.encode() in chunk.before + chunk.data:
+        if file.suffix in _SEPARATED_SUFFIXES and END_OF_TEXT.encode() in chunk.before + chunk.data:
             raise DataError(
                 f"{file.path} has {END_OF_TEXT}, but not in its first {_HEAD:,} bytes, so it was "
                 "taken for one document: give that token as the separator (--separator)"
@@ -125,17 +129,17 @@ class _Unseparated(PlainText):
 
 def _refuse_many(file: File, head: str, tokens: tuple[str, ...]) -> None:
     """A text file's special tokens may be meant as ids if they are many, or start or end lines."""
-    spans = list(islice(search_for(tokens).occurrences(head), MANY))
+    spans = list(islice(search_for(tokens).occurrences(head), MANY_TOKENS))
     at_starts = sum(not start or head[start - 1] == "\n" for start, _ in spans)
     at_ends = sum(head[end : end + 1] in "\r\n" for _, end in spans)
-    if len(spans) == MANY or max(at_starts, at_ends) > 1:
+    if len(spans) == MANY_TOKENS or max(at_starts, at_ends) > 1:
         advice = ". If one of them separates the documents, give it as the separator (--separator)"
         raise may_be_ids(f"{file.path} has special tokens", head[slice(*spans[0])], advice)
 
 
 @dataclass(frozen=True)
-class Stretches(_Unseparated):
-    """The layout of a file in which each `period` bytes hold a stretch, from `first` on."""
+class HeldOutRanges(_Unseparated):
+    """The layout of a file in which each `period` bytes hold a held-out range, from `first` on."""
 
     period: int
     first: int
@@ -162,9 +166,9 @@ class Stretches(_Unseparated):
         check_utf8(file, self.options, chunk, bom)
         begin, end = chunk.offset, chunk.offset + len(chunk.data)
         held_out, start, edges = False, chunk.start(), []
-        for edge, starts_stretch in self._edges(chunk):
+        for edge, starts_range in self._edges(chunk):
             if edge <= begin:
-                held_out, start = starts_stretch, Start.DOCUMENT if edge == begin else start
+                held_out, start = starts_range, Start.DOCUMENT if edge == begin else start
             elif edge <= end:
                 edges.append(edge)
         blocks: list[Block] = []
@@ -178,9 +182,9 @@ class Stretches(_Unseparated):
         return blocks
 
     def _edges(self, chunk: Chunk) -> list[tuple[int, bool]]:
-        """The edges from the one before the chunk on, and whether a stretch starts at each.
+        """The edges from the one before the chunk on, and whether a range starts at each.
 
-        An edge is at the end of the first line from its planned place on. If the line is long, it
+        An edge is at the end of the first line from its planned offset on. If the line is long, it
         is at the first character after the reach. It then moves out of any added token. Only the
         bytes before an edge decide where it is, so neighbouring chunks agree on it.
         """
@@ -191,13 +195,13 @@ class Stretches(_Unseparated):
         )
         edges = []
         for planned in (number * self.period + self.first for number in periods):
-            for at, starts_stretch in (planned, True), (planned + self.length, False):
+            for at, starts_range in (planned, True), (planned + self.length, False):
                 if (at := at - offset) >= 0:
                     at = window.find(b"\n", at, at + reach) + 1 or at + reach
                     at = self._after_token(window, at)
                     while at < len(window) and window[at] & 0xC0 == 0x80:
                         at += 1
-                edges.append((offset + at, starts_stretch))
+                edges.append((offset + at, starts_range))
         return edges
 
     def _after_token(self, window: bytes, first: int) -> int:

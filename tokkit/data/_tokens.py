@@ -4,18 +4,18 @@ import msgspec
 
 from tokkit._model import Model
 from tokkit._runtime.errors import DataError
-from tokkit.data._folder import Folder
+from tokkit.data._folder import TOKENS, Folder
 from tokkit.data._manifest import Manifest, checksum, damaged
-
-TOKENS = "tokens.json"
 
 
 class Tokens(msgspec.Struct):
+    """tokens.json, which says what each id stands for."""
+
     tokens: list[bytes]  # by id, in base64; an unused id has no bytes
     special: list[int]
 
 
-def encode(model: Model) -> bytes:
+def encode_tokens(model: Model) -> bytes:
     known = model.all_tokens()
     special = sorted(token.id for token in model.added_tokens if token.special)
     return msgspec.json.encode(
@@ -23,7 +23,7 @@ def encode(model: Model) -> bytes:
     )
 
 
-def read(folder: Folder, manifest: Manifest) -> Tokens:
+def read_tokens(folder: Folder, manifest: Manifest) -> Tokens:
     if manifest.tokens_sha256 is None:
         raise DataError(
             f"{folder.location} doesn't say what its ids stand for, because an earlier tokkit "

@@ -9,7 +9,7 @@ from tokkit._corpus.plain import PlainText
 from tokkit._corpus.ranges import FileRange, SmallFile
 from tokkit._tokenizer import Tokenizer
 from tokkit.data._manifest import Job
-from tokkit.data._text_files import LayoutChooser, Stretches
+from tokkit.data._text_files import HeldOutRanges, LayoutChooser
 
 # The end of a unit moves forward to the end of a document, but by at most this many bytes, and at
 # most this many times the size of a unit.
@@ -22,7 +22,7 @@ def unit_bytes(shard_tokens: int) -> int:
     return 2 * shard_tokens
 
 
-def units(corpus: Corpus, tokenizer: Tokenizer, job: Job, is_watchful: bool) -> Iterator[Group]:
+def units(corpus: Corpus, tokenizer: Tokenizer, job: Job, detects_chats: bool) -> Iterator[Group]:
     """Yield the units in order. This reads at most the start of a file: each range finds its ends.
 
     Shards are named after their units, so a change here, or in the cuts, needs a new `version` of
@@ -37,13 +37,13 @@ def units(corpus: Corpus, tokenizer: Tokenizer, job: Job, is_watchful: bool) -> 
             return [part]
         layout = part.layout
         is_one_document = isinstance(layout, PlainText) and layout.is_one_document
-        if job.validation and is_one_document and not isinstance(layout, Stretches):
+        if job.validation and is_one_document and not isinstance(layout, HeldOutRanges):
             return [part]
         return FileRange(part.file, layout, reach=reach).divided(size)
 
     files = files_of(corpus)
     only_file = files[0] if len(files) == len(corpus._sources) == 1 else None
-    watched = tuple(tokenizer.special_tokens) if is_watchful else ()
-    layouts = LayoutChooser(job.validation, job.seed, watched, only_file)
+    checked_tokens = tuple(tokenizer.special_tokens) if detects_chats else ()
+    layouts = LayoutChooser(job.validation, job.seed, checked_tokens, only_file)
     whole = parts(corpus, tokenizer._encoding(job.special).splitter.cutter, layouts)
     return grouped((each for part in whole for each in divided(part)), size // 2)

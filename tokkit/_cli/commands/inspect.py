@@ -14,9 +14,8 @@ from tokkit._report import inspecting
 from tokkit._runtime.atomic_files import atomic_write
 from tokkit._runtime.escaping import printable
 from tokkit._runtime.resources import Resources
-from tokkit.data._folder import SHARD_NAME, Folder
-from tokkit.data._inspecting import description, verify
-from tokkit.data._tokens import TOKENS
+from tokkit.data._folder import SHARD_NAME, TOKENS, Folder
+from tokkit.data._inspecting import describe, verify
 
 _EXAMPLES = r"""
 # Show a tokenizer's family, pipeline and settings.
@@ -80,7 +79,7 @@ def _about_shards(args: Namespace) -> Iterator[str]:
         raise ValueError(f"{args.source} holds shards, and those flags are for a tokenizer")
     folder = Folder.at(args.source)
     files = verify(folder, Resources(**options.running(args))) if args.verify else None
-    yield from description(folder)
+    yield from describe(folder)
     if files is not None:
         yield from ["", f"verified     all {files:,} files match their checksums"]
 
