@@ -16,9 +16,9 @@ from tokkit._encoding.names import Names
 from tokkit._encoding.specials import Encodings, Special
 from tokkit._model import BPE, Model, TextPipeline, Unigram
 from tokkit._model.building import SpecialTokens, bpe_from_dicts
-from tokkit._model.layout import Layout, layout_of
 from tokkit._model.pipeline import PatternText
 from tokkit._model.settings import settings_of
+from tokkit._model.template import Layout, layout_of
 from tokkit._pretokenize.normalizers import check_normalizers
 from tokkit._pretokenize.patterns import GPT2_PATTERN, PatternLike, pattern_name, resolve_pattern
 from tokkit._pretokenize.spaced_patterns import is_spaced
@@ -170,7 +170,7 @@ class Tokenizer:
             >>> tok.to_tiktoken().encode("<s>slow", allowed_special="all")
             [256, 115, 258]
         """
-        from tokkit._formats.tiktoken_encoding import to_tiktoken
+        from tokkit._formats.tiktoken import to_tiktoken
 
         return to_tiktoken(self._model)
 
@@ -194,7 +194,7 @@ class Tokenizer:
             >>> tok.encode("slow", add_special_tokens=True)
             [258, 115, 257]
         """
-        from tokkit._model.configuring import with_settings
+        from tokkit._model.settings import with_settings
 
         return self._of(with_settings(self._model, settings, self._names.id_of))
 
@@ -216,7 +216,7 @@ class Tokenizer:
             >>> tok.to_transformers()("slow")["input_ids"]
             [115, 257]
         """
-        from tokkit._formats.to_transformers import to_transformers
+        from tokkit._formats.saving import to_transformers
 
         return to_transformers(self._model, allow_differences)
 

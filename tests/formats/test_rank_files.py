@@ -22,7 +22,7 @@ from samples import (
 )
 
 from tokkit import DataError, Tokenizer, bpe, unigram
-from tokkit._formats import known_ranks
+from tokkit._formats.tiktoken import BY_SHA256
 from tokkit._pretokenize.patterns import NAMED, pattern_for
 
 tiktoken = pytest.importorskip("tiktoken")
@@ -73,7 +73,7 @@ def openais_facts(name, monkeypatch):
 @pytest.mark.parametrize("name", ["r50k_base", "p50k_base", "cl100k_base", "o200k_base"])
 def test_the_facts_are_tiktokens(name, monkeypatch):
     facts = openais_facts(name, monkeypatch)
-    known = known_ranks.BY_SHA256[facts["mergeable_ranks"]]
+    known = BY_SHA256[facts["mergeable_ranks"]]
     assert known.pattern is pattern_for(facts["pat_str"])
     assert known.special_tokens() == facts["special_tokens"]
 
@@ -159,7 +159,7 @@ def test_a_known_file_supplies_only_what_is_left_out(r50k, monkeypatch):
     assert loaded(special_tokens=["<s>"]) == (gpt2, {"<s>": 50256})
     assert loaded(special_tokens={"<s>": 50300}) == (gpt2, {"<s>": 50300})
     assert loaded(pattern=None) == (None, {END: 50256})
-    monkeypatch.delattr(known_ranks, "recognise")  # With both given, the file is not hashed.
+    monkeypatch.delattr("tokkit._formats.tiktoken.recognise")  # With both, it is not hashed.
     assert loaded(pattern=None, special_tokens={}) == (None, {})
 
 

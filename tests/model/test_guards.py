@@ -10,7 +10,7 @@ import tokkit
 from tokkit import Tokenizer, WordCounts
 from tokkit._formats import FORMATS
 from tokkit._model import BPE, AddedToken, Model, Template, TextPipeline, Unigram
-from tokkit._model.guards import unaccepted
+from tokkit._model.model import unaccepted
 from tokkit._pretokenize.normalizers import NORMALIZERS
 from tokkit._pretokenize.normalizers.replacing import Replace
 from tokkit.data import write_shards

@@ -17,9 +17,9 @@ from settings.test_settings import CHAT, MODELS, PLAIN, SET, STORED, edit
 
 import tokkit
 from tokkit import DataError, Tokenizer, bpe
-from tokkit._formats.classes import FORCED, family_of
-from tokkit._formats.huggingface.built import PIPELINES
-from tokkit._model import whisper
+from tokkit._formats.transformers.classes import FORCED, family_of
+from tokkit._formats.transformers.rebuilding import PIPELINES
+from tokkit._model.settings import WHISPER_LANGUAGE_CODES
 
 TEXTS = ["Hello, wörld!\n 12345 日本語 🦙", "two  spaces", "a <mask> b", *generated(20)]
 OTHER = bpe.train(iter(python_sources(1)), 300, special_tokens=[END, "<s>"], pattern="cl100k")
@@ -167,7 +167,7 @@ def test_no_class_overrules_a_changed_template(name, tmp_path):
 def test_whispers_settings_choose_its_template_as_in_transformers(tmp_path):
     from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 
-    assert whisper.CODES == TO_LANGUAGE_CODE
+    assert WHISPER_LANGUAGE_CODES == TO_LANGUAGE_CODE
     (tok := Tokenizer.load(hub_folder(MODELS[2]))).save(tmp_path, "gpt2")
     listed = {id: {"content": text, "special": True} for text, id in tok.special_tokens.items()}
     listed |= {id: {"content": text} for text, id in tok.added_tokens.items()}

@@ -12,7 +12,7 @@ from samples import BYTES, END, hub_folder, python_sources
 
 from tokkit import DataError, Tokenizer, bpe, unigram
 from tokkit._encoding.renumbering import with_template
-from tokkit._formats.classes import CLASSES
+from tokkit._formats.transformers.classes import CLASSES
 from tokkit._model import Template
 
 STORED = Path(__file__).parent.parent / "stored"

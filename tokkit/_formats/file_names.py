@@ -1,5 +1,9 @@
-"""The names of each format's files in a folder. Finding a file needs no format's code."""
+"""The names of each format's files in a folder. Finding a file needs no format's code.
 
+A main file holds a vocabulary. The side files beside it hold settings and added tokens.
+"""
+
+from pathlib import Path
 from typing import NamedTuple
 
 HUGGINGFACE = "tokenizer.json"
@@ -47,3 +51,14 @@ MAIN_FILES = (
     *map(MainFile, SENTENCEPIECE),
     MainFile(WORDPIECE, default_class="Bert"),
 )
+
+
+class Location(NamedTuple):
+    path: Path
+    kind: MainFile | None  # None for a file whose name is not in the table
+    # The user named a file that says all, so it alone decides the ids, whatever lies beside it.
+    stands_alone: bool = False
+
+
+def kind_of(name: str) -> MainFile | None:
+    return next((kind for kind in MAIN_FILES if name in (kind.name, *kind.needs)), None)

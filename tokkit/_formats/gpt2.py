@@ -5,25 +5,23 @@ from itertools import chain
 
 import msgspec
 
-from tokkit._formats.accepted import BASICS
-from tokkit._formats.common import (
-    Rendered,
+from tokkit._formats.file_names import GPT2_MERGES, GPT2_VOCAB
+from tokkit._formats.shared.files import to_json
+from tokkit._formats.shared.support import BASICS, Rendered, unsupported
+from tokkit._formats.shared.vocabularies import (
     ids_by_name,
     named_merges,
     names_by_id,
     parse_merges,
     parse_vocab,
-    to_json,
-    unsupported,
     vocab_of,
 )
-from tokkit._formats.file_names import GPT2_MERGES, GPT2_VOCAB
-from tokkit._formats.huggingface.built import PIPELINES
-from tokkit._formats.side_files import SideFiles
+from tokkit._formats.transformers.rebuilding import PIPELINES
+from tokkit._formats.transformers.side_files import SideFiles
 from tokkit._model import BPE, BYTES, AddedToken, Merge, Model, PieceAlphabet, Spacing
 from tokkit._model.alphabet import Alphabet
-from tokkit._model.guards import Accepted
-from tokkit._model.joining import JoinAtSuffix
+from tokkit._model.model import Accepted
+from tokkit._model.pipeline import JoinAtSuffix
 from tokkit._pretokenize.patterns import GPT2_PATTERN, pattern_name
 
 ACCEPTED: Accepted = {

@@ -1,23 +1,53 @@
-"""Tells the format of a tokenizer's files from their content, and reads the model."""
+"""Loads a tokenizer from a file, a folder or a name on the Hub.
+
+`load` locates the main file, and reads the side files beside it. It then tells the format from the
+main file's content, parses it, and adds what only the side files say. Each format is imported when
+a file needs it, so a rank file loads without a JSON parser.
+"""
 
 import codecs
+import errno
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-from tokkit._formats import settings_file, tiktoken
-from tokkit._formats.file_names import GPT2_MERGES, GPT2_VOCAB, SIDE_FILES
-from tokkit._formats.locating import Location, locate
-from tokkit._formats.reading import errors_naming, read_file
-from tokkit._formats.side_files import SideFiles, read_side_files
+from tokkit._formats import tiktoken
+from tokkit._formats.file_names import (
+    CONFIG,
+    GPT2_MERGES,
+    GPT2_VOCAB,
+    HUGGINGFACE,
+    MAIN_FILES,
+    MODEL,
+    SENTENCEPIECE,
+    SIDE_FILES,
+    TEKKEN,
+    Location,
+    kind_of,
+)
+from tokkit._formats.shared.files import STDIN, check_finished, errors_naming, read_file
+from tokkit._formats.shared.templates import with_settings_file
+from tokkit._formats.transformers.side_files import SideFiles, read_folder
 from tokkit._model import Model, WordPiece
-from tokkit._model.building import SpecialTokens, with_special_tokens
-from tokkit._model.validation import check_special_tokens, validated
+from tokkit._model.building import (
+    SpecialTokens,
+    check_special_tokens,
+    validated,
+    with_special_tokens,
+)
 from tokkit._pretokenize.patterns import PatternLike, resolve_pattern
 from tokkit._pretokenize.splitter import Splitter
 from tokkit._runtime.atomic_files import StrPath
+from tokkit._runtime.collector import collector_paused
 
 _BERT = SideFiles(family="Bert")  # for a list of tokens under another name than vocab.txt
+
+_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
+_SAY_ALL = (HUGGINGFACE, TEKKEN, *SENTENCEPIECE)
+_SUFFIXES = (".json", ".tiktoken", ".txt", ".model", ".bpe")
 
 
 def load(
@@ -37,11 +67,11 @@ def load(
         if side is None and isinstance(model.algorithm, WordPiece) and not model.added_tokens:
             side = _BERT if location.path.suffix.lower() == ".txt" else None
         if side is not None:
-            from tokkit._formats.huggingface.completing import completed  # on first use
+            from tokkit._formats.transformers.settings import completed  # on first use
 
             model = completed(model, side, location)
         model = with_special_tokens(model, special_tokens)
-        model = settings_file.applied(model, location.path)
+        model = with_settings_file(model, location.path)
         if pattern != "auto" and not model.alphabet.is_byte_level:
             raise ValueError(
                 "pattern= (--pattern) is only for a byte-level tokenizer: leave it out"
@@ -66,12 +96,8 @@ def _parse(
     if path.name in (GPT2_VOCAB, GPT2_MERGES):
         vocab, merges = path.with_name(GPT2_VOCAB), path.with_name(GPT2_MERGES)
         if vocab.exists() and merges.exists():
-            from tokkit._formats import json_files  # on first use, since rank files don't need it
-
             specials = tuple(special_tokens or ())
-            return json_files.parse_gpt2(
-                read_file(vocab), read_file(merges), has_pattern, specials, side
-            )
+            return _parse_gpt2(read_file(vocab), read_file(merges), has_pattern, specials, side)
         if path.name == GPT2_VOCAB and not re.search(
             rb'"(model|merges|vocab)"\s*:\s*[{\[]', read_file(path)
         ):
@@ -81,9 +107,7 @@ def _parse(
             )
     data, is_text_file = read_file(path), path.suffix.lower() == ".txt"
     if re.match(rb"\s*\{", data):
-        from tokkit._formats import json_files
-
-        if model := json_files.parse(data):
+        if model := _parse_json(data):
             return model
     elif tiktoken.is_rank_file(data):
         return tiktoken.parse(data, has_pattern, special_tokens)
@@ -115,3 +139,89 @@ def _what_it_is(data: bytes) -> str:
         f"Tekken, pairs or TokenGeeX JSON, {GPT2_VOCAB} with {GPT2_MERGES} beside it, or a .txt "
         "file with a WordPiece token on each line, [UNK] among them"
     )
+
+
+def _parse_json(data: bytes) -> Model | None:
+    """The model, or None if the JSON object is in none of the formats."""
+    import msgspec
+
+    from tokkit._formats import huggingface, pairs, tekken, tokengeex
+
+    with _as_builtin_errors(), collector_paused():
+        document = msgspec.json.decode(data)
+        if isinstance(document.get("model"), dict):
+            return huggingface.parse(document)
+        if isinstance(document.get("merges"), dict):
+            return pairs.parse(document)
+        if isinstance(document.get("config"), dict) and "vocab" in document:
+            return tekken.parse(document)
+        if isinstance(document.get("vocab"), list):
+            return tokengeex.parse(document)
+    return None
+
+
+def _parse_gpt2(
+    vocab_json: bytes,
+    merges_text: bytes,
+    has_pattern: bool,
+    special_tokens: tuple[str, ...],
+    side: SideFiles | None,
+) -> Model:
+    from tokkit._formats import gpt2
+
+    with _as_builtin_errors(), collector_paused():
+        return gpt2.parse(vocab_json, merges_text, has_pattern, special_tokens, side or SideFiles())
+
+
+@contextmanager
+def _as_builtin_errors() -> Iterator[None]:
+    import msgspec
+
+    try:
+        yield
+    except msgspec.ValidationError as error:
+        raise TypeError(str(error)) from None
+    except msgspec.DecodeError as error:
+        raise ValueError(f"it is cut off or damaged ({error})") from None
+
+
+def locate(source: StrPath, revision: str | None, subfolder: str | None) -> Location:
+    path = Path(source).expanduser()
+    if not path.exists() and path != STDIN:
+        is_name = isinstance(source, str) and _HUB_NAME.fullmatch(source)
+        if not is_name or path.suffix in _SUFFIXES:
+            raise FileNotFoundError(errno.ENOENT, "No such file or folder", os.fspath(source))
+        from tokkit._formats.hub import download  # on first use, since its imports are slow
+
+        path = download(os.fspath(source), revision, subfolder)
+        return Location(path, kind_of(path.name))
+    if revision is not None:
+        raise ValueError(f"revision is for a name on the Hub, but {path} is on this machine")
+    if path.is_dir():
+        return _in_folder(path / (subfolder or ""))
+    if subfolder:
+        raise ValueError(f"subfolder is for a folder or a name on the Hub, but {path} is a file")
+    if path.suffix == ".model" and not any(path.with_name(k.name).exists() for k in MAIN_FILES):
+        return Location(path, kind_of(MODEL), True)  # Side files can then only be its own.
+    return Location(path, kind_of(path.name), stands_alone=path.name in _SAY_ALL)
+
+
+def _in_folder(folder: Path) -> Location:
+    present = [kind for kind in MAIN_FILES if (folder / kind.name).exists()]
+    whole = [kind for kind in present if all((folder / name).exists() for name in kind.needs)]
+    if kind := next(iter(whole or present), None):
+        return Location(folder / kind.name, kind)
+    names = ", ".join(kind.name for kind in MAIN_FILES)
+    reason = f"The folder holds none of {names}" if folder.is_dir() else "No such folder"
+    raise FileNotFoundError(errno.ENOENT, reason, os.fspath(folder))
+
+
+def read_side_files(location: Location) -> SideFiles | None:
+    """None if there is nothing to add to the main file."""
+    if location.kind is None or not location.kind.of_transformers:
+        return None
+    check_finished(location.path.parent / CONFIG)
+    side = read_folder(location.path.parent)
+    if side.class_name is None:
+        side = replace(side, family=location.kind.default_class)
+    return None if side == SideFiles() else side

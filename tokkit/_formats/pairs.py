@@ -5,11 +5,11 @@ from typing import Any
 
 import msgspec
 
-from tokkit._formats.accepted import BASICS, normalizer_entry
-from tokkit._formats.common import Rendered, to_json
 from tokkit._formats.file_names import PAIRS
+from tokkit._formats.shared.files import to_json
+from tokkit._formats.shared.support import BASICS, Rendered, normalizer_entry
 from tokkit._model import BPE, AddedToken, Merge, Model, TextPipeline
-from tokkit._model.guards import Accepted
+from tokkit._model.model import Accepted
 from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.normalizers import NORMALIZERS, check_normalizers
 from tokkit._pretokenize.patterns import resolve_pattern

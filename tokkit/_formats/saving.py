@@ -1,10 +1,14 @@
-"""Writes a model to a file or a folder."""
+"""Saves a model to a file or a folder, or refuses if the saved tokenizer would give other ids.
+
+A save is first planned in memory, and then all its files are written together.
+"""
 
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tokkit._formats import (
     file_names,
@@ -12,23 +16,22 @@ from tokkit._formats import (
     huggingface,
     pairs,
     sentencepiece,
-    settings_file,
     tiktoken,
     tokengeex,
     wordpiece,
 )
-from tokkit._formats.accepted import check_accepted
-from tokkit._formats.classes import CLASSES, PLAIN_CLASSES
-from tokkit._formats.common import Rendered
+from tokkit._formats.file_names import kind_of
 from tokkit._formats.folders import Plan, has_json_for, plan_folder, without_settings
-from tokkit._formats.huggingface.built import builds_template
-from tokkit._formats.locating import kind_of
-from tokkit._formats.reading import UNFINISHED
-from tokkit._formats.side_files import SideFiles, read_folder
+from tokkit._formats.shared.files import UNFINISHED
+from tokkit._formats.shared.support import Rendered, check_accepted
+from tokkit._formats.shared.templates import render_settings_file, settings_path
+from tokkit._formats.transformers.classes import CLASSES, PLAIN_CLASSES
+from tokkit._formats.transformers.rebuilding import builds_template
+from tokkit._formats.transformers.side_files import SideFiles, read_folder
 from tokkit._model import Model
-from tokkit._model.guards import Accepted
-from tokkit._model.layout import Layout, layout_of
+from tokkit._model.model import Accepted
 from tokkit._model.settings import fallbacks, settings_of
+from tokkit._model.template import Layout, layout_of
 from tokkit._runtime.atomic_files import (
     StrPath,
     check_writable,
@@ -80,7 +83,7 @@ def save(model: Model, path: StrPath, format: str | None, allow_differences: boo
     meanwhile = {
         file: UNFINISHED + content
         for file, content in plan.files.items()
-        if file.name == file_names.CONFIG or file in map(settings_file.path_for, plan.files)
+        if file.name == file_names.CONFIG or file in map(settings_path, plan.files)
     }
     write_together(plan.files, renames, meanwhile)
     for stale, new in renames.items():
@@ -204,8 +207,8 @@ def _with_folder(
 
 def _plan_settings_file(plan: Plan, model: Model, is_needed: bool) -> None:
     """One that is there would overrule all else, so it is always brought up to date."""
-    if (path := settings_file.path_for(next(iter(plan.files)))).exists() or is_needed:
-        plan.files[path] = settings_file.render(model)
+    if (path := settings_path(next(iter(plan.files)))).exists() or is_needed:
+        plan.files[path] = render_settings_file(model)
 
 
 def _holds_template(model: Model, format: str) -> bool:
@@ -247,3 +250,26 @@ def _is_folder(path: StrPath) -> bool:
         return target.is_dir()
     has_suffix = target.suffix[1:2].isalpha() or path == "-"  # "model-v1.5" has none
     return not has_suffix or os.fspath(path).endswith(("/", os.sep))
+
+
+def to_transformers(model: Model, allow_differences: bool) -> Any:
+    """It goes through a saved folder, which transformers 4 and 5 both read in the same way."""
+    from tempfile import TemporaryDirectory  # on first use, since a plain save doesn't need it
+
+    try:
+        transformers = import_module("transformers")
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            f"to_transformers needs {error.name}: run `pip install transformers`"
+        ) from None
+    with TemporaryDirectory() as folder:
+        try:
+            save(model, folder, "huggingface", allow_differences)
+        except ValueError as error:
+            reason = str(error).partition(" as huggingface: ")[2] or str(error)
+            raise ValueError(f"transformers can't run this tokenizer: {reason}") from None
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    tokenizer.name_or_path = ""
+    for key in "name_or_path", "tokenizer_file", "vocab_file":  # They point into the folder.
+        tokenizer.init_kwargs.pop(key, None)
+    return tokenizer

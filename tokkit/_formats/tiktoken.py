@@ -4,33 +4,37 @@ tiktoken has no list of merges. It joins any two neighbours that spell a token, 
 And a word that is itself a token becomes that token. Even so, only one pair can ever make a given
 token, because between the token's two ends the joins happen just as they would if it stood alone.
 So encoding each token on its own finds a list of merges that gives the same ids.
+
+A rank file holds no pattern and no special tokens. The table at the end supplies them for the files
+of well-known models.
 """
 
 import re
 from binascii import a2b_base64, b2a_base64
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from itertools import count, filterfalse
-from typing import TYPE_CHECKING
+from itertools import count, filterfalse, pairwise
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from tokkit._formats.accepted import BASICS
-from tokkit._formats.common import Rendered
 from tokkit._formats.file_names import TIKTOKEN
+from tokkit._formats.shared.support import BASICS, Rendered, check_accepted
 from tokkit._kernels.last_pairs import last_pairs
 from tokkit._kernels.rank_lines import read_plain_lines
 from tokkit._model import BPE, Model, Template, TextPipeline
+from tokkit._model.alphabet import token_arrays
 from tokkit._model.building import SpecialTokens, with_special_tokens
-from tokkit._model.guards import Accepted
-from tokkit._model.layout import around, processor_for
+from tokkit._model.model import Accepted
 from tokkit._model.pipeline import PatternText
-from tokkit._model.token_arrays import token_arrays
-from tokkit._pretokenize.patterns import pattern_for
+from tokkit._model.template import around, processor_for
+from tokkit._pretokenize.pattern import Pattern
+from tokkit._pretokenize.patterns import CL100K, GPT2, LLAMA3, O200K, QWEN2, pattern_for
 from tokkit._runtime.collector import collector_paused
+from tokkit._runtime.errors import import_extra
 
 if TYPE_CHECKING:
-    from tokkit._formats.known_ranks import KnownFile
+    from tiktoken import Encoding
 
 MAX_TOKEN_BYTES = 4096
 ACCEPTED: Accepted = {
@@ -121,7 +125,6 @@ def parse(data: bytes, has_pattern: bool, special_tokens: SpecialTokens) -> Mode
 
 
 def _recognised(data: bytes) -> "KnownFile":
-    from tokkit._formats.known_ranks import recognise  # on first use, since it imports hashlib
 
     if (known := recognise(data)) is None:
         raise ValueError(
@@ -170,3 +173,140 @@ def implied_by_ranks(vocab: dict[int, bytes]) -> BPE:
         merges = list(zip(lefts, rights, ids[is_made].tolist(), strict=True))
     # tiktoken reaches a token that no pair makes only as a whole word.
     return BPE(merges, ignore_merges=bool((lengths[~is_made] > 1).any()))
+
+
+def to_tiktoken(model: Model) -> "Encoding":
+    specials = {token.text: token.id for token in model.added_tokens}
+    try:
+        check_accepted(model, ACCEPTED)
+        if reason := difference(model):
+            raise ValueError(reason)
+        check_ranks_suffice(model)
+        _check_none_starts_another(specials)
+        pattern = _skipping_nothing(model.pipeline.pattern)
+    except ValueError as error:
+        reason = str(error).removesuffix(': use format="huggingface"')
+        raise ValueError(
+            f"tiktoken can't give this tokenizer's ids: {reason}. To use it in another library, "
+            "save it as a tokenizer.json"
+        ) from None
+    encoding: Encoding = import_extra("tiktoken", "tiktoken", "Calls of to_tiktoken").Encoding(
+        "tokkit",
+        pat_str=pattern,
+        mergeable_ranks={token: id for id, token in model.vocab.items()},
+        special_tokens=specials,
+    )
+    return encoding
+
+
+def _check_none_starts_another(specials: dict[str, int]) -> None:
+    """Where two special tokens match at one place, tiktoken doesn't always take the longer."""
+    for shorter, longer in pairwise(sorted(specials)):
+        if longer.startswith(shorter):
+            raise ValueError(f"it may take the special token {shorter!r} out of {longer!r}")
+
+
+def _skipping_nothing(pattern: PatternText) -> str:
+    """tiktoken drops the text between two matches, so that text gets an alternative of its own."""
+    spelling = pat_str(pattern)
+    if pattern is None or not pattern_for(pattern).is_custom:
+        return spelling
+    return rf"(?:{spelling})|(?:(?!{spelling})[\s\S])+"
+
+
+class KnownFile(NamedTuple):
+    """A well-known model's rank file, with the pattern and special tokens that its makers use.
+
+    It is known by its SHA-256, so a file that differs in any token is not taken for it. The facts
+    are those of tiktoken 0.14, llama-models 0.3, dashscope 2.0 and openai-whisper 20250625.
+    """
+
+    pattern: Pattern
+    special_tokens: Callable[[], dict[str, int]]  # a function, since some files have thousands
+    roles: tuple[tuple[str, str], ...] = ()  # settings that name some of them
+    normalizers: tuple[str, ...] = ()  # what the model's own code does before it calls tiktoken
+
+
+def recognise(data: bytes) -> KnownFile | None:
+    """Line ends don't matter, since git and editors change them."""
+    import hashlib  # on first use, since it loads OpenSSL
+
+    as_published = data.replace(b"\r", b"").strip() + b"\n"
+    return BY_SHA256.get(hashlib.sha256(as_published).hexdigest())
+
+
+def _from_id(first: int, names: list[str]) -> dict[str, int]:
+    """The token `<|name|>` for each name, with consecutive ids."""
+    return {f"<|{name}|>": id for id, name in enumerate(names, first)}
+
+
+def _reserved(group: str, start: int, stop: int) -> list[str]:
+    return [f"{group}reserved_special_token_{number}" for number in range(start, stop)]
+
+
+def _gpt2() -> dict[str, int]:
+    return {"<|endoftext|>": 50_256}
+
+
+def _cl100k() -> dict[str, int]:
+    names = ["endoftext", "fim_prefix", "fim_middle", "fim_suffix"]
+    return _from_id(100_257, names) | {"<|endofprompt|>": 100_276}
+
+
+def _o200k() -> dict[str, int]:
+    return {"<|endoftext|>": 199_999, "<|endofprompt|>": 200_018}
+
+
+def _llama3() -> dict[str, int]:
+    names = ["begin_of_text", "end_of_text", *_reserved("", 0, 2), "finetune_right_pad_id"]
+    names += ["step_id", "start_header_id", "end_header_id", "eom_id", "eot_id", "python_tag"]
+    return _from_id(128_000, [*names, "image", *_reserved("", 2, 246)])
+
+
+def _llama4() -> dict[str, int]:
+    names = ["begin_of_text", "end_of_text", "fim_prefix", "fim_middle", "fim_suffix"]
+    names += ["header_start", "header_end", "eom", "eot", "step"]
+    names += [*_reserved("text_post_train_", 0, 6), "python_start", "python_end"]
+    names += ["finetune_right_pad", *_reserved("text_post_train_", 8, 69)]
+    names += ["image_start", "image_end", *_reserved("vision_", 0, 2)]
+    names += ["tile_x_separator", "tile_y_separator", *_reserved("vision_", 2, 6)]
+    names += ["image", *_reserved("vision_", 6, 7), "patch", *_reserved("vision_", 7, 1048)]
+    names += [*_reserved("reasoning_", 0, 8), "reasoning_thinking_start", "reasoning_thinking_end"]
+    return _from_id(200_000, names + _reserved("", 0, 904))
+
+
+def _qwen() -> dict[str, int]:
+    extras = [f"extra_{number}" for number in range(205)]
+    return _from_id(151_643, ["endoftext", "im_start", "im_end", *extras])
+
+
+def _whisper() -> dict[str, int]:
+    raise ValueError(
+        "it is Whisper's rank file, which doesn't say whether its model is large-v3 or an earlier "
+        "one, and their special tokens have different ids: load the model's tokenizer.json, or "
+        "give special_tokens (--special)"
+    )
+
+
+# Llama's texts start with its BOS. The other files need no roles: they have no BOS,
+# and their EOS is the default, `<|endoftext|>`.
+_LLAMA_ROLES = (("bos_token", "<|begin_of_text|>"), ("eos_token", "<|end_of_text|>"))
+
+
+BY_SHA256 = {
+    # r50k_base, which is GPT-2's vocabulary, and then p50k_base.
+    "306cd27f03c1a714eca7108e03d66b7dc042abe8c258b44c199a7ed9838dd930": KnownFile(GPT2, _gpt2),
+    "94b5ca7dff4d00767bc256fdd1b27e5b17361d7b8a5f968547f9f23eb70d2069": KnownFile(GPT2, _gpt2),
+    "223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe865b2a7": KnownFile(CL100K, _cl100k),
+    "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d": KnownFile(O200K, _o200k),
+    "82e9d31979e92ab929cd544440f129d9ecd797b69e327f80f17e1c50d5551b55": KnownFile(
+        LLAMA3, _llama3, roles=_LLAMA_ROLES
+    ),
+    "d0bdbaf59b0762c8c807617e2d8ea51420eb1b1de266df2495be755c8e0ed6ed": KnownFile(
+        O200K, _llama4, roles=_LLAMA_ROLES
+    ),
+    "b2b1b8dfb5cc5f024bafc373121c6aba3f66f9a5a0269e243470a1de16a33186": KnownFile(
+        QWEN2, _qwen, normalizers=("nfc",)
+    ),
+    "b34b360dbb493e781e479794586d661700670d65564001f23024971d1f2fa126": KnownFile(GPT2, _whisper),
+}

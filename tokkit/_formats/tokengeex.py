@@ -8,11 +8,11 @@ from typing import Any
 
 import msgspec
 
-from tokkit._formats.accepted import BASICS, normalizer_entry
-from tokkit._formats.common import Rendered, to_json, unicode_difference
 from tokkit._formats.file_names import TOKENGEEX
+from tokkit._formats.shared.files import to_json
+from tokkit._formats.shared.support import BASICS, Rendered, normalizer_entry, unicode_difference
 from tokkit._model import AddedToken, Model, TextPipeline, Unigram
-from tokkit._model.guards import Accepted
+from tokkit._model.model import Accepted
 from tokkit._pretokenize.patterns import pattern_name
 
 VERSION = "2.0"

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 
-from tokkit._formats.accepted import BASICS
-from tokkit._formats.common import Rendered, ids_by_name, names_in_order, vocab_of
 from tokkit._formats.file_names import WORDPIECE
-from tokkit._formats.side_files import SideFiles
+from tokkit._formats.shared.support import BASICS, Rendered
+from tokkit._formats.shared.vocabularies import ids_by_name, names_in_order
+from tokkit._formats.transformers.rebuilding import _PREFIX, bert_model, normalizer_of, settings_for
+from tokkit._formats.transformers.side_files import SideFiles
 from tokkit._model import AddedToken, Model, PieceAlphabet, Spacing, TextPipeline, WordPiece
-from tokkit._model.guards import Accepted
-from tokkit._model.joining import JoinWords
+from tokkit._model.model import Accepted
 from tokkit._model.normalizers import WHITESPACE, Bert
-from tokkit._model.template import Json
+from tokkit._model.pipeline import JoinWords
 from tokkit._pretokenize.spaced_patterns import BERT
 
 ACCEPTED: Accepted = {
@@ -24,18 +24,8 @@ ACCEPTED: Accepted = {
     Bert: ("handle_chinese_chars", "strip_accents", "lowercase"),
     JoinWords: ("prefix", "cleanup"),
 }
-_PREFIX = "##"
 SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 _FAMILIES = ("Bert", "DistilBert", "MPNet")  # Other classes split the text in other ways.
-
-
-def bert_model(names: list[str], unknown: str, normalizer: Bert) -> Model:
-    """A WordPiece model with BERT's rules, and as yet no special tokens."""
-    ids = {name: id for id, name in enumerate(names)}
-    alphabet = PieceAlphabet(prefix=_PREFIX, unknown=ids[unknown])
-    pipeline = TextPipeline(BERT.text, (), (normalizer,), Spacing(whitespace="drop"))
-    vocab = vocab_of(dict(enumerate(names)), alphabet)
-    return Model(vocab, WordPiece(), pipeline, alphabet, joining=JoinWords(_PREFIX, cleanup=True))
 
 
 def parse(data: bytes, side: SideFiles) -> Model | None:
@@ -71,13 +61,6 @@ def parse(data: bytes, side: SideFiles) -> Model | None:
     return bert_model(names, unknown, normalizer_of(settings))
 
 
-def normalizer_of(settings: Json) -> Bert:
-    """What BERT's class builds from the settings."""
-    lowercase = settings.get("do_lower_case", True)
-    chinese = settings.get("tokenize_chinese_chars", True)
-    return Bert(True, chinese, bool(settings.get("strip_accents", lowercase)), lowercase)
-
-
 def _has_capitals(names: Iterable[str]) -> bool:
     return any(name.isascii() and name.isalpha() and not name.islower() for name in names)
 
@@ -106,19 +89,6 @@ def _check_whole(count: int, has_line_end: bool, side: SideFiles) -> None:
             f"its last line has no line end, so it may be cut off: fetch it again. If it should "
             f"have {count:,} tokens, add that line end"
         )
-
-
-def settings_for(model: Model) -> Json:
-    """What tokenizer_config.json must say, because vocab.txt doesn't."""
-    [normalizer] = model.pipeline.normalizers
-    assert isinstance(normalizer, Bert)
-    assert model.alphabet.unknown is not None
-    return {
-        "do_lower_case": normalizer.lowercase,
-        "strip_accents": normalizer.strip_accents,
-        "tokenize_chinese_chars": normalizer.handle_chinese_chars,
-        "unk_token": model.alphabet.name_of(model.vocab[model.alphabet.unknown]),
-    }
 
 
 def render(model: Model) -> Rendered:
@@ -150,3 +120,6 @@ def check_stands_alone(model: Model) -> None:
             "a vocab.txt alone would not say how this tokenizer normalizes text, or which tokens "
             "are special: name a folder, which also gets a tokenizer_config.json"
         )
+
+
+from tokkit._formats.transformers.rebuilding import bert_model as bert_model  # noqa  # BRIDGE

@@ -1,4 +1,9 @@
-"""What a tokenizer is, as plain data. Trainers and file formats make it, and encoders run it."""
+"""What a tokenizer is, as plain data. Trainers and file formats make it, and encoders run it.
+
+Start at `model.py`. A `Model` is a vocabulary and its parts, which are in `algorithms.py`,
+`alphabet.py`, `pipeline.py`, `normalizers.py` and `template.py`. `building.py` makes and checks a
+model, and `settings.py` reads and changes its settings.
+"""
 
 from tokkit._model.algorithms import BPE, Merge, Unigram, WordPiece
 from tokkit._model.alphabet import BYTES, ByteAlphabet, PieceAlphabet

@@ -7,8 +7,12 @@ import codecs
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from io import BytesIO
-from itertools import filterfalse
+from itertools import chain, filterfalse
 from typing import ClassVar
+
+import numpy as np
+
+from tokkit._runtime.arrays import Bytes, Indices, as_array
 
 # JSON can't hold arbitrary bytes, so GPT-2 writes each byte as a printable character. A byte that
 # is printable in Latin-1 stands for itself. The others take the characters from U+0100 on, which
@@ -167,3 +171,11 @@ class PieceAlphabet:
 
 
 Alphabet = ByteAlphabet | PieceAlphabet
+
+
+def token_arrays(tokens: Collection[bytes]) -> tuple[Bytes, Indices]:
+    """Return `(data, offsets)`, where token i is `data[offsets[i] : offsets[i + 1]]`."""
+    data = BytesIO()
+    data.writelines(tokens)  # `join` takes 80 bytes of memory for each token, and is slower
+    offsets = np.fromiter(chain([0], map(len, tokens)), np.int64, len(tokens) + 1).cumsum()
+    return as_array(data.getvalue()), offsets

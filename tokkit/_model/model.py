@@ -1,13 +1,20 @@
-"""`Model`: a vocabulary, and the five parts that say how it is used."""
+"""`Model`: a vocabulary, and the five parts that say how it is used.
 
-from dataclasses import dataclass, field, replace
-from typing import Self
+Code that stores or fingerprints a model lists the parts and fields that it handles, and refuses
+what `unaccepted` finds beyond those. So a new part or field can't be dropped unnoticed: a model
+that uses it is refused until the list names it.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import MISSING, Field, dataclass, field, fields, is_dataclass, replace
+from typing import Any, NamedTuple, Self
 
 from tokkit._model.algorithms import BPE, Algorithm, Merge
 from tokkit._model.alphabet import BYTES, Alphabet
-from tokkit._model.joining import JOIN_BYTES, Joining
-from tokkit._model.pipeline import AddedToken, PatternText, TextPipeline
+from tokkit._model.pipeline import JOIN_BYTES, AddedToken, Joining, PatternText, TextPipeline
 from tokkit._model.template import Template
+
+Accepted = Mapping[type, Collection[str]]  # for each kind of part, the names of its fields
 
 
 @dataclass(frozen=True)
@@ -56,3 +63,36 @@ class Model:
     def with_added_tokens(self, tokens: tuple[AddedToken, ...]) -> Self:
         """These replace the model's own."""
         return replace(self, pipeline=replace(self.pipeline, added_tokens=tokens))
+
+
+class Feature(NamedTuple):
+    part: Any
+    field: str | None  # None stands for the whole part
+
+    def __str__(self) -> str:
+        kind = type(self.part).__name__
+        return f"{kind}.{self.field}" if self.field else kind
+
+
+def unaccepted(part: Any, accepted: Accepted) -> Iterator[Feature]:
+    """What `part`, and the parts inside it, use beyond `accepted`.
+
+    A field that has its default value is not in use, so it need not be listed. Nor need one
+    that comparisons ignore, since it is only a note on where the part came from.
+    """
+    if type(part) not in accepted:
+        yield Feature(part, None)
+        return
+    for each in fields(part):
+        value = getattr(part, each.name)
+        if value == _default(each) or not each.compare:
+            continue
+        if each.name not in accepted[type(part)]:
+            yield Feature(part, each.name)
+            continue
+        for inner in filter(is_dataclass, value if isinstance(value, tuple) else [value]):
+            yield from unaccepted(inner, accepted)
+
+
+def _default(field: Field[Any]) -> object:
+    return field.default if field.default_factory is MISSING else field.default_factory()

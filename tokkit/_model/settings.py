@@ -1,12 +1,31 @@
-"""Reads and checks the settings, which have the keys of transformers's tokenizer_config.json."""
+"""The settings, which have the keys of transformers's tokenizer_config.json.
+
+`settings_of` reads them, and `checked_settings` checks those from a file or a user. `with_settings`
+changes them, together with the special tokens and the template that they call for.
+"""
 
 from collections.abc import Collection, Mapping
 from copy import deepcopy
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import Any
 
-from tokkit._model.layout import layout_of
+from tokkit._model.building import with_tokens
 from tokkit._model.model import Model
-from tokkit._model.template import Json
+from tokkit._model.normalizers import Bert
+from tokkit._model.pipeline import AddedToken
+from tokkit._model.template import (
+    IdOf,
+    Json,
+    Layout,
+    Slot,
+    around,
+    layout_of,
+    processor_for,
+    with_other_tokens,
+)
+from tokkit._runtime.errors import check_integer
 
 SIDES = ("right", "left")
 # transformers adds missing tokens in this order, which therefore decides their ids.
@@ -26,6 +45,18 @@ LISTED_TOKENS = "additional_special_tokens"
 EXTRA_TOKENS = "extra_special_tokens"  # a dict of tokens that have a role, such as `image_token`
 NO_LIMIT = 10**20  # transformers writes a larger model_max_length for a model that has no limit
 _END_OF_TEXT = "<|endoftext|>"
+
+_TEMPLATE_ROLES = ("bos_token", "eos_token", "cls_token", "sep_token")
+_KNOWN = (*NAMED_TOKENS, *FLAGS, LISTED_TOKENS, EXTRA_TOKENS, "chat_template")
+_KNOWN += ("model_input_names", "model_max_length", "padding_side", "truncation_side")
+# transformers would take these for the way to build the tokenizer, and not run the saved one.
+_RESERVED = ("add_prefix_space", "added_tokens_decoder", "auto_map", "tokenizer_class")
+# BERT's class builds its normalizer from these settings.
+_OF_BERT = {
+    "do_lower_case": "lowercase",
+    "strip_accents": "strip_accents",
+    "tokenize_chinese_chars": "handle_chinese_chars",
+}
 
 
 def fallbacks(model: Model) -> Json:
@@ -170,3 +201,154 @@ def _chat_template(value: Any) -> Any:
 def _require(holds: bool, key: str, kind: str, value: Any) -> None:
     if not holds:
         raise TypeError(f"{key} must be {kind}, not {value!r:.60}")
+
+
+def with_settings(model: Model, given: Json, id_of: IdOf) -> Model:
+    """The model with a user's changes to its settings."""
+    changes = checked_settings(given)
+    _check_keys(changes, model)
+    if changes.get("model_max_length") is not None:
+        check_integer("model_max_length", changes["model_max_length"], 1)
+    named = {text: AddedToken(text, -1) for text in named_tokens(changes)}
+    special = partial(replace, special=True, reachable=True)
+    added = (special(t) if t.text in named else t for t in model.added_tokens)
+    model = with_tokens(model.with_added_tokens(tuple(added)), named.values(), id_of)
+    before, settings = settings_of(model), model.template.settings | changes
+    model = replace(model, template=replace(model.template, settings=settings))
+    model = _with_successors(model, before)
+    if is_whisper(model) and any(before.get(k) != settings.get(k) for k in _WHISPER_KEYS):
+        model = with_whisper_template(model)
+    ends = [end for end in ("bos", "eos") if _end_changes(end, changes, settings)]
+    return _with_padding_token(with_ends(model, ends), changes)
+
+
+def _check_keys(changes: Json, model: Model) -> None:
+    for key in changes:
+        if key in _RESERVED:
+            raise ValueError(
+                f"{key} is not a setting that can be changed: it says how the tokenizer is built, "
+                "so `save` decides it. To change the rules, edit the saved tokenizer.json"
+            )
+        bert = next((each for each in model.pipeline.normalizers if isinstance(each, Bert)), None)
+        if bert and key in _OF_BERT and changes[key] not in (None, getattr(bert, _OF_BERT[key])):
+            raise ValueError(
+                f"{key} would contradict the tokenizer's normalizer, which no setting changes: "
+                'edit the saved tokenizer.json, or train like "wordpiece-cased"'
+            )
+        is_known = key in _KNOWN or key in model.template.settings
+        if not is_known and (meant := _meant(key)):
+            raise ValueError(f"there is no setting {key}: did you mean {meant}?")
+
+
+def _meant(key: str) -> str | None:
+    """The setting that a key is short for or a slip for. Any token may have a role of its own."""
+    from difflib import get_close_matches  # on first use, to keep start-up quick
+
+    close = get_close_matches(key, _KNOWN, 1, 0.9 if is_token_key(key) else 0.8)
+    return next(chain(close, (known for known in _KNOWN if f"_{key}_" in f"_{known}_")), None)
+
+
+def _with_successors(model: Model, before: Json) -> Model:
+    """In the template, replace each token that has lost all its roles by the one that took over."""
+    after, ids = settings_of(model), {token.text: token.id for token in model.added_tokens}
+    in_use = {after.get(role) for role in _TEMPLATE_ROLES}
+    successors = {
+        ids[before[role]]: after[role]
+        for role in _TEMPLATE_ROLES
+        if before.get(role) in ids.keys() - in_use and after.get(role) in ids
+    }
+    if not successors or (processor := model.template.post_processor) is None:
+        return model
+    processor = with_other_tokens(processor, {id: (s, ids[s]) for id, s in successors.items()})
+    return replace(model, template=replace(model.template, post_processor=processor))
+
+
+def _end_changes(end: str, changes: Json, settings: Json) -> bool:
+    flag = f"add_{end}_token"
+    return changes.get(flag) is not None or (f"{end}_token" in changes and bool(settings.get(flag)))
+
+
+def with_ends(model: Model, ends: list[str]) -> Model:
+    """Make the template follow `add_bos_token` if `ends` has "bos", and likewise for "eos"."""
+    if not ends:
+        return model
+    settings, layout = settings_of(model), layout_of(model.template.post_processor)
+    ids = {token.text: token.id for token in model.added_tokens}
+    sides = {"bos": layout.before, "eos": layout.after}
+    for end in ends:
+        token = settings.get(f"{end}_token")
+        if settings[f"add_{end}_token"] and token is None:
+            raise ValueError(
+                f"add_{end}_token needs a token to add: also give {end}_token (--{end}-token)"
+            )
+        sides[end] = [ids[str(token)]] if settings[f"add_{end}_token"] else []
+    if sides == {"bos": layout.before, "eos": layout.after}:
+        return model
+    names = {id: text for text, id in ids.items()}
+    for id in {*sides["bos"], *sides["eos"]} - names.keys():
+        names[id] = model.alphabet.name_of(model.vocab[id])
+    processor = processor_for(around(*sides.values())._replace(trims=layout.trims), names)
+    return replace(model, template=replace(model.template, post_processor=processor))
+
+
+def _with_padding_token(model: Model, changes: Json) -> Model:
+    """tokenizers pads as a tokenizer.json says, so that must agree with the new settings."""
+    if (padding := model.template.padding) is None:
+        return model
+    if pad := next((t for t in model.added_tokens if t.text == changes.get("pad_token")), None):
+        padding = padding | {"pad_token": pad.text, "pad_id": pad.id}
+    if side := changes.get("padding_side"):
+        padding = padding | {"direction": side.title()}
+    return replace(model, template=replace(model.template, padding=padding))
+
+
+# In Whisper's template, these settings put the language and the task before each text.
+_WHISPER_KEYS = ("language", "task", "predict_timestamps")
+_START_OF_TRANSCRIPT, NO_TIMESTAMPS = "<|startoftranscript|>", "<|notimestamps|>"
+
+_WHISPER_LANGUAGES = """
+afrikaans:af albanian:sq amharic:am arabic:ar armenian:hy assamese:as azerbaijani:az bashkir:ba
+basque:eu belarusian:be bengali:bn bosnian:bs breton:br bulgarian:bg burmese:my cantonese:yue
+castilian:es catalan:ca chinese:zh croatian:hr czech:cs danish:da dutch:nl english:en estonian:et
+faroese:fo finnish:fi flemish:nl french:fr galician:gl georgian:ka german:de greek:el gujarati:gu
+haitian:ht haitian_creole:ht hausa:ha hawaiian:haw hebrew:he hindi:hi hungarian:hu icelandic:is
+indonesian:id italian:it japanese:ja javanese:jw kannada:kn kazakh:kk khmer:km korean:ko lao:lo
+latin:la latvian:lv letzeburgesch:lb lingala:ln lithuanian:lt luxembourgish:lb macedonian:mk
+malagasy:mg malay:ms malayalam:ml maltese:mt mandarin:zh maori:mi marathi:mr moldavian:ro
+moldovan:ro mongolian:mn myanmar:my nepali:ne norwegian:no nynorsk:nn occitan:oc panjabi:pa
+pashto:ps persian:fa polish:pl portuguese:pt punjabi:pa pushto:ps romanian:ro russian:ru sanskrit:sa
+serbian:sr shona:sn sindhi:sd sinhala:si sinhalese:si slovak:sk slovenian:sl somali:so spanish:es
+sundanese:su swahili:sw swedish:sv tagalog:tl tajik:tg tamil:ta tatar:tt telugu:te thai:th
+tibetan:bo turkish:tr turkmen:tk ukrainian:uk urdu:ur uzbek:uz valencian:ca vietnamese:vi welsh:cy
+yiddish:yi yoruba:yo
+"""
+WHISPER_LANGUAGE_CODES = dict(
+    pair.replace("_", " ").split(":", 1) for pair in _WHISPER_LANGUAGES.split()
+)
+
+
+def is_whisper(model: Model) -> bool:
+    return {_START_OF_TRANSCRIPT, NO_TIMESTAMPS} <= {token.text for token in model.added_tokens}
+
+
+def with_whisper_template(model: Model) -> Model:
+    settings, ids = settings_of(model), {token.text: token.id for token in model.added_tokens}
+    language = str(settings.get("language", "")).lower()
+    chosen = {
+        "language": WHISPER_LANGUAGE_CODES.get(language, language),
+        "task": settings.get("task"),
+    }
+    texts = [_START_OF_TRANSCRIPT]
+    for key, name in chosen.items():
+        if name and f"<|{name}|>" not in ids:
+            raise ValueError(
+                f"Whisper has no token for the {key} {settings[key]!r}: choose another"
+            )
+        texts += [f"<|{name}|>"] * bool(name)
+    texts += [NO_TIMESTAMPS] * (not settings.get("predict_timestamps"))
+    start = [Slot(None, ids[text]) for text in texts]
+    end = [ids[settings["eos_token"]]] if "eos_token" in settings else []
+    single = (*start, Slot(0), *(Slot(None, id) for id in end))
+    pair = (*start, Slot(0), Slot(1, type_id=1), *(Slot(None, id, 1) for id in end))
+    processor = processor_for(Layout(single, pair), {id: text for text, id in ids.items()})
+    return replace(model, template=replace(model.template, post_processor=processor))

@@ -14,8 +14,8 @@ from tokkit._encoding.calling.trimming import Trimmer
 from tokkit._encoding.names import Names
 from tokkit._encoding.specials import Encodings
 from tokkit._model import Model
-from tokkit._model.layout import Slot, layout_of
 from tokkit._model.settings import settings_of
+from tokkit._model.template import Slot, layout_of
 
 
 class Caller:

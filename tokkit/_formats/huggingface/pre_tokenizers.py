@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 import regex
 
-from tokkit._formats.common import unsupported
 from tokkit._formats.dialects.oniguruma import from_oniguruma, match_lengths, to_oniguruma
-from tokkit._formats.huggingface.sections import (
-    Json,
+from tokkit._formats.huggingface.steps import (
     byte_level,
     metaspace,
     parse_metaspace,
     section_of,
     steps_of,
 )
+from tokkit._formats.shared.support import unsupported
 from tokkit._model import Spacing, Split
 from tokkit._model.normalizers import Bert, NormalizerSpec, Precompiled, Replace, Squeeze, Strip
 from tokkit._model.pipeline import PatternText
+from tokkit._model.template import Json
 from tokkit._pretokenize import spaced_patterns as spaced
 from tokkit._pretokenize.custom_patterns import check_regex
 from tokkit._pretokenize.digit_bytes import DIGIT_BYTES

@@ -11,12 +11,12 @@ from itertools import pairwise
 
 import msgspec
 
-from tokkit._formats.common import user_defined_token
-from tokkit._formats.huggingface.sections import Json
+from tokkit._formats.shared.vocabularies import user_defined_token
 from tokkit._model import BPE, AddedToken, Model, Unigram
-from tokkit._model.joining import JoinLikeSentencePiece
+from tokkit._model.algorithms import are_rounded
 from tokkit._model.normalizers import Precompiled
-from tokkit._model.scores import are_rounded
+from tokkit._model.pipeline import JoinLikeSentencePiece
+from tokkit._model.template import Json
 from tokkit._pretokenize.normalizers import Normalize, normalizers_for
 
 _LONGEST_RUN = 64  # Trying longer pieces of spaces would take seconds.

@@ -5,22 +5,30 @@ from typing import Any
 
 import msgspec
 
-from tokkit._formats.accepted import BASICS
-from tokkit._formats.common import Rendered, to_json, unicode_difference, unsupported
 from tokkit._formats.dialects.oniguruma import saved_spelling
 from tokkit._formats.file_names import HUGGINGFACE
-from tokkit._formats.huggingface import (
-    bpe,
-    decoders,
-    normalizers,
-    pieces,
-    pre_tokenizers,
-    sentencepiece_rules,
-    unigram,
+from tokkit._formats.huggingface import pre_tokenizers, sentencepiece_rules
+from tokkit._formats.huggingface.models import (
+    parse_bpe,
+    parse_ids,
+    parse_pieces,
+    parse_unigram,
+    render_bpe,
+    render_pieces,
+    render_unigram,
+    unigram_ids,
 )
 from tokkit._formats.huggingface.pre_tokenizers import Splitting
-from tokkit._formats.huggingface.sections import Json, check_flags
-from tokkit._formats.huggingface.template import parse_template
+from tokkit._formats.huggingface.steps import (
+    check_flags,
+    parse_decoder,
+    parse_normalizer,
+    render_decoder,
+    render_normalizer,
+)
+from tokkit._formats.shared.files import to_json
+from tokkit._formats.shared.support import BASICS, Rendered, unicode_difference, unsupported
+from tokkit._formats.shared.templates import parse_template
 from tokkit._model import (
     BPE,
     AddedToken,
@@ -34,8 +42,9 @@ from tokkit._model import (
     joining,
 )
 from tokkit._model import normalizers as specs
-from tokkit._model.guards import Accepted
+from tokkit._model.model import Accepted
 from tokkit._model.pipeline import ADDED_TOKEN_FIELDS
+from tokkit._model.template import Json
 from tokkit._pretokenize.patterns import pattern_for, resolve_pattern
 
 # tokkit keeps its own data under `model.tokkit`, the one place where tokenizers allows a new key.
@@ -81,10 +90,10 @@ def render(model: Model) -> Rendered:
         "truncation": model.template.truncation,
         "padding": model.template.padding,
         "added_tokens": added,
-        "normalizer": normalizers.render(pipeline.normalizers),
+        "normalizer": render_normalizer(pipeline.normalizers),
         "pre_tokenizer": pre_tokenizers.render(splitting, pipeline.normalizers),
         "post_processor": model.template.post_processor,
-        "decoder": decoders.render(model),
+        "decoder": render_decoder(model),
         "model": _render_model(model),
     }
     return Rendered({HUGGINGFACE: to_json(document)}, difference=_difference(model))
@@ -107,11 +116,11 @@ def _render_model(model: Model) -> Json:
     if model.template.tokenizer_class:
         ours["tokenizer_class"] = model.template.tokenizer_class
     if isinstance(alphabet, PieceAlphabet):
-        return pieces.render(model, alphabet, ours | sentencepiece_rules.render(model))
+        return render_pieces(model, alphabet, ours | sentencepiece_rules.render(model))
     if isinstance(model.algorithm, BPE):
-        return bpe.render(model, model.algorithm, ours)
+        return render_bpe(model, model.algorithm, ours)
     assert isinstance(model.algorithm, Unigram)
-    return unigram.render(model, model.algorithm, ours)
+    return render_unigram(model, model.algorithm, ours)
 
 
 def parse(document: Json) -> Model:
@@ -128,23 +137,19 @@ def parse(document: Json) -> Model:
     if document.get("piece_normalizer") is not None:
         raise unsupported("the file's piece_normalizer (set it to null)")
     check_flags({key: document.get(key) for key in _STEPS} | {"model": section})
-    chain = normalizers.parse(document.get("normalizer"))
+    chain = parse_normalizer(document.get("normalizer"))
     pattern, spacing, of_bytes, splits = _parse_splitting(document, ours, chain)
 
     is_plain = of_bytes and kind != "WordPiece" and spacing.whitespace == "keep"
     is_plain = is_plain and not section.get("end_of_word_suffix")
-    ids = (
-        unigram.parse_ids(section)
-        if is_plain and kind == "Unigram"
-        else pieces.parse_ids(kind, section)
-    )
+    ids = unigram_ids(section) if is_plain and kind == "Unigram" else parse_ids(kind, section)
     added = _parse_added_tokens(document.get("added_tokens", []), ids, len(section["vocab"]))
     pipeline = TextPipeline(pattern, added, chain, spacing, splits)
     if is_plain:
-        model = (bpe.parse if kind == "BPE" else unigram.parse)(section, ids, pipeline)
+        model = (parse_bpe if kind == "BPE" else parse_unigram)(section, ids, pipeline)
     else:
-        model = pieces.parse(kind, section, ids, pipeline, of_bytes)
-        model = replace(model, joining=decoders.parse(document.get("decoder"), model.alphabet))
+        model = parse_pieces(kind, section, ids, pipeline, of_bytes)
+        model = replace(model, joining=parse_decoder(document.get("decoder"), model.alphabet))
         model = sentencepiece_rules.restored(model, ours)
     return replace(model, template=parse_template(document, model))
 

@@ -3,15 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-from tokkit._formats.classes import PLAIN_SENTENCEPIECE, T5_SENTINELS
-from tokkit._formats.common import (
-    BYTE_NAMES,
-    SPACES_ONLY,
-    byte_fallback_ids,
-    unsupported,
-    user_defined_token,
-    vocab_of,
-)
 from tokkit._formats.sentencepiece.messages import (
     BPE_MODEL,
     MARK,
@@ -21,7 +12,16 @@ from tokkit._formats.sentencepiece.messages import (
     model_message,
     user_defined_score,
 )
-from tokkit._formats.side_files import SideFiles
+from tokkit._formats.shared.support import unsupported
+from tokkit._formats.shared.vocabularies import (
+    BYTE_NAMES,
+    SPACES_ONLY,
+    byte_fallback_ids,
+    user_defined_token,
+    vocab_of,
+)
+from tokkit._formats.transformers.classes import PLAIN_SENTENCEPIECE, T5_SENTINELS
+from tokkit._formats.transformers.side_files import SideFiles
 from tokkit._model import (
     BPE,
     AddedToken,
@@ -33,8 +33,8 @@ from tokkit._model import (
     TextPipeline,
     Unigram,
 )
-from tokkit._model.joining import JoinLikeSentencePiece
 from tokkit._model.normalizers import NormalizerSpec, Precompiled, Prepend, Replace, Squeeze
+from tokkit._model.pipeline import JoinLikeSentencePiece
 from tokkit._pretokenize.spaced_patterns import METASPACE
 
 MAX_PIECE_CHARACTERS = 4096

@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from tokkit._formats.accepted import BASICS
-from tokkit._formats.common import SPACES_ONLY, Rendered, ids_by_name
 from tokkit._formats.file_names import MODEL
 from tokkit._formats.sentencepiece.messages import (
     BPE_MODEL,
@@ -15,6 +13,8 @@ from tokkit._formats.sentencepiece.messages import (
     model_message,
     user_defined_score,
 )
+from tokkit._formats.shared.support import BASICS, Rendered
+from tokkit._formats.shared.vocabularies import SPACES_ONLY, ids_by_name
 from tokkit._formats.tiktoken import implied_by_ranks
 from tokkit._model import (
     BPE,
@@ -26,11 +26,10 @@ from tokkit._model import (
     TextPipeline,
     Unigram,
 )
-from tokkit._model.guards import Accepted
-from tokkit._model.joining import JoinLikeSentencePiece, JoinPieces
+from tokkit._model.algorithms import are_rounded
+from tokkit._model.model import Accepted
 from tokkit._model.normalizers import Precompiled, Prepend, Replace, Squeeze, Strip
-from tokkit._model.pipeline import ADDED_TOKEN_FIELDS
-from tokkit._model.scores import are_rounded
+from tokkit._model.pipeline import ADDED_TOKEN_FIELDS, JoinLikeSentencePiece, JoinPieces
 from tokkit._model.settings import settings_of
 from tokkit._pretokenize.spaced_patterns import METASPACE
 

@@ -1,8 +1,8 @@
-"""Refuses to save a model in a format that would lose something of it that changes ids."""
+"""What a format can hold, and the errors for a file or a model that would lose its ids."""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from tokkit._model import (
     BPE,
@@ -14,9 +14,9 @@ from tokkit._model import (
     Unigram,
     WordPiece,
 )
-from tokkit._model.guards import Accepted, Feature, unaccepted
-from tokkit._model.joining import JOINING_FIELDS
+from tokkit._model.model import Accepted, Feature, unaccepted
 from tokkit._model.normalizers import NormalizerSpec, name_of
+from tokkit._model.pipeline import JOINING_FIELDS
 from tokkit._model.template import TEMPLATE_FIELDS
 
 Entry = TypeVar("Entry")
@@ -28,6 +28,16 @@ BASICS: Accepted = {
     AddedToken: ("text", "id"),
     Template: TEMPLATE_FIELDS,  # a side file holds it where the format can't
 }
+
+
+class Rendered(NamedTuple):
+    files: dict[str, bytes]  # by their names in a folder; the first is enough on its own
+    advice: str | None = None  # the arguments that a reader will ask for, since the files lack them
+    difference: str | None = None  # why the format's own tool may give other ids
+
+
+def unsupported(part: str) -> ValueError:
+    return ValueError(f"{part} is not supported, so tokkit could not give the same ids")
 
 
 def check_accepted(model: Model, accepted: Accepted, advice: str = "") -> None:
@@ -80,3 +90,10 @@ def _describe(feature: Feature) -> str:
         case AddedToken(text), "normalized":
             return f"the token {text!r}, which is matched after normalizing"
     return str(feature)
+
+
+def unicode_difference(pipeline: TextPipeline) -> str | None:
+    """For a move between tokenizers's tables of Unicode and recent ones."""
+    if {"nfkc", "nfkd"}.isdisjoint(pipeline.normalizer_names):
+        return None
+    return "TokenGeeX and tokenizers normalize recent characters, such as ㋿, in different ways"

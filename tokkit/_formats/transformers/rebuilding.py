@@ -1,19 +1,38 @@
-"""What transformers's classes build, since they take only the vocabulary from a tokenizer.json."""
+"""The pipeline and the template that each of transformers's classes builds.
+
+A class takes only the vocabulary from the files, even from a tokenizer.json, and rebuilds the rest.
+So loading needs this for files that hold only a vocabulary, and saving needs it to know whether a
+class would still give the model's ids.
+"""
 
 from dataclasses import replace
 
-from tokkit._formats.classes import CLASSES, T5_SENTINELS
 from tokkit._formats.huggingface.pre_tokenizers import CLIP_PATTERNS
-from tokkit._formats.wordpiece import bert_model, normalizer_of
-from tokkit._model import BPE, Model, Spacing, TextPipeline, Unigram, whisper
-from tokkit._model.configuring import with_ends
-from tokkit._model.joining import JoinPieces
-from tokkit._model.layout import layout_of
-from tokkit._model.normalizers import Replace
-from tokkit._model.settings import LISTED_TOKENS, settings_of, with_true_flags
-from tokkit._model.template import Json
+from tokkit._formats.shared.vocabularies import vocab_of
+from tokkit._formats.transformers.classes import CLASSES, T5_SENTINELS
+from tokkit._model import (
+    BPE,
+    Model,
+    PieceAlphabet,
+    Spacing,
+    TextPipeline,
+    Unigram,
+    WordPiece,
+)
+from tokkit._model.normalizers import Bert, Replace
+from tokkit._model.pipeline import JoinPieces, JoinWords
+from tokkit._model.settings import (
+    LISTED_TOKENS,
+    NO_TIMESTAMPS,
+    is_whisper,
+    settings_of,
+    with_ends,
+    with_true_flags,
+    with_whisper_template,
+)
+from tokkit._model.template import Json, layout_of
 from tokkit._pretokenize.patterns import GPT2_LONE_DIGITS, GPT2_PATTERN, QWEN2, QWEN35
-from tokkit._pretokenize.spaced_patterns import METASPACE
+from tokkit._pretokenize.spaced_patterns import BERT, METASPACE
 
 _MARK = "▁"
 _GPT2, _NFC = TextPipeline(GPT2_PATTERN), ("nfc",)
@@ -37,6 +56,7 @@ PIPELINES = {
 _UNKNOWN_IDS = {"T5": 2, "XLMRoberta": 3}
 # These take BOS and EOS from the files. The others always build the same template.
 _FOLLOW_FILES = ("Cohere", "GPT2", "Gemma", "Llama", "Qwen2", "Qwen3_5")
+_PREFIX = "##"
 
 
 def builds_pipeline(family: str, model: Model) -> bool:
@@ -48,7 +68,7 @@ def builds_pipeline(family: str, model: Model) -> bool:
         if built and built.pattern == GPT2_PATTERN:  # These have a setting for the prefix space.
             built = replace(built, spacing=Spacing(pipeline.spacing.prefix))
         if family == "Whisper":  # It decodes every id after this one as a timestamp.
-            last = next((t.id for t in model.added_tokens if t.text == whisper.NO_TIMESTAMPS), 0)
+            last = next((t.id for t in model.added_tokens if t.text == NO_TIMESTAMPS), 0)
             is_bpe = is_bpe and max(model.vocab, default=0) < last
         return is_bpe and pipeline == built
     unknown = None if alphabet.unknown is None else alphabet.name_of(model.vocab[alphabet.unknown])
@@ -121,8 +141,8 @@ def with_class_template(model: Model, family: str | None) -> Model:
     kind = CLASSES[family].template if family else None
     cls = settings.get("cls_token", settings.get("bos_token"))
     sep = settings.get("sep_token", settings.get("eos_token"))
-    if kind == "whisper" and whisper.is_whisper(model):
-        return whisper.with_whisper_template(model)
+    if kind == "whisper" and is_whisper(model):
+        return with_whisper_template(model)
     if kind in ("bert", "roberta") and cls and sep:
         processor: Json = {"type": f"{kind.title()}Processing"}
         processor |= {"sep": [sep, ids[sep]], "cls": [cls, ids[cls]]}
@@ -134,3 +154,32 @@ def with_class_template(model: Model, family: str | None) -> Model:
         ends = [end for end in ("bos", "eos") if settings.get(f"add_{end}_token")]
         return with_ends(model, [end for end in ends if f"{end}_token" in settings])
     return replace(model, template=replace(model.template, post_processor=processor))
+
+
+def bert_model(names: list[str], unknown: str, normalizer: Bert) -> Model:
+    """A WordPiece model with BERT's rules, and as yet no special tokens."""
+    ids = {name: id for id, name in enumerate(names)}
+    alphabet = PieceAlphabet(prefix=_PREFIX, unknown=ids[unknown])
+    pipeline = TextPipeline(BERT.text, (), (normalizer,), Spacing(whitespace="drop"))
+    vocab = vocab_of(dict(enumerate(names)), alphabet)
+    return Model(vocab, WordPiece(), pipeline, alphabet, joining=JoinWords(_PREFIX, cleanup=True))
+
+
+def normalizer_of(settings: Json) -> Bert:
+    """What BERT's class builds from the settings."""
+    lowercase = settings.get("do_lower_case", True)
+    chinese = settings.get("tokenize_chinese_chars", True)
+    return Bert(True, chinese, bool(settings.get("strip_accents", lowercase)), lowercase)
+
+
+def settings_for(model: Model) -> Json:
+    """What tokenizer_config.json must say, because vocab.txt doesn't."""
+    [normalizer] = model.pipeline.normalizers
+    assert isinstance(normalizer, Bert)
+    assert model.alphabet.unknown is not None
+    return {
+        "do_lower_case": normalizer.lowercase,
+        "strip_accents": normalizer.strip_accents,
+        "tokenize_chinese_chars": normalizer.handle_chinese_chars,
+        "unk_token": model.alphabet.name_of(model.vocab[model.alphabet.unknown]),
+    }

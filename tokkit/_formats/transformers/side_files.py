@@ -9,9 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from tokkit._formats import file_names as names
-from tokkit._formats.classes import CLASSES, family_of
-from tokkit._formats.locating import Location
-from tokkit._formats.reading import UNFINISHED, check_finished, errors_naming, read_file
+from tokkit._formats.shared.files import (
+    errors_naming,
+    read_file,
+    read_object,
+)
+from tokkit._formats.transformers.classes import CLASSES, family_of
 from tokkit._model import AddedToken
 from tokkit._model.settings import (
     EXTRA_TOKENS,
@@ -74,17 +77,6 @@ def _is_role(key: str, value: Any) -> bool:
     return is_token_key(key) and isinstance(value, str)
 
 
-def read_side_files(location: Location) -> SideFiles | None:
-    """None if there is nothing to add to the main file."""
-    if location.kind is None or not location.kind.of_transformers:
-        return None
-    check_finished(location.path.parent / names.CONFIG)
-    side = read_folder(location.path.parent)
-    if side.class_name is None:
-        side = replace(side, family=location.kind.default_class)
-    return None if side == SideFiles() else side
-
-
 def read_folder(folder: Path) -> SideFiles:
     with errors_naming(folder / names.CONFIG, _ADVICE):
         config = read_object(folder / names.CONFIG)
@@ -111,21 +103,6 @@ def read_folder(folder: Path) -> SideFiles:
             for text, id in read_object(folder / names.ADDED_TOKENS).items():
                 numbered.append(_token({"content": text}, id, text in specials))
     return replace(side, numbered=tuple(sorted(numbered, key=lambda token: token.id)))
-
-
-def read_object(path: Path) -> Json:
-    """The JSON object in a file, or an empty one if there is no such file."""
-    if not path.is_file():
-        return {}
-    import json  # Python writes these files, so they may hold Infinity, which msgspec refuses.
-
-    try:
-        document = json.loads(read_file(path).removeprefix(UNFINISHED))
-    except json.JSONDecodeError as error:
-        raise ValueError(f"it is cut off or damaged ({error})") from None
-    if not isinstance(document, dict):
-        raise ValueError("it must hold a JSON object")
-    return document
 
 
 def settings_in(config: Json) -> Json:

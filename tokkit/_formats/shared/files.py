@@ -1,4 +1,4 @@
-"""Reads a tokenizer's file, and names it in any error about its content."""
+"""Reads a tokenizer's files and their JSON, and names the file in any error about its content."""
 
 import codecs
 import io
@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
+from tokkit._model.template import Json
 from tokkit._runtime.errors import DataError
 
 MAX_FILE_BYTES = 1 << 28
@@ -57,3 +58,24 @@ def errors_naming(path: Path, advice: str = "") -> Iterator[None]:
     except ValueError as error:
         fault = str(error)
     raise DataError(f"can't load {path}: {fault}{advice}") from None
+
+
+def read_object(path: Path) -> Json:
+    """The JSON object in a file, or an empty one if there is no such file."""
+    if not path.is_file():
+        return {}
+    import json  # Python writes these files, so they may hold Infinity, which msgspec refuses.
+
+    try:
+        document = json.loads(read_file(path).removeprefix(UNFINISHED))
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is cut off or damaged ({error})") from None
+    if not isinstance(document, dict):
+        raise ValueError("it must hold a JSON object")
+    return document
+
+
+def to_json(value: object) -> bytes:
+    import msgspec  # on first use, since rank files don't need it
+
+    return msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n"
