@@ -172,7 +172,7 @@ def merging(scene: Scene) -> None:
         ranks=pick([None, list(range(256))]),
         refuses=frozenset(scene.text(3) for _ in range(pick([0, 5]))).__contains__,
         threads=pick([1, 2, 16]),
-        least_share=pick([1, 20]),
+        min_range=pick([1, 20]),
     )
     for _ in range(pick([0, 0, 20])):
         with suppress(ValueError):  # A merger that forgets pairs refuses these calls.

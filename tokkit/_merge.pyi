@@ -12,7 +12,7 @@ class Merger:
         cls,
         symbols: NDArray[np.int32],
         weights: NDArray[np.int64],
-        spellings: list[bytes],
+        vocab: list[bytes],
         merges: int,
         *,
         min_count: int,
@@ -24,7 +24,7 @@ class Merger:
         refuses: Callable[[bytes], bool] | None = None,
         joins: int = 0,
         threads: int = 1,
-        least_share: int = 1,
+        min_range: int = 1,
     ) -> Self: ...
     @property
     def finished(self) -> bool: ...

@@ -21,7 +21,7 @@ def lay_out(*words):
 
 def merger(symbols, weights=(1,), **changes):
     padded = np.array([*symbols, *[symbols[-1]] * (64 - len(symbols))], np.int32)
-    options = {"spellings": BYTES.symbols, "merges": 5, "min_count": 1, "max_length": 99}
+    options = {"vocab": BYTES.symbols, "merges": 5, "min_count": 1, "max_length": 99}
     options |= {"floor": 1, "pair_budget": 9} | changes
     return Merger(padded, np.array(weights), **options)
 
@@ -90,7 +90,7 @@ def test_a_merge_in_shares_is_the_same_merge(seed, has_helpers):
     counts = {word.encode(): rng.choice([1, 1, 2, 9]) for word in words}
     laid_out = lay_out(*arrays(list(counts)), np.array(list(counts.values())))
     options = {"min_count": 1, "max_length": 999, "floor": rng.choice([1, 5]), "pair_budget": 999}
-    options |= {"threads": rng.choice([2, 3, MAX_THREADS]), "least_share": rng.choice([1, 1, 7])}
+    options |= {"threads": rng.choice([2, 3, MAX_THREADS]), "min_range": rng.choice([1, 1, 7])}
     kernel, tokens, merges = Merger(*laid_out, BYTES.symbols, 60, **options), [*BYTES.symbols], []
     with _helped(kernel) if has_helpers else nullcontext():
         while not kernel.finished:
@@ -125,10 +125,10 @@ MISUSES = {
     "an unknown symbol": lambda: merger([-1, 256, -1]),
     "too many weights": lambda: merger([-1, 1, -1], (1, 1)),
     "a least count of zero": lambda: merger([-1, 1, -1], min_count=0),
-    "no spelling": lambda: merger([-1, 1, -1], spellings=[None] * 256),
+    "no spelling": lambda: merger([-1, 1, -1], vocab=[None] * 256),
     "too few ranks": lambda: merger([-1, 1, -1], ranks=[0]),
     "too many threads": lambda: merger([-1, 1, -1], threads=MAX_THREADS + 1),
-    "empty shares": lambda: merger([-1, 1, -1], least_share=0),
+    "empty ranges": lambda: merger([-1, 1, -1], min_range=0),
     "a helper too many": lambda: merger([-1, 1, -1], threads=2).help(2),
 }
 

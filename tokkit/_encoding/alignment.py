@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tokkit._encoding.encoding import Encoding
-from tokkit._encoding.missing_bytes import says_where
+from tokkit._encoding.missing_bytes import locates_missing_bytes
 from tokkit._kernels.piece_segmenter import PieceSegmenter
 from tokkit._model import Unigram
 from tokkit._pretokenize.fragments import Fragment
@@ -23,13 +23,13 @@ class Alignment(NamedTuple):
     words: list[int]  # each token's word number, as tokenizers counts them
 
 
-@says_where
+@locates_missing_bytes
 def aligned(encoding: Encoding, text: str) -> Alignment:
     """The alignment that tokenizers gives, in which a token may miss some of its characters."""
     return _aligned(encoding, encoding.splitter_like_tokenizers, text, shares_runs=True)
 
 
-@says_where
+@locates_missing_bytes
 def spans(encoding: Encoding, text: str) -> list[Span]:
     """For each token, all the characters that it came from."""
     if not encoding.model.alphabet.is_byte_level:

@@ -3,13 +3,13 @@
 from contextlib import suppress
 
 from tokkit._encoding.encoding import Encoding
-from tokkit._encoding.missing_bytes import says_where
+from tokkit._encoding.missing_bytes import locates_missing_bytes
 from tokkit._pretokenize.surrogates import to_utf8
 
 _LONG_TEXT = 1 << 14  # For a shorter text, the list of ids costs too little to matter.
 
 
-@says_where
+@locates_missing_bytes
 def count(encoding: Encoding, text: str | bytes) -> int:
     """A long text is encoded block by block into arrays, so no Python object is made for an id."""
     if isinstance(text, bytes) and len(text) >= _LONG_TEXT:

@@ -1,35 +1,48 @@
 """From ids back to text: builds the decoding kernel, and feeds it a batch or one id at a time."""
 
 from codecs import utf_8_decode
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, Protocol, SupportsIndex
 
 import numpy as np
 
-from tokkit._kernels.decoder import Decoder
+from tokkit._kernels import decoder as kernel
 from tokkit._model import Model
 
 Row = Iterable[SupportsIndex]
 
 
-class AnyDecoder(Protocol):
-    """The kernel, or for a model that is not byte-level, a `Joiner` around it."""
+class Decoder(Protocol):
+    """A `ByteDecoder` or a `PieceDecoder`. Threads may share one."""
 
-    @property
-    def longest(self) -> int: ...
+    longest: int  # the most bytes that a token has
 
     def decode(self, ids: Row, skip_special: bool = False) -> bytes: ...
 
     def decode_text(self, ids: Row, skip_special: bool = False) -> str: ...
 
+    def incremental(self, skip_special: bool = False) -> Callable[[Row], bytes]:
+        """A function that decodes one text, when it is called with each run of its ids in turn."""
 
-def byte_decoder(model: Model) -> Decoder:
-    added = {token.id: token.text.encode() for token in model.added_tokens}
-    return Decoder(
-        model.alphabet.shown(model.vocab) | added,
-        [token.id for token in model.added_tokens if token.special],
-    )
+    def stream(self, skip_special: bool) -> "StreamDecoder": ...
+
+
+class ByteDecoder:
+    """Decodes a byte-level model. Its tokens are simply joined, so the kernel does it all."""
+
+    def __init__(self, model: Model) -> None:
+        added = {token.id: token.text.encode() for token in model.added_tokens}
+        special_ids = [token.id for token in model.added_tokens if token.special]
+        joiner = kernel.Decoder(model.alphabet.shown(model.vocab) | added, special_ids)
+        self.longest = joiner.longest
+        self.decode, self.decode_text = joiner.decode, joiner.decode_text
+
+    def incremental(self, skip_special: bool = False) -> Callable[[Row], bytes]:
+        return lambda ids: self.decode(ids, skip_special)
+
+    def stream(self, skip_special: bool) -> "StreamDecoder":
+        return StreamDecoder(self.incremental(skip_special))
 
 
 class StreamDecoder:
@@ -44,9 +57,8 @@ class StreamDecoder:
         ['a', '', 'é']
     """
 
-    def __init__(self, kernel: Decoder, skip_special_tokens: bool) -> None:
-        self._kernel = kernel
-        self._skip_special_tokens = skip_special_tokens
+    def __init__(self, decode_next: Callable[[Row], bytes]) -> None:
+        self._decode_next = decode_next
         self._held = b""
 
     def push(self, id: SupportsIndex) -> str:
@@ -63,7 +75,7 @@ class StreamDecoder:
             >>> decoder.push(257)
             'low'
         """
-        data = self._held + self._kernel.decode([id], self._skip_special_tokens)
+        data = self._held + self._decode_next([id])
         text, used = utf_8_decode(data, "replace", False)
         self._held = data[used:]
         return text
@@ -89,12 +101,12 @@ def decode_stream(decoder: StreamDecoder, ids: Iterator[SupportsIndex]) -> Itera
 
 
 def decode_batch(
-    kernel: AnyDecoder, ids: Iterable[Row] | Row, offsets: Row | None, skip_special_tokens: bool
+    decoder: Decoder, ids: Iterable[Row] | Row, offsets: Row | None, skip_special_tokens: bool
 ) -> list[str]:
     if offsets is None and isinstance(ids, tuple) and _is_from_encode_batch(ids):
         ids, offsets = ids
     rows = _rows(ids) if offsets is None else _slices(ids, offsets)
-    return [kernel.decode_text(row, skip_special_tokens) for row in rows]
+    return [decoder.decode_text(row, skip_special_tokens) for row in rows]
 
 
 def _is_from_encode_batch(batch: tuple[object, ...]) -> bool:
@@ -132,3 +144,6 @@ def _slices(ids: Any, offsets: Row) -> Iterator[Row]:
             f"offsets must never fall, and must be from 0 to the number of ids ({len(ids):,})"
         )
     return (ids[start:end] for start, end in pairwise(edges.tolist()))
+
+
+from tokkit._encoding.decoding import Decoder as AnyDecoder  # noqa  # BRIDGE

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from tokkit._encoding.missing_bytes import in_block, says_where
+from tokkit._encoding.missing_bytes import in_block, locates_missing_bytes
 from tokkit._encoding.segmenters import segmenter_for
 from tokkit._kernels.encoder import Encoder, Sampler, list_of_ids
 from tokkit._model import Model, WordPiece
@@ -18,7 +18,7 @@ from tokkit._pretokenize.string_classes import LONG_STRING, LongString, ShortStr
 from tokkit._pretokenize.surrogates import to_utf8, without_surrogates
 from tokkit._runtime.allocator import keep_freed_memory
 from tokkit._runtime.arrays import Ids, Indices
-from tokkit._runtime.errors import check_fraction, check_integer
+from tokkit._runtime.errors import MissingByteError, check_fraction, check_integer
 from tokkit._runtime.forks import cached_property
 from tokkit._runtime.lender import Lender
 from tokkit._runtime.randomness import fresh_seed
@@ -134,7 +134,7 @@ class Encoding:
                     self._check_allowed(token_id)
                 try:
                     yield encoder.encode_text(*split, end_id)
-                except ValueError as error:
+                except MissingByteError as error:
                     raise in_block(error, self, data) from None
 
     def encode_fragment(
@@ -155,7 +155,7 @@ class Encoding:
         """Encode one of the chunks that a text has been divided into."""
         return self._encode_any(text, None, start) if self.splitter.has_edges else self.encode(text)
 
-    @says_where
+    @locates_missing_bytes
     def _encode_any(
         self, text: str | bytes, sampler: Sampler | None = None, start: Start = Start.DOCUMENT
     ) -> list[int]:

@@ -5,14 +5,14 @@ the start of the text, its end, and bytes that are not valid UTF-8.
 """
 
 from codecs import utf_8_decode
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from operator import index
 from typing import Any, SupportsIndex
 
 import regex
 
-from tokkit._encoding.decoding import StreamDecoder
+from tokkit._encoding.decoding import Row, StreamDecoder
 from tokkit._kernels.decoder import Decoder
 from tokkit._model import BYTES, Model
 from tokkit._model.joining import JoinAtSuffix, JoinLikeSentencePiece, JoinPieces, JoinWords
@@ -25,8 +25,8 @@ _CLEANUP = [(f" {end}", end) for end in ".?!,"] + [(" ' ", "'"), (" n't", "n't")
 _CLEANUP += [(" do not", " don't"), (" 's", "'s"), (" 've", "'ve"), (" 're", "'re")]
 
 
-class Joiner:
-    """It has the methods of the kernel `Decoder`. Threads may share one."""
+class PieceDecoder:
+    """The `Decoder` of a model that is not byte-level."""
 
     def __init__(self, model: Model) -> None:
         self.joining, self._alphabet = model.joining, model.alphabet
@@ -51,10 +51,10 @@ class Joiner:
         self.longest = self.kernel.longest
         self.drops_a_space = isinstance(self.joining, JoinPieces) and self.joining.start == "space"
 
-    def decode(self, ids: Iterable[SupportsIndex], skip_special: bool = False) -> bytes:
-        return JoiningParts(self, skip_special).decode(ids)
+    def decode(self, ids: Row, skip_special: bool = False) -> bytes:
+        return _Text(self, skip_special, self.drops_a_space).extend(_as_sequence(ids))
 
-    def decode_text(self, ids: Iterable[SupportsIndex], skip_special: bool = False) -> str:
+    def decode_text(self, ids: Row, skip_special: bool = False) -> str:
         row = _as_sequence(ids)
         with suppress(UnicodeDecodeError):
             text = self.decode(row, skip_special).decode()
@@ -62,8 +62,15 @@ class Joiner:
             may_part = skip_special and self.is_like_sentencepiece and self.byte_ids
             if not may_part or text.isascii() or self.special_ids.isdisjoint(row[1:-1]):
                 return text
-        stream = JoiningStream(self, skip_special)
+        stream = self.stream(skip_special)
         return "".join(map(stream.push, row)) + stream.flush()
+
+    def incremental(self, skip_special: bool = False) -> Callable[[Row], bytes]:
+        text = _Text(self, skip_special, self.drops_a_space)
+        return lambda ids: text.extend(_as_sequence(ids))
+
+    def stream(self, skip_special: bool) -> StreamDecoder:
+        return _PieceStream(self, skip_special)
 
     def at_the_start(self, id: int) -> tuple[bytes, bool]:
         """A token's bytes if nothing comes before it, and whether something has come after that."""
@@ -110,24 +117,24 @@ class Joiner:
         return id in self._alphabet.byte_ids or isinstance(self.joining, JoinPieces)
 
 
-class JoiningParts:
-    """Decodes one text whose ids come in parts. The results, end to end, are the text's bytes."""
+class _Text:
+    """One text whose ids come a run at a time. The results, end to end, are the text's bytes."""
 
-    def __init__(self, joiner: Joiner, skip_special: bool) -> None:
-        self._joiner, self._skip_special = joiner, skip_special
-        self._has_begun, self._drops_a_space = False, joiner.drops_a_space
+    def __init__(self, decoder: PieceDecoder, skip_special: bool, drops_a_space: bool) -> None:
+        self._decoder, self._skip_special = decoder, skip_special
+        self._has_begun, self._drops_a_space = False, drops_a_space
         self._held = b""  # the space after a word, which the text's last word doesn't get
 
-    def decode(self, ids: Iterable[SupportsIndex]) -> bytes:
-        joiner, row = self._joiner, _as_sequence(ids)
-        data = joiner.kernel.decode(row, self._skip_special)
+    def extend(self, row: Sequence[SupportsIndex]) -> bytes:
+        decoder = self._decoder
+        data = decoder.kernel.decode(row, self._skip_special)
         if not self._has_begun:
             data = self._started(row, data)
-        if isinstance(joiner.joining, JoinAtSuffix):
+        if isinstance(decoder.joining, JoinAtSuffix):
             last = next(self._shown(reversed(row)), None)
             if last is not None:
                 data = self._held + data
-                data, self._held = (data[:-1], b" ") if joiner.ends_a_word(last) else (data, b"")
+                data, self._held = (data[:-1], b" ") if decoder.ends_a_word(last) else (data, b"")
         if self._drops_a_space and data:
             data, self._drops_a_space = data.removeprefix(b" "), False
         return data
@@ -135,50 +142,52 @@ class JoiningParts:
     def _started(self, row: Sequence[SupportsIndex], data: bytes) -> bytes:
         replaced = 0
         for id in self._shown(row):
-            first, self._has_begun = self._joiner.at_the_start(id)
-            replaced += len(self._joiner.middles[id])
+            first, self._has_begun = self._decoder.at_the_start(id)
+            replaced += len(self._decoder.middles[id])
             if self._has_begun:
                 return first + data[replaced:]
         return b""
 
     def _shown(self, ids: Iterable[SupportsIndex]) -> Iterator[int]:
-        skipped = self._joiner.special_ids if self._skip_special else ()
+        skipped = self._decoder.special_ids if self._skip_special else ()
         return (id for id in map(index, ids) if id not in skipped)
 
 
-class JoiningStream(StreamDecoder):
-    def __init__(self, joiner: Joiner, skip_special_tokens: bool) -> None:
-        super().__init__(joiner.kernel, skip_special_tokens)
-        self._joiner = joiner
-        self._errors = "surrogateescape" if joiner.is_like_sentencepiece else "replace"
+class _PieceStream(StreamDecoder):
+    """Turns the bytes of a `_Text` into characters. Each tool replaces invalid bytes its own way.
+
+    sentencepiece writes one U+FFFD for each such byte. tokenizers writes one for each byte of a
+    run of byte tokens that is invalid anywhere, and only then drops the space at the start.
+    """
+
+    def __init__(self, decoder: PieceDecoder, skip_special: bool) -> None:
+        self._decoder, self._skip_special = decoder, skip_special
+        self._errors = "surrogateescape" if decoder.is_like_sentencepiece else "replace"
         self._run = bytearray()  # byte tokens that wait for the end of their run
-        self._has_begun, self._drops_a_space = False, joiner.drops_a_space
+        self._start()
+
+    def _start(self) -> None:
+        self._text = _Text(self._decoder, self._skip_special, drops_a_space=False)
+        self._held, self._drops_a_space = b"", self._decoder.drops_a_space
 
     def push(self, id: SupportsIndex) -> str:
-        joiner = self._joiner
-        data = self._kernel.decode([id])
-        number = index(id)
-        if self._skip_special_tokens and number in joiner.special_ids:
-            if not joiner.is_like_sentencepiece:
+        decoder, data, number = self._decoder, self._text.extend([id]), index(id)
+        if self._skip_special and number in decoder.special_ids:
+            if not decoder.is_like_sentencepiece:
                 return ""
             held, self._held = self._held, b""
             return "\ufffd" * len(held)
-        if not self._has_begun:
-            data, self._has_begun = joiner.at_the_start(number)
-        if number in joiner.byte_ids and isinstance(joiner.joining, JoinPieces):
-            # If a run of byte tokens is invalid anywhere, tokenizers replaces all of it.
+        if number in decoder.byte_ids and isinstance(decoder.joining, JoinPieces):
             self._run += data
             return ""
         data = self._held + data
-        ready = len(data) - joiner.ends_a_word(number)  # The last word gets no space after it.
-        text, used = utf_8_decode(data[:ready], self._errors, ready < len(data))
+        text, used = utf_8_decode(data, self._errors, decoder.ends_a_word(number))
         self._held = data[used:]
         return self._given(text)
 
     def flush(self) -> str:
-        held = b"" if self._held == b" " else self._held
-        text = self._given(held.decode("utf-8", self._errors))
-        self._held, self._has_begun, self._drops_a_space = b"", False, self._joiner.drops_a_space
+        text = self._given(self._held.decode("utf-8", self._errors))
+        self._start()
         return text
 
     def _given(self, text: str) -> str:

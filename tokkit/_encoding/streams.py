@@ -6,6 +6,7 @@ from tokkit._corpus.chunks import Chunker, appending
 from tokkit._encoding.encoding import Encoding
 from tokkit._encoding.missing_bytes import in_text
 from tokkit._pretokenize.surrogates import Utf8Stream
+from tokkit._runtime.errors import MissingByteError
 
 _READ_AHEAD = 1 << 15  # about how many bytes are read before the next ids are given out
 
@@ -18,7 +19,7 @@ def encode_stream(encoding: Encoding, chunks: Iterable[str | bytes]) -> Iterator
     for chunk in chunker.chunks(size=_READ_AHEAD):
         try:
             yield from encoding.encode_from(chunk.start(), bytes(chunk.data))
-        except ValueError as error:
+        except MissingByteError as error:
             raise in_text(error, encoding, chunk.data, done) from None
         done += len(chunk.data)
 

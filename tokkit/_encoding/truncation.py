@@ -16,7 +16,7 @@ from dataclasses import dataclass
 
 from tokkit._encoding.alignment import spans
 from tokkit._encoding.counting import count
-from tokkit._encoding.decoding import AnyDecoder
+from tokkit._encoding.decoding import Decoder
 from tokkit._encoding.encoding import Encoding
 from tokkit._model import Model
 from tokkit._pretokenize.surrogates import splits_surrogate_pair, to_utf8, without_surrogates
@@ -33,7 +33,7 @@ class Truncation:
 
     model: Model
     encoding: Encoding
-    decoder: AnyDecoder
+    decoder: Decoder
     text: str
     max_tokens: int
 

@@ -22,8 +22,8 @@ from tokkit._kernels.min_tree cimport (
     MinTree, build_tree, least_key, refresh, replace_key, tree_size,
 )
 from tokkit._kernels.native cimport (
-    GOLDEN_RATIO, free_table, in_huge_pages, likely, mix, neither_zero, new_table, prefetch,
-    reserve,
+    GOLDEN_RATIO, free_table, in_huge_pages, likely, mix, neither_zero, new_table, no_token_for,
+    prefetch, reserve,
 )
 from tokkit._kernels.pair_table cimport pair_key
 from tokkit._kernels.word_keys cimport Hasher, Key, hash_key, is_long, make_key, seed_hasher
@@ -292,8 +292,7 @@ cdef class BpeSegmenter(Segmenter):
 
     cdef inline int32_t id_of_byte(self, uint8_t byte) except -1 nogil:
         if not likely(self.byte_ids[byte] != NO_TOKEN):
-            with gil:
-                raise ValueError(f"the vocabulary has no token for byte 0x{byte:02x}")
+            no_token_for(byte)
         return self.byte_ids[byte]
 
     cdef inline int fill_lane(

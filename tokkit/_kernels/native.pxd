@@ -1,6 +1,6 @@
-# Processor hints and checked allocation, shared by the kernels.
+# Processor hints, checked allocation and errors, shared by the kernels.
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint8_t, uint64_t
 from libc.stdlib cimport calloc, realloc
 
 
@@ -82,3 +82,14 @@ cdef inline void* reserve(
         items = checked(realloc(items, grown * item_size))
         capacity[0] = grown
     return items
+
+
+cdef inline int no_token_for(uint8_t byte) except -1 nogil:
+    with gil:
+        return raise_missing_byte(byte)
+
+
+cdef inline int raise_missing_byte(uint8_t byte) except -1:
+    from tokkit._runtime.errors import MissingByteError  # a .pxd file can import only in a function
+
+    raise MissingByteError(byte)

@@ -19,7 +19,7 @@ from tokkit._kernels.pair_table cimport (
     remove,
 )
 from tokkit._kernels.position_pool cimport (
-    PositionPool, clear_pool, dump_of, free_pool, new_list, start_pool,
+    PositionPool, clear_pool, scratch_of, free_pool, new_list, start_pool,
 )
 from tokkit._kernels.token_table cimport Token, TokenTable
 
@@ -37,12 +37,12 @@ cdef struct PairIndex:
 # A pair on its way into the index. Its occurrences are first added up in `count` and `size`. Then
 # `add_pair` decides whether to keep it, and `record` is called with each of its positions.
 #
-# Where threads divide the occurrences, each share has a tally of its own, and the first share's
-# stands for all. `add_share` comes before `add_pair`, and `place_share` after it. Between the two,
-# another share's `cursor` counts from the start of the pair's list.
-cdef struct Tally:
+# Where threads divide the occurrences, each task has a `NewPair` of its own, and the first task's
+# stands for all. `add_from_task` comes before `add_pair`, and `place_task` after it. Between the
+# two, another task's `cursor` counts from the start of the pair's list.
+cdef struct NewPair:
     int64_t count  # the sum of the occurrences' weights
-    uint32_t cursor  # where in the pool `record` writes next: a dump, if the pair is not kept
+    uint32_t cursor  # where `record` writes next: a scratch entry, if the pair is not kept
     uint32_t size  # the number of occurrences; after `add_pair`, the cursor's step, 1 or 0
 
 
@@ -70,30 +70,30 @@ cdef inline bint is_worth_keeping(
 
 
 cdef inline int add_pair(
-    PairIndex* index, int32_t left, int32_t right, Tally* tally
+    PairIndex* index, int32_t left, int32_t right, NewPair* new_pair
 ) except -1 nogil:
     """Index a new pair if it is worth keeping, and return whether it is."""
     cdef Pair* pair
-    if not is_worth_keeping(index, left, right, tally.count):
-        tally.size = 0
+    if not is_worth_keeping(index, left, right, new_pair.count):
+        new_pair.size = 0
         return False
     pair = insert(&index.table, pair_key(left, right))
-    pair.count, pair.size = tally.count, tally.size
+    pair.count, pair.size = new_pair.count, new_pair.size
     pair.start = new_list(&index.pool, pair.size)
-    tally.cursor, tally.size = pair.start, 1
+    new_pair.cursor, new_pair.size = pair.start, 1
     return True
 
 
-cdef inline void add_share(Tally* first, Tally* other) noexcept nogil:
-    """Call this for the shares from left to right, so that the list will be in order."""
+cdef inline void add_from_task(NewPair* first, NewPair* other) noexcept nogil:
+    """Call this for the tasks from left to right, so that the list will be in order."""
     other.cursor = first.size
     first.size += other.size
     add_wrapping(&first.count, other.count)
 
 
-cdef inline void place_share(const Tally* first, Tally* other, Py_ssize_t share) noexcept nogil:
-    """Point the other share's cursor at its own stretch of the pair's list."""
-    other.cursor = first.cursor + other.cursor if first.size else dump_of(share)
+cdef inline void place_task(const NewPair* first, NewPair* other, Py_ssize_t task) noexcept nogil:
+    """Point the other task's cursor at its own entries of the pair's list."""
+    other.cursor = first.cursor + other.cursor if first.size else scratch_of(task)
     other.size = first.size
 
 
@@ -102,10 +102,10 @@ cdef inline void add_wrapping(int64_t* count, int64_t weight) noexcept nogil:
     count[0] = <uint64_t>count[0] + <uint64_t>weight
 
 
-cdef inline void record(Tally* tally, int32_t* positions, int32_t position) noexcept nogil:
-    """Append to the pair's list. A pair that was not kept writes to a dump."""
-    cdef uint32_t cursor = tally.cursor
-    tally.cursor = cursor + tally.size
+cdef inline void record(NewPair* new_pair, int32_t* positions, int32_t position) noexcept nogil:
+    """Append to the pair's list. A pair that was not kept writes to a scratch entry."""
+    cdef uint32_t cursor = new_pair.cursor
+    new_pair.cursor = cursor + new_pair.size
     positions[cursor] = position
 
 

@@ -3,8 +3,8 @@
 # One pass counts the pairs, which gives each list its size. A second pass writes the lists, from
 # left to right. The index is of no use until both have ended. There are two ways to count:
 #
-# - At the start of training the tokens are few, so a *grid* has a tally for every possible pair,
-#   and nothing needs hashing. Each thread of the team takes a share of the array, with its own
+# - At the start of training the tokens are few, so a *grid* has a count for every possible pair,
+#   and nothing needs hashing. Each thread of the team takes a range of the array, with its own
 #   grid.
 # - Otherwise the pairs are counted in the index's own table. If they are too many for it, they are
 #   divided by hash into *groups*. Each counting pass then takes only some of the groups, and keeps
@@ -17,14 +17,14 @@ from libc.stdlib cimport free
 
 from tokkit._kernels.native cimport GOLDEN_RATIO, likely, mix, new_zeros, prefetch
 from tokkit._kernels.pair_index cimport (
-    PairIndex, Tally, add_pair, add_share, add_wrapping, is_worth_keeping, place_share, raise_floor,
-    record,
+    NewPair, PairIndex, add_from_task, add_pair, add_wrapping, is_worth_keeping, place_task,
+    raise_floor, record,
 )
 from tokkit._kernels.pair_table cimport (
     Pair, PairTable, find, insert, left_of, max_pairs, pair_key, rebuild, remove, right_of,
 )
 from tokkit._kernels.position_pool cimport new_list
-from tokkit._kernels.team cimport Team, run_shares
+from tokkit._kernels.team cimport Team, run_tasks
 from tokkit._kernels.word_array cimport EMPTY, ROW_BITS, WordArray, next_token
 
 
@@ -37,12 +37,12 @@ cdef struct PairScan:
     Py_ssize_t counted, listed  # the positions that the two passes have reached
     Py_ssize_t end  # the last slot of the word array, where no pair starts
     Team* team
-    Tally* grids  # one for each share, or NULL if the table does the counting
+    NewPair* grids  # one for each task, or NULL if the table does the counting
     Py_ssize_t grid_side
     Py_ssize_t first_group, groups  # which groups this counting pass takes
 
 
-# One step of a pass with the grids. Each share goes from `start / end` to `stop / end` of its way.
+# One step of a pass with the grids. Each task goes from `start / end` to `stop / end` of its way.
 cdef struct GridStep:
     const PairScan* scan
     const WordArray* words
@@ -56,7 +56,8 @@ cdef inline int start_scan(
     cdef Py_ssize_t side = ids + 1  # with EMPTY
     scan.end, scan.groups, scan.team = words.size - 1, GROUPS, team
     if side <= MAX_GRID_SIDE and side * side <= max_pairs(&index.table):
-        scan.grids, scan.grid_side = <Tally*>new_zeros(team.size * side * side, sizeof(Tally)), side
+        scan.grids = <NewPair*>new_zeros(team.size * side * side, sizeof(NewPair))
+        scan.grid_side = side
     return 0
 
 
@@ -82,7 +83,7 @@ cdef inline int continue_scan(
     cdef Py_ssize_t stop = min(start + slots, scan.end)
     cdef GridStep step = GridStep(scan, words, index.pool.positions, start, stop)
     if counting and scan.grids:
-        run_shares(scan.team, count_in_grid, &step, scan.team.size)
+        run_tasks(scan.team, count_in_grid, &step, scan.team.size)
         scan.counted = stop
         if stop == scan.end:
             index_grids(scan, index)
@@ -91,7 +92,7 @@ cdef inline int continue_scan(
         if scan.counted == scan.end:
             end_counting_pass(scan, index)
     elif scan.grids:
-        run_shares(scan.team, list_from_grid, &step, scan.team.size)
+        run_tasks(scan.team, list_from_grid, &step, scan.team.size)
         scan.listed = stop
         if stop == scan.end:
             free_grids(scan)  # they have no room for the tokens that a later scan will meet
@@ -102,54 +103,54 @@ cdef inline int continue_scan(
 
 # With the grids. Nothing has been merged yet, so each token spans one slot.
 
-cdef inline Tally* grid_origin(const PairScan* scan, Py_ssize_t share) noexcept nogil:
-    """The tally of a pair is `left * grid_side + right` further on, even if an id is EMPTY."""
-    return scan.grids + (share * scan.grid_side + 1) * scan.grid_side + 1
+cdef inline NewPair* grid_origin(const PairScan* scan, Py_ssize_t task) noexcept nogil:
+    """The count of a pair is `left * grid_side + right` further on, even if an id is EMPTY."""
+    return scan.grids + (task * scan.grid_side + 1) * scan.grid_side + 1
 
 
 cdef inline Py_ssize_t slot_of(
-    const PairScan* scan, Py_ssize_t share, Py_ssize_t progress
+    const PairScan* scan, Py_ssize_t task, Py_ssize_t progress
 ) noexcept nogil:
-    return (share * scan.end + progress) // scan.team.size
+    return (task * scan.end + progress) // scan.team.size
 
 
-cdef inline void count_in_grid(void* job, Py_ssize_t share) noexcept nogil:
+cdef inline void count_in_grid(void* job, Py_ssize_t task) noexcept nogil:
     cdef GridStep step = (<GridStep*>job)[0]
     cdef const int32_t* symbols = step.words.symbols
     cdef const int64_t* weights = step.words.weights
-    cdef Tally* origin = grid_origin(step.scan, share)
-    cdef Tally* tally
+    cdef NewPair* origin = grid_origin(step.scan, task)
+    cdef NewPair* new_pair
     cdef Py_ssize_t at, side = step.scan.grid_side
-    for at in range(slot_of(step.scan, share, step.start), slot_of(step.scan, share, step.stop)):
-        tally = origin + symbols[at] * side + symbols[at + 1]
-        add_wrapping(&tally.count, weights[at >> ROW_BITS])
-        tally.size += 1
+    for at in range(slot_of(step.scan, task, step.start), slot_of(step.scan, task, step.stop)):
+        new_pair = origin + symbols[at] * side + symbols[at + 1]
+        add_wrapping(&new_pair.count, weights[at >> ROW_BITS])
+        new_pair.size += 1
 
 
 cdef inline int index_grids(PairScan* scan, PairIndex* index) except -1 nogil:
-    cdef Py_ssize_t left, right, share, side = scan.grid_side
-    cdef Tally* tally
+    cdef Py_ssize_t left, right, task, side = scan.grid_side
+    cdef NewPair* new_pair
     for left in range(EMPTY, side - 1):
         for right in range(EMPTY, side - 1):
-            tally = grid_origin(scan, 0) + left * side + right
-            for share in range(1, scan.team.size):
-                add_share(tally, tally + share * side * side)
-            add_pair(index, left, right, tally)
-            for share in range(1, scan.team.size):
-                place_share(tally, tally + share * side * side, share)
+            new_pair = grid_origin(scan, 0) + left * side + right
+            for task in range(1, scan.team.size):
+                add_from_task(new_pair, new_pair + task * side * side)
+            add_pair(index, left, right, new_pair)
+            for task in range(1, scan.team.size):
+                place_task(new_pair, new_pair + task * side * side, task)
     return 0
 
 
-cdef inline void list_from_grid(void* job, Py_ssize_t share) noexcept nogil:
+cdef inline void list_from_grid(void* job, Py_ssize_t task) noexcept nogil:
     cdef GridStep step = (<GridStep*>job)[0]
     cdef const int32_t* symbols = step.words.symbols
-    cdef Tally* origin = grid_origin(step.scan, share)
-    cdef Tally* tally
+    cdef NewPair* origin = grid_origin(step.scan, task)
+    cdef NewPair* new_pair
     cdef Py_ssize_t at, side = step.scan.grid_side
-    for at in range(slot_of(step.scan, share, step.start), slot_of(step.scan, share, step.stop)):
-        tally = origin + symbols[at] * side + symbols[at + 1]
-        prefetch(step.positions + tally.cursor + 16)
-        record(tally, step.positions, at)
+    for at in range(slot_of(step.scan, task, step.start), slot_of(step.scan, task, step.stop)):
+        new_pair = origin + symbols[at] * side + symbols[at + 1]
+        prefetch(step.positions + new_pair.cursor + 16)
+        record(new_pair, step.positions, at)
 
 
 # With the table.

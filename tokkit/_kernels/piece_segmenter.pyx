@@ -19,7 +19,7 @@ from libc.string cimport memcpy, memmove
 
 from tokkit._kernels.dropout cimport Dropout
 from tokkit._kernels.encoder cimport Scratch, Segmenter, Word
-from tokkit._kernels.native cimport checked
+from tokkit._kernels.native cimport checked, no_token_for
 
 
 cdef enum:
@@ -182,6 +182,5 @@ cdef class PieceSegmenter(Segmenter):
 
     cdef inline int32_t unknown_for(self, uint8_t byte) except -1 nogil:
         if self.unknown < 0:
-            with gil:
-                raise ValueError(f"the vocabulary has no token for byte 0x{byte:02x}")
+            no_token_for(byte)
         return self.unknown

@@ -7,7 +7,7 @@
 #   After that, a join adds at most two entries, and the spare list has room for one of them. There
 #   are fewer joins than slots, because each join leaves one token less.
 # - No list uses the first entries. Loops send the positions that they don't want there, to save a
-#   branch. Each share of a job has such a *dump* of its own, and that of share 0 is entry 0.
+#   branch. Each task of a job has such a scratch entry of its own, and that of task 0 is entry 0.
 
 from libc.stdint cimport int32_t, uint32_t
 
@@ -21,12 +21,12 @@ cdef struct PositionPool:
     Py_ssize_t spare, spare_end  # what is left of the list of the pair that was merged last
 
 
-cdef inline uint32_t dump_of(Py_ssize_t share) noexcept nogil:
-    return 32 * share  # in another cache line than any other dump
+cdef inline uint32_t scratch_of(Py_ssize_t task) noexcept nogil:
+    return 32 * task  # in another cache line than any other scratch entry
 
 
 cdef inline int start_pool(PositionPool* pool, Py_ssize_t slots) except -1 nogil:
-    pool.capacity = dump_of(MAX_TEAM) + 2 * slots
+    pool.capacity = scratch_of(MAX_TEAM) + 2 * slots
     pool.positions = <int32_t*>new_table(pool.capacity * sizeof(int32_t))
     clear_pool(pool)
     return 0
@@ -37,7 +37,7 @@ cdef inline void free_pool(PositionPool* pool) noexcept nogil:
 
 
 cdef inline void clear_pool(PositionPool* pool) noexcept nogil:
-    pool.size, pool.spare, pool.spare_end = dump_of(MAX_TEAM), 0, 0
+    pool.size, pool.spare, pool.spare_end = scratch_of(MAX_TEAM), 0, 0
 
 
 cdef inline uint32_t new_list(PositionPool* pool, uint32_t size) noexcept nogil:

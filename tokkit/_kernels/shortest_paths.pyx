@@ -15,8 +15,8 @@ import numpy as np
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free
 
-from tokkit._kernels.native cimport reserve
-from tokkit._kernels.trie cimport Node, Trie, child, no_token_for
+from tokkit._kernels.native cimport no_token_for, reserve
+from tokkit._kernels.trie cimport Node, Trie, child
 from tokkit._kernels.word_keys cimport check_offsets
 
 

@@ -1,12 +1,12 @@
 # A team of threads, for jobs that last only microseconds: far too short to wake a thread for.
 #
-# The *leader* divides a job into *shares*. It offers share i to helper i, and does share 0 itself.
+# The *leader* divides a job into *tasks*. It offers task i to helper i, and does task 0 itself.
 # Python starts the helpers, and each watches its own offer until the team is dismissed.
 #
-# - Each share is done exactly once, by whoever takes its offer first. The leader takes those that
+# - Each task is done exactly once, by whoever takes its offer first. The leader takes those that
 #   are still there after its own. So a helper that is late or missing costs time, and nothing else.
-# - A share sees all that the leader wrote before `run_shares`, and the leader sees all that the
-#   shares wrote once it returns. Shares must not touch what another share writes.
+# - A task sees all that the leader wrote before `run_tasks`, and the leader sees all that the
+#   tasks wrote once it returns. Tasks must not touch what another task writes.
 
 from libc.stdint cimport int64_t
 
@@ -25,12 +25,12 @@ cdef enum:
     TURNS_BEFORE_NAPS = 2000
 
 
-ctypedef void (*ShareFunction)(void* job, Py_ssize_t share) noexcept nogil
+ctypedef void (*TaskFunction)(void* job, Py_ssize_t task) noexcept nogil
 
 
 cdef struct Offer:
     int64_t is_open, is_done
-    ShareFunction function
+    TaskFunction function
     void* job
     char padding[224]  # No two helpers watch the same cache line.
 
@@ -41,31 +41,31 @@ cdef struct Team:
     int64_t is_dismissed
 
 
-cdef inline void run_shares(
-    Team* team, ShareFunction function, void* job, Py_ssize_t shares
+cdef inline void run_tasks(
+    Team* team, TaskFunction function, void* job, Py_ssize_t tasks
 ) noexcept nogil:
-    """Call `function(job, share)` for each of at most `team.size` shares, and wait for them."""
-    cdef Py_ssize_t share
+    """Call `function(job, task)` for each of at most `team.size` tasks, and wait for them."""
+    cdef Py_ssize_t task
     cdef Offer* offer
-    for share in range(1, shares):
-        offer = &team.offers[share]
+    for task in range(1, tasks):
+        offer = &team.offers[task]
         offer.function, offer.job, offer.is_done = function, job, False
         store(&offer.is_open, True)
     function(job, 0)
-    for share in range(1, shares):
-        take_offer(team, share)
-    for share in range(1, shares):
-        while not is_set_soon(&team.offers[share].is_done):
+    for task in range(1, tasks):
+        take_offer(team, task)
+    for task in range(1, tasks):
+        while not is_set_soon(&team.offers[task].is_done):
             give_way()
 
 
-cdef inline void help_until_dismissed(Team* team, Py_ssize_t share) noexcept nogil:
+cdef inline void help_until_dismissed(Team* team, Py_ssize_t task) noexcept nogil:
     """A helper that gets no work for some milliseconds leaves its core mostly idle."""
     cdef Py_ssize_t idle_turns = 0
     while not load(&team.is_dismissed):
         idle_turns += 1
-        if is_set_soon(&team.offers[share].is_open):
-            take_offer(team, share)
+        if is_set_soon(&team.offers[task].is_open):
+            take_offer(team, task)
             idle_turns = 0
         elif idle_turns < TURNS_BEFORE_NAPS:
             give_way()
@@ -77,10 +77,10 @@ cdef inline void dismiss(Team* team) noexcept nogil:
     store(&team.is_dismissed, True)
 
 
-cdef inline void take_offer(Team* team, Py_ssize_t share) noexcept nogil:
-    cdef Offer* offer = &team.offers[share]
+cdef inline void take_offer(Team* team, Py_ssize_t task) noexcept nogil:
+    cdef Offer* offer = &team.offers[task]
     if exchange(&offer.is_open, False):
-        offer.function(offer.job, share)
+        offer.function(offer.job, task)
         store(&offer.is_done, True)
 
 

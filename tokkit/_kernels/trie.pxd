@@ -25,8 +25,3 @@ cdef inline int32_t child(const Node* nodes, int32_t node, uint8_t byte) noexcep
     """Return the node one byte further on, or 0 if no token continues with that byte."""
     cdef int32_t index = nodes[node].base + byte
     return index if nodes[index].parent == node else 0
-
-
-cdef inline int no_token_for(uint8_t byte) except -1 nogil:
-    with gil:
-        raise ValueError(f"the vocabulary has no token for byte 0x{byte:02x}")

@@ -10,8 +10,8 @@ from libc.string cimport memmove
 
 from tokkit._kernels.dropout cimport Dropout, should_drop
 from tokkit._kernels.encoder cimport Scratch, Segmenter
-from tokkit._kernels.native cimport reserve
-from tokkit._kernels.trie cimport Node, Trie, child, no_token_for
+from tokkit._kernels.native cimport no_token_for, reserve
+from tokkit._kernels.trie cimport Node, Trie, child
 from tokkit._kernels.word_keys cimport check_offsets
 
 

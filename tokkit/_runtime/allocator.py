@@ -1,8 +1,6 @@
 """Tunes malloc for work that allocates and frees large temporary arrays again and again."""
 
 import functools
-import os
-import sys
 
 import numpy as np
 
@@ -17,17 +15,3 @@ def keep_freed_memory() -> None:
     buffer, so it takes no physical memory.
     """
     np.empty(16 << 20, np.uint8)
-
-
-def override_malloc_settings() -> None:
-    """Keep freed memory even if the variable below stops glibc from adapting.
-
-    This overrules the user for the whole process, so it is only for workers that we started.
-    """
-    keep_freed_memory()
-    if sys.platform == "linux" and "MALLOC_TRIM_THRESHOLD_" in os.environ:
-        import ctypes
-
-        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-            mallopt(-3, 16 << 20)  # M_MMAP_THRESHOLD
-            mallopt(-1, 32 << 20)  # M_TRIM_THRESHOLD

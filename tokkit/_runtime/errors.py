@@ -31,6 +31,21 @@ class DataError(ValueError):
         super().__init__(*(for_display(arg) if isinstance(arg, str) else arg for arg in args))
 
 
+class MissingByteError(ValueError):
+    """The vocabulary has no token for a byte of the text. A kernel can't say `where` that is."""
+
+    def __init__(self, byte: int, where: str = "") -> None:
+        super().__init__(byte, where)
+        self.byte, self.where = byte, where
+
+    def __str__(self) -> str:
+        return (
+            f"the vocabulary has no token for byte 0x{self.byte:02x}{self.where}: remove that "
+            "character, or give the byte a token with tokkit.bpe.extend (for Unigram, "
+            "tokkit.unigram.merge)"
+        )
+
+
 def warn(message: str) -> None:
     """Give a warning that points at the user's own line of code, not at a line inside tokkit."""
     frame, level = sys._getframe(), 1

@@ -13,7 +13,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
-from tokkit._runtime.allocator import keep_freed_memory, override_malloc_settings
+from tokkit._runtime.allocator import keep_freed_memory
 from tokkit._runtime.interrupts import ctrl_c_delayed, ctrl_c_hidden_from_children
 from tokkit._runtime.machine import has_gil
 
@@ -182,7 +182,7 @@ def _may_start_processes() -> bool:
 
 def _set_up_process(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent process handles Ctrl-C.
-    override_malloc_settings()
+    keep_freed_memory()
     if sys.platform != "win32":  # There, a process keeps the number of a parent that has died.
         threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
 

@@ -28,20 +28,20 @@ class EncodedWords(NamedTuple):
 
 
 class Layout:
-    """A counting sort, in which each thread takes a share of the words.
+    """A counting sort, in which each thread takes a range of the words.
 
-    The first pass measures how many slots each share needs for each count. That tells every share
+    The first pass measures how many slots each range needs for each count. That tells every range
     where its words go, so the second pass copies them without any waiting.
     """
 
     def __init__(self, words: EncodedWords, threads: int = 1, max_length: int = UNLIMITED) -> None:
         self._ids, self._workers = words.ids, Workers(threads)
-        edges = [len(words.counts) * share // threads for share in range(threads + 1)]
-        self._shares = [(words.offsets[a : b + 1], words.counts[a:b]) for a, b in pairwise(edges)]
+        edges = [len(words.counts) * task // threads for task in range(threads + 1)]
+        self._ranges = [(words.offsets[a : b + 1], words.counts[a:b]) for a, b in pairwise(edges)]
         self._large = distinct(words.counts[words.counts >= SMALL_COUNTS])
         self._counts = np.concatenate([np.arange(SMALL_COUNTS), self._large])  # of each bucket
         measured = self._workers.map(
-            lambda share: measure_buckets(*share, self._large, max_length), self._shares
+            lambda task: measure_buckets(*task, self._large, max_length), self._ranges
         )
         self._slots, self._short_words = map(np.stack, zip(*measured, strict=True))
 
@@ -75,11 +75,11 @@ class Layout:
         last_rows = ends[rows > 0] - 1  # The words will leave only the ends of these unwritten.
         symbols.reshape(-1, ROW_SLOTS)[last_rows] = EMPTY_SLOT
 
-        def fill(share: int) -> None:
-            offsets, counts = self._shares[share]
+        def fill(task: int) -> None:
+            offsets, counts = self._ranges[task]
             fill_buckets(
-                self._ids, offsets, counts, self._large, least_count, cursors[share], symbols
+                self._ids, offsets, counts, self._large, least_count, cursors[task], symbols
             )
 
-        list(self._workers.map(fill, range(len(self._shares))))
+        list(self._workers.map(fill, range(len(self._ranges))))
         return symbols, self._counts.repeat(rows)

@@ -27,11 +27,11 @@ logger = logging.getLogger("tokkit.merges")
 TIES = ("greatest", "huggingface")
 # The rest of the array's slots are left for the padding between words of different counts.
 _MOST_SLOTS_FOR_WORDS = MAX_SLOTS * 7 // 8
-# A thread repays its start only with so many symbols, and its share of a merge only with so many
-# positions.
+# A thread is worth starting only for so many symbols, and gets a range of a merge only if that has
+# so many positions.
 SYMBOLS_PER_THREAD = 1 << 19
 LEAST_POSITIONS_PER_SHARE = 512
-# Each thread has tallies for all tokens. `merging_cost` covers those of a few threads.
+# Each thread has counts for all tokens. `merging_cost` covers those of a few threads.
 _MOST_THREADS_WITHIN_BUDGET = 4
 
 
@@ -98,7 +98,7 @@ def learn_merges(
 ) -> tuple[list[Merge], list[int]]:
     """The merges that `add_merges` adds, and how often each one's pair occurred."""
     resources.budget.check_vocabulary(merging_cost(wanted))
-    tokens, refuses = _spellings(model, first_id), rules.refusal(model)
+    tokens, refuses = _tokens_by_id(model, first_id), rules.refusal(model)
     merger = _make_merger(get_words(), tokens, refuses, wanted, rules, resources)
 
     merges: list[Merge] = []
@@ -147,7 +147,7 @@ def guided_merger(
     model: Model, words: EncodedWords, wanted: int, first_id: int, rules: MergeRules
 ) -> Merger:
     """A merger that indexes every pair, so that its caller can choose the merges."""
-    tokens = _spellings(model, first_id)
+    tokens = _tokens_by_id(model, first_id)
     return Merger(
         *Layout(words).arrays(),
         tokens,
@@ -162,7 +162,7 @@ def guided_merger(
     )
 
 
-def _spellings(model: Model, first_id: int) -> list[bytes]:
+def _tokens_by_id(model: Model, first_id: int) -> list[bytes]:
     known = model.all_tokens()
     return [known.get(id, b"") for id in range(first_id)]  # an unused id has no bytes
 
@@ -205,7 +205,7 @@ def _make_merger(
         ranks=_huggingface_ranks(tokens) if rules.ties == "huggingface" else None,
         refuses=refuses,
         threads=threads,
-        least_share=LEAST_POSITIONS_PER_SHARE,
+        min_range=LEAST_POSITIONS_PER_SHARE,
     )
 
 
@@ -222,7 +222,7 @@ def _helped(merger: Merger) -> Iterator[None]:
     try:
         for number in range(1, merger.threads):
             helper = Thread(target=merger.help, args=(number,), name="tokkit-merge", daemon=True)
-            with suppress(RuntimeError):  # The others do the shares of one that can't start.
+            with suppress(RuntimeError):  # The others do the tasks of one that can't start.
                 helper.start()
                 helpers.append(helper)
         yield
