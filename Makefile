@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --quiet --disable-pip-version-check
-KERNELS := $(wildcard tokkit/*.pyx $(addprefix tokkit/_kernels/*.,pyx pxd h))
+KERNELS := $(shell find tokkit -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 STDLIB = $(shell $(PYTHON) -c "import sysconfig; print(sysconfig.get_path('stdlib'))")
 # Prints one extra's requirements. Installing ".[extra]" would compile the kernels again.
 EXTRA := $(BIN)/python .ci/requirements.py
@@ -59,7 +59,8 @@ peers: $(VENV)/tokkit.stamp $(VENV)/extra-peers.stamp $(VENV)/tokenizers-1/token
 	$(BIN)/python -m bench $(or $(ARGS),--help)
 
 clean:
-	rm -rf $(VENV) build dist wheelhouse *.egg-info tokkit/*.so tokkit/_kernels/*.so
+	rm -rf $(VENV) build dist wheelhouse *.egg-info
+	find tokkit -name '*.so' -delete
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -13,13 +13,14 @@ CHOSEN = any(flag.startswith("-O") for flag in os.environ.get("CFLAGS", "").spli
 OPTIMIZE = ["/O2"] if sys.platform == "win32" else [] if CHOSEN else ["-O3", "-g0"]
 # One wheel serves Python 3.11 and later, except for free-threaded Python, which has no stable ABI.
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
+HEADERS = sorted(Path("tokkit").rglob("*.h"))
 
 kernels = [
     Extension(
         ".".join(source.with_suffix("").parts),
         [source.as_posix()],
-        include_dirs=["tokkit/_kernels"],
-        depends=["tokkit/_kernels/atomics.h", "tokkit/_kernels/native.h"],
+        include_dirs=[header.parent.as_posix() for header in HEADERS],
+        depends=[header.as_posix() for header in HEADERS],
         extra_compile_args=OPTIMIZE,
         define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
         py_limited_api=STABLE_ABI,

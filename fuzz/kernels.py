@@ -13,27 +13,27 @@ import numpy as np
 
 from fuzz.choices import Choices
 from tokkit._counts.words import Words
-from tokkit._kernels.bpe_segmenter import BpeSegmenter
-from tokkit._kernels.decoder import Decoder
-from tokkit._kernels.encoder import Encoder, Sampler, Segmenter
-from tokkit._kernels.last_pairs import last_pairs
-from tokkit._kernels.lattice import Lattice
+from tokkit._kernels.common.trie import Trie
+from tokkit._kernels.common.utf8 import is_utf8, join_utf8, lengthen
+from tokkit._kernels.count.word_table import WordTable
+from tokkit._kernels.encode.bpe_segmenter import BpeSegmenter
+from tokkit._kernels.encode.decoder import Decoder
+from tokkit._kernels.encode.encoder import Encoder, Sampler, Segmenter
+from tokkit._kernels.encode.piece_segmenter import PieceSegmenter
+from tokkit._kernels.encode.unigram_segmenter import UnigramSegmenter
+from tokkit._kernels.encode.wordpiece_segmenter import WordPieceSegmenter
+from tokkit._kernels.merge.word_array import fill_buckets, measure_buckets
 from tokkit._kernels.packing import best_fit
-from tokkit._kernels.piece_segmenter import PieceSegmenter
-from tokkit._kernels.rank_lines import read_plain_lines
-from tokkit._kernels.shortest_paths import add_losses
-from tokkit._kernels.substring_finder import SubstringFinder, Text
-from tokkit._kernels.trie import Trie
-from tokkit._kernels.unigram_segmenter import UnigramSegmenter
-from tokkit._kernels.utf8 import is_utf8, join_utf8, lengthen
-from tokkit._kernels.word_array import fill_buckets, measure_buckets
-from tokkit._kernels.word_table import WordTable
-from tokkit._kernels.wordpiece_segmenter import WordPieceSegmenter
+from tokkit._kernels.rank_files.last_pairs import last_pairs
+from tokkit._kernels.rank_files.rank_lines import read_plain_lines
+from tokkit._kernels.unigram.lattice import Lattice
+from tokkit._kernels.unigram.shortest_paths import add_losses
+from tokkit._kernels.unigram.substring_finder import SubstringFinder, Text
 from tokkit._merge import Merger
 from tokkit._model import BYTES
 from tokkit._runtime.arrays import as_array
-from tokkit.bpe._layout import EncodedWords, Layout
 from tokkit.bpe._merging import _helped
+from tokkit.bpe._word_array import EncodedWords, WordArrayBuilder
 
 INTEGERS = [0, 1, -1, 2, -2, 97, 255, 256, 300, 2**31 - 1, -(2**31), 2**40, 2**62, 2**63 - 1]
 INTEGERS += [-(2**63)]
@@ -157,7 +157,7 @@ def laying_out(scene: Scene) -> None:
 def merging(scene: Scene) -> None:
     pick, words = scene.choices.pick, scene.words(scene.texts())
     data = words.data.astype(pick([np.uint8, np.int32]))
-    symbols, weights = Layout(EncodedWords(data, *words[1:]), pick([1, 3])).arrays()
+    symbols, weights = WordArrayBuilder(EncodedWords(data, *words[1:]), pick([1, 3])).arrays()
     merger = scene.call(
         Merger,
         symbols,

@@ -14,22 +14,22 @@ import numpy as np
 
 import tokkit
 from tokkit._counts.words import Words
-from tokkit._kernels.decoder import Decoder
-from tokkit._kernels.last_pairs import last_pairs
-from tokkit._kernels.lattice import Lattice
-from tokkit._kernels.piece_segmenter import PieceSegmenter
-from tokkit._kernels.rank_lines import read_plain_lines
-from tokkit._kernels.shortest_paths import add_losses
-from tokkit._kernels.substring_finder import SubstringFinder, Text
-from tokkit._kernels.trie import Trie
-from tokkit._kernels.unigram_segmenter import UnigramSegmenter
-from tokkit._kernels.utf8 import join_utf8
-from tokkit._kernels.word_table import WordTable
-from tokkit._kernels.wordpiece_segmenter import WordPieceSegmenter
+from tokkit._kernels.common.trie import Trie
+from tokkit._kernels.common.utf8 import join_utf8
+from tokkit._kernels.count.word_table import WordTable
+from tokkit._kernels.encode.decoder import Decoder
+from tokkit._kernels.encode.piece_segmenter import PieceSegmenter
+from tokkit._kernels.encode.unigram_segmenter import UnigramSegmenter
+from tokkit._kernels.encode.wordpiece_segmenter import WordPieceSegmenter
+from tokkit._kernels.rank_files.last_pairs import last_pairs
+from tokkit._kernels.rank_files.rank_lines import read_plain_lines
+from tokkit._kernels.unigram.lattice import Lattice
+from tokkit._kernels.unigram.shortest_paths import add_losses
+from tokkit._kernels.unigram.substring_finder import SubstringFinder, Text
 from tokkit._merge import Merger
 from tokkit._model import BYTES
 from tokkit._runtime import limits
-from tokkit.bpe._layout import EncodedWords, Layout
+from tokkit.bpe._word_array import EncodedWords, WordArrayBuilder
 
 MB = 1 << 20
 
@@ -88,7 +88,7 @@ def kernels_that_run_out_of_memory():
     one = Words(data, offsets[[0, -1]], many.counts[:1])
     text = data.tobytes()
     accents = ("é" * len(text),)
-    symbols, weights = Layout(EncodedWords(*one)).arrays()
+    symbols, weights = WordArrayBuilder(EncodedWords(*one)).arrays()
     rank_line = 10 * text + b" 0"
     trie, shares = Trie([*BYTES.symbols, b"ab"]), np.full(257, 1 / 257)
     bpe = tokkit.bpe.train(iter(["abcdbadc"]), 260)

@@ -11,9 +11,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from tokkit import Corpus, DataError
-from tokkit._kernels.lattice import Lattice
-from tokkit._kernels.substring_finder import Text
-from tokkit._kernels.trie import Trie
+from tokkit._kernels.common.trie import Trie
+from tokkit._kernels.unigram.lattice import Lattice
+from tokkit._kernels.unigram.substring_finder import Text
 from tokkit.data import ShardLoader
 
 ROOT = Path(__file__).parents[1]

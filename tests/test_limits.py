@@ -28,7 +28,7 @@ from tokkit._counts.counts_file import SIGNATURE
 from tokkit._counts.words import Words
 from tokkit._model import TextPipeline
 from tokkit._runtime import limits
-from tokkit.bpe._layout import EncodedWords, Layout
+from tokkit.bpe._word_array import EncodedWords, WordArrayBuilder
 from tokkit.data import ShardLoader
 
 if sys.platform != "linux":
@@ -95,7 +95,7 @@ def test_more_distinct_bytes_than_int32_can_index():
     counts = WordCounts._of(words, TextPipeline(None))
     said = outcome(bpe.train, counts, 300, pattern=None, max_memory="1TB")
     assert "2,147 MB (the most on any machine: 1,879 MB)" in said
-    said = outcome(Layout(EncodedWords(*words)).arrays)
+    said = outcome(WordArrayBuilder(EncodedWords(*words)).arrays)
     assert "OverflowError: the distinct words need" in said
 
 

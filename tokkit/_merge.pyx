@@ -36,26 +36,26 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.stdint cimport INT32_MAX, int32_t, int64_t
 
-from tokkit._kernels.native cimport likely, prefetch
-from tokkit._kernels.neighbours cimport Neighbours, clear_neighbours, count_neighbour
-from tokkit._kernels.pair_heap cimport HeapEntry, PairHeap, free_heap, push, remove_top, replace_top
-from tokkit._kernels.pair_index cimport (
+from tokkit._kernels.common.native cimport likely, prefetch
+from tokkit._kernels.merge.neighbours cimport Neighbours, clear_neighbours, count_neighbour
+from tokkit._kernels.merge.pair_heap cimport HeapEntry, PairHeap, free_heap, push, remove_top, replace_top
+from tokkit._kernels.merge.pair_index cimport (
     NewPair, PairIndex, add_pair, free_index, is_over_budget, lower_floor, prefetch_new_pair,
     prefetch_pair, raise_floor, record, retire, start_index, subtract,
 )
-from tokkit._kernels.pair_scan cimport (
+from tokkit._kernels.merge.pair_scan cimport (
     PairScan, continue_scan, free_grids, is_scanning, restart_scan, start_scan,
 )
-from tokkit._kernels.pair_table cimport Pair, find, left_of, pair_key, right_of
-from tokkit._kernels.position_pool cimport reuse_list
-from tokkit._kernels.ranges cimport (
+from tokkit._kernels.common.pair_table cimport Pair, find, left_of, pair_key, right_of
+from tokkit._kernels.merge.position_pool cimport reuse_list
+from tokkit._kernels.merge.ranges cimport (
     Join, Range, Ranges, free_ranges, run_on_joins, run_on_positions, start_ranges,
 )
-from tokkit._kernels.team cimport MAX_TEAM, Team, dismiss, help_until_dismissed
-from tokkit._kernels.token_table cimport (
+from tokkit._kernels.merge.team cimport MAX_TEAM, Team, dismiss, help_until_dismissed
+from tokkit._kernels.merge.token_table cimport (
     TokenTable, add_joined, add_token, bytes_of, free_tokens, start_tokens,
 )
-from tokkit._kernels.word_array cimport (
+from tokkit._kernels.merge.word_array cimport (
     EMPTY, ROW_BITS, WordArray, add_width, free_widths, prefetch_neighbours, start_widths,
     weight_at,
 )
@@ -88,7 +88,7 @@ cdef class Merger:
     - A tie goes to the greatest `(left bytes, right bytes)`. If `ranks` gives a rank for each of
       the `vocab`, it goes to the lowest ranks instead.
     - `joins` is how often the caller will call `join`, if it chooses the merges itself.
-    - `floor` and `pair_budget` change only the cost: see `_kernels/pair_index.pxd`. The table of
+    - `floor` and `pair_budget` change only the cost: see `_kernels/merge/pair_index.pxd`. The table of
       pairs may take up to `table_limit` bytes.
     - Up to `threads` threads share a merge, if each gets `min_range` positions. That too changes
       only the cost. One thread calls `step`, and the others `help`.

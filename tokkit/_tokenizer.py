@@ -9,8 +9,8 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
 from tokkit._encoding.counting import count
-from tokkit._encoding.decoders import decoder_for, stream_decoder
-from tokkit._encoding.decoding import AnyDecoder, StreamDecoder, decode_batch, decode_stream
+from tokkit._encoding.decoders import decoder_for
+from tokkit._encoding.decoding import Decoder, StreamDecoder, decode_batch, decode_stream
 from tokkit._encoding.encoding import Encoding
 from tokkit._encoding.names import Names
 from tokkit._encoding.specials import Encodings, Special
@@ -588,7 +588,7 @@ class Tokenizer:
             >>> decoder.push(257), decoder.push(195), decoder.push(169), decoder.flush()
             ('low', '', 'é', '')
         """
-        return stream_decoder(self._decoder, skip_special_tokens)
+        return self._decoder.stream(skip_special_tokens)
 
     def token_to_id(self, token: str) -> int | None:
         """Return the id of a token, or None if there is no such token.
@@ -770,7 +770,7 @@ class Tokenizer:
         return Encodings(self._model)
 
     @cached_property
-    def _decoder(self) -> AnyDecoder:
+    def _decoder(self) -> Decoder:
         return decoder_for(self._model)
 
     @cached_property

@@ -97,7 +97,7 @@ def test_merges_do_not_depend_on_the_threads(workers, block_size, monkeypatch):
     monkeypatch.setattr(counters, "_WORDS_PER_RANGE", 100)
     monkeypatch.setattr(_merging, "usable_cores", lambda: 64)
     monkeypatch.setattr(_merging, "SYMBOLS_PER_THREAD", 100)
-    monkeypatch.setattr(_merging, "LEAST_POSITIONS_PER_SHARE", 2)
+    monkeypatch.setattr(_merging, "MIN_POSITIONS_PER_RANGE", 2)
     documents = [source[:3000] for source in python_sources(8)]
     expected = reference.learn_merges(reference.count_words(documents), 150)
     assert tokkit.train_bpe(iter(documents), 406, max_workers=workers)[1] == expected

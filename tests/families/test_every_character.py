@@ -9,7 +9,7 @@ import regex
 from families.families import judge_of, judged_ids, ours
 from tokenizers import normalizers, pre_tokenizers
 
-from tokkit._formats.huggingface.normalizers import parse
+from tokkit._formats.huggingface.steps import parse_normalizer
 from tokkit._model import TextPipeline
 from tokkit._pretokenize.character_sets import PUNCTUATION
 from tokkit._pretokenize.normalizers import Normalize
@@ -44,7 +44,7 @@ def test_punctuation():
     ids=str,
 )
 def test_normalizers(judge):
-    normalize = step_for(parse(json.loads(judge.__getstate__())))
+    normalize = step_for(parse_normalizer(json.loads(judge.__getstate__())))
     for text in TEXTS:
         assert normalize.whole(text) == judge.normalize_str(text)
 

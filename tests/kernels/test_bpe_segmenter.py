@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import reference
 
-from tokkit._kernels.bpe_segmenter import BpeSegmenter
-from tokkit._kernels.encoder import Encoder
+from tokkit._kernels.encode.bpe_segmenter import BpeSegmenter
+from tokkit._kernels.encode.encoder import Encoder
 from tokkit._model import BYTES
 from tokkit._pretokenize.bits import pack
 

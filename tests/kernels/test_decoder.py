@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tokkit import Tokenizer
-from tokkit._kernels.decoder import Decoder
+from tokkit._kernels.encode.decoder import Decoder
 
 from .inputs import REFUSALS
 

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tokkit import Tokenizer
-from tokkit._kernels.bpe_segmenter import BpeSegmenter
-from tokkit._kernels.encoder import Encoder, Segmenter, list_of_ids
+from tokkit._kernels.encode.bpe_segmenter import BpeSegmenter
+from tokkit._kernels.encode.encoder import Encoder, Segmenter, list_of_ids
 from tokkit._model import BYTES
 from tokkit._pretokenize.bits import pack
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import reference
 
-from tokkit._kernels.last_pairs import last_pairs
+from tokkit._kernels.rank_files.last_pairs import last_pairs
 
 from .inputs import DATA, REFUSALS, arrays
 

@@ -9,14 +9,14 @@ import reference
 
 from tokkit._merge import MAX_THREADS, Merger
 from tokkit._model import BYTES
-from tokkit.bpe._layout import EncodedWords, Layout
 from tokkit.bpe._merging import _helped
+from tokkit.bpe._word_array import EncodedWords, WordArrayBuilder
 
 from .inputs import REFUSALS, arrays
 
 
 def lay_out(*words):
-    return Layout(EncodedWords(*words)).arrays()
+    return WordArrayBuilder(EncodedWords(*words)).arrays()
 
 
 def merger(symbols, weights=(1,), **changes):

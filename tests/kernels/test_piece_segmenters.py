@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 import reference
 
-from tokkit._kernels.bpe_segmenter import BpeSegmenter
-from tokkit._kernels.encoder import Encoder, Sampler
-from tokkit._kernels.piece_segmenter import PieceSegmenter
-from tokkit._kernels.trie import Trie
-from tokkit._kernels.unigram_segmenter import UnigramSegmenter
-from tokkit._kernels.wordpiece_segmenter import WordPieceSegmenter
+from tokkit._kernels.common.trie import Trie
+from tokkit._kernels.encode.bpe_segmenter import BpeSegmenter
+from tokkit._kernels.encode.encoder import Encoder, Sampler
+from tokkit._kernels.encode.piece_segmenter import PieceSegmenter
+from tokkit._kernels.encode.unigram_segmenter import UnigramSegmenter
+from tokkit._kernels.encode.wordpiece_segmenter import WordPieceSegmenter
 from tokkit._model import BYTES
 from tokkit._pretokenize.bits import pack
 

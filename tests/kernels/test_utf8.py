@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tokkit._kernels.utf8 import is_utf8, join_utf8, lengthen
+from tokkit._kernels.common.utf8 import is_utf8, join_utf8, lengthen
 
 from .inputs import REFUSALS
 

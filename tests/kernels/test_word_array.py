@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tokkit._kernels.word_array import ROW_SLOTS, SMALL_COUNTS, fill_buckets, measure_buckets
-from tokkit.bpe._layout import EncodedWords, Layout
+from tokkit._kernels.merge.word_array import ROW_SLOTS, SMALL_COUNTS, fill_buckets, measure_buckets
+from tokkit.bpe._word_array import EncodedWords, WordArrayBuilder
 
 from .inputs import DATA, NO_IDS, ONE, REFUSALS, arrays
 
@@ -32,7 +32,7 @@ def read_back(symbols, weights):
 def test_words_with_pairs_lie_by_rising_count(counts, threads, least, rank):
     words = EncodedWords(*arrays(list(counts)), np.array(list(counts.values()), np.int64))
     kept = [(word, n) for word, n in counts.items() if len(word) > 1 and n >= least]
-    layout = Layout(words, threads, max_length=30)
+    layout = WordArrayBuilder(words, threads, max_length=30)
     assert read_back(*layout.arrays(least)) == sorted(kept, key=lambda each: each[1])
     assert layout.slots(least) == sum(len(word) + 1 for word, _ in kept)
     by_rank = Counter({word: n for word, n in kept if len(word) <= 30}).most_common()

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from tokkit._kernels.word_table import MAX_RANGES, WordTable
+from tokkit._kernels.count.word_table import MAX_RANGES, WordTable
 
 from .inputs import DATA, NO_IDS, ONE, REFUSALS, arrays, texts_with_starts
 

@@ -13,8 +13,8 @@ from samples import BYTES, END, python_sources, random_text
 
 from tokkit import bpe, count_words, unigram
 from tokkit._counts.words import Words
-from tokkit._kernels.shortest_paths import add_losses
-from tokkit._kernels.trie import Trie
+from tokkit._kernels.common.trie import Trie
+from tokkit._kernels.unigram.shortest_paths import add_losses
 
 SOURCES = python_sources(14)
 WORDS = st.text("ab", min_size=1, max_size=9)

@@ -14,11 +14,11 @@ from samples import python_sources
 
 from tokkit import Corpus, count_words
 from tokkit._counts.words import Words
-from tokkit._kernels.lattice import Lattice
-from tokkit._kernels.substring_finder import SubstringFinder, Text
-from tokkit._kernels.trie import Trie
-from tokkit._kernels.unigram_segmenter import UnigramSegmenter
-from tokkit._model.shapes import TokenRules
+from tokkit._kernels.common.trie import Trie
+from tokkit._kernels.encode.unigram_segmenter import UnigramSegmenter
+from tokkit._kernels.unigram.lattice import Lattice
+from tokkit._kernels.unigram.substring_finder import SubstringFinder, Text
+from tokkit._model.token_rules import TokenRules
 from tokkit._runtime.progress import Meter
 from tokkit._runtime.resources import Resources
 from tokkit.unigram import _passes

@@ -12,7 +12,7 @@ from tokkit import bpe, unigram
 from tokkit._bench import memory
 from tokkit._corpus import scheduling
 from tokkit._corpus.corpus import Corpus, as_corpus, files_of, stored_size
-from tokkit._corpus.scanning import scan
+from tokkit._corpus.scheduling import scan
 from tokkit._counts.counting import count_words
 from tokkit._counts.word_counts import WordCounts
 from tokkit._encoding.batches import encode_corpus

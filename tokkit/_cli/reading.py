@@ -11,7 +11,7 @@ from fractions import Fraction
 from tokkit import Corpus, WordCounts
 from tokkit._cli import options
 from tokkit._corpus.corpus import check_options_apply, data_files_of, files_of, sources_at
-from tokkit._corpus.options import DEFAULT_KEY, ERRORS, FORMATS, SPLITS, ReadOptions
+from tokkit._corpus.options import DEFAULT_KEY, ERRORS, FORMAT_NAMES, SPLITS, ReadOptions
 from tokkit._counts.counts_file import is_counts_file
 from tokkit.data import clean_tex
 
@@ -54,11 +54,11 @@ def add_corpus(parser: ArgumentParser, *fraction_aliases: str, more_help: str = 
     add = parser.add_argument_group("reading").add_argument
     add(
         "--input-format",
-        choices=FORMATS,
+        choices=FORMAT_NAMES,
         default="auto",
         metavar="FORMAT",
-        help=f"the format of the input files, or of those in an archive: {', '.join(FORMATS[1:])} "
-        "(default: auto, which goes by each file's suffix)",
+        help="the format of the input files, or of those in an archive: "
+        f"{', '.join(FORMAT_NAMES[1:])} (default: auto, which goes by each file's suffix)",
     )
     add(
         "--split",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Literal
 
-from tokkit._model.validation import MAX_ADDED_TOKEN_BYTES
+from tokkit._model.building import MAX_ADDED_TOKEN_BYTES
 from tokkit._runtime.errors import DataError, check_choice, check_integer
 from tokkit._runtime.forks import cached_property
 
@@ -111,6 +111,3 @@ def check_effect(options: ReadOptions, found: Set[str], source: str) -> None:
             f"{options.keys[0]!r}. Leave it out, or name the files' format with "
             "Corpus(format=...) or --input-format"
         )
-
-
-from tokkit._corpus.options import FORMAT_NAMES as FORMATS  # noqa  # BRIDGE

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 from tokkit._corpus.chunks import Chunk
 from tokkit._corpus.files import File, ForwardReader, OpenFile
 from tokkit._corpus.options import ReadOptions
-from tokkit._kernels.utf8 import is_utf8, lengthen
+from tokkit._kernels.common.utf8 import is_utf8, lengthen
 from tokkit._pretokenize.surrogates import Utf8Stream
 from tokkit._runtime.errors import DataError
 

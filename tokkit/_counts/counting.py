@@ -21,7 +21,7 @@ from tokkit._corpus.corpus import (
 from tokkit._corpus.parts import Part, Totals
 from tokkit._counts.word_counts import WordCounts
 from tokkit._counts.words import Words, summed
-from tokkit._kernels.word_table import MAX_RANGES, WordTable
+from tokkit._kernels.count.word_table import MAX_RANGES, WordTable
 from tokkit._model import Model, Spacing, TextPipeline
 from tokkit._model.pipeline import RESERVED
 from tokkit._pretokenize.joins import training_pattern

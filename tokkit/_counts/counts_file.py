@@ -15,7 +15,7 @@ import numpy as np
 
 from tokkit._counts.words import Words
 from tokkit._model import AddedToken, TextPipeline
-from tokkit._model.guards import Accepted, unaccepted
+from tokkit._model.model import Accepted, unaccepted
 from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.patterns import resolve_pattern
 from tokkit._pretokenize.splitter import training_pipeline

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tokkit._kernels.word_table import WordTable
+from tokkit._kernels.count.word_table import WordTable
 from tokkit._model.alphabet import Alphabet
 from tokkit._runtime.arrays import Bytes, Ids, Indices, as_array, distinct
 from tokkit._runtime.memory import Budget, Cost

@@ -3,7 +3,7 @@
 from itertools import chain, count
 
 from tokkit._corpus.corpus import CorpusLike
-from tokkit._counts.model_words import words_for
+from tokkit._counts.counting import words_for
 from tokkit._counts.word_counts import WordCounts
 from tokkit._edit.add import add_tokens
 from tokkit._edit.arguments import check_room

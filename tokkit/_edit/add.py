@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 
 from tokkit._corpus.corpus import CorpusLike
-from tokkit._counts.model_words import words_for
+from tokkit._counts.counting import words_for
 from tokkit._counts.word_counts import WordCounts
 from tokkit._counts.words import Words
 from tokkit._edit.arguments import bpe_model, check_room
@@ -24,22 +24,22 @@ from tokkit._edit.implied_merges import (
     with_tiktoken_merges,
 )
 from tokkit._edit.pieces import add_pieces
-from tokkit._kernels.trie import Trie
-from tokkit._kernels.unigram_segmenter import UnigramSegmenter
+from tokkit._kernels.common.trie import Trie
+from tokkit._kernels.encode.unigram_segmenter import UnigramSegmenter
 from tokkit._model import BPE, BYTES, Model, Unigram
-from tokkit._model.scores import STEP, Scores, rounded
+from tokkit._model.algorithms import STEP, Scores, rounded
 from tokkit._model.token_rules import MAX_TOKEN_LENGTH
 from tokkit._runtime.errors import check_integer
 from tokkit._runtime.progress import ProgressOption
 from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
-from tokkit.bpe._layout import EncodedWords
 from tokkit.bpe._merging import (
     MergeRules,
     add_merges,
     warn_if_too_small,
 )
+from tokkit.bpe._word_array import EncodedWords
 from tokkit.bpe._words import encode_words
 
 _NEVER = -1e9  # a score that loses to any real one

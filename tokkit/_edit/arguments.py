@@ -1,7 +1,7 @@
 """Checks the arguments that several edits take."""
 
 from tokkit._model import BPE, BYTES, Model, Unigram
-from tokkit._model.validation import MAX_VOCAB_SIZE
+from tokkit._model.building import MAX_VOCAB_SIZE
 from tokkit._runtime.resources import Resources
 from tokkit._tokenizer import Tokenizer
 from tokkit.bpe._merging import merging_cost

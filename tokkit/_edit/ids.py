@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tokkit._model import BPE, Model, Unigram
-from tokkit._model.layout import layout_of
+from tokkit._model.template import layout_of
 
 
 def renumbered(model: Model, new: Mapping[int, int]) -> Model:

@@ -12,12 +12,12 @@ import numpy as np
 from tokkit._counts.words import Words
 from tokkit._edit.arguments import bpe_model
 from tokkit._edit.ids import all_ids
-from tokkit._kernels.trie import Trie
-from tokkit._kernels.unigram_segmenter import UnigramSegmenter
+from tokkit._kernels.common.trie import Trie
+from tokkit._kernels.encode.unigram_segmenter import UnigramSegmenter
 from tokkit._model import BYTES, Model
 from tokkit._model.token_rules import has_shape
 from tokkit._pretokenize.blocks import FIRST_GAP_BYTE
-from tokkit._pretokenize.normalizers import Normalize, normalizers_for
+from tokkit._pretokenize.normalizers import Normalize
 from tokkit._runtime.arrays import Bytes, Ids, Indices
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.resources import Resources
@@ -119,9 +119,7 @@ def _shared_tokens(new: Model, original: Model) -> dict[int, int]:
 
 def _normalized(tokens: list[bytes], model: Model) -> list[bytes]:
     """The tokens as the model would see them in the middle of a text: in lower case, say."""
-    normalize = Normalize(
-        normalizers_for(model.pipeline.normalizers, model.pipeline.recent_unicode)
-    )
+    normalize = Normalize.of(model.pipeline)
     mark = model.pipeline.spacing.mark or " "
     return [
         normalize.on_text(token.decode()).replace(mark, " ").encode()

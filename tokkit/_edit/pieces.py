@@ -11,15 +11,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from tokkit._counts.symbols import NO_TOKEN, count_symbols, cut_around, symbol_ids
-from tokkit._counts.words import Words
+from tokkit._counts.words import NO_TOKEN, Words, count_symbols, cut_around, symbol_ids
 from tokkit._model import BPE, Merge, Model, Unigram
 from tokkit._model.alphabet import Alphabet
 from tokkit._model.token_rules import taken_tokens
 from tokkit._runtime.collector import collector_paused
 from tokkit._runtime.resources import Resources
-from tokkit.bpe._layout import EncodedWords
 from tokkit.bpe._merging import MergeRules, learn_merges, with_merges
+from tokkit.bpe._word_array import EncodedWords
 from tokkit.bpe._words import encode_words, words_that_fit
 
 

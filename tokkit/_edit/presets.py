@@ -5,10 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from tokkit._formats.classes import CLASSES
-from tokkit._formats.common import BYTE_NAMES, vocab_of
 from tokkit._formats.sentencepiece.messages import MARK
-from tokkit._formats.wordpiece import SPECIAL_TOKENS, bert_model
+from tokkit._formats.shared.vocabularies import BYTE_NAMES, vocab_of
+from tokkit._formats.transformers.classes import CLASSES
+from tokkit._formats.transformers.rebuilding import bert_model
+from tokkit._formats.wordpiece import SPECIAL_TOKENS
 from tokkit._model import (
     BPE,
     AddedToken,
@@ -19,9 +20,9 @@ from tokkit._model import (
     TextPipeline,
     Unigram,
 )
-from tokkit._model.joining import JoinPieces
-from tokkit._model.layout import around, processor_for
 from tokkit._model.normalizers import Bert, Prepend, Replace
+from tokkit._model.pipeline import JoinPieces
+from tokkit._model.template import around, processor_for
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._tokenizer import Tokenizer, as_tokenizer
 

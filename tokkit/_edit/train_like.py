@@ -10,27 +10,26 @@
 from dataclasses import replace
 
 from tokkit._corpus.corpus import CorpusLike
-from tokkit._counts.model_words import words_for
-from tokkit._counts.symbols import count_symbols
+from tokkit._counts.counting import words_for
 from tokkit._counts.word_counts import WordCounts
-from tokkit._counts.words import Words
+from tokkit._counts.words import Words, count_symbols
 from tokkit._edit.ids import numbered_in_order, reserved_ids
 from tokkit._edit.implied_merges import with_sentencepiece_merges
 from tokkit._edit.pieces import add_pieces, check_symbols_fit, new_symbols
 from tokkit._edit.presets import model_and_size
 from tokkit._encoding.renumbering import with_template
-from tokkit._formats.common import BYTE_NAMES
+from tokkit._formats.shared.vocabularies import BYTE_NAMES
 from tokkit._model import BPE, BYTES, Model, PieceAlphabet, Unigram, WordPiece
 from tokkit._model.algorithms import Algorithm
-from tokkit._model.validation import MAX_VOCAB_SIZE
+from tokkit._model.building import MAX_VOCAB_SIZE
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import check_integer, warn
 from tokkit._runtime.progress import ProgressOption
 from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
-from tokkit.bpe._layout import EncodedWords
 from tokkit.bpe._merging import MergeRules, add_merges, merging_cost
+from tokkit.bpe._word_array import EncodedWords
 from tokkit.bpe._words import byte_ids
 from tokkit.unigram import _training as unigram
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tokkit._encoding.encoding import Encoding
 from tokkit._encoding.missing_bytes import locates_missing_bytes
-from tokkit._kernels.piece_segmenter import PieceSegmenter
+from tokkit._kernels.encode.piece_segmenter import PieceSegmenter
 from tokkit._model import Unigram
 from tokkit._pretokenize.fragments import Fragment
 from tokkit._pretokenize.splitter import Splitter

@@ -6,7 +6,7 @@ import numpy as np
 
 from tokkit._corpus import scheduling
 from tokkit._corpus.corpus import Corpus, of_strings
-from tokkit._corpus.scanning import scan
+from tokkit._corpus.scheduling import scan
 from tokkit._encoding.encoding import Encoding
 from tokkit._encoding.missing_bytes import in_corpus, try_block
 from tokkit._runtime.arrays import Ids, Indices

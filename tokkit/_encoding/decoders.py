@@ -1,10 +1,8 @@
 """Chooses how a model's ids are decoded."""
 
-from collections.abc import Callable
-
-from tokkit._encoding.decoding import ByteDecoder, Decoder, Row, StreamDecoder
+from tokkit._encoding.decoding import ByteDecoder, Decoder
 from tokkit._model import Model
-from tokkit._model.joining import JoinBytes
+from tokkit._model.pipeline import JoinBytes
 
 
 def decoder_for(model: Model) -> Decoder:
@@ -13,11 +11,3 @@ def decoder_for(model: Model) -> Decoder:
     from tokkit._encoding.joining import PieceDecoder  # on first use, to start quickly
 
     return PieceDecoder(model)
-
-
-def part_decoder(decoder: Decoder, skip: bool = False) -> Callable[[Row], bytes]:  # BRIDGE
-    return decoder.incremental(skip)
-
-
-def stream_decoder(decoder: Decoder, skip: bool) -> StreamDecoder:  # BRIDGE
-    return decoder.stream(skip)

@@ -7,7 +7,7 @@ from typing import Any, Protocol, SupportsIndex
 
 import numpy as np
 
-from tokkit._kernels import decoder as kernel
+from tokkit._kernels.encode import decoder as kernel
 from tokkit._model import Model
 
 Row = Iterable[SupportsIndex]
@@ -144,6 +144,3 @@ def _slices(ids: Any, offsets: Row) -> Iterator[Row]:
             f"offsets must never fall, and must be from 0 to the number of ids ({len(ids):,})"
         )
     return (ids[start:end] for start, end in pairwise(edges.tolist()))
-
-
-from tokkit._encoding.decoding import Decoder as AnyDecoder  # noqa  # BRIDGE

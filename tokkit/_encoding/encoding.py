@@ -6,7 +6,7 @@ from functools import partial
 
 from tokkit._encoding.missing_bytes import in_block, locates_missing_bytes
 from tokkit._encoding.segmenters import segmenter_for
-from tokkit._kernels.encoder import Encoder, Sampler, list_of_ids
+from tokkit._kernels.encode.encoder import Encoder, Sampler, list_of_ids
 from tokkit._model import Model, WordPiece
 from tokkit._pretokenize.added_tokens import CutOutTokens
 from tokkit._pretokenize.fragments import Fragment, Start

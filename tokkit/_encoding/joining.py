@@ -13,10 +13,10 @@ from typing import Any, SupportsIndex
 import regex
 
 from tokkit._encoding.decoding import Row, StreamDecoder
-from tokkit._kernels.decoder import Decoder
+from tokkit._kernels.encode.decoder import Decoder
 from tokkit._model import BYTES, Model
-from tokkit._model.joining import JoinAtSuffix, JoinLikeSentencePiece, JoinPieces, JoinWords
-from tokkit._pretokenize.normalizers import Normalize, normalizers_for
+from tokkit._model.pipeline import JoinAtSuffix, JoinLikeSentencePiece, JoinPieces, JoinWords
+from tokkit._pretokenize.normalizers import Normalize
 
 _BYTE_TOKEN = regex.compile("<0x([0-9A-Fa-f]{2})>")
 _ESCAPED_BYTES = dict.fromkeys(range(0xDC80, 0xDD00), "\ufffd")
@@ -35,7 +35,7 @@ class PieceDecoder:
         self._names |= {token.id: token.text for token in model.added_tokens}
         self.special_ids = {id for id, name in self._names.items() if name in special}
         # tokenizers decodes a token as it looks for it.
-        normalize = Normalize(normalizers_for(model.pipeline.normalizers))
+        normalize = Normalize.of(model.pipeline)
         for token in model.added_tokens:
             if token.normalized and not token.user_defined:
                 self._names[token.id] = normalize.whole(token.text)

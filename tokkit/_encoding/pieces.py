@@ -1,7 +1,7 @@
 """Builds the segmenter for an alphabet of pieces, out of kernels that work on bytes.
 
 *Placeholders* are extra tokens that make this possible. They have ids above all real ones, and
-`_kernels/piece_segmenter.pyx` replaces any that are left in a word.
+`_kernels/encode/piece_segmenter.pyx` replaces any that are left in a word.
 
 - For BPE, they are the bytes and the beginnings of characters. Merges of rank 0 put each known
   character together before any real merge is made. The first placeholders may be *aliases*, which
@@ -15,15 +15,15 @@ from itertools import chain, product
 
 import numpy as np
 
-from tokkit._kernels.bpe_segmenter import BpeSegmenter
-from tokkit._kernels.encoder import Segmenter
-from tokkit._kernels.piece_segmenter import PieceSegmenter
-from tokkit._kernels.trie import Trie
-from tokkit._kernels.unigram_segmenter import UnigramSegmenter
-from tokkit._kernels.wordpiece_segmenter import WordPieceSegmenter
+from tokkit._kernels.common.trie import Trie
+from tokkit._kernels.encode.bpe_segmenter import BpeSegmenter
+from tokkit._kernels.encode.encoder import Segmenter
+from tokkit._kernels.encode.piece_segmenter import PieceSegmenter
+from tokkit._kernels.encode.unigram_segmenter import UnigramSegmenter
+from tokkit._kernels.encode.wordpiece_segmenter import WordPieceSegmenter
 from tokkit._model import BPE, BYTES, Merge, Model, PieceAlphabet, Unigram, WordPiece
-from tokkit._model.scores import as_read_by_rust
-from tokkit._model.token_arrays import token_arrays
+from tokkit._model.algorithms import as_read_by_rust
+from tokkit._model.alphabet import token_arrays
 from tokkit._runtime.arrays import Indices
 
 _UNKNOWN_PENALTY = 10  # An unknown character scores this much less than the rarest token.

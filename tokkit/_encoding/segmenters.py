@@ -5,13 +5,13 @@ from itertools import chain, repeat
 
 import numpy as np
 
-from tokkit._kernels.bpe_segmenter import BpeSegmenter
-from tokkit._kernels.encoder import Segmenter
-from tokkit._kernels.trie import Trie
-from tokkit._kernels.unigram_segmenter import UnigramSegmenter
+from tokkit._kernels.common.trie import Trie
+from tokkit._kernels.encode.bpe_segmenter import BpeSegmenter
+from tokkit._kernels.encode.encoder import Segmenter
+from tokkit._kernels.encode.unigram_segmenter import UnigramSegmenter
 from tokkit._model import BPE, Model, PieceAlphabet, Unigram
-from tokkit._model.scores import as_read_by_rust
-from tokkit._model.token_arrays import token_arrays
+from tokkit._model.algorithms import as_read_by_rust
+from tokkit._model.alphabet import token_arrays
 
 
 def segmenter_for(model: Model, left_out: Set[int] = frozenset()) -> Segmenter:

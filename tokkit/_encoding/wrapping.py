@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from tokkit._model.layout import Layout
+from tokkit._model.template import Layout
 from tokkit._runtime.arrays import Ids, Indices
 
 

@@ -20,8 +20,8 @@ import numpy as np
 
 from tokkit._formats.file_names import TIKTOKEN
 from tokkit._formats.shared.support import BASICS, Rendered, check_accepted
-from tokkit._kernels.last_pairs import last_pairs
-from tokkit._kernels.rank_lines import read_plain_lines
+from tokkit._kernels.rank_files.last_pairs import last_pairs
+from tokkit._kernels.rank_files.rank_lines import read_plain_lines
 from tokkit._model import BPE, Model, Template, TextPipeline
 from tokkit._model.alphabet import token_arrays
 from tokkit._model.building import SpecialTokens, with_special_tokens

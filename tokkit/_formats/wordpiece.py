@@ -120,6 +120,3 @@ def check_stands_alone(model: Model) -> None:
             "a vocab.txt alone would not say how this tokenizer normalizes text, or which tokens "
             "are special: name a folder, which also gets a tokenizer_config.json"
         )
-
-
-from tokkit._formats.transformers.rebuilding import bert_model as bert_model  # noqa  # BRIDGE

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tokkit._kernels.utf8 import join_utf8
+from tokkit._kernels.common.utf8 import join_utf8
 from tokkit._pretokenize.fragments import Start
 from tokkit._pretokenize.surrogates import to_utf8
 from tokkit._runtime import limits

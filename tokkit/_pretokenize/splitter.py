@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tokkit._model import AddedToken, TextPipeline
+from tokkit._model.building import check_added_whitespace, check_special_tokens
 from tokkit._model.normalizers import Bert, Replace
-from tokkit._model.validation import check_added_whitespace, check_special_tokens
 from tokkit._pretokenize.added_tokens import CutOutTokens
 from tokkit._pretokenize.bits import Bits
 from tokkit._pretokenize.cuts import Cutter

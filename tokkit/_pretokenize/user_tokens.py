@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from tokkit._model import TextPipeline
-from tokkit._model.shapes import MAX_TOKEN_LENGTH
+from tokkit._model.token_rules import MAX_TOKEN_LENGTH
 from tokkit._pretokenize.splitter import Splitter
 
 Tokens = Iterable[str | bytes]

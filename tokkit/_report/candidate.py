@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokkit._encoding.decoders import part_decoder
 from tokkit._model import BYTES, Model, PieceAlphabet, Unigram
 from tokkit._model.alphabet import SHADOWED
-from tokkit._model.joining import JoinBytes
+from tokkit._model.pipeline import JoinBytes
 from tokkit._pretokenize.blocks import DOCUMENT_END, Block
 from tokkit._report.round_trips import Encoded, Failure, RoundTrip
 from tokkit._runtime.arrays import Ids, Indices
@@ -64,7 +63,7 @@ class Candidate:
         return Trial(counts, seconds, first, list(failures), Encoded(text[stop:], ids[ends[-1] :]))
 
     def round_trip(self) -> RoundTrip:
-        decode = part_decoder(self._decoder)
+        decode = self._decoder.incremental()
         return RoundTrip(lambda ids: decode(self._real(ids)))
 
     def _failures(self, text: bytearray, ids: Ids, edges: Indices) -> Iterator[Failure]:

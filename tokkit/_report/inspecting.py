@@ -7,8 +7,8 @@ from hashlib import sha256
 import regex
 
 from tokkit._model import BPE, Model, Spacing, WordPiece
-from tokkit._model.layout import Slot, layout_of
 from tokkit._model.pipeline import PatternText
+from tokkit._model.template import Slot, layout_of
 from tokkit._pretokenize.patterns import pattern_name
 from tokkit._pretokenize.spaced_patterns import BERT, BETWEEN_SPACES, METASPACE
 from tokkit._report.tables import counted

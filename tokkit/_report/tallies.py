@@ -9,7 +9,7 @@ import numpy as np
 
 from tokkit._corpus import scheduling
 from tokkit._corpus.corpus import Corpus, stored_size
-from tokkit._corpus.scanning import scan
+from tokkit._corpus.scheduling import scan
 from tokkit._pretokenize.blocks import FILLER, Block
 from tokkit._report.candidate import Candidate, Trial
 from tokkit._report.cuts import CommonCutter

@@ -9,18 +9,17 @@ from threading import Thread
 
 import numpy as np
 
-from tokkit._kernels.word_array import MAX_SLOTS
+from tokkit._kernels.merge.word_array import MAX_SLOTS
 from tokkit._merge import MAX_THREADS, Merger
 from tokkit._model import BPE, BYTES, Merge, Model
-from tokkit._model.shapes import Shapes, admits
-from tokkit._model.taken import taken_tokens
+from tokkit._model.token_rules import Shapes, admits, taken_tokens
 from tokkit._runtime.collector import collector_paused
 from tokkit._runtime.errors import DataError, check_choice, check_integer, warn
 from tokkit._runtime.escaping import show_token
 from tokkit._runtime.machine import usable_cores
 from tokkit._runtime.memory import Budget, Cost
 from tokkit._runtime.resources import Resources
-from tokkit.bpe._layout import UNLIMITED, EncodedWords, Layout
+from tokkit.bpe._word_array import UNLIMITED, EncodedWords, WordArrayBuilder
 
 logger = logging.getLogger("tokkit.merges")
 
@@ -30,7 +29,7 @@ _MOST_SLOTS_FOR_WORDS = MAX_SLOTS * 7 // 8
 # A thread is worth starting only for so many symbols, and gets a range of a merge only if that has
 # so many positions.
 SYMBOLS_PER_THREAD = 1 << 19
-LEAST_POSITIONS_PER_SHARE = 512
+MIN_POSITIONS_PER_RANGE = 512
 # Each thread has counts for all tokens. `merging_cost` covers those of a few threads.
 _MOST_THREADS_WITHIN_BUDGET = 4
 
@@ -149,7 +148,7 @@ def guided_merger(
     """A merger that indexes every pair, so that its caller can choose the merges."""
     tokens = _tokens_by_id(model, first_id)
     return Merger(
-        *Layout(words).arrays(),
+        *WordArrayBuilder(words).arrays(),
         tokens,
         wanted,
         min_count=1,
@@ -178,7 +177,7 @@ def _make_merger(
     budget, cost = resources.budget, merging_cost(wanted)
     threads = _threads(len(words.ids), resources)
     max_length = min(rules.max_token_length or UNLIMITED, UNLIMITED)
-    layout = Layout(words, threads, max_length)
+    layout = WordArrayBuilder(words, threads, max_length)
 
     # If max_memory is too small for all the words, the rarest are left out.
     least = 1
@@ -205,7 +204,7 @@ def _make_merger(
         ranks=_huggingface_ranks(tokens) if rules.ties == "huggingface" else None,
         refuses=refuses,
         threads=threads,
-        min_range=LEAST_POSITIONS_PER_SHARE,
+        min_range=MIN_POSITIONS_PER_RANGE,
     )
 
 

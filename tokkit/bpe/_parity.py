@@ -13,8 +13,8 @@ from tokkit._counts.word_counts import WordCounts
 from tokkit._model import Merge, Model
 from tokkit._runtime.errors import DataError
 from tokkit._runtime.resources import Resources
-from tokkit.bpe._layout import EncodedWords
 from tokkit.bpe._merging import MergeRules, guided_merger, with_merges
+from tokkit.bpe._word_array import EncodedWords
 
 _LIKE_A_PATH = re.compile(r"[!-~]+(/[!-~]+|\.\w{1,8})")
 

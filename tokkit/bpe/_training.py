@@ -17,11 +17,16 @@ from typing import Any
 
 from tokkit._corpus.corpus import CorpusLike, as_corpus, rereadable
 from tokkit._counts.counting import words_to_train_on
-from tokkit._counts.left_out import DEFAULT_EMPTY, DEFAULT_GPT2, DEFAULT_GPT2_REGEX, pipeline_for
-from tokkit._counts.word_counts import WordCounts
+from tokkit._counts.word_counts import (
+    DEFAULT_EMPTY,
+    DEFAULT_GPT2,
+    DEFAULT_GPT2_REGEX,
+    WordCounts,
+    pipeline_for,
+)
 from tokkit._model import BPE, BYTES, Model, TextPipeline
+from tokkit._model.building import check_vocab_size
 from tokkit._model.token_rules import Allow, shapes_of
-from tokkit._model.validation import check_vocab_size
 from tokkit._pretokenize.patterns import SUPERWORD, PatternLike, pattern_for, resolve_pattern
 from tokkit._pretokenize.user_tokens import Tokens, user_tokens
 from tokkit._runtime.errors import check_choice, check_integer, warn
@@ -29,10 +34,10 @@ from tokkit._runtime.progress import ProgressOption
 from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
 from tokkit._tokenizer import Tokenizer
-from tokkit.bpe._layout import EncodedWords
 from tokkit.bpe._merging import MergeRules, add_merges, warn_if_too_small
 from tokkit.bpe._parity import Languages, add_parity_merges, languages_of
 from tokkit.bpe._required import with_required
+from tokkit.bpe._word_array import EncodedWords
 from tokkit.bpe._words import byte_ids, encode_words
 
 SPECIALS_AT = ("after_bytes", "first", "last")

@@ -10,15 +10,15 @@ import numpy as np
 
 from tokkit._counts.words import Words
 from tokkit._encoding.segmenters import segmenter_for
-from tokkit._kernels.encoder import Encoder
+from tokkit._kernels.encode.encoder import Encoder
 from tokkit._model import Model
 from tokkit._pretokenize.bits import pack
 from tokkit._pretokenize.blocks import DOCUMENT_END
 from tokkit._runtime import limits
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.resources import Resources
-from tokkit.bpe._layout import EncodedWords
 from tokkit.bpe._merging import merging_cost
+from tokkit.bpe._word_array import EncodedWords
 
 
 def byte_ids(words: Words, first_id: int) -> EncodedWords:

@@ -17,7 +17,7 @@ from typing import TypeVar
 import numpy as np
 
 from tokkit._corpus.corpus import Corpus, refuse_path
-from tokkit._corpus.in_memory import is_whole
+from tokkit._corpus.readers.tables import is_whole
 from tokkit._runtime.arrays import Ids
 from tokkit._runtime.errors import DataError, check_integer
 from tokkit._runtime.randomness import permutation

@@ -21,10 +21,9 @@ from tokkit._model import (
     Unigram,
     WordPiece,
 )
-from tokkit._model.guards import Accepted, unaccepted
-from tokkit._model.joining import JOINING_FIELDS
+from tokkit._model.model import Accepted, unaccepted
 from tokkit._model.normalizers import NORMALIZER_FIELDS
-from tokkit._model.pipeline import ADDED_TOKEN_FIELDS
+from tokkit._model.pipeline import ADDED_TOKEN_FIELDS, JOINING_FIELDS
 from tokkit._model.template import TEMPLATE_FIELDS
 from tokkit.data._tex import clean_tex
 

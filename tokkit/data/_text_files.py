@@ -15,8 +15,8 @@ from itertools import islice, pairwise
 from tokkit._corpus.chunks import Chunk, Cuts
 from tokkit._corpus.files import File
 from tokkit._corpus.formats import SOURCE_SUFFIXES
-from tokkit._corpus.plain import PlainText
-from tokkit._corpus.ranges import StreamLayout
+from tokkit._corpus.parts import StreamLayout
+from tokkit._corpus.readers.text import PlainText
 from tokkit._corpus.streams import check_not_binary, check_utf8, first_bytes
 from tokkit._pretokenize.blocks import DOCUMENT_END, Block
 from tokkit._pretokenize.fragments import Start

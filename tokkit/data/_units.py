@@ -4,9 +4,8 @@ import math
 from collections.abc import Iterable, Iterator
 
 from tokkit._corpus.corpus import Corpus, files_of, parts
-from tokkit._corpus.parts import Group, Part, grouped
-from tokkit._corpus.plain import PlainText
-from tokkit._corpus.ranges import FileRange, SmallFile
+from tokkit._corpus.parts import FileRange, Group, Part, SmallFile, grouped
+from tokkit._corpus.readers.text import PlainText
 from tokkit._tokenizer import Tokenizer
 from tokkit.data._manifest import Job
 from tokkit.data._text_files import HeldOutRanges, LayoutChooser

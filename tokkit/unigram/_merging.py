@@ -7,7 +7,7 @@ import numpy as np
 from tokkit._corpus.corpus import CorpusLike
 from tokkit._counts.word_counts import WordCounts
 from tokkit._counts.words import Words
-from tokkit._kernels.unigram_segmenter import UnigramSegmenter
+from tokkit._kernels.encode.unigram_segmenter import UnigramSegmenter
 from tokkit._model.token_rules import TokenRules
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.progress import Meter, ProgressOption

@@ -9,7 +9,7 @@ import regex
 
 from tokkit._corpus import scheduling
 from tokkit._corpus.corpus import Corpus, CorpusLike, as_corpus, stored_size
-from tokkit._corpus.scanning import scan
+from tokkit._corpus.scheduling import scan
 from tokkit._counts.word_counts import WordCounts
 from tokkit._model.token_rules import TokenRules, compile_shape
 from tokkit._pretokenize.blocks import Block, text_and_gaps

@@ -9,10 +9,10 @@ from tokkit._corpus.corpus import CorpusLike
 from tokkit._counts.counting import words_to_train_on
 from tokkit._counts.word_counts import WordCounts
 from tokkit._counts.words import Words
-from tokkit._kernels.lattice import Lattice
-from tokkit._kernels.trie import Trie
+from tokkit._kernels.common.trie import Trie
+from tokkit._kernels.unigram.lattice import Lattice
 from tokkit._model import TextPipeline
-from tokkit._model.scores import Scores
+from tokkit._model.algorithms import Scores
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.lender import Lender
 from tokkit._runtime.memory import Cost

@@ -8,8 +8,8 @@ import numpy as np
 from tokkit._corpus.corpus import CorpusLike
 from tokkit._counts.word_counts import WordCounts
 from tokkit._counts.words import Words
-from tokkit._kernels.unigram_segmenter import UnigramSegmenter
-from tokkit._model.scores import Scores
+from tokkit._kernels.encode.unigram_segmenter import UnigramSegmenter
+from tokkit._model.algorithms import Scores
 from tokkit._runtime.errors import DataError, check_fraction, check_integer
 from tokkit._runtime.progress import Meter, ProgressOption
 from tokkit._runtime.resources import Resources

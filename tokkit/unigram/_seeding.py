@@ -1,7 +1,7 @@
 """`generate`: makes a first vocabulary from the substrings that cover the most text.
 
-A substring's *worth* is usually its count times its length. `_kernels/substring_finder.pyx` defines
-it exactly.
+A substring's *worth* is usually its count times its length.
+`_kernels/unigram/substring_finder.pyx` defines it exactly.
 """
 
 import threading
@@ -10,9 +10,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from tokkit._corpus.corpus import CorpusLike
-from tokkit._counts.left_out import DEFAULT_CODE, DEFAULT_EMPTY, pipeline_for
-from tokkit._counts.word_counts import WordCounts
-from tokkit._kernels.substring_finder import SubstringFinder, Text
+from tokkit._counts.word_counts import DEFAULT_CODE, DEFAULT_EMPTY, WordCounts, pipeline_for
+from tokkit._kernels.unigram.substring_finder import SubstringFinder, Text
 from tokkit._model import BYTES
 from tokkit._model.token_rules import TokenRules
 from tokkit._pretokenize.patterns import PatternLike

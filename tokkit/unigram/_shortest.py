@@ -13,7 +13,7 @@ import numpy as np
 from tokkit._corpus.corpus import CorpusLike, as_corpus, rereadable
 from tokkit._counts.word_counts import WordCounts
 from tokkit._counts.words import Words
-from tokkit._kernels.shortest_paths import add_losses
+from tokkit._kernels.unigram.shortest_paths import add_losses
 from tokkit._model import TextPipeline, Unigram
 from tokkit._model.token_rules import TokenRules, taken_tokens
 from tokkit._pretokenize.patterns import GPT2, pattern_for
@@ -133,7 +133,7 @@ def _candidates(
 def _losses_and_uses(
     vocabulary: Vocabulary, passes: Passes, one_in: int, round_number: int, meter: Meter
 ) -> Indices:
-    """A row for each token, as `_kernels/shortest_paths.pyx` describes."""
+    """A row for each token, as `_kernels/unigram/shortest_paths.pyx` describes."""
     trie = vocabulary.trie
 
     def add(batch: Words, sums: Indices) -> None:

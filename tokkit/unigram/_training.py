@@ -10,13 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 from tokkit._corpus.corpus import CorpusLike
-from tokkit._counts.left_out import DEFAULT_CODE, DEFAULT_EMPTY, pipeline_for
-from tokkit._counts.symbols import NO_TOKEN, cut_around, symbol_ids
-from tokkit._counts.word_counts import WordCounts
-from tokkit._counts.words import Words
+from tokkit._counts.word_counts import DEFAULT_CODE, DEFAULT_EMPTY, WordCounts, pipeline_for
+from tokkit._counts.words import NO_TOKEN, Words, cut_around, symbol_ids
 from tokkit._model import BYTES, Model, Unigram
+from tokkit._model.algorithms import rounded
 from tokkit._model.alphabet import Alphabet
-from tokkit._model.scores import rounded
 from tokkit._model.token_rules import TokenRules, taken_tokens
 from tokkit._pretokenize.patterns import PatternLike
 from tokkit._pretokenize.user_tokens import Tokens, user_tokens

@@ -9,7 +9,7 @@ from tokkit import Corpus
 from tokkit._bench.default_text import standard_library
 from tokkit._bench.phases import PHASES, Measurement, Phases
 from tokkit._cli import options, reading
-from tokkit._model.validation import check_vocab_size
+from tokkit._model.building import check_vocab_size
 from tokkit._runtime.resources import Resources
 
 if TYPE_CHECKING:

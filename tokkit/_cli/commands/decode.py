@@ -8,11 +8,10 @@ from collections.abc import Iterator
 
 from tokkit import DataError
 from tokkit._cli import options, reading
+from tokkit._corpus.discovery import find_files
 from tokkit._corpus.files import File, HeldFile
-from tokkit._corpus.finding import find_files
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.streams import open_stream
-from tokkit._encoding.decoders import part_decoder
 from tokkit._runtime.atomic_files import atomic_write
 from tokkit._runtime.escaping import printable
 
@@ -60,7 +59,7 @@ def run(args: Namespace) -> None:
         args.outputs.reads_files(files)
     with atomic_write(args.output) as output:
         for file in files:
-            decode = part_decoder(tokenizer._decoder, args.skip_special_tokens)
+            decode = tokenizer._decoder.incremental(args.skip_special_tokens)
             decoded = map(decode, _read_ids(file, args.encoding))
             try:
                 output.writelines(_for_terminal(decoded) if output.isatty() else decoded)

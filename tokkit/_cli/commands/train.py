@@ -11,11 +11,9 @@ from tokkit import Corpus, Tokenizer, bpe, train_like
 from tokkit._cli import designing, options, reading, settings
 from tokkit._cli.output import say, summary
 from tokkit._corpus.corpus import rereadable
-from tokkit._like.presets import PRESET_SIZE, PRESETS
-from tokkit._like.training import model_and_size
+from tokkit._edit.presets import PRESET_SIZE, PRESETS, model_and_size
 from tokkit._model import BPE, AddedToken
-from tokkit._model.configuring import with_tokens
-from tokkit._model.validation import check_vocab_size
+from tokkit._model.building import check_vocab_size, with_tokens
 from tokkit.bpe._training import SPECIALS_AT
 
 _EXAMPLES = """

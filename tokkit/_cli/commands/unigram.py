@@ -9,7 +9,7 @@ from tokkit import Corpus, Tokenizer, WordCounts, unigram
 from tokkit._cli import designing, options, reading, settings
 from tokkit._cli.output import say, summary, write_json
 from tokkit._model import Unigram
-from tokkit._model.shapes import SHAPES
+from tokkit._model.token_rules import SHAPES
 from tokkit._runtime.atomic_files import atomic_write, check_writable
 from tokkit.unigram._shortest import _lines
 

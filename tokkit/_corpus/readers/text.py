@@ -16,7 +16,7 @@ from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.parts import Group, Part, SmallFile, grouped
 from tokkit._corpus.records import block_of
 from tokkit._corpus.streams import check_not_binary, check_utf8
-from tokkit._kernels.utf8 import is_utf8
+from tokkit._kernels.common.utf8 import is_utf8
 from tokkit._pretokenize.blocks import DOCUMENT_END, Block, write_gaps
 from tokkit._pretokenize.cuts import NO_LITERALS, Cutter
 from tokkit._pretokenize.fragments import Start

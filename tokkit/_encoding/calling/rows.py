@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeVar
 
 from tokkit._encoding.calling.options import Padding, Truncation
 from tokkit._encoding.calling.windows import windows
-from tokkit._model.layout import Layout, Slot
+from tokkit._model.template import Layout, Slot
 
 Value = TypeVar("Value")
 

@@ -35,7 +35,7 @@ from tokkit._model import (
 )
 from tokkit._model.algorithms import Algorithm
 from tokkit._model.template import Json
-from tokkit._pretokenize.normalizers import Normalize, normalizers_for
+from tokkit._pretokenize.normalizers import Normalize
 from tokkit._pretokenize.patterns import pattern_for
 
 # A Unigram file has no way to say that words never use a token, so such a one gets this score.
@@ -178,7 +178,7 @@ def text_left_for(token: AddedToken, pipeline: TextPipeline) -> str | None:
     except ValueError:  # no text has that name
         return None
     if token.normalized:
-        is_missed = Normalize(normalizers_for(pipeline.normalizers)).whole(text) != text
+        is_missed = Normalize.of(pipeline).whole(text) != text
     else:
         is_missed = any(_can_make(name, text) for name in pipeline.normalizer_names)
     return text if is_missed or token.single_word or text != token.text else None

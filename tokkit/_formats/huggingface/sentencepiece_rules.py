@@ -17,7 +17,7 @@ from tokkit._model.algorithms import are_rounded
 from tokkit._model.normalizers import Precompiled
 from tokkit._model.pipeline import JoinLikeSentencePiece
 from tokkit._model.template import Json
-from tokkit._pretokenize.normalizers import Normalize, normalizers_for
+from tokkit._pretokenize.normalizers import Normalize
 
 _LONGEST_RUN = 64  # Trying longer pieces of spaces would take seconds.
 
@@ -81,7 +81,7 @@ def restored(model: Model, ours: Json) -> Model:
 
 def as_added_tokens(model: Model) -> list[AddedToken]:
     """The tokens for tokenizers to cut out. It normalizes one that it looks for in normal text."""
-    normalize = Normalize(normalizers_for(model.pipeline.normalizers))
+    normalize = Normalize.of(model.pipeline)
     mark = model.pipeline.spacing.mark
     return [
         replace(token, normalized=normalize.whole(token.text) == token.text.replace(mark, " "))

@@ -39,11 +39,10 @@ from tokkit._model import (
     TextPipeline,
     Unigram,
     WordPiece,
-    joining,
 )
 from tokkit._model import normalizers as specs
 from tokkit._model.model import Accepted
-from tokkit._model.pipeline import ADDED_TOKEN_FIELDS
+from tokkit._model.pipeline import ADDED_TOKEN_FIELDS, JOINING_FIELDS
 from tokkit._model.template import Json
 from tokkit._pretokenize.patterns import pattern_for, resolve_pattern
 
@@ -64,7 +63,7 @@ ACCEPTED: Accepted = {
     AddedToken: ADDED_TOKEN_FIELDS,
     Spacing: ("prefix", "whitespace", "mark"),
     **specs.NORMALIZER_FIELDS,
-    **joining.JOINING_FIELDS,
+    **JOINING_FIELDS,
 }
 
 

@@ -10,6 +10,5 @@
 """
 
 from tokkit._pretokenize.normalizers.step import NORMALIZERS, Normalize, check_normalizers
-from tokkit._pretokenize.normalizers.step import normalizers_for as normalizers_for  # noqa  # BRIDGE
 
 __all__ = ["NORMALIZERS", "Normalize", "check_normalizers"]

@@ -102,12 +102,6 @@ class Normalize(Step):
         return data, token_ids
 
 
-def normalizers_for(
-    specs: Iterable[NormalizerSpec], recent: bool = False
-) -> list[Normalizer]:  # BRIDGE
-    return Normalize.of(TextPipeline(None, (), tuple(specs), recent_unicode=recent)).chain
-
-
 def _for_spacing(pipeline: TextPipeline) -> list[Normalizer]:
     spacing = pipeline.spacing
     if spacing == Spacing():

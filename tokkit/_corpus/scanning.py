@@ -1,2 +1,0 @@
-# ruff: noqa  # BRIDGE
-from tokkit._corpus.scheduling import scan as scan  # noqa  # BRIDGE

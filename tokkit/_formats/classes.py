@@ -1,2 +1,0 @@
-# ruff: noqa  # BRIDGE
-from tokkit._formats.transformers.classes import CLASSES as CLASSES  # noqa  # BRIDGE

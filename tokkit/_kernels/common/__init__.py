@@ -1,0 +1,1 @@
+"""Data structures and C helpers that kernels in several folders use."""

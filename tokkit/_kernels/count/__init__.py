@@ -1,0 +1,1 @@
+"""Counts the words that pre-tokenization has found."""

@@ -1,0 +1,1 @@
+"""Loads tiktoken's rank files: parses their lines, and recovers the merges."""

@@ -1,0 +1,1 @@
+"""Unigram training: finds candidate tokens, and scores them over the counted words."""
