@@ -112,6 +112,12 @@ def test_every_character_after_an_apostrophe(pattern):
     assert_splits_like_regex([f"a'{c}x a'{c}lx a'r{c}x" for c in letters], pattern)
 
 
+@pytest.mark.parametrize("pattern", FAST)
+def test_every_ascii_character_keeps_its_class_in_a_string_that_is_not_ascii(pattern):
+    texts = [f"é{c}a{c}A{c}0{c}!\n{c} {c}{c}é" for c in map(chr, range(128))]
+    assert_splits_like_regex(texts, pattern)
+
+
 def test_phrases_of_many_chunks():
     rng = random.Random(6)
     documents = [

@@ -16,7 +16,7 @@ from tokkit._pretokenize.blocks import FILLER
 from tokkit._pretokenize.masks import Rule
 from tokkit._pretokenize.runs import group_starts, spread, spread_back
 from tokkit._pretokenize.scanner import LOWERCASE_BIT, Scanner
-from tokkit._pretokenize.stand_ins import CASELESS, MARK, Leads
+from tokkit._pretokenize.stand_ins import CASELESS, MARK, PUNCTUATION, STAND_INS, Leads
 from tokkit._runtime.arrays import Bytes, Indices, as_array
 
 
@@ -174,7 +174,7 @@ class _FewNonAscii(_NonAscii):
         super().__init__(scanner, mask, continuation, leads)
         if not self.is_only_gaps:
             # Each byte gets the stand-in of the last lead at or before it.
-            self._stand_ins = leads.stand_ins()[is_lead.cumsum() - 1]
+            self._stand_ins = _stand_ins_of(leads)[is_lead.cumsum() - 1]
 
     def between(self, low: int, high: int, any_case: bool) -> Bits:
         found = self._scanner.between(low, high, any_case)
@@ -200,15 +200,21 @@ class _ManyNonAscii(_NonAscii):
     def __init__(self, text: Bytes, scanner: Scanner, mask: Bits) -> None:
         continuation = scanner.below(0xC0 - 256)  # the bytes 80 to BF
         places = positions(mask ^ continuation)
-        copy = np.concatenate([text, np.zeros(2, np.uint8)])  # `Leads` reads two bytes ahead.
-        leads = Leads(copy, places)
+        leads = Leads(text, places)
         super().__init__(scanner, mask, continuation, leads)
         if not self.is_only_gaps:
-            copy[places] = leads.stand_ins()
-            scanner.switch_to(copy[: len(text)])
+            copy = text.copy()
+            copy[places] = _stand_ins_of(leads)
+            scanner.switch_to(copy)
 
     def between(self, low: int, high: int, any_case: bool) -> Bits:
         return self.whole(self._scanner.between(low, high, any_case))
 
     def with_stand_in(self, stand_in: int) -> Bits:
         return self.whole(self._scanner.equal(stand_in) & self._mask)
+
+
+def _stand_ins_of(leads: Leads) -> Bytes:
+    stand_ins = STAND_INS.look_up(leads.code_points())
+    stand_ins[leads.gaps] = PUNCTUATION
+    return stand_ins

@@ -7,30 +7,31 @@ that finds the ASCII members of a class then finds all the others through their 
 from typing import Any
 
 import numpy as np
-import regex
 from numpy.typing import NDArray
 
 from tokkit._pretokenize.blocks import FIRST_GAP_BYTE
+from tokkit._pretokenize.unicode import CharacterTable
 from tokkit._runtime.arrays import Bytes, Indices
 
 CASELESS = ord("y")  # a letter that is neither uppercase nor lowercase, such as 中
 MARK = ord("?")  # a combining mark, such as the accent U+0301
-_OTHER = ord("!")
-# Later entries override earlier ones. A stand-in must not be a character that a pattern treats
-# specially, such as a space, a newline, a slash or an apostrophe.
-_STAND_IN_BY_CLASS = {
-    r"\p{L}": CASELESS,
-    r"[\p{Lu}\p{Lt}]": ord("Z"),
-    r"\p{Ll}": ord("z"),
-    r"\p{M}": MARK,
-    r"\p{N}": ord("0"),
-    r"\s": ord("\v"),
-}
-
-# The table holds the stand-in of each code point, from `regex`'s own Unicode data. A page of it is
-# filled when a text first needs it, and holds zeros until then.
-_table = np.zeros(0x110000, np.uint8)
-_PAGE_SIZE = 256
+PUNCTUATION = ord("!")
+# A stand-in must not be a character that a pattern treats specially, such as a space, a newline or
+# a slash, unless it stands for just that.
+STAND_INS = CharacterTable(
+    {
+        r"\p{L}": CASELESS,
+        r"[\p{Lu}\p{Lt}]": ord("Z"),
+        r"\p{Ll}": ord("z"),
+        r"\p{M}": MARK,
+        r"\p{N}": ord("0"),
+        r"\s": ord("\v"),
+        r"[\r\n]": ord("\n"),
+        " ": ord(" "),
+        "/": ord("/"),
+    },
+    default=PUNCTUATION,
+)
 
 
 class Leads:
@@ -45,22 +46,17 @@ class Leads:
     """
 
     def __init__(self, text: Bytes, places: Indices) -> None:
-        self._text = text
+        # `code_points` reads the two bytes after each lead, or else the last byte.
+        self._text = text if len(text) >= 3 else np.append(text, np.zeros(3, np.uint8))
         self._places = places
         self._values = text.take(places)
         # The last two kinds are rare, so one pass finds both. These arrays index `places`.
         self._rare = np.flatnonzero(self._values >= 0xF0)
-        self._gaps = self._rare[self._values[self._rare] >= FIRST_GAP_BYTE]
+        self.gaps = self._rare[self._values[self._rare] >= FIRST_GAP_BYTE]
 
-        self.gap_places: Indices = places[self._gaps]
-        self.are_all_gaps = len(self._gaps) == len(places)
-        self.max_character_bytes = 3 if len(self._gaps) == len(self._rare) else 4
-
-    def stand_ins(self) -> Bytes:
-        """Return a stand-in for each lead. The text must have at least three bytes."""
-        stand_ins = look_up(self.code_points())
-        stand_ins[self._gaps] = _OTHER
-        return stand_ins
+        self.gap_places: Indices = places[self.gaps]
+        self.are_all_gaps = len(self.gaps) == len(places)
+        self.max_character_bytes = 3 if len(self.gaps) == len(self._rare) else 4
 
     def code_points(self) -> NDArray[Any]:
         """Decode all the characters at once. A gap gets a number that means nothing."""
@@ -76,22 +72,3 @@ class Leads:
         wide: NDArray[Any] = code.astype(np.uint32)
         wide[four] = (wide[four] & 0x7FFF) << 6 | text.take(places[four] + 3, mode="clip") & 0x3F
         return wide
-
-
-def look_up(code_points: NDArray[Any]) -> Bytes:
-    """Return the stand-in of each code point. For an ASCII one, the result means nothing."""
-    stand_ins = _table.take(code_points)
-    if stand_ins.all():
-        return stand_ins
-    _fill_pages(np.flatnonzero(np.bincount(code_points[stand_ins == 0] // _PAGE_SIZE)))
-    return _table.take(code_points)
-
-
-def _fill_pages(pages: Indices) -> None:
-    code_points = (pages[:, None] * _PAGE_SIZE + np.arange(_PAGE_SIZE)).ravel()
-    characters = code_points.astype("<u4").tobytes().decode("utf-32-le", "surrogatepass")
-    stand_ins = np.full(len(code_points), _OTHER, np.uint8)
-    for pattern, stand_in in _STAND_IN_BY_CLASS.items():
-        for run in regex.finditer(pattern + "+", characters):
-            stand_ins[run.start() : run.end()] = stand_in
-    _table[code_points] = stand_ins  # Other threads read the table, so it gets only final values.

@@ -13,13 +13,13 @@ pack the bits, so that each operation has an eighth of the work.
     letter, long    11.
 """
 
-from codecs import utf_32_le_encode
 from itertools import accumulate
 
 import numpy as np
 
-from tokkit._pretokenize import contractions, stand_ins
+from tokkit._pretokenize import contractions
 from tokkit._pretokenize.runs import group_starts
+from tokkit._pretokenize.stand_ins import CASELESS, MARK, STAND_INS
 
 LONG_STRING = 800  # From this many characters on, packing the bits is worth its cost.
 
@@ -28,7 +28,6 @@ _LETTER, _DIGIT, _WHITESPACE, _SPACE, _NEWLINE, _MARK, _UPPERCASE, _LOWERCASE_OR
 _EACH_BIT = (1 << np.arange(8)).astype(np.uint8)[:, None]
 # For each length of a short string, the mask of all its places.
 _EVERYWHERE = list(accumulate(range(LONG_STRING), lambda mask, _: mask << 8 | 1, initial=0))
-_UTF32 = np.dtype("<u4")
 _from_bytes = int.from_bytes
 
 
@@ -46,14 +45,8 @@ def _classes_of_ascii(char: bytes) -> int:
 
 
 _BY_ASCII = bytes(_classes_of_ascii(bytes([byte])) for byte in range(128)).ljust(256)
-_BY_STAND_IN = np.array(list(_BY_ASCII), np.uint8)
-_BY_STAND_IN[[stand_ins.CASELESS, stand_ins.MARK]] = 1 << _LETTER, 1 << _MARK
-
-# The classes of each code point. A page of this table is filled when a text first needs it.
-_UNKNOWN = 0xFF  # No character is in all the classes.
-_PAGE_SIZE = 128  # The first page is ASCII.
-_table = np.full(0x110000, _UNKNOWN, np.uint8)
-_table[:_PAGE_SIZE] = list(_BY_ASCII[:_PAGE_SIZE])
+_BY_STAND_IN = bytearray(_BY_ASCII)
+_BY_STAND_IN[CASELESS], _BY_STAND_IN[MARK] = 1 << _LETTER, 1 << _MARK
 
 
 def _classes_of(text: str) -> bytes:
@@ -61,13 +54,7 @@ def _classes_of(text: str) -> bytes:
 
     Callers translate ASCII text with `_BY_ASCII` instead, which is much faster.
     """
-    code_points = np.frombuffer(utf_32_le_encode(text)[0], _UTF32)
-    while _UNKNOWN in (classes := _table.take(code_points).tobytes()):
-        unknown = code_points[np.frombuffer(classes, np.uint8) == _UNKNOWN]
-        pages = np.flatnonzero(np.bincount(unknown // _PAGE_SIZE))
-        wanted = (pages[:, None] * _PAGE_SIZE + np.arange(_PAGE_SIZE)).ravel()
-        _table[wanted] = _BY_STAND_IN[stand_ins.look_up(wanted)]
-    return classes
+    return STAND_INS.look_up_text(text).translate(_BY_STAND_IN)
 
 
 class _String:

@@ -7,6 +7,7 @@ A high surrogate and the low one after it become the character that they stand f
 import numpy as np
 
 from tokkit._pretokenize.fragments import Origins
+from tokkit._pretokenize.unicode import code_points
 
 
 def without_surrogates(text: str) -> str:
@@ -30,7 +31,7 @@ def with_origins(text: str) -> tuple[str, Origins]:
     result = without_surrogates(text)
     edges = np.arange(len(text) + 1, dtype=np.int64)
     if len(result) < len(text):
-        codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+        codes = code_points(text)
         is_high, is_low = codes >> 10 == 0xD800 >> 10, codes >> 10 == 0xDC00 >> 10
         edges = np.delete(edges, np.flatnonzero(is_high[:-1] & is_low[1:]) + 1)
     return result, (edges[:-1], edges[1:])

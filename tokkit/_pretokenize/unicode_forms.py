@@ -12,13 +12,13 @@ first. The text stays equivalent, which means that its normal form stays the sam
 import re
 import unicodedata
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import regex
-from numpy.typing import NDArray
 
 from tokkit._pretokenize.character_sets import NEWER_FORMS
+from tokkit._pretokenize.unicode import code_points
 from tokkit._runtime.arrays import Bytes, Indices, as_array, distinct
 
 Form = Literal["NFC", "NFD", "NFKC", "NFKD"]
@@ -126,19 +126,15 @@ def _sorted_run(form: Form, run: regex.Match[str]) -> str:
     decompose: Form = "NFKD" if "K" in form else "NFD"
     parts = {
         character: unicodedata.normalize(decompose, character)
-        for character in map(chr, distinct(_code_points(text)).tolist())
+        for character in map(chr, distinct(code_points(text)).tolist())
     }
     for character, decomposed in parts.items():
         if decomposed != character:
             text = text.replace(character, decomposed)
     present = "".join(parts.values())
     class_of = np.zeros(ord(max(present)) + 1, np.uint8)  # by code point
-    class_of[_code_points(present)] = list(map(unicodedata.combining, present))
-    codes = _code_points(text)
+    class_of[code_points(present)] = list(map(unicodedata.combining, present))
+    codes = code_points(text)
     classes = class_of.take(codes)
     keys = classes if classes.all() else (classes == 0).cumsum() << 8 | classes
     return codes.take(keys.argsort(kind="stable")).tobytes().decode("utf-32-le")
-
-
-def _code_points(text: str) -> NDArray[Any]:
-    return np.frombuffer(text.encode("utf-32-le"), "<u4")

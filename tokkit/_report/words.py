@@ -4,18 +4,17 @@ These are not the words of a pattern, which "word" means everywhere else in tokk
 kana character is a word, and so is each other run of characters between whitespace.
 """
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
-import regex
 
 from tokkit._pretokenize.blocks import DOCUMENT_END
-from tokkit._runtime.arrays import Bytes, as_array
+from tokkit._pretokenize.unicode import CharacterTable, code_points
+from tokkit._runtime.arrays import as_array
 
 # A character is whitespace, or belongs to a run that makes one word, or is a word by itself.
-_SPACE, _IN_RUN, _ALONE = range(3)
-_KINDS = {r"\s+": _SPACE, r"[\p{Han}\p{Hiragana}\p{Katakana}]+": _ALONE}
+_SPACE, _IN_RUN, _ALONE = 1, 2, 3
+_KINDS = CharacterTable({r"\s": _SPACE, r"[\p{Han}\p{Hiragana}\p{Katakana}]": _ALONE}, _IN_RUN)
 
 
 class WordTally(NamedTuple):
@@ -32,23 +31,8 @@ class WordTally(NamedTuple):
 def tally_words(text: bytearray) -> WordTally:
     """Count the words of a block that is not empty, and whose only gaps are ends of documents."""
     text = text.replace(bytes([DOCUMENT_END]), b" ")
-    if text.isascii():
-        kinds = _kinds().take(as_array(text))
-    else:
-        kinds = _kinds().take(np.frombuffer(text.decode().encode("utf-32-le"), "<u4"))
+    kinds = _KINDS.look_up(as_array(text) if text.isascii() else code_points(text.decode()))
     in_run = kinds == _IN_RUN
     runs = np.count_nonzero(np.diff(in_run, prepend=False, append=False)) // 2
     count = runs + np.count_nonzero(kinds == _ALONE)
     return WordTally(int(count), bool(in_run[0]), bool(in_run[-1]))
-
-
-@functools.cache
-def _kinds() -> Bytes:
-    """The kind of each character, indexed by its code point."""
-    codes = np.arange(0x110000, dtype="<u4")
-    characters = codes.tobytes().decode("utf-32-le", "surrogatepass")
-    kinds = np.full(len(codes), _IN_RUN, np.uint8)
-    for pattern, kind in _KINDS.items():
-        for run in regex.finditer(pattern, characters):
-            kinds[run.start() : run.end()] = kind
-    return kinds

@@ -12,13 +12,12 @@ import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-import regex
-from numpy.typing import NDArray
 
 from tokkit._pretokenize.automata.syntax import Unsupported
 from tokkit._pretokenize.bits import pack, positions
 from tokkit._pretokenize.blocks import FILLER, FIRST_GAP_BYTE
 from tokkit._pretokenize.stand_ins import Leads
+from tokkit._pretokenize.unicode import CODE_POINTS, code_points, from_code_points, members
 from tokkit._runtime.arrays import Bytes, Indices, distinct
 
 MAX_SETS = 200
@@ -26,7 +25,7 @@ _FIRST_LEAD = 0xC0
 # The class of a non-ASCII character is written over its first byte, as `_FIRST_LEAD` + class.
 MAX_CLASSES = FIRST_GAP_BYTE - _FIRST_LEAD
 
-_PLANE, _CODE_POINTS = 0x10000, 0x110000
+_PLANE = 0x10000
 # Unicode has characters only here. Any other plane is alike throughout, but for its last two.
 _IN_USE = (range(4 * _PLANE), range(0xE0000, 0xE1000))
 _ITEM = re.compile(
@@ -47,18 +46,17 @@ class Alphabet:
         if len(sets) > MAX_SETS:
             raise Unsupported(f"over {MAX_SETS} different characters and sets")
         firsts = _range_starts(sets)
-        sample = _as_text(firsts)
+        sample = from_code_points(firsts)
         is_member = np.zeros((len(firsts), len(sets) + 1), np.bool_)
         for column, characters in enumerate(sets):
-            for run in regex.finditer(f"{characters}++", sample):
-                is_member[run.start() : run.end(), column] = True
+            is_member[:, column] = members(characters, sample)
         rows = is_member.view(f"V{len(sets) + 1}").ravel()
         _, examples, classes = np.unique(rows, return_index=True, return_inverse=True)
         self.classes = len(examples)
         if self.classes > MAX_CLASSES:
             raise Unsupported(f"over {MAX_CLASSES} kinds of character that it treats differently")
         self.classes_in = {each: is_member[examples, n].nonzero()[0] for n, each in enumerate(sets)}
-        lengths = np.diff(firsts, append=_CODE_POINTS)
+        lengths = np.diff(firsts, append=CODE_POINTS)
         self.class_of: Bytes = classes.astype(np.uint8).repeat(lengths)  # by code point
 
         self.gap = self.classes  # the first byte of a gap
@@ -71,7 +69,7 @@ class Alphabet:
         self.symbol_of_byte[FILLER] = self.skip
 
     def classes_of(self, text: str) -> Bytes:
-        return self.class_of.take(np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4"))
+        return self.class_of.take(code_points(text))
 
     def write_classes(self, text: Bytes) -> None:
         """Change a block so that `symbol_of_byte` applies to it. It must end in two gap bytes."""
@@ -84,10 +82,10 @@ class Alphabet:
 
 def _range_starts(sets: list[str]) -> Indices:
     """Each code point that some set might treat differently from the one before it."""
-    planes = np.arange(_PLANE, _CODE_POINTS + 1, _PLANE)
+    planes = np.arange(_PLANE, CODE_POINTS + 1, _PLANE)
     always = [np.arange(0x201), planes[:-1], planes - 2, [span.stop for span in _IN_USE]]
     starts = np.concatenate([*always, *(edges for each in sets for edges in _edges_in(each))])
-    return distinct(starts[starts < _CODE_POINTS])
+    return distinct(starts[starts < CODE_POINTS])
 
 
 def _edges_in(characters: str) -> Iterator[Indices]:
@@ -105,14 +103,9 @@ def _edges_in(characters: str) -> Iterator[Indices]:
 @functools.lru_cache(maxsize=MAX_SETS)
 def _property_edges(item: str) -> Indices:
     """Where the runs of a property such as `\\p{L}` start and end."""
-    pattern = regex.compile(f"[{item}]++")
-    edges = [
-        span.start + edge
-        for span, text in zip(_IN_USE, _characters_in_use(), strict=True)
-        for run in pattern.finditer(text)
-        for edge in run.span()
-    ]
-    return np.array(edges, np.int64)
+    flags = (members(f"[{item}]", text) for text in _characters_in_use())
+    edges = (np.flatnonzero(np.diff(each, prepend=False, append=False)) for each in flags)
+    return np.concatenate([span.start + each for span, each in zip(_IN_USE, edges, strict=True)])
 
 
 @functools.cache
@@ -124,9 +117,4 @@ def _cased_edges() -> Indices:
 
 @functools.cache
 def _characters_in_use() -> list[str]:
-    return [_as_text(np.arange(span.start, span.stop, dtype=np.uint32)) for span in _IN_USE]
-
-
-def _as_text(code_points: NDArray[np.integer]) -> str:
-    """Unlike decoding, this is not slowed down by surrogates. The last code point must not be 0."""
-    return str(code_points.astype(np.uint32, copy=False).view(f"U{len(code_points)}").item())
+    return [from_code_points(np.arange(span.start, span.stop, dtype=np.uint32)) for span in _IN_USE]

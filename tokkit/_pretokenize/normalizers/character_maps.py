@@ -19,12 +19,12 @@ from tokkit._pretokenize.blocks import FIRST_GAP_BYTE, text_and_gaps
 from tokkit._pretokenize.normalizers.base import Normalizer
 from tokkit._pretokenize.normalizers.splicing import places_in, spliced
 from tokkit._pretokenize.stand_ins import Leads
+from tokkit._pretokenize.unicode import CODE_POINTS
 from tokkit._runtime.arrays import Bytes, Indices, as_array, distinct
 from tokkit._runtime.forks import LockPerProcess, cached_property
 
 Codes = NDArray[np.uint32]
 
-_CODE_POINTS = 0x110000
 _PRINTABLE = range(0x20, 0x7F)
 # Valid text has no surrogates, so these code points are free to stand for something else.
 _GAP, DELETED = 0xD800, 0xD801
@@ -137,8 +137,8 @@ class _Table:
     def __init__(self, images: _Images) -> None:
         self._images, self._lock = images, LockPerProcess()
         # Memory that is never written costs nothing, and a text has few distinct characters.
-        self.flags = np.zeros(_CODE_POINTS, np.uint8)
-        self.offsets, self.lengths = np.zeros((2, _CODE_POINTS), np.int64)
+        self.flags = np.zeros(CODE_POINTS, np.uint8)
+        self.offsets, self.lengths = np.zeros((2, CODE_POINTS), np.int64)
         self.pool: Bytes = np.zeros(0, np.uint8)
         self.flags[[_GAP, DELETED]] = _SEEN, _SEEN | _CHANGED
         self.flags_of(np.arange(0x80, dtype=np.uint32))
@@ -188,8 +188,6 @@ class _Table:
 def _code_points(block: Bytes, places: Indices) -> Codes:
     """The characters that start at these places."""
     first = block.take(places)
-    if len(block) < 3:
-        block = np.append(block, np.zeros(2, np.uint8))
     codes = np.where(first < 0x80, first, Leads(block, places).code_points()).astype(np.uint32)
     codes[first >= FIRST_GAP_BYTE] = _GAP
     return codes

@@ -12,6 +12,7 @@ from tokkit._pretokenize.blocks import DOCUMENT_END, FILLER, FIRST_GAP_BYTE
 from tokkit._pretokenize.fragments import Start
 from tokkit._pretokenize.normalizers.base import Normalizer
 from tokkit._pretokenize.normalizers.splicing import replaced
+from tokkit._pretokenize.unicode import code_points
 from tokkit._runtime.arrays import Bytes, Indices, as_array
 from tokkit._runtime.forks import cached_property
 
@@ -117,7 +118,7 @@ class OneSpaceBeforeWords(_AtEdges):
         """A space that stays is its word's dummy prefix, and is aligned with the word."""
         stays = np.ones(len(text), np.bool_)
         stays[[match.start() for match in self._spare.finditer(text)]] = False
-        is_space = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4") == _SPACE
+        is_space = code_points(text) == _SPACE
         sources: Indices = (np.arange(len(text)) + is_space)[stays]
         return sources
 
