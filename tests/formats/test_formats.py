@@ -26,7 +26,7 @@ from samples import (
 
 from tokkit import DataError, Tokenizer, bpe
 from tokkit._encoding import streams
-from tokkit._formats.dialects import constructs
+from tokkit._formats.dialects import checks
 from tokkit._pretokenize.patterns import GPT2_LONE_DIGITS, NAMED
 
 SPECIALS = [END, "<|é|>"]
@@ -151,7 +151,7 @@ def test_round_trips(pattern, format, tmp_path):
         r"(?s).{1,3}",
         r"(?P<word>[\xe0-\xff]+)|[[&&]+",
         r"(?=[ s])",
-        "|".join(rf"\p{{{name}}}+" for name in constructs._PROPERTIES.split()[::-1]),
+        "|".join(rf"\p{{{name}}}+" for name in checks._PROPERTIES.split()[::-1]),
         r"(?i:s)+|(?<=a)\S",
     ],
 )

@@ -70,6 +70,11 @@ def test_a_refusal_names_the_construct(translate, pattern, construct):
     assert_refused(translate, pattern, construct)
 
 
+@pytest.mark.parametrize("pattern", ["a**", r"([ab])\1**", "a{2}+*"])
+def test_a_repeat_of_a_repeat_is_refused(pattern):
+    assert_refused(from_oniguruma, pattern, "*")
+
+
 @pytest.mark.parametrize("construct", [r"\B", "(?m)", "{,3}", "{2}?"])
 def test_what_only_saving_refuses(construct):
     assert_refused(to_oniguruma, f"a{construct}", construct)

@@ -13,8 +13,8 @@ from samples import BYTES, END, python_sources, random_text
 
 import tokkit
 from tokkit import Corpus, Tokenizer, WordCounts, bpe, unigram
-from tokkit._pretokenize.intersections import without_intersections
 from tokkit._pretokenize.patterns import NAMED, resolve_pattern
+from tokkit._pretokenize.regex_syntax import without_intersections
 
 CHAIN = (r"\p{N}{1,2}", r"\w+|\s")
 TEXTS = [*python_sources(2), *(random_text(random.Random(seed), 30) for seed in range(200))]

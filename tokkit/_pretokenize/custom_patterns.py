@@ -4,22 +4,17 @@ import re
 
 import regex
 
-MAX_UNROLLED = 1 << 18
+from tokkit._pretokenize.regex_syntax import Group, Node, Repeat, parse
 
-_ELEMENT = re.compile(
-    r"""
-      \\[pPN]\{[^}\\]*+\}                  # an escape with a name, such as \p{L}
-    | \\.                                  # any other escape
-    | \[\^?\]?(?:\\.|[^\]\\])*+\]?         # a set of characters
-    | \{(?P<least>\d{1,18})[,}]            # the start of a counted repeat
-    | .
-    """,
-    re.VERBOSE | re.DOTALL,
-)
+MAX_UNROLLED = 1 << 18
 
 
 def check_size(pattern: str) -> None:
-    if _unrolled_size(pattern) > MAX_UNROLLED:
+    """`regex` compiles a copy of a repeat's body for each time that it must match, and one more.
+
+    So a short pattern such as `a{1000000000}` could use up all memory.
+    """
+    if len(pattern) > MAX_UNROLLED or max(map(_unrolled_size, _readings(pattern))) > MAX_UNROLLED:
         raise ValueError(
             f"the pattern {pattern[:60]!r} is over {MAX_UNROLLED:,} characters with its repeats "
             "written out: use smaller counts, and nest fewer repeats"
@@ -34,24 +29,27 @@ def check_regex(pattern: str) -> None:
         raise ValueError(f"the pattern {pattern[:200]!r} is not a valid regex: {error}") from None
 
 
-def _unrolled_size(pattern: str) -> int:
-    """About how large the compiled pattern is.
+def _readings(pattern: str) -> list[Group]:
+    """The parser doesn't follow the flags that change the syntax, so each adds an estimate."""
+    trees = [parse(pattern)]
+    if re.search(r"\(\?[\w-]*x", pattern):  # Whitespace and comments mean nothing.
+        trees.append(parse(re.sub(r"(\\.)|#.*|\s", r"\1", pattern)))
+    if re.search(r"\(\?[\w-]*V1", pattern):  # Sets nest.
+        trees.append(parse(pattern, "oniguruma"))
+    return trees
 
-    `regex` compiles a copy of a repeat's body for each time that it must match, and one more. So
-    a short pattern such as `a{1000000000}` could use up all memory.
-    """
-    group_sizes = [0]  # one for the whole pattern, and one for each group that is still open
-    body_size = 0  # of what a repeat at this point would repeat
-    for element in _ELEMENT.finditer(pattern):
-        if element[0] == "(":
-            group_sizes.append(0)
-        elif element[0] == ")" and len(group_sizes) > 1:
-            body_size = group_sizes.pop()
-            group_sizes[-1] += body_size
-        elif element[0] == "+" or element["least"]:
-            group_sizes[-1] += min(body_size * int(element["least"] or 1), MAX_UNROLLED)
-            body_size = 0
-        else:
-            body_size = len(element[0])
-            group_sizes[-1] += body_size
-    return sum(group_sizes)
+
+def _unrolled_size(node: Node) -> int:
+    if not isinstance(node, Group):
+        return len(str(node))
+    size = len(node.opening) + len(node.alternatives) - 1 + len(node.closing)
+    for items in node.alternatives:
+        repeated = 0  # the size of what a repeat at this point would repeat
+        for item in items:
+            body = item.body if isinstance(item, Repeat) else item
+            size += (once := _unrolled_size(body))
+            # A repeat reaches back over a comment or flags, as in `(abc)(?#...){9}`.
+            repeated = max(repeated, once) if isinstance(body, str) and body[:1] == "(" else once
+            if isinstance(item, Repeat):
+                size += repeated * item.counts[0] + len(item.operator)
+    return size

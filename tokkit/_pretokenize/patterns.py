@@ -11,9 +11,9 @@ from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize import masks
 from tokkit._pretokenize.custom_patterns import check_regex, check_size
 from tokkit._pretokenize.digit_bytes import DIGIT_BYTES, WithDigitBytes
-from tokkit._pretokenize.intersections import without_intersections
 from tokkit._pretokenize.joins import DERIVED, derived_pattern
 from tokkit._pretokenize.pattern import BuiltinPattern, Pattern
+from tokkit._pretokenize.regex_syntax import without_intersections
 from tokkit._pretokenize.spaced_patterns import SPACED
 
 MAX_CHAIN = 16

@@ -126,7 +126,7 @@ def _sorted_run(form: Form, run: regex.Match[str]) -> str:
     decompose: Form = "NFKD" if "K" in form else "NFD"
     parts = {
         character: unicodedata.normalize(decompose, character)
-        for character in map(chr, distinct(code_points(text)).tolist())
+        for character in map(chr, distinct(code_points(text).astype(np.int64)).tolist())
     }
     for character, decomposed in parts.items():
         if decomposed != character:

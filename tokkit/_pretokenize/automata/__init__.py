@@ -9,11 +9,10 @@ give the same matches without backing up:
    way that is known to succeed, which is the way that the regex engine would end up with. When a
    match ends, the next one begins, and it marks a word start.
 
-The files, in the order that a pattern goes through them:
+The files, in the order that a parsed pattern goes through them:
 
-- `syntax.py` parses it, and refuses what the automata can't do.
+- `nfa.py` turns it into a graph of choices, and refuses what the automata can't do.
 - `alphabet.py` groups the characters that it can't tell apart.
-- `nfa.py` turns it into a graph of choices.
 - `machines.py` builds the two automata from the graph, and finds where they allow cuts.
 - `tables.py` rewrites them to read two bytes of a block at each step.
 - `lanes.py` runs a table of states over many parts of a block at once.

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from tokkit._pretokenize.automata.syntax import Unsupported
+from tokkit._pretokenize.automata.nfa import Unsupported
 from tokkit._pretokenize.bits import pack, positions
 from tokkit._pretokenize.blocks import FILLER, FIRST_GAP_BYTE
 from tokkit._pretokenize.stand_ins import Leads

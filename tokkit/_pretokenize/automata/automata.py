@@ -7,14 +7,14 @@ from math import isqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from tokkit._pretokenize.automata import lanes, machines, syntax
+from tokkit._pretokenize.automata import lanes, machines
 from tokkit._pretokenize.automata.alphabet import Alphabet
 from tokkit._pretokenize.automata.machines import AT_START
-from tokkit._pretokenize.automata.nfa import Nfa
-from tokkit._pretokenize.automata.syntax import Unsupported
+from tokkit._pretokenize.automata.nfa import Nfa, Unsupported
 from tokkit._pretokenize.automata.tables import MARKS, Tables, build_tables
 from tokkit._pretokenize.bits import Bits, positions
 from tokkit._pretokenize.blocks import DOCUMENT_END, FILLER
+from tokkit._pretokenize.regex_syntax import can_match_nothing, parse
 from tokkit._runtime.arrays import as_array, distinct
 from tokkit._runtime.forks import cached_property
 
@@ -42,9 +42,9 @@ class Automata:
 
     def __init__(self, patterns: Sequence[str]) -> None:
         """This and `tables` raise `Unsupported` for a pattern that the automata can't run."""
-        trees = [syntax.parse(pattern) for pattern in patterns]
+        trees = [parse(pattern) for pattern in patterns]
         nfas = list(map(Nfa, trees))
-        self._can_match_nothing = any(map(syntax.can_match_nothing, trees))
+        self._can_match_nothing = any(map(can_match_nothing, trees))
         self.alphabet = Alphabet(read.characters for nfa in nfas for read in nfa.reads.values())
         self.machines = [machines.build(nfa, self.alphabet) for nfa in nfas]
 

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokkit._pretokenize.automata.alphabet import Alphabet
-from tokkit._pretokenize.automata.nfa import FAIL, MATCH, Nfa
-from tokkit._pretokenize.automata.syntax import Unsupported
+from tokkit._pretokenize.automata.nfa import FAIL, MATCH, Nfa, Unsupported
 from tokkit._runtime.arrays import Indices
 
 State = TypeVar("State", bound=Hashable)

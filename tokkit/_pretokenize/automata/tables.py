@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from tokkit._pretokenize.automata.alphabet import Alphabet
 from tokkit._pretokenize.automata.machines import AT_END, AT_START, Machines, number_rows
-from tokkit._pretokenize.automata.syntax import Unsupported
+from tokkit._pretokenize.automata.nfa import Unsupported
 from tokkit._runtime.arrays import Indices
 
 MAX_TABLE_SIZE = 1 << 23
