@@ -86,7 +86,7 @@ def test_what_only_loading_refuses(construct):
     assert_refused(from_oniguruma, pattern, construct)
 
 
-@pytest.mark.parametrize(("pattern", "construct"), [("[a-[c]]", "-["), (r"([ab])\1*{2}", r"\1")])
+@pytest.mark.parametrize(("pattern", "construct"), [("[a-[c]]", "-["), (r"([ab])\1*{2}", "{2}")])
 def test_what_oniguruma_reads_in_a_surprising_way(pattern, construct):
     assert_refused(from_oniguruma, pattern, construct)
 

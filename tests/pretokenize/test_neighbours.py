@@ -16,7 +16,7 @@ from tokkit._pretokenize.spaced_patterns import SPACED
 def derived(seed):
     rng = random.Random(seed)
     pairs = rng.sample(sorted(joins._ALL_PAIRS), rng.randrange(len(joins._ALL_PAIRS)))
-    return joins.derived_pattern(joins.pattern_joining(frozenset(pairs)))
+    return joins.pattern_joining(frozenset(pairs))
 
 
 @pytest.mark.parametrize("pattern", [*SPACED, *map(derived, range(12))], ids=lambda _: "")

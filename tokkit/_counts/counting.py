@@ -1,7 +1,7 @@
 """Counts the words of a corpus. This is the only pass over the text that training needs."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import pairwise
 from operator import itemgetter
@@ -24,7 +24,7 @@ from tokkit._counts.words import Words, summed
 from tokkit._kernels.count.word_table import MAX_RANGES, WordTable
 from tokkit._model import Model, Spacing, TextPipeline
 from tokkit._model.pipeline import RESERVED
-from tokkit._pretokenize.joins import training_pattern
+from tokkit._pretokenize.joins import pipeline_for_training
 from tokkit._pretokenize.patterns import PatternLike
 from tokkit._pretokenize.splitter import Splitter, training_pipeline
 from tokkit._runtime import limits
@@ -119,7 +119,7 @@ def words_for(
     """`for_merging` is as in `words_to_train_on`."""
     if isinstance(corpus, WordCounts):
         _check_counts_can_serve(model)
-    pipeline = replace(model.pipeline, pattern=training_pattern(model))
+    pipeline = pipeline_for_training(model)
     words = words_to_train_on(corpus, pipeline, resources, for_merging=for_merging)
     if pipeline.spacing.whitespace != "drop":
         return words

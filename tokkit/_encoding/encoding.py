@@ -10,7 +10,7 @@ from tokkit._kernels.encode.encoder import Encoder, Sampler, list_of_ids
 from tokkit._model import Model, WordPiece
 from tokkit._pretokenize.added_tokens import CutOutTokens
 from tokkit._pretokenize.fragments import Fragment, Start
-from tokkit._pretokenize.joins import with_derived_pattern
+from tokkit._pretokenize.joins import pipeline_for_encoding
 from tokkit._pretokenize.literals import Literals
 from tokkit._pretokenize.pattern import BuiltinPattern
 from tokkit._pretokenize.splitter import Splitter
@@ -50,7 +50,7 @@ class Encoding:
         if special == "text":
             tokens = tuple(token for token in tokens if not token.special)
         self.model = model
-        self.splitter = Splitter(replace(with_derived_pattern(model), added_tokens=tokens))
+        self.splitter = Splitter(replace(pipeline_for_encoding(model), added_tokens=tokens))
         self.encoders = encoders
         self._has_masks = isinstance(self.splitter.pattern, BuiltinPattern)
         self._forbidden = {t.id: t.text for t in tokens if t.special and special == "raise"}

@@ -74,6 +74,9 @@ class TextPipeline:
     # Unicode's forms follow the tables of tokenizers, which are those of Unicode 9. This notes that
     # the pipeline came from a tool with recent tables.
     recent_unicode: bool = field(default=False, compare=False)
+    # Without a pattern, text may still be split wherever no token could lie across the split. These
+    # are the pairs of character classes that must stay together: see `patterns/derived.py`.
+    joins: frozenset[str] | None = None
 
     @property
     def normalizer_names(self) -> tuple[str, ...]:

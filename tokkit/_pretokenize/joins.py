@@ -12,7 +12,6 @@ from dataclasses import replace
 from itertools import product
 
 from tokkit._model import BPE, Model, TextPipeline, Unigram
-from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.character_sets import ranges
 from tokkit._pretokenize.neighbours import OTHER, NeighbourPattern
 
@@ -29,8 +28,6 @@ _CLASS_OF_BYTE = bytes(
     ord(next((name for name, each in _RANGES.items() if each.holds(chr(byte))), OTHER))
     for byte in range(256)
 )
-# A derived regex starts with a comment that lists its joins, so that it can be known again.
-DERIVED = "(?#joins:"
 _ALL_PAIRS = frozenset(map("".join, product(_CLASSES, repeat=2)))
 _INTO_A_SPACE = frozenset(left + " " for left in _CLASSES)
 # What a trainer may always join, and what it joins for a model without tokens, as Llama 2 does.
@@ -41,8 +38,8 @@ _BETWEEN_WORDS = {pair for pair in _ALL_PAIRS if pair[1] == " " or "n" in pair} 
 _EXACT_STEPS = 1 << 20  # Multiples of one over this add up without any rounding.
 
 
-def with_derived_pattern(model: Model) -> TextPipeline:
-    """The model's pipeline, with a pattern that changes no id if it has none."""
+def pipeline_for_encoding(model: Model) -> TextPipeline:
+    """The model's pipeline, with joins that change no id if it has no pattern."""
     pipeline, alphabet = model.pipeline, model.alphabet
     if pipeline.pattern is not None or alphabet.is_byte_level:
         return pipeline
@@ -58,46 +55,36 @@ def with_derived_pattern(model: Model) -> TextPipeline:
             return pipeline
     if not alphabet.byte_ids:  # Unknown characters may fuse, so only a known one can start a word.
         joins |= _ALL_PAIRS - _INTO_A_SPACE if b" " in model.vocab.values() else _ALL_PAIRS
-    return pipeline if joins == _ALL_PAIRS else replace(pipeline, pattern=pattern_joining(joins))
+    return pipeline if joins == _ALL_PAIRS else replace(pipeline, joins=joins)
 
 
-def training_pattern(model: Model) -> PatternText:
-    """The model's pattern. For pieces that have none, one that joins what the model's tokens do.
+def pipeline_for_training(model: Model) -> TextPipeline:
+    """The model's pipeline. For pieces without a pattern, it joins what the model's tokens do.
 
     Tokens learned from its words then keep apart what the model's keep apart, such as digits.
     """
     if model.pipeline.pattern is not None or model.alphabet.is_byte_level:
-        return model.pipeline.pattern
+        return model.pipeline
     reserved = {model.alphabet.unknown, *model.alphabet.byte_ids}
     reserved |= {token.id for token in model.added_tokens}
     joins = _joins(token for id, token in model.vocab.items() if id not in reserved)
-    return pattern_joining((joins - _BETWEEN_WORDS) | _LETTERS if joins else _USUAL)
+    return replace(model.pipeline, joins=(joins - _BETWEEN_WORDS) | _LETTERS if joins else _USUAL)
 
 
-def pattern_joining(joins: frozenset[str]) -> str:
-    """The regex that starts a word between two characters, unless their classes are in `joins`."""
+@functools.lru_cache(maxsize=16)
+def pattern_joining(joins: frozenset[str]) -> NeighbourPattern:
+    """It starts a word between two characters, unless their classes are in `joins`."""
     runs = {key: f"[{members}]" + "++" * (key * 2 in joins) for key, members in _CLASSES.items()}
     going_on = []
     for left, run in runs.items():
         rights = [key for key in _CLASSES if key != left and left + key in joins]
-        if (
-            OTHER in rights
-        ):  # That class is a complement, so all the others that can't follow are named.
+        if OTHER in rights:  # That class is a complement, so those that can't follow are named.
             others = "".join(members for key, members in _CLASSES.items() if key not in rights)
             going_on.append(f"{run}(?=[^{others}])")
         elif rights:
             going_on.append(f"{run}(?=[{''.join(map(_CLASSES.__getitem__, rights))}])")
     last = "|".join(runs.values())
-    body = f"(?:{'|'.join(going_on)})*(?:{last})" if going_on else last
-    return f"{DERIVED}{','.join(sorted(joins))}){body}"
-
-
-@functools.lru_cache(maxsize=16)
-def derived_pattern(text: str) -> NeighbourPattern | None:
-    """The object for a regex that `pattern_joining` has made."""
-    joins = frozenset(text.removeprefix(DERIVED).partition(")")[0].split(",")) & _ALL_PAIRS
-    if text != pattern_joining(joins):
-        return None
+    text = f"(?:{'|'.join(going_on)})*(?:{last})" if going_on else last
     return NeighbourPattern(text=text, classes=tuple(_RANGES.items()), joins=joins)
 
 

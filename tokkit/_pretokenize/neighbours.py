@@ -41,11 +41,6 @@ class NeighbourPattern(Pattern):
     def why_slow(self) -> None:
         return None
 
-    @property
-    def regexes(self) -> tuple[str, ...]:
-        """The automata find the cuts, and they take no comment."""
-        return (re.sub(r"^\(\?#.*?\)", "", self.text),)
-
     def words(self, text: str) -> list[str]:
         return self._find_all(text)
 
@@ -87,9 +82,7 @@ class NeighbourPattern(Pattern):
         places = positions(leads.bits)
         if not len(places):
             return
-        codes = Leads(
-            np.append(array, np.uint8(0)) if len(array) < 3 else array, places
-        ).code_points()
+        codes = Leads(array, places).code_points()
         for name, is_member in self._beyond_ascii.items():
             found = np.zeros_like(leads.bits)
             include(found, places[is_member.take(codes)])

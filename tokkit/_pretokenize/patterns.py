@@ -11,7 +11,6 @@ from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize import masks
 from tokkit._pretokenize.custom_patterns import check_regex, check_size
 from tokkit._pretokenize.digit_bytes import DIGIT_BYTES, WithDigitBytes
-from tokkit._pretokenize.joins import DERIVED, derived_pattern
 from tokkit._pretokenize.pattern import BuiltinPattern, Pattern
 from tokkit._pretokenize.regex_syntax import without_intersections
 from tokkit._pretokenize.spaced_patterns import SPACED
@@ -152,8 +151,6 @@ def pattern_for(text: PatternText) -> Pattern:
     """The object for a regex or a chain: a built-in pattern if this is one of its spellings."""
     if isinstance(text, tuple) and DIGIT_BYTES in text[1:]:
         return WithDigitBytes(text)
-    if isinstance(text, str) and text.startswith(DERIVED) and (derived := derived_pattern(text)):
-        return derived
     return _BY_SPELLING.get(text) or Pattern(text)
 
 

@@ -21,6 +21,7 @@ from tokkit._pretokenize.added_tokens import CutOutTokens
 from tokkit._pretokenize.bits import Bits
 from tokkit._pretokenize.cuts import Cutter
 from tokkit._pretokenize.fragments import Fragment, Origins, Start
+from tokkit._pretokenize.joins import pattern_joining
 from tokkit._pretokenize.normalizers import Normalize, check_normalizers
 from tokkit._pretokenize.patterns import PatternLike, pattern_for, resolve_pattern
 from tokkit._pretokenize.spaced_patterns import BERT, BERT_WITH_HAN
@@ -50,7 +51,8 @@ class Splitter:
     def __init__(self, pipeline: TextPipeline, like_tokenizers: bool = False) -> None:
         self.pipeline = pipeline
         pipeline = _with_less_work(pipeline)
-        self.pattern = pattern_for(pipeline.pattern)
+        joins = pipeline.joins
+        self.pattern = pattern_for(pipeline.pattern) if joins is None else pattern_joining(joins)
 
         tokens = [token for token in pipeline.added_tokens if token.reachable]
         normalize, mark = Normalize.of(pipeline, like_tokenizers), pipeline.spacing.mark

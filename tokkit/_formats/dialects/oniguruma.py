@@ -245,21 +245,20 @@ class _Loader:
 
     def _read_items(self, items: list[Node], dot_matches_all: bool) -> list[Node]:
         result: list[Node] = []
-        for item, following in zip(items, [*items[1:], ""], strict=False):
-            if result and (run := self._as_run(result[-1], item, following)):
+        for item in items:
+            if result and (run := self._as_run(result[-1], item)):
                 result[-1] = run
             else:
                 result.append(self.read(item, dot_matches_all))
         return result
 
-    def _as_run(self, group: Node, repeat: Node, following: Node) -> Group | None:
+    def _as_run(self, group: Node, repeat: Node) -> Group | None:
         r"""`([ab])\1*` becomes `(?:aa*|bb*)`. No other back-reference is supported."""
         match group, repeat:
             case Group("(", [[Set() as characters]]), Repeat(reference, "*" | "+" as times, ""):
                 if (
                     self._has_numbers
                     and reference == rf"\{self._number}"
-                    and not str(following).startswith("{")
                     and (literals := _literals_in(characters))
                 ):
                     return Group("(?:", [[each, Repeat(each, times)] for each in literals])
