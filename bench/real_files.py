@@ -94,7 +94,7 @@ def open_tokenizers_1(file: str) -> Judge:
 def _tiktoken(file: str) -> Judge:
     import tiktoken
 
-    from tokkit._pretokenize.patterns import NAMED
+    from tokkit._pretokenize.patterns.named import NAMED
 
     lines = map(bytes.split, Path(file).read_bytes().splitlines())
     ranks = {base64.b64decode(token): int(rank) for token, rank in lines}

@@ -10,9 +10,9 @@ from fuzz.choices import Choices
 from tests import reference
 from tests.random_patterns import GROUPS, LETTERS, REPEATS, SETS, random_pattern
 from tokkit._pretokenize.automata import automata, lanes
-from tokkit._pretokenize.bits import positions
 from tokkit._pretokenize.blocks import FIRST_GAP_BYTE, Block
-from tokkit._pretokenize.patterns import resolve_pattern
+from tokkit._pretokenize.masks.bits import positions
+from tokkit._pretokenize.patterns.named import resolve_pattern
 
 SYNTAX = [*SETS, *REPEATS, *GROUPS, *"()[]{}|^$-\\&:,#?+", "&&", "--", "[[", "]]", "(?x)", "(?V1)"]
 

@@ -9,8 +9,8 @@ from tests.samples import ATOMS
 from tokkit import Tokenizer
 from tokkit._encoding import encoding
 from tokkit._model import BPE, AddedToken, Model, TextPipeline
-from tokkit._pretokenize.patterns import GPT2_LONE_DIGITS, NAMED, SUPERWORD, resolve_pattern
-from tokkit._pretokenize.string_classes import LONG_STRING
+from tokkit._pretokenize.masks.string_classes import LONG_STRING
+from tokkit._pretokenize.patterns.named import GPT2_LONE_DIGITS, NAMED, SUPERWORD, resolve_pattern
 from tokkit._runtime import limits
 
 ASCII = [atom for atom in ATOMS if atom.isascii()]

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from tokkit._edit.adapt import adapt
     from tokkit._edit.map_ids import map_ids
     from tokkit._edit.train_like import train_like
-    from tokkit._pretokenize.patterns import GPT2_PATTERN
+    from tokkit._pretokenize.patterns.named import GPT2_PATTERN
     from tokkit._report.evaluating import evaluate
     from tokkit._report.report import Report
     from tokkit._runtime.errors import DataError

@@ -20,8 +20,13 @@ from tokkit._model.pipeline import PatternText
 from tokkit._model.settings import settings_of
 from tokkit._model.template import Layout, layout_of
 from tokkit._pretokenize.normalizers import check_normalizers
-from tokkit._pretokenize.patterns import GPT2_PATTERN, PatternLike, pattern_name, resolve_pattern
-from tokkit._pretokenize.spaced_patterns import is_spaced
+from tokkit._pretokenize.patterns.named import (
+    GPT2_PATTERN,
+    PatternLike,
+    pattern_name,
+    resolve_pattern,
+)
+from tokkit._pretokenize.patterns.spaced import is_spaced
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.collector import collector_paused

@@ -65,7 +65,7 @@ def test_the_profile_holds_the_workers_share(cli, text, block_size):
     assert profiled["workers"] == 1
     assert len(profiled["profile"]) == 20
     # Only a worker runs these. Which of them take the most time varies from run to run.
-    of_workers = ("masks.py", "classes.py", "bits.py", "(_count_part)")
+    of_workers = ("rules.py", "block_classes.py", "bits.py", "(_count_part)")
     assert any(name in row["function"] for row in profiled["profile"] for name in of_workers)
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from samples import BYTES, END, REAL, corpus_sample, hub_file, python_sources
 
 from tokkit import Corpus, Tokenizer, bpe, count_words
-from tokkit._pretokenize.patterns import SUPERWORD
+from tokkit._pretokenize.patterns.named import SUPERWORD
 from tokkit.bpe import _merging
 
 pytestmark = pytest.mark.filterwarnings("ignore:no (pair|superword) is left")

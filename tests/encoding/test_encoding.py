@@ -28,7 +28,7 @@ from tqdm import tqdm
 import tokkit
 from tokkit import Tokenizer, bpe
 from tokkit._encoding import encoding, streams
-from tokkit._pretokenize.string_classes import LONG_STRING
+from tokkit._pretokenize.masks.string_classes import LONG_STRING
 
 SPECIALS = ["<|e|>", "<|e|><|e|>", "a a"]
 WITH_SPECIALS = ATOMS + SPECIALS * 3

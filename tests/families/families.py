@@ -17,7 +17,7 @@ from tokenizers import Regex, decoders, models, normalizers, trainers
 from tokenizers import pre_tokenizers as pre
 
 from tokkit import Tokenizer
-from tokkit._pretokenize.patterns import DEEPSEEK3, LLAMA3
+from tokkit._pretokenize.patterns.named import DEEPSEEK3, LLAMA3
 
 _FOLDER = tempfile.TemporaryDirectory()
 FOLDER = Path(_FOLDER.name)

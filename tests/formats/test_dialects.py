@@ -14,7 +14,7 @@ from samples import BYTES
 from tokkit import DataError, Tokenizer
 from tokkit._formats.dialects.fancy_regex import to_fancy_regex
 from tokkit._formats.dialects.oniguruma import from_oniguruma, to_oniguruma
-from tokkit._pretokenize.by_regex import words
+from tokkit._pretokenize.patterns.by_regex import words
 
 ATOMS = [*"aabbstfkS .{}]", "s[t]", "[ab]", "[^a]", r"\p{L}", r"\xdf"]
 ATOMS += [rf"\{letter}" for letter in "nsSwWd<"]

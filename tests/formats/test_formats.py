@@ -27,7 +27,7 @@ from samples import (
 from tokkit import DataError, Tokenizer, bpe
 from tokkit._encoding import streams
 from tokkit._formats.dialects import checks
-from tokkit._pretokenize.patterns import GPT2_LONE_DIGITS, NAMED
+from tokkit._pretokenize.patterns.named import GPT2_LONE_DIGITS, NAMED
 
 SPECIALS = [END, "<|é|>"]
 PATTERNS = [*NAMED_PATTERNS, r"\p{L}+|[^\p{L}]", None]

@@ -9,7 +9,7 @@ import tokenizers
 from samples import random_text
 
 from tokkit._formats.dialects.oniguruma import from_oniguruma, to_oniguruma
-from tokkit._pretokenize.by_regex import compiled, words
+from tokkit._pretokenize.patterns.by_regex import compiled, words
 
 WORD = r"\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\u200c\u200d"
 

@@ -23,7 +23,7 @@ from samples import (
 
 from tokkit import DataError, Tokenizer, bpe, unigram
 from tokkit._formats.tiktoken import BY_SHA256
-from tokkit._pretokenize.patterns import NAMED, pattern_for
+from tokkit._pretokenize.patterns.named import NAMED, pattern_for
 
 tiktoken = pytest.importorskip("tiktoken")
 

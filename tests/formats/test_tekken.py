@@ -10,7 +10,7 @@ import tokenizers
 from samples import ATOMS, BYTES, data_folder, python_sources, random_text
 
 from tokkit import DataError, Tokenizer
-from tokkit._pretokenize.patterns import NAMED
+from tokkit._pretokenize.patterns.named import NAMED
 
 base = pytest.importorskip("mistral_common.tokens.tokenizers.base")
 tekken = pytest.importorskip("mistral_common.tokens.tokenizers.tekken")

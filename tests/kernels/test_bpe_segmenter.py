@@ -10,7 +10,7 @@ import reference
 from tokkit._kernels.encode.bpe_segmenter import BpeSegmenter
 from tokkit._kernels.encode.encoder import Encoder
 from tokkit._model import BYTES
-from tokkit._pretokenize.bits import pack
+from tokkit._pretokenize.masks.bits import pack
 
 from .inputs import DATA, NO_IDS, REFUSALS, arrays
 

@@ -12,7 +12,7 @@ from tokkit import Tokenizer
 from tokkit._kernels.encode.bpe_segmenter import BpeSegmenter
 from tokkit._kernels.encode.encoder import Encoder, Segmenter, list_of_ids
 from tokkit._model import BYTES
-from tokkit._pretokenize.bits import pack
+from tokkit._pretokenize.masks.bits import pack
 
 from .inputs import NO_IDS, REFUSALS, arrays, texts_with_starts
 

@@ -15,7 +15,7 @@ from tokkit._kernels.encode.piece_segmenter import PieceSegmenter
 from tokkit._kernels.encode.unigram_segmenter import UnigramSegmenter
 from tokkit._kernels.encode.wordpiece_segmenter import WordPieceSegmenter
 from tokkit._model import BYTES
-from tokkit._pretokenize.bits import pack
+from tokkit._pretokenize.masks.bits import pack
 
 from .inputs import NO_IDS, arrays
 

@@ -15,9 +15,9 @@ import tokkit
 from tokkit._pretokenize.automata import automata, lanes
 from tokkit._pretokenize.automata.alphabet import Alphabet
 from tokkit._pretokenize.automata.automata import Automata, compile_automata
-from tokkit._pretokenize.bits import positions
 from tokkit._pretokenize.blocks import FIRST_GAP_BYTE, Block
-from tokkit._pretokenize.patterns import BUILTIN, NAMED, pattern_for, resolve_pattern
+from tokkit._pretokenize.masks.bits import positions
+from tokkit._pretokenize.patterns.named import BUILTIN, NAMED, pattern_for, resolve_pattern
 
 EVERY_BUILTIN = {*BUILTIN, *NAMED.values()}
 BY_TEXT = sorted(EVERY_BUILTIN, key=lambda pattern: pattern.regexes)

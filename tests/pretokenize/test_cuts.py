@@ -13,7 +13,7 @@ from tokkit import Corpus, Tokenizer
 from tokkit._corpus.chunks import Chunker, appending
 from tokkit._encoding import streams
 from tokkit._model import AddedToken, TextPipeline
-from tokkit._pretokenize.patterns import resolve_pattern
+from tokkit._pretokenize.patterns.named import resolve_pattern
 from tokkit._pretokenize.splitter import Splitter, training_pipeline
 from tokkit._runtime import limits
 

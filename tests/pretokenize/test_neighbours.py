@@ -7,19 +7,19 @@ import pytest
 import regex
 from families.families import generated
 
-from tokkit._pretokenize import joins
-from tokkit._pretokenize.bits import positions
-from tokkit._pretokenize.normalizers import splicing
-from tokkit._pretokenize.spaced_patterns import SPACED
+from tokkit._pretokenize.masks.bits import positions
+from tokkit._pretokenize.normalizers import base
+from tokkit._pretokenize.patterns import derived
+from tokkit._pretokenize.patterns.spaced import SPACED
 
 
-def derived(seed):
+def random_pattern(seed):
     rng = random.Random(seed)
-    pairs = rng.sample(sorted(joins._ALL_PAIRS), rng.randrange(len(joins._ALL_PAIRS)))
-    return joins.pattern_joining(frozenset(pairs))
+    pairs = rng.sample(sorted(derived._ALL_PAIRS), rng.randrange(len(derived._ALL_PAIRS)))
+    return derived.pattern_joining(frozenset(pairs))
 
 
-@pytest.mark.parametrize("pattern", [*SPACED, *map(derived, range(12))], ids=lambda _: "")
+@pytest.mark.parametrize("pattern", [*SPACED, *map(random_pattern, range(12))], ids=lambda _: "")
 def test_masks_give_the_words_of_the_regex(pattern):
     for text in generated(150):
         words = regex.findall(pattern.text, text)
@@ -31,7 +31,7 @@ def test_masks_give_the_words_of_the_regex(pattern):
 
 @pytest.mark.parametrize("sparse", [0, 1000])
 def test_splicing_equals_replacing_slices(sparse, monkeypatch):
-    monkeypatch.setattr(splicing, "_SPARSE", sparse)
+    monkeypatch.setattr(base, "_SPARSE", sparse)
     rng = random.Random(0)
     for _ in range(1000):
         data = bytearray(rng.randbytes(rng.randrange(30)))
@@ -41,4 +41,4 @@ def test_splicing_equals_replacing_slices(sparse, monkeypatch):
         for start, end, part in reversed([*zip(edges[::2], edges[1::2], new, strict=True)]):
             expected[start:end] = part
         places = (np.array(each, np.int64) for each in (edges[::2], edges[1::2], [*map(len, new)]))
-        assert splicing.spliced(data, *places, np.frombuffer(b"".join(new), np.uint8)) == expected
+        assert base.spliced(data, *places, np.frombuffer(b"".join(new), np.uint8)) == expected

@@ -12,9 +12,8 @@ from samples import BYTES
 
 from tokkit import Tokenizer
 from tokkit._model import TextPipeline
-from tokkit._pretokenize import unicode_forms
 from tokkit._pretokenize.fragments import Fragment
-from tokkit._pretokenize.normalizers import Normalize
+from tokkit._pretokenize.normalizers import Normalize, forms
 
 FORMS = ["NFC", "NFD", "NFKC", "NFKD"]
 MARKS = "\u0301\u0323\u0308\u0338\u0344\u0345\u0f71\u0f73\u0f75\u0f81\u3099\uff9e\uff9f\U0001d165"
@@ -35,20 +34,20 @@ def test_runs_of_marks_of_any_length(form):
             + "".join(rng.choices(rng.sample(MARKS, rng.randint(1, 5)), k=rng.randrange(600)))
             for _ in range(rng.randint(1, 4))
         )
-        assert unicode_forms.normalize_text(form, text) == unicodedata.normalize(form, text)
+        assert forms.normalize_text(form, text) == unicodedata.normalize(form, text)
 
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("mostly_ascii", [0, 24])
 def test_blocks_with_gaps(form, mostly_ascii, monkeypatch):
-    monkeypatch.setattr(unicode_forms, "_MOSTLY_ASCII", mostly_ascii)
+    monkeypatch.setattr(forms, "_MOSTLY_ASCII", mostly_ascii)
     rng, atoms = (
         random.Random(0),
         [*MARKS, *OTHERS, *"ae<\0" * 4, "\udcff", "\udcfd\udcfe", "x" * 99],
     )
     for _ in range(500):
         text = "".join(rng.choices(atoms, k=rng.randrange(20)))
-        block = unicode_forms.normalize_block(form, bytearray(text, "utf-8", "surrogateescape"))
+        block = forms.normalize_block(form, bytearray(text, "utf-8", "surrogateescape"))
         assert block.decode("utf-8", "surrogateescape") == unicodedata.normalize(form, text)
 
 
@@ -60,7 +59,7 @@ def test_every_character_that_can_lengthen_a_run_of_marks_is_known():
         for character in characters
         if unicodedata.combining(unicodedata.normalize("NFKD", character)[0])
     )
-    assert regex.fullmatch(unicode_forms.MARK + "+", marks)
+    assert regex.fullmatch(forms.MARK + "+", marks)
     assert regex.fullmatch(r"\X", "a" + marks)
 
 

@@ -13,7 +13,7 @@ from samples import BYTES, END, python_sources, random_text
 
 import tokkit
 from tokkit import Corpus, Tokenizer, WordCounts, bpe, unigram
-from tokkit._pretokenize.patterns import NAMED, resolve_pattern
+from tokkit._pretokenize.patterns.named import NAMED, resolve_pattern
 from tokkit._pretokenize.regex_syntax import without_intersections
 
 CHAIN = (r"\p{N}{1,2}", r"\w+|\s")

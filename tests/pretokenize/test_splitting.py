@@ -12,12 +12,13 @@ from hypothesis import strategies as st
 from samples import ATOMS, CUSTOM_PATTERNS, NAMED_PATTERNS, random_text
 
 from tokkit._model import TextPipeline
-from tokkit._pretokenize import bits, contractions, masks, runs
 from tokkit._pretokenize.blocks import FIRST_GAP_BYTE, Block
-from tokkit._pretokenize.classes import BlockClasses
 from tokkit._pretokenize.literals import Literals
-from tokkit._pretokenize.pattern import BuiltinPattern
-from tokkit._pretokenize.patterns import (
+from tokkit._pretokenize.masks import bits, contractions, rules
+from tokkit._pretokenize.masks.block_classes import BlockClasses
+from tokkit._pretokenize.masks.string_classes import LONG_STRING, LongString, ShortString
+from tokkit._pretokenize.patterns.base import BuiltinPattern
+from tokkit._pretokenize.patterns.named import (
     BUILTIN,
     GPT2_LONE_DIGITS,
     NAMED,
@@ -26,7 +27,6 @@ from tokkit._pretokenize.patterns import (
     resolve_pattern,
 )
 from tokkit._pretokenize.splitter import Splitter
-from tokkit._pretokenize.string_classes import LONG_STRING, LongString, ShortString
 
 FAST = [*NAMED_PATTERNS, pytest.param(GPT2_LONE_DIGITS.text, id="lone-digits")]
 FAST.append(pytest.param(SUPERWORD.text, id="superword"))
@@ -129,8 +129,8 @@ def test_phrases_of_many_chunks():
 
 def test_o200k_leaves_deep_chains_of_marks_and_tails_to_regex():
     text = "!!" + "\u0301\n/!" * 40
-    assert masks.o200k(BlockClasses(text.encode())) is None
-    assert masks.o200k(ShortString(text)) is None
+    assert rules.o200k(BlockClasses(text.encode())) is None
+    assert rules.o200k(ShortString(text)) is None
     assert_splits_like_regex([text], "o200k")
 
 
@@ -210,7 +210,7 @@ def test_spread_reaches_what_single_steps_reach(seed, backward):
     for at in range(638, -1, -1) if backward else range(1, 640):
         expected[at] |= path[at] and expected[at + 1 if backward else at - 1]
     assert_on_every_kind_of_mask(
-        runs.spread_back if backward else runs.spread, seeds, path, expected
+        bits.spread_back if backward else bits.spread, seeds, path, expected
     )
 
 
@@ -229,7 +229,7 @@ def test_odd_ones_are_those_that_counting_finds(seed):
     for at in range(640):
         count = count * path[at] + int(items[at])
         expected[at] &= count % 2 == 1
-    assert_on_every_kind_of_mask(runs.odd_ones, items, path, expected)
+    assert_on_every_kind_of_mask(bits.odd_ones, items, path, expected)
 
 
 def assert_on_every_kind_of_mask(function, first, second, expected):

@@ -23,7 +23,7 @@ from tokkit._model import BYTES, Model
 from tokkit._model.algorithms import Algorithm
 from tokkit._model.pipeline import RESERVED, PatternText
 from tokkit._pretokenize.normalizers import NORMALIZERS
-from tokkit._pretokenize.patterns import NAMED
+from tokkit._pretokenize.patterns.named import NAMED
 from tokkit._pretokenize.splitter import training_pipeline
 from tokkit._runtime.errors import import_extra
 from tokkit.bpe._merging import TIES

@@ -14,7 +14,7 @@ from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.parts import Part
 from tokkit._pretokenize.blocks import DOCUMENT_END, Block
 from tokkit._pretokenize.cuts import Cutter
-from tokkit._pretokenize.surrogates import to_utf8
+from tokkit._pretokenize.unicode import to_utf8
 from tokkit._runtime import limits
 from tokkit._runtime.errors import DataError
 from tokkit._runtime.randomness import uniform

@@ -11,7 +11,7 @@ from tokkit._corpus.chunks import Chunk
 from tokkit._corpus.files import File, ForwardReader, OpenFile
 from tokkit._corpus.options import ReadOptions
 from tokkit._kernels.common.utf8 import is_utf8, lengthen
-from tokkit._pretokenize.surrogates import Utf8Stream
+from tokkit._pretokenize.unicode import Utf8Stream
 from tokkit._runtime.errors import DataError
 
 _READ_SIZE = 1 << 16  # how many compressed bytes are read at once

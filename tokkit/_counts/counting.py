@@ -24,8 +24,8 @@ from tokkit._counts.words import Words, summed
 from tokkit._kernels.count.word_table import MAX_RANGES, WordTable
 from tokkit._model import Model, Spacing, TextPipeline
 from tokkit._model.pipeline import RESERVED
-from tokkit._pretokenize.joins import pipeline_for_training
-from tokkit._pretokenize.patterns import PatternLike
+from tokkit._pretokenize.patterns.derived import pipeline_for_training
+from tokkit._pretokenize.patterns.named import PatternLike
 from tokkit._pretokenize.splitter import Splitter, training_pipeline
 from tokkit._runtime import limits
 from tokkit._runtime.allocator import keep_freed_memory

@@ -17,7 +17,7 @@ from tokkit._counts.words import Words
 from tokkit._model import AddedToken, TextPipeline
 from tokkit._model.model import Accepted, unaccepted
 from tokkit._model.pipeline import PatternText
-from tokkit._pretokenize.patterns import resolve_pattern
+from tokkit._pretokenize.patterns.named import resolve_pattern
 from tokkit._pretokenize.splitter import training_pipeline
 from tokkit._runtime import versioned_json
 from tokkit._runtime.atomic_files import StrPath, atomic_write

@@ -9,7 +9,7 @@ from typing import Any, Self
 from tokkit._counts.words import Words, summed
 from tokkit._model import TextPipeline
 from tokkit._model.pipeline import PatternText
-from tokkit._pretokenize.patterns import GPT2_PATTERN, PatternLike, pattern_name
+from tokkit._pretokenize.patterns.named import GPT2_PATTERN, PatternLike, pattern_name
 from tokkit._pretokenize.splitter import training_pipeline
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.forks import cached_property

@@ -28,7 +28,7 @@ from tokkit._edit.ids import all_ids, renumbered, reserved_ids
 from tokkit._edit.implied_merges import has_whole_word_ranks, with_tiktoken_merges
 from tokkit._encoding.renumbering import with_template
 from tokkit._model import BPE, BYTES, Model, Unigram, WordPiece
-from tokkit._pretokenize.patterns import pattern_for
+from tokkit._pretokenize.patterns.named import pattern_for
 from tokkit._runtime.collector import collector_paused
 from tokkit._runtime.errors import check_integer
 from tokkit._runtime.resources import Resources

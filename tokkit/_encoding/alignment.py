@@ -11,7 +11,7 @@ from tokkit._kernels.encode.piece_segmenter import PieceSegmenter
 from tokkit._model import Unigram
 from tokkit._pretokenize.fragments import Fragment
 from tokkit._pretokenize.splitter import Splitter
-from tokkit._pretokenize.surrogates import with_origins
+from tokkit._pretokenize.unicode import with_origins
 from tokkit._runtime.arrays import Indices, as_array
 
 Span = tuple[int, int]

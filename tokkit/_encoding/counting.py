@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from tokkit._encoding.encoding import Encoding
 from tokkit._encoding.missing_bytes import locates_missing_bytes
-from tokkit._pretokenize.surrogates import to_utf8
+from tokkit._pretokenize.unicode import to_utf8
 
 _LONG_TEXT = 1 << 14  # For a shorter text, the list of ids costs too little to matter.
 

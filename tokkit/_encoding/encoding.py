@@ -10,12 +10,12 @@ from tokkit._kernels.encode.encoder import Encoder, Sampler, list_of_ids
 from tokkit._model import Model, WordPiece
 from tokkit._pretokenize.added_tokens import CutOutTokens
 from tokkit._pretokenize.fragments import Fragment, Start
-from tokkit._pretokenize.joins import pipeline_for_encoding
 from tokkit._pretokenize.literals import Literals
-from tokkit._pretokenize.pattern import BuiltinPattern
+from tokkit._pretokenize.masks.string_classes import LONG_STRING, LongString, ShortString
+from tokkit._pretokenize.patterns.base import BuiltinPattern
+from tokkit._pretokenize.patterns.derived import pipeline_for_encoding
 from tokkit._pretokenize.splitter import Splitter
-from tokkit._pretokenize.string_classes import LONG_STRING, LongString, ShortString
-from tokkit._pretokenize.surrogates import to_utf8, without_surrogates
+from tokkit._pretokenize.unicode import to_utf8, without_surrogates
 from tokkit._runtime.allocator import keep_freed_memory
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.errors import MissingByteError, check_fraction, check_integer

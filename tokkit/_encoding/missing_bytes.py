@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, ParamSpec, Protocol, TypeVar
 from tokkit._pretokenize.blocks import DOCUMENT_END, FILLER, TOKEN, Block
 from tokkit._pretokenize.fragments import Fragment, Start
 from tokkit._pretokenize.splitter import Splitter
-from tokkit._pretokenize.surrogates import with_origins
+from tokkit._pretokenize.unicode import with_origins
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.errors import MissingByteError
 

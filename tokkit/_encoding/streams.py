@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from tokkit._corpus.chunks import Chunker, appending
 from tokkit._encoding.encoding import Encoding
 from tokkit._encoding.missing_bytes import in_text
-from tokkit._pretokenize.surrogates import Utf8Stream
+from tokkit._pretokenize.unicode import Utf8Stream
 from tokkit._runtime.errors import MissingByteError
 
 _READ_AHEAD = 1 << 15  # about how many bytes are read before the next ids are given out

@@ -19,7 +19,7 @@ from tokkit._encoding.counting import count
 from tokkit._encoding.decoding import Decoder
 from tokkit._encoding.encoding import Encoding
 from tokkit._model import Model
-from tokkit._pretokenize.surrogates import splits_surrogate_pair, to_utf8, without_surrogates
+from tokkit._pretokenize.unicode import splits_surrogate_pair, to_utf8, without_surrogates
 
 _SHORTFALL = 3  # The first character that is left out may have four tokens, one for each byte.
 _GUESSES = 4

@@ -22,7 +22,7 @@ from tokkit._model import BPE, BYTES, AddedToken, Merge, Model, PieceAlphabet, S
 from tokkit._model.alphabet import Alphabet
 from tokkit._model.model import Accepted
 from tokkit._model.pipeline import JoinAtSuffix
-from tokkit._pretokenize.patterns import GPT2_PATTERN, pattern_name
+from tokkit._pretokenize.patterns.named import GPT2_PATTERN, pattern_name
 
 ACCEPTED: Accepted = {
     **BASICS,

@@ -38,7 +38,7 @@ from tokkit._model.building import (
     validated,
     with_special_tokens,
 )
-from tokkit._pretokenize.patterns import PatternLike, resolve_pattern
+from tokkit._pretokenize.patterns.named import PatternLike, resolve_pattern
 from tokkit._pretokenize.splitter import Splitter
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.collector import collector_paused

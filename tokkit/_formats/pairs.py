@@ -12,7 +12,7 @@ from tokkit._model import BPE, AddedToken, Merge, Model, TextPipeline
 from tokkit._model.model import Accepted
 from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.normalizers import NORMALIZERS, check_normalizers
-from tokkit._pretokenize.patterns import resolve_pattern
+from tokkit._pretokenize.patterns.named import resolve_pattern
 
 VERSION = 1  # a file without a `version` key has this one
 ACCEPTED: Accepted = {

@@ -13,7 +13,7 @@ import msgspec
 from tokkit._formats.tiktoken import implied_by_ranks
 from tokkit._model import AddedToken, Model, Template, TextPipeline
 from tokkit._model.template import around, processor_for
-from tokkit._pretokenize.patterns import pattern_for
+from tokkit._pretokenize.patterns.named import pattern_for
 
 MAX_SPECIAL_TOKENS = 100_000  # The file only gives their number, so its size is no bound on them.
 _BOS = "<s>"

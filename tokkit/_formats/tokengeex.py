@@ -13,7 +13,7 @@ from tokkit._formats.shared.files import to_json
 from tokkit._formats.shared.support import BASICS, Rendered, normalizer_entry, unicode_difference
 from tokkit._model import AddedToken, Model, TextPipeline, Unigram
 from tokkit._model.model import Accepted
-from tokkit._pretokenize.patterns import pattern_name
+from tokkit._pretokenize.patterns.named import pattern_name
 
 VERSION = "2.0"
 ACCEPTED: Accepted = {

@@ -11,7 +11,7 @@ from tokkit._model import AddedToken, Model, PieceAlphabet, Spacing, TextPipelin
 from tokkit._model.model import Accepted
 from tokkit._model.normalizers import WHITESPACE, Bert
 from tokkit._model.pipeline import JoinWords
-from tokkit._pretokenize.spaced_patterns import BERT
+from tokkit._pretokenize.patterns.spaced import BERT
 
 ACCEPTED: Accepted = {
     **BASICS,

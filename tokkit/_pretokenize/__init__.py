@@ -1,4 +1,8 @@
 """From text to words. This is all Python: `regex` defines the answer, and numpy computes it fast.
 
-Start at `splitter.py`, which puts the steps in order.
+Start at `splitter.py`. It runs the `steps.py` in order: `added_tokens.py`, `normalizers/` and
+`splits.py`. One of the `patterns/` then finds the words, with `masks/` or `automata/`.
+
+The text comes as `blocks.py` or as `fragments.py`. `cuts.py` finds the places where long text can
+be divided among workers. The other files are tools for all of these.
 """

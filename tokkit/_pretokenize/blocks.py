@@ -16,7 +16,7 @@ import numpy as np
 
 from tokkit._kernels.common.utf8 import join_utf8
 from tokkit._pretokenize.fragments import Start
-from tokkit._pretokenize.surrogates import to_utf8
+from tokkit._pretokenize.unicode import to_utf8
 from tokkit._runtime import limits
 from tokkit._runtime.arrays import Indices, as_array
 

@@ -22,7 +22,7 @@ import numpy as np
 
 from tokkit._pretokenize.fragments import Fragment, Start
 from tokkit._pretokenize.literals import Literals
-from tokkit._pretokenize.pattern import Pattern
+from tokkit._pretokenize.patterns.base import Pattern
 from tokkit._pretokenize.steps import Sides, Step, between_literals, run_steps
 from tokkit._runtime.forks import cached_property
 

@@ -19,7 +19,7 @@ from typing import AnyStr
 import numpy as np
 from numpy.typing import NDArray
 
-from tokkit._pretokenize.bits import Bits, pack, positions
+from tokkit._pretokenize.masks.bits import Bits, pack, positions
 from tokkit._runtime.arrays import Bytes, Indices, as_array
 from tokkit._runtime.forks import cached_property
 

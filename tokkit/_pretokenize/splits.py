@@ -7,10 +7,10 @@ because they remove text, or because each of their results then gets a dummy pre
 from collections.abc import Iterator
 
 from tokkit._model import Split
-from tokkit._pretokenize import by_regex
 from tokkit._pretokenize.blocks import BREAK, text_and_gaps
 from tokkit._pretokenize.fragments import Fragment, Start
-from tokkit._pretokenize.pattern import Pattern
+from tokkit._pretokenize.patterns import by_regex
+from tokkit._pretokenize.patterns.base import Pattern
 from tokkit._pretokenize.steps import Sides, Step
 from tokkit._runtime.arrays import Indices
 

@@ -18,13 +18,13 @@ from tokkit._model import AddedToken, TextPipeline
 from tokkit._model.building import check_added_whitespace, check_special_tokens
 from tokkit._model.normalizers import Bert, Replace
 from tokkit._pretokenize.added_tokens import CutOutTokens
-from tokkit._pretokenize.bits import Bits
 from tokkit._pretokenize.cuts import Cutter
 from tokkit._pretokenize.fragments import Fragment, Origins, Start
-from tokkit._pretokenize.joins import pattern_joining
+from tokkit._pretokenize.masks.bits import Bits
 from tokkit._pretokenize.normalizers import Normalize, check_normalizers
-from tokkit._pretokenize.patterns import PatternLike, pattern_for, resolve_pattern
-from tokkit._pretokenize.spaced_patterns import BERT, BERT_WITH_HAN
+from tokkit._pretokenize.patterns.derived import pattern_joining
+from tokkit._pretokenize.patterns.named import PatternLike, pattern_for, resolve_pattern
+from tokkit._pretokenize.patterns.spaced import BERT, BERT_WITH_HAN
 from tokkit._pretokenize.splits import Divide
 from tokkit._pretokenize.steps import Step, run_steps
 from tokkit._runtime import limits

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tokkit._model.pipeline import PatternText
-from tokkit._pretokenize.patterns import pattern_name
+from tokkit._pretokenize.patterns.named import pattern_name
 from tokkit._report.candidate import Candidate
 from tokkit._report.curve import tokens_by_size
 from tokkit._report.round_trips import Failure

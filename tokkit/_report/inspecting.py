@@ -9,8 +9,8 @@ import regex
 from tokkit._model import BPE, Model, Spacing, WordPiece
 from tokkit._model.pipeline import PatternText
 from tokkit._model.template import Slot, layout_of
-from tokkit._pretokenize.patterns import pattern_name
-from tokkit._pretokenize.spaced_patterns import BERT, BETWEEN_SPACES, METASPACE
+from tokkit._pretokenize.patterns.named import pattern_name
+from tokkit._pretokenize.patterns.spaced import BERT, BETWEEN_SPACES, METASPACE
 from tokkit._report.tables import counted
 from tokkit._tokenizer import Tokenizer
 

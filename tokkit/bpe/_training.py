@@ -27,7 +27,7 @@ from tokkit._counts.word_counts import (
 from tokkit._model import BPE, BYTES, Model, TextPipeline
 from tokkit._model.building import check_vocab_size
 from tokkit._model.token_rules import Allow, shapes_of
-from tokkit._pretokenize.patterns import SUPERWORD, PatternLike, pattern_for, resolve_pattern
+from tokkit._pretokenize.patterns.named import SUPERWORD, PatternLike, pattern_for, resolve_pattern
 from tokkit._pretokenize.user_tokens import Tokens, user_tokens
 from tokkit._runtime.errors import check_choice, check_integer, warn
 from tokkit._runtime.progress import ProgressOption

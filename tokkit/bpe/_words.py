@@ -12,8 +12,8 @@ from tokkit._counts.words import Words
 from tokkit._encoding.segmenters import segmenter_for
 from tokkit._kernels.encode.encoder import Encoder
 from tokkit._model import Model
-from tokkit._pretokenize.bits import pack
 from tokkit._pretokenize.blocks import DOCUMENT_END
+from tokkit._pretokenize.masks.bits import pack
 from tokkit._runtime import limits
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.resources import Resources

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tokkit._pretokenize.bits import pack, positions
 from tokkit._pretokenize.blocks import DOCUMENT_END, FILLER, Block
 from tokkit._pretokenize.fragments import Start
+from tokkit._pretokenize.masks.bits import pack, positions
 from tokkit._runtime.arrays import Indices, as_array
 from tokkit._runtime.randomness import uniform
 from tokkit.data._manifest import Job

@@ -6,7 +6,7 @@ import numpy as np
 
 from tokkit._encoding.encoding import BLOCK_FROM_WITH_STEPS
 from tokkit._encoding.specials import Special, check_special
-from tokkit._pretokenize.surrogates import splits_surrogate_pair
+from tokkit._pretokenize.unicode import splits_surrogate_pair
 from tokkit._runtime.arrays import Ids
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import check_integer

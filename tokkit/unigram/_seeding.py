@@ -14,7 +14,7 @@ from tokkit._counts.word_counts import DEFAULT_CODE, DEFAULT_EMPTY, WordCounts, 
 from tokkit._kernels.unigram.substring_finder import SubstringFinder, Text
 from tokkit._model import BYTES
 from tokkit._model.token_rules import TokenRules
-from tokkit._pretokenize.patterns import PatternLike
+from tokkit._pretokenize.patterns.named import PatternLike
 from tokkit._pretokenize.user_tokens import Tokens, user_tokens
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.progress import ProgressOption

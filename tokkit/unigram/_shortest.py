@@ -16,7 +16,7 @@ from tokkit._counts.words import Words
 from tokkit._kernels.unigram.shortest_paths import add_losses
 from tokkit._model import TextPipeline, Unigram
 from tokkit._model.token_rules import TokenRules, taken_tokens
-from tokkit._pretokenize.patterns import GPT2, pattern_for
+from tokkit._pretokenize.patterns.named import GPT2, pattern_for
 from tokkit._pretokenize.splitter import training_pipeline
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.errors import check_integer

@@ -16,7 +16,7 @@ from tokkit._model import BYTES, Model, Unigram
 from tokkit._model.algorithms import rounded
 from tokkit._model.alphabet import Alphabet
 from tokkit._model.token_rules import TokenRules, taken_tokens
-from tokkit._pretokenize.patterns import PatternLike
+from tokkit._pretokenize.patterns.named import PatternLike
 from tokkit._pretokenize.user_tokens import Tokens, user_tokens
 from tokkit._runtime.progress import ProgressOption
 from tokkit._runtime.resources import Resources

@@ -13,8 +13,8 @@ from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.records import bad_record, block_of, or_as_text, text_of
 from tokkit._corpus.streams import check_utf8, not_text, open_stream
-from tokkit._pretokenize.bits import pack, positions
 from tokkit._pretokenize.blocks import Block
+from tokkit._pretokenize.masks.bits import pack, positions
 from tokkit._runtime.arrays import as_array
 
 

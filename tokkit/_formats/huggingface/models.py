@@ -36,7 +36,7 @@ from tokkit._model import (
 from tokkit._model.algorithms import Algorithm
 from tokkit._model.template import Json
 from tokkit._pretokenize.normalizers import Normalize
-from tokkit._pretokenize.patterns import pattern_for
+from tokkit._pretokenize.patterns.named import pattern_for
 
 # A Unigram file has no way to say that words never use a token, so such a one gets this score.
 _NEVER = -1e6

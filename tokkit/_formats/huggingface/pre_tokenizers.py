@@ -19,11 +19,11 @@ from tokkit._model import Spacing, Split
 from tokkit._model.normalizers import Bert, NormalizerSpec, Precompiled, Replace, Squeeze, Strip
 from tokkit._model.pipeline import PatternText
 from tokkit._model.template import Json
-from tokkit._pretokenize import spaced_patterns as spaced
-from tokkit._pretokenize.custom_patterns import check_regex
-from tokkit._pretokenize.digit_bytes import DIGIT_BYTES
-from tokkit._pretokenize.pattern import BuiltinPattern
-from tokkit._pretokenize.patterns import (
+from tokkit._pretokenize.patterns import spaced as spaced
+from tokkit._pretokenize.patterns.base import BuiltinPattern
+from tokkit._pretokenize.patterns.custom import check_regex
+from tokkit._pretokenize.patterns.digit_bytes import DIGIT_BYTES
+from tokkit._pretokenize.patterns.named import (
     GPT2_LONE_DIGITS,
     GPT2_PATTERN,
     KIMI,

@@ -44,7 +44,7 @@ from tokkit._model import normalizers as specs
 from tokkit._model.model import Accepted
 from tokkit._model.pipeline import ADDED_TOKEN_FIELDS, JOINING_FIELDS
 from tokkit._model.template import Json
-from tokkit._pretokenize.patterns import pattern_for, resolve_pattern
+from tokkit._pretokenize.patterns.named import pattern_for, resolve_pattern
 
 # tokkit keeps its own data under `model.tokkit`, the one place where tokenizers allows a new key.
 # This is the version of that data.

@@ -35,7 +35,7 @@ from tokkit._model import (
 )
 from tokkit._model.normalizers import NormalizerSpec, Precompiled, Prepend, Replace, Squeeze
 from tokkit._model.pipeline import JoinLikeSentencePiece
-from tokkit._pretokenize.spaced_patterns import METASPACE
+from tokkit._pretokenize.patterns.spaced import METASPACE
 
 MAX_PIECE_CHARACTERS = 4096
 _SAME_IDS = ("Gemma", "Llama", "T5")  # transformers's classes that keep the file's ids

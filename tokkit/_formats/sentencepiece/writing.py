@@ -31,7 +31,7 @@ from tokkit._model.model import Accepted
 from tokkit._model.normalizers import Precompiled, Prepend, Replace, Squeeze, Strip
 from tokkit._model.pipeline import ADDED_TOKEN_FIELDS, JoinLikeSentencePiece, JoinPieces
 from tokkit._model.settings import settings_of
-from tokkit._pretokenize.spaced_patterns import METASPACE
+from tokkit._pretokenize.patterns.spaced import METASPACE
 
 # `render` checks the values of these fields. How a special token is matched doesn't matter, since
 # sentencepiece never matches one.

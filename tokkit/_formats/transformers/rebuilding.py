@@ -31,8 +31,8 @@ from tokkit._model.settings import (
     with_whisper_template,
 )
 from tokkit._model.template import Json, layout_of
-from tokkit._pretokenize.patterns import GPT2_LONE_DIGITS, GPT2_PATTERN, QWEN2, QWEN35
-from tokkit._pretokenize.spaced_patterns import BERT, METASPACE
+from tokkit._pretokenize.patterns.named import GPT2_LONE_DIGITS, GPT2_PATTERN, QWEN2, QWEN35
+from tokkit._pretokenize.patterns.spaced import BERT, METASPACE
 
 _MARK = "▁"
 _GPT2, _NFC = TextPipeline(GPT2_PATTERN), ("nfc",)

@@ -14,9 +14,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from tokkit._pretokenize.automata.nfa import Unsupported
-from tokkit._pretokenize.bits import pack, positions
 from tokkit._pretokenize.blocks import FILLER, FIRST_GAP_BYTE
-from tokkit._pretokenize.stand_ins import Leads
+from tokkit._pretokenize.masks.bits import pack, positions
+from tokkit._pretokenize.masks.stand_ins import Leads
 from tokkit._pretokenize.unicode import CODE_POINTS, code_points, from_code_points, members
 from tokkit._runtime.arrays import Bytes, Indices, distinct
 

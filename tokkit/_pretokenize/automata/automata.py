@@ -12,8 +12,8 @@ from tokkit._pretokenize.automata.alphabet import Alphabet
 from tokkit._pretokenize.automata.machines import AT_START
 from tokkit._pretokenize.automata.nfa import Nfa, Unsupported
 from tokkit._pretokenize.automata.tables import MARKS, Tables, build_tables
-from tokkit._pretokenize.bits import Bits, positions
 from tokkit._pretokenize.blocks import DOCUMENT_END, FILLER
+from tokkit._pretokenize.masks.bits import Bits, positions
 from tokkit._pretokenize.regex_syntax import can_match_nothing, parse
 from tokkit._runtime.arrays import as_array, distinct
 from tokkit._runtime.forks import cached_property

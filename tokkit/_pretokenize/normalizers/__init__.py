@@ -5,8 +5,10 @@
 - `forms.py` has Unicode's normal forms, and `replacing.py` those that replace strings.
 - `edges.py` has those that act at the ends of a text, such as the dummy prefix.
 - `character_maps.py` applies a table of characters. `bert.py` and `precompiled.py` fill such
-  tables, and `charsmap.py` reads the table that a SentencePiece model holds.
-- `splicing.py` replaces many parts of a block at once.
+  tables.
+
+To add a normalizer, describe it as data in `_model/normalizers.py`, write its class here, and build
+it in `step.py`. `_formats/huggingface/steps.py` reads it from a tokenizer.json and writes it there.
 """
 
 from tokkit._pretokenize.normalizers.step import NORMALIZERS, Normalize, check_normalizers

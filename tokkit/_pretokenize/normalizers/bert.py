@@ -9,8 +9,7 @@ from tokkit._model import normalizers
 from tokkit._pretokenize import character_sets as sets
 from tokkit._pretokenize.normalizers.base import Normalizer
 from tokkit._pretokenize.normalizers.character_maps import ANY_ROLE, CharacterMap
-from tokkit._pretokenize.normalizers.forms import UnicodeForm
-from tokkit._pretokenize.unicode_forms import normalize_text
+from tokkit._pretokenize.normalizers.forms import UnicodeForm, normalize_text
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.forks import cached_property
 

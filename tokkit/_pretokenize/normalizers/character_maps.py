@@ -14,11 +14,10 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from tokkit._pretokenize.bits import pack, positions
 from tokkit._pretokenize.blocks import FIRST_GAP_BYTE, text_and_gaps
-from tokkit._pretokenize.normalizers.base import Normalizer
-from tokkit._pretokenize.normalizers.splicing import places_in, spliced
-from tokkit._pretokenize.stand_ins import Leads
+from tokkit._pretokenize.masks.bits import pack, positions
+from tokkit._pretokenize.masks.stand_ins import Leads
+from tokkit._pretokenize.normalizers.base import Normalizer, places_in, spliced
 from tokkit._pretokenize.unicode import CODE_POINTS
 from tokkit._runtime.arrays import Bytes, Indices, as_array, distinct
 from tokkit._runtime.forks import LockPerProcess, cached_property

@@ -7,11 +7,10 @@ from typing import Self
 import numpy as np
 import regex
 
-from tokkit._pretokenize.bits import pack, positions
 from tokkit._pretokenize.blocks import DOCUMENT_END, FILLER, FIRST_GAP_BYTE
 from tokkit._pretokenize.fragments import Start
-from tokkit._pretokenize.normalizers.base import Normalizer
-from tokkit._pretokenize.normalizers.splicing import replaced
+from tokkit._pretokenize.masks.bits import pack, positions
+from tokkit._pretokenize.normalizers.base import Normalizer, replaced
 from tokkit._pretokenize.unicode import code_points
 from tokkit._runtime.arrays import Bytes, Indices, as_array
 from tokkit._runtime.forks import cached_property

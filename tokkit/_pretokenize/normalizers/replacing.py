@@ -4,11 +4,10 @@ import re
 
 import numpy as np
 
-from tokkit._pretokenize.bits import pack, positions
 from tokkit._pretokenize.fragments import Origins
 from tokkit._pretokenize.literals import Literals
-from tokkit._pretokenize.normalizers.base import Normalizer
-from tokkit._pretokenize.normalizers.splicing import replaced
+from tokkit._pretokenize.masks.bits import pack, positions
+from tokkit._pretokenize.normalizers.base import Normalizer, replaced
 from tokkit._runtime.arrays import Indices, as_array
 from tokkit._runtime.forks import cached_property
 

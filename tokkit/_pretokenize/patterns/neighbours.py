@@ -13,12 +13,11 @@ from operator import or_
 import numpy as np
 from numpy.typing import NDArray
 
-from tokkit._pretokenize.bits import Bits, Mask, from_positions, include, positions
 from tokkit._pretokenize.blocks import FILLER, FIRST_GAP_BYTE
 from tokkit._pretokenize.character_sets import Ranges
-from tokkit._pretokenize.pattern import Pattern
-from tokkit._pretokenize.scanner import Scanner
-from tokkit._pretokenize.stand_ins import Leads
+from tokkit._pretokenize.masks.bits import Bits, Mask, Scanner, from_positions, include, positions
+from tokkit._pretokenize.masks.stand_ins import Leads
+from tokkit._pretokenize.patterns.base import Pattern
 from tokkit._runtime.arrays import Bytes, as_array
 from tokkit._runtime.forks import cached_property
 

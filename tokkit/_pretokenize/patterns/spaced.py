@@ -6,7 +6,7 @@ the spaces at the start of a word get no token.
 
 from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.character_sets import HAN, PUNCTUATION, Ranges, ranges
-from tokkit._pretokenize.neighbours import NeighbourPattern
+from tokkit._pretokenize.patterns.neighbours import NeighbourPattern
 
 _PUNCTUATION = PUNCTUATION.as_regex()
 EACH_PUNCTUATION, PUNCTUATION_RUNS = f"[{_PUNCTUATION}]", f"[{_PUNCTUATION}]+"

@@ -1,4 +1,4 @@
-"""`Pattern`: all that the package knows about one pattern. `patterns.py` has the built-in ones."""
+"""`Pattern`: all that the package knows about one pattern. `named.py` has the built-in ones."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import regex
 
 from tokkit._model.pipeline import PatternText
-from tokkit._pretokenize import by_regex
-from tokkit._pretokenize.bits import Bits
-from tokkit._pretokenize.classes import BlockClasses
-from tokkit._pretokenize.masks import Rule
+from tokkit._pretokenize.masks.bits import Bits
+from tokkit._pretokenize.masks.block_classes import BlockClasses
+from tokkit._pretokenize.masks.rules import Rule
+from tokkit._pretokenize.patterns import by_regex
 from tokkit._runtime.forks import cached_property
 
 if TYPE_CHECKING:

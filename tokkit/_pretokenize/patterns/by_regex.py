@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 import regex
 
-from tokkit._pretokenize.bits import Bits, pack
 from tokkit._pretokenize.blocks import FILLER, FIRST_GAP_BYTE, text_and_gaps
+from tokkit._pretokenize.masks.bits import Bits, pack
 from tokkit._runtime.arrays import as_array
 
 

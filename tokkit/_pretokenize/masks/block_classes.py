@@ -10,18 +10,28 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from tokkit._pretokenize import contractions
-from tokkit._pretokenize.bits import Bits, Mask, after, from_positions, include, positions
 from tokkit._pretokenize.blocks import FILLER
-from tokkit._pretokenize.masks import Rule
-from tokkit._pretokenize.runs import group_starts, spread, spread_back
-from tokkit._pretokenize.scanner import LOWERCASE_BIT, Scanner
-from tokkit._pretokenize.stand_ins import CASELESS, MARK, PUNCTUATION, STAND_INS, Leads
+from tokkit._pretokenize.masks import contractions
+from tokkit._pretokenize.masks.bits import (
+    LOWERCASE_BIT,
+    Bits,
+    Mask,
+    Scanner,
+    after,
+    from_positions,
+    group_starts,
+    include,
+    positions,
+    spread,
+    spread_back,
+)
+from tokkit._pretokenize.masks.rules import Rule
+from tokkit._pretokenize.masks.stand_ins import CASELESS, MARK, PUNCTUATION, STAND_INS, Leads
 from tokkit._runtime.arrays import Bytes, Indices, as_array
 
 
 class BlockClasses:
-    """The classes of a block's bytes. `masks.Classes` says what each member means.
+    """The classes of a block's bytes. `rules.Classes` says what each member means.
 
         text            a  é     1  !      (the two bytes of é are C3 A9)
         letter          1  1  1  .  .

@@ -1,7 +1,7 @@
 """Finds which characters of a string are letters, digits and so on, as masks in Python's integers.
 
 A call of numpy costs about a microsecond, and an operation on a small integer a twentieth of that.
-So for one string, the rules in masks.py run on integers, with a place for each character.
+So for one string, the rules in rules.py run on integers, with a place for each character.
 
 A table first gives each character a byte, with a bit for each of its classes. `ShortString` keeps
 that layout, and its masks use the lowest bit of each byte. For a `LongString` it pays to have numpy
@@ -17,9 +17,9 @@ from itertools import accumulate
 
 import numpy as np
 
-from tokkit._pretokenize import contractions
-from tokkit._pretokenize.runs import group_starts
-from tokkit._pretokenize.stand_ins import CASELESS, MARK, STAND_INS
+from tokkit._pretokenize.masks import contractions
+from tokkit._pretokenize.masks.bits import group_starts
+from tokkit._pretokenize.masks.stand_ins import CASELESS, MARK, STAND_INS
 
 LONG_STRING = 800  # From this many characters on, packing the bits is worth its cost.
 

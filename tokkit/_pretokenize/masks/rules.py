@@ -1,7 +1,7 @@
 r"""Computes the word starts of the built-in patterns from masks, without running a regex.
 
 A mask is a set of places in a text. Each rule here is written with operators, so it runs on the
-numpy masks of a block (classes.py) and on the integers of a string (string_classes.py).
+numpy masks of a block (block_classes.py) and on the integers of a string (string_classes.py).
 
 `mask << c.step` gives the places after those of the mask, and `mask >> c.step` those before. So
 `letter & ~(letter << c.step)` reads "a letter that doesn't come after a letter". Shifts bind more
@@ -18,14 +18,14 @@ operation. GPT-2's pattern splits a text like this:
     word starts                     1.111...1..1    `Hi` `,` ` ` ` you` ` 42` `!`
 
 Each public function takes a text's classes, `c`, and returns the starts of its pattern's matches
-(see patterns.py). Its bits mean nothing at the text's start, at its end, in a gap and just after
-one. Punctuation here means every character that is not a letter, a digit or whitespace, and a
+(see patterns/named.py). Its bits mean nothing at the text's start, at its end, in a gap and just
+after one. Punctuation here means every character that is not a letter, a digit or whitespace, and a
 blank is any whitespace but a newline.
 """
 
 from typing import Protocol
 
-from tokkit._pretokenize.runs import M, odd_ones, spread, spread_back
+from tokkit._pretokenize.masks.bits import M, odd_ones, spread, spread_back
 
 _MAX_PASSES = 4  # of `_o200k_punctuation_and_tails`, before it leaves the text to `regex`
 

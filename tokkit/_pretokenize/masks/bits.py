@@ -9,12 +9,12 @@ A mask is an array of 64-bit integers, so one operation handles 64 bytes of text
     positions(mask) [2, 3, 6]
 """
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tokkit._runtime.arrays import Indices
+from tokkit._runtime.arrays import Bytes, Indices
 
 Bits = NDArray[np.uint64]
 
@@ -129,3 +129,108 @@ def include(bits: Bits, places: Indices) -> None:
 def _bit_of(places: Indices) -> Bits:
     """Each position's bit within its own integer."""
     return _UINT64[1] << (places & 63).view(np.uint64)
+
+
+# Operations on runs of set bits, for the masks of a block and of a string alike.
+#
+# Each takes a `stride`, which is how far a shift must move a mask to go one step. The stride
+# doubles in each round, so a run of n steps takes log(n) rounds.
+
+
+M = TypeVar("M", Mask, int)  # a block's mask, or a string's
+
+
+def spread(seeds: M, path: M, stride: int) -> M:
+    """Extend each seed forward, for as long as the steps land on `path`.
+
+    seeds   .1......1..
+    path    ..111.11.1.
+    result  .1111...11.
+    """
+    while reached := seeds << stride & path:
+        seeds |= reached
+        path &= path << stride  # A double step needs both its halves to land on the path.
+        stride *= 2
+    return seeds
+
+
+def spread_back(seeds: M, path: M, stride: int) -> M:
+    """The same as `spread`, toward the start of the text."""
+    while reached := seeds >> stride & path:
+        seeds |= reached
+        path &= path >> stride
+        stride *= 2
+    return seeds
+
+
+def group_starts(runs: M, size: int, stride: int) -> M:
+    """Divide each run from the left into groups of `size` steps, and return where they start.
+
+    runs    .1111111.11
+    size 3  .1..1..1.1.
+    """
+    firsts = runs ^ (path := runs & runs << stride)
+    covered = 2  # `path` has the places that end this many steps of a run
+    while path and covered < size:
+        path &= path << stride
+        covered += 1
+    return spread(firsts, path, size * stride) if path else firsts
+
+
+def odd_ones(items: M, path: M, stride: int) -> M:
+    """Keep the first, third, fifth... of the items. The count starts again off the `path`.
+
+    items   1.11.1..11.
+    path    .11111.1111
+    result  1..1....1..
+    """
+    is_odd = items  # whether the stretch that ends here, of `stride` steps, has an odd number
+    while path:
+        is_odd ^= is_odd << stride & path
+        path &= path << stride
+        stride *= 2
+    return items & is_odd
+
+
+LOWERCASE_BIT = 0x20  # Setting it turns an ASCII capital into its lowercase letter.
+
+
+class Scanner:
+    """Compares every byte of a block with a number, and returns the result as a mask.
+
+    It reads the bytes as signed, because numpy compares those twice as fast. The bytes 80 to FF are
+    then -128 to -1. Every pass writes to the same buffer, which therefore stays in the CPU's cache.
+    """
+
+    def __init__(self, text: Bytes) -> None:
+        self._signed = text.view(np.int8)
+        # There are flags for at least 8 bytes past the end, and for a multiple of 64 in all.
+        self._flags = np.empty((len(text) + 8 + 63) // 64 * 64, np.bool_)
+        self._flags[len(text) :] = False
+        self._scratch = self._flags[: len(text)].view(np.int8)
+
+    def switch_to(self, text: Bytes) -> None:
+        """From now on, scan this text of the same length."""
+        self._signed = text.view(np.int8)
+
+    def equal(self, number: int) -> Bits:
+        return self._compare(np.equal, self._signed, number)
+
+    def below(self, number: int) -> Bits:
+        return self._compare(np.less, self._signed, number)
+
+    def between(self, low: int, high: int, any_case: bool = False) -> Bits:
+        """Test a range with one comparison instead of two.
+
+        Addition wraps around, so it can move `low` to -128, the lowest value. The digits 48 to 57,
+        for example, become -128 to -119, and no other byte is then below -118.
+        """
+        values = self._signed
+        if any_case:
+            values = np.bitwise_or(values, LOWERCASE_BIT, out=self._scratch)
+        moved = np.add(values, 128 - low, out=self._scratch)
+        return self._compare(np.less, moved, high - low - 127)
+
+    def _compare(self, compare: np.ufunc, values: NDArray[np.int8], number: int) -> Bits:
+        compare(values, number, out=self._flags[: len(values)])
+        return pack(self._flags)

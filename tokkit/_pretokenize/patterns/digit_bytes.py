@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tokkit._pretokenize.bits import Bits, pack
 from tokkit._pretokenize.blocks import FIRST_GAP_BYTE
-from tokkit._pretokenize.pattern import Pattern
+from tokkit._pretokenize.masks.bits import Bits, pack
+from tokkit._pretokenize.patterns.base import Pattern
 from tokkit._runtime.arrays import as_array
 from tokkit._runtime.forks import cached_property
 

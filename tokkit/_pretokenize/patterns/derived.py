@@ -13,7 +13,7 @@ from itertools import product
 
 from tokkit._model import BPE, Model, TextPipeline, Unigram
 from tokkit._pretokenize.character_sets import ranges
-from tokkit._pretokenize.neighbours import OTHER, NeighbourPattern
+from tokkit._pretokenize.patterns.neighbours import OTHER, NeighbourPattern
 
 _RANGES = {
     " ": ranges("20"),
