@@ -67,7 +67,7 @@ def on_processes(path: str) -> Figures:
     import tokkit
     from tokkit._corpus import scheduling
 
-    scheduling.MOST_THREADS, scheduling.LEAST_BYTES_FOR_PROCESSES = 1, 0
+    scheduling.MAX_THREADS, scheduling.MIN_BYTES_FOR_PROCESSES = 1, 0
     warm(path)
     started = time.process_time()
     seconds, _ = timed(lambda: tokkit.count_words(path, special_tokens=[END]))

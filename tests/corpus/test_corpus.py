@@ -21,6 +21,9 @@ from samples import BYTES, END, python_sources, random_text
 
 import tokkit
 from tokkit import Corpus, DataError
+from tokkit._corpus.files import ForwardReader
+from tokkit._corpus.formats import ARCHIVES, FORMATS
+from tokkit._corpus.options import FORMAT_NAMES
 
 BOM = b"\xef\xbb\xbf"
 
@@ -523,3 +526,18 @@ def test_a_json_array_may_hold_whatever_python_writes():
     """ijson refuses the NaN, and joins the surrogate with the letter after it into U+100E9."""
     records = [{"score": float("nan"), "id": 10**30, "text": "\ud800é!"}]
     assert list(Corpus(put("a.json", json.dumps(records)))) == ["\ufffdé!"]
+
+
+def test_each_format_but_the_archives_can_be_named():
+    assert set(FORMAT_NAMES) == {"auto", *FORMATS} - set(ARCHIVES)
+
+
+def test_a_peek_may_reach_past_what_is_buffered():
+    """`io.BufferedReader` would give only the last 4 bytes of its buffer."""
+    data = bytes(range(100))
+    reader = ForwardReader(io.BytesIO(data).read, 16)
+    assert (reader.read(12), reader.peek(50), reader.read(200)) == (
+        data[:12],
+        data[12:62],
+        data[12:],
+    )

@@ -23,9 +23,9 @@ DOCUMENTS = [random_document(seed, seed % 60) for seed in range(1, 400)]
 def small_is_large(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "_is_gil_enabled", lambda: True, raising=False)
-    monkeypatch.setattr(scheduling, "MOST_THREADS", 1)
-    monkeypatch.setattr(scheduling, "MOST_THREADS_WITH_PARSER", 1)
-    monkeypatch.setattr(scheduling, "LEAST_BYTES_FOR_PROCESSES", 1000)
+    monkeypatch.setattr(scheduling, "MAX_THREADS", 1)
+    monkeypatch.setattr(scheduling, "MAX_THREADS_WITH_PARSER", 1)
+    monkeypatch.setattr(scheduling, "MIN_BYTES_FOR_PROCESSES", 1000)
     Path("a.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in DOCUMENTS))
 
 
@@ -52,16 +52,16 @@ def test_what_processes_could_not_share_stays_on_threads():
         Corpus("a.jsonl", clean=str.strip),
         Corpus.from_texts(DOCUMENTS),
     ]:
-        assert scheduling._with_many_cores(corpus, Workers(2)) == Workers(2)
-    assert scheduling._with_many_cores(Corpus(["a.jsonl.gz", "a.jsonl"]), Workers(2)).independent
+        assert scheduling._processes_if_large(corpus, Workers(2)) == Workers(2)
+    assert scheduling._processes_if_large(Corpus(["a.jsonl.gz", "a.jsonl"]), Workers(2)).independent
 
 
 def test_a_parser_goes_to_processes_on_fewer_cores_than_plain_text(monkeypatch):
-    monkeypatch.setattr(scheduling, "MOST_THREADS", 4)
+    monkeypatch.setattr(scheduling, "MAX_THREADS", 4)
     Path("a.txt").write_text("word " * 1000)
     for path, most in ("a.jsonl", 1), ("a.txt", 4):
-        assert not scheduling._with_many_cores(Corpus(path), Workers(most)).processes
-        assert scheduling._with_many_cores(Corpus(path), Workers(most + 1)).processes
+        assert not scheduling._processes_if_large(Corpus(path), Workers(most)).processes
+        assert scheduling._processes_if_large(Corpus(path), Workers(most + 1)).processes
 
 
 def test_without_a_gil_the_workers_stay_threads(monkeypatch):

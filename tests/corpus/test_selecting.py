@@ -14,7 +14,6 @@ from samples import END
 
 import tokkit
 from tokkit import Corpus, DataError
-from tokkit._corpus.readers import archive
 from tokkit._runtime.escaping import for_display
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -178,7 +177,7 @@ def test_files_that_are_named_are_always_read():
 
 
 def test_a_tar_that_shows_its_splits_too_late(monkeypatch):
-    monkeypatch.setattr(archive, "LOOK_AHEAD_BYTES", 0)
+    monkeypatch.setattr("tokkit._corpus.readers.archive.LOOK_AHEAD_BYTES", 0)
     path = put("a.tar", tar(encoded(named("dev.jsonl test.jsonl train.jsonl"))))
     assert list(Corpus(path)) == ["train.jsonl"]
     path = put("a.tar", tar(encoded(named("extra.jsonl test.jsonl train.jsonl"))))

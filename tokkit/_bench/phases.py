@@ -93,7 +93,7 @@ class Phases:
     @cached_property
     def _text_size(self) -> int:
         cutter = Splitter(training_pipeline(**self.splitting)).cutter
-        schedule = scheduling.for_encoding(self.corpus, cutter, Resources(self.workers))
+        schedule = scheduling.for_mapping(self.corpus, cutter, Resources(self.workers))
         size = sum(scan(lambda block: len(block.data), schedule))
         if not size:
             raise ValueError("the input holds no text to measure on: name a file that has some")

@@ -1,14 +1,15 @@
-"""Turns files and iterators into blocks of text, in parts that workers can read on their own.
+"""Reads a corpus: from files, tables and iterators to blocks of text, on several workers.
 
-- A `Corpus` (`corpus.py`) lists the files that `finding.py` finds, each with its `ReadOptions`.
-  `identifying.py` decides which of the `formats.py` each file has, and `selecting.py` which files
-  are the data. `summary.py` tells the user. `remote.py` lists and reads the files at a URL.
-- `reader.py` makes one or more *parts* (`parts.py`) of each file, and of each member that
-  `archives.py` finds in an archive (`members.py`). `scheduling.py` divides and groups the parts
-  into tasks, and `scanning.py` has the workers turn each task into blocks.
-- Plain text and JSON Lines are read by byte range (`ranges.py`). `streams.py` gives a file's bytes
-  as UTF-8, `chunks.py` divides them at cuts, and `plain.py` or `json_lines.py` parses each chunk
-  into a block.
-- `json_array.py`, `delimited.py`, `parquet.py`, `arrow.py` and `wet.py` parse their records into
-  strings, and `in_memory.py` does so for tables. `texts.py` makes blocks from the strings.
+    Corpus  ->  files  ->  parts  ->  tasks  ->  blocks
+
+1. A `Corpus` (`corpus.py`) holds the files to read and their `ReadOptions` (`options.py`).
+   `discovery.py` lists the files and chooses which are the data, and `formats.py` detects each
+   one's format.
+2. `readers/` turns each file into *parts* (`parts.py`). A part is a portion of the corpus that one
+   worker can read on its own, such as a byte range of a file or some row groups of Parquet.
+3. `scheduling.py` chooses the workers, and divides and groups the parts into tasks of similar size.
+4. A worker calls its task's `blocks()`. Each block is about 2 MB of UTF-8, ready to be split into
+   words. Plain text and JSON Lines get there through `files.py` (or `remote.py`), which opens the
+   file, `streams.py`, which decompresses and decodes it, and `chunks.py`, which divides the bytes
+   where that changes no word. The other formats yield strings, which `records.py` joins.
 """

@@ -43,7 +43,7 @@ def find_chunk_boundaries(
     boundaries = [0]
     while boundaries[-1] < size:
         # An even division would put boundary number `index` at `size * index // count`. Search from
-        # the first such place that lies past the last boundary. The division rounds up.
+        # the first such offset that lies past the last boundary. The division rounds up.
         index = -(-(boundaries[-1] + 1) * count // size)
         boundaries.append(_next_occurrence(file, split_special_token, size * index // count, size))
     file.seek(position)

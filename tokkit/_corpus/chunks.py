@@ -1,7 +1,7 @@
 """Divides a stream of bytes into chunks.
 
 A *chunk* is a file's raw bytes from one cut to another, before they are parsed into a block. A
-*cut* is a place where the text can be divided without changing any word.
+*cut* is a position where the text can be divided without changing any word.
 """
 
 import math
@@ -15,13 +15,13 @@ from tokkit._runtime.errors import DataError
 
 # A cut is nearly always close by, so the search reads this many bytes and then doubles them.
 _FIRST_LOOK_AHEAD = 4096
-_MOST_BLOCKS_AHEAD = 16
+_MAX_BLOCKS_AHEAD = 16
 
 
 AppendTo = Callable[[bytearray, int], object]
 
 
-class TooLongForShare(DataError):
+class ChunkOverBudget(DataError):
     """A text without cuts needs more than one worker's share of the memory."""
 
 
@@ -30,7 +30,7 @@ class Cuts(Protocol):
 
     @property
     def margin(self) -> int:
-        """How many bytes on each side of a place decide whether it is a cut."""
+        """How many bytes on each side of a position decide whether it is a cut."""
 
     @property
     def longest(self) -> int | None:
@@ -80,11 +80,11 @@ class Chunker:
     ) -> Iterator[Chunk]:
         """The chunks from the first cut at or after `start`, to the first at or after `stop`."""
         size = size or limits.BLOCK_SIZE
-        begin, is_shared = self.skip_to_cut(start, stop) if start else 0, True
+        begin, is_common_cut = self.skip_to_cut(start, stop) if start else 0, True
         # A cut that was found from the start of a chunk is unknown to whoever reads on from `stop`.
-        while stop is None or begin < stop or not is_shared:
+        while stop is None or begin < stop or not is_common_cut:
             target = begin + size if stop is None else max(min(begin + size, stop), begin + 1)
-            end, is_shared = self._end_of_chunk(begin, target, size)
+            end, is_common_cut = self._end_of_chunk(begin, target, size)
             if end == begin:
                 return
             is_last = self._at_end and end == self._offset + len(self._buffer)
@@ -116,7 +116,7 @@ class Chunker:
             if size > (limit := min(self._cuts.longest or math.inf, limits.MAX_BLOCK_SIZE)):
                 raise self._too_long_without_a_cut(limit)
             target = self._offset + stop
-            ahead = min(2 * ahead, _MOST_BLOCKS_AHEAD * limits.BLOCK_SIZE)
+            ahead = min(2 * ahead, _MAX_BLOCKS_AHEAD * limits.BLOCK_SIZE)
             if give_up is not None:
                 ahead = min(ahead, give_up - target)
         return None
@@ -169,7 +169,7 @@ class Chunker:
             "Corpus(separator=...) or --separator"
         )
         if limit < limits.MAX_BLOCK_SIZE:
-            return TooLongForShare(f"{message}, or allow more memory")
+            return ChunkOverBudget(f"{message}, or allow more memory")
         return DataError(message)
 
     def _fill(self, end: int) -> None:

@@ -8,13 +8,13 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, Self, cast
 
-from tokkit._corpus.discovery import announce, find_files, with_distinct_names
+from tokkit._corpus.discovery import find_files, log_files, with_distinct_names
 from tokkit._corpus.files import File, RemoteFile
 from tokkit._corpus.formats import ARCHIVES
 from tokkit._corpus.options import DEFAULT_KEY, ReadOptions, check_effect
 from tokkit._corpus.parts import Part
 from tokkit._corpus.readers import ChooseLayout, Reader
-from tokkit._corpus.readers.tables import documents_in, is_series, is_table, is_whole
+from tokkit._corpus.readers.tables import documents_in, is_series, is_single_batch, is_table
 from tokkit._corpus.readers.text import PlainText
 from tokkit._corpus.records import text_parts
 from tokkit._pretokenize.cuts import Cutter
@@ -98,7 +98,7 @@ class Corpus:
         options = ReadOptions(*reading, fraction, seed, format, split)
         found: Sources = []
         is_one = isinstance(sources, str | os.PathLike | Corpus) or is_table(sources)
-        _refuse_near_table(sources)
+        _refuse_table_wrapper(sources)
         if is_series(sources):
             raise TypeError(
                 "a Series holds documents, so give it to Corpus.from_texts. If it holds paths, "
@@ -185,7 +185,7 @@ class Corpus:
         for block in (block for part in parts(corpus, Cutter()) for block in part.blocks()):
             bad_records += block.bad_records
             yield from block.texts()
-        after_reading(corpus, bad_records)
+        finish_reading(corpus, bad_records)
 
     def __repr__(self) -> str:
         count, size = len(self._sources), stored_size(self)
@@ -194,7 +194,7 @@ class Corpus:
         return f"<Corpus: {count:,} {noun}{megabytes}>"
 
 
-class _Announced(Corpus):
+class _LoggedCorpus(Corpus):
     """A corpus that a job has told the user about, so that no later stage does so again."""
 
 
@@ -237,7 +237,7 @@ def check_options_apply(sources: Sequence[File | _Documents], options: ReadOptio
     read = [file for file in files if not file.is_left_out]
     found = {file.format for file in read} | ({"table"} if len(files) < len(sources) else set())
     if not found.isdisjoint(["auto", *ARCHIVES]):
-        read[0].is_alone = len(read) == len(sources) == 1
+        read[0].is_only_source = len(read) == len(sources) == 1
     elif found:
         check_effect(
             options, found, read[0].path if len(read) == len(sources) == 1 else "the corpus"
@@ -250,21 +250,17 @@ def check_options_apply(sources: Sequence[File | _Documents], options: ReadOptio
 
 def as_corpus(corpus: CorpusLike) -> Corpus:
     """Turn what the user gave to a job into a `Corpus`, and tell the user what it holds."""
-    return announced(as_it_is_now(corpus))
+    if isinstance(corpus, _LoggedCorpus):
+        return corpus
+    found = snapshot(corpus)._found if isinstance(corpus, Corpus) else _to_corpus(corpus)._found
+    log_files([source for source, _ in found if isinstance(source, File)])
+    return _LoggedCorpus._of(found)
 
 
-def as_it_is_now(corpus: CorpusLike) -> Corpus:
-    """The files of a `Corpus` may have been written since it was made."""
-    if not isinstance(corpus, Corpus) or isinstance(corpus, _Announced):
-        return _converted(corpus)
+def snapshot(corpus: Corpus) -> Corpus:
+    """The corpus with its files' current sizes. They may have been written since it was made."""
     found = corpus._found
-    return Corpus._of([(s.as_it_is_now() if isinstance(s, File) else s, own) for s, own in found])
-
-
-def announced(corpus: Corpus) -> Corpus:
-    if not isinstance(corpus, _Announced):
-        announce([source for source, _ in corpus._found if isinstance(source, File)])
-    return _Announced._of(corpus._found)
+    return Corpus._of([(s.snapshot() if isinstance(s, File) else s, own) for s, own in found])
 
 
 def of_strings(texts: Iterable[str]) -> Corpus:
@@ -272,7 +268,7 @@ def of_strings(texts: Iterable[str]) -> Corpus:
     _check_iterable(texts)
     if is_table(texts):
         raise TypeError('expected strings, not a table: give its column, as in table["text"]')
-    return _Announced._of([(_Documents(texts, only_strings=True), ReadOptions(drops="none"))])
+    return _LoggedCorpus._of([(_Documents(texts, only_strings=True), ReadOptions(drops="none"))])
 
 
 def with_blank_documents(corpus: Corpus) -> Corpus:
@@ -293,12 +289,12 @@ def _with_options(corpus: Corpus, **changes: Any) -> Corpus:
 
 
 def _check_iterable(texts: object) -> None:
-    _refuse_near_table(texts)
+    _refuse_table_wrapper(texts)
     if isinstance(texts, str | bytes | Mapping):
         raise TypeError(f"expected a list or an iterator of documents, not {type(texts).__name__}")
 
 
-def _refuse_near_table(source: object) -> None:
+def _refuse_table_wrapper(source: object) -> None:
     if type(source).__name__ == "LazyFrame":
         raise TypeError("a LazyFrame holds no rows yet: call its collect()")
     if isinstance(source, Mapping) and any(map(is_table, source.values())):
@@ -308,16 +304,14 @@ def _refuse_near_table(source: object) -> None:
         )
 
 
-def _converted(corpus: CorpusLike) -> Corpus:
+def _to_corpus(corpus: StrPath | Iterable[Any]) -> Corpus:
     """A list, a tuple or a set holds paths.
 
     Any other iterable holds documents, unless its first item is a `Path`, as with `Path.glob`.
     """
-    if isinstance(corpus, Corpus):
-        return corpus
-    if is_whole(corpus):
+    if is_single_batch(corpus):
         return Corpus.from_texts(cast(Iterable[Any], corpus))
-    _refuse_near_table(corpus)
+    _refuse_table_wrapper(corpus)
     if isinstance(corpus, str | os.PathLike | list | tuple):
         return Corpus(corpus)
     if isinstance(corpus, set | frozenset):
@@ -396,7 +390,7 @@ def parts(
         yield from readers[id(options)].parts(source)
 
 
-def after_reading(corpus: Corpus, bad_records: int) -> None:
+def finish_reading(corpus: Corpus, bad_records: int) -> None:
     """Check that no remote file has changed during the job, and tell of the skipped records."""
     remote = [file for file in files_of(corpus) if isinstance(file, RemoteFile)]
     changed = {store: store.changed() for store in {file.store for file in remote}}

@@ -1,4 +1,10 @@
-"""Finds the files that paths, folders, globs and URLs name."""
+"""Finds the files that a path, a folder, a glob or a URL names, and chooses which are the data.
+
+A folder may also hold notes, metadata, scripts and other splits. So each file gets a `Kind` from
+its name and its format. The numbers of each kind then tell a dataset, which is mostly records, from
+source code, and say whether the files are named after splits. The members of an archive are chosen
+in the same way. The log tells the user what was found and what was left out.
+"""
 
 import errno
 import glob
@@ -14,7 +20,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
-from tokkit._corpus.files import STDIN, File, OpenFile, RemoteFile, is_hidden, name_parts
+from tokkit._corpus.files import STDIN, File, RemoteFile, StreamedFile, is_hidden, parse_name
 from tokkit._corpus.formats import ARCHIVES, FORMATS, SOURCE_SUFFIXES, has_text_field, identify
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.remote import WILDCARD, Store, folder_before_wildcard, is_url
@@ -45,13 +51,13 @@ _SPLIT = re.compile(
     re.IGNORECASE,
 )
 _NUMBERING = re.compile(r"-of-|[-._ \d]")
-_TITLED = (".md", ".rst", ".html", ".htm")  # The name of such a file says what it is about.
-_ALSO_LANGUAGES = (".cs", ".el", ".ml", ".pl", ".sv")  # `train.pl` is Polish, and not Perl.
-_MOST_SCRIPTS = 10  # With more source files than this, large records may be a project's fixtures.
-_DATA = ("text", "records", "archive")
-_MOST_NAMES_KEPT = 100_000  # Copies lie near each other, and an archive may have any number.
+_PROSE_SUFFIXES = (".md", ".rst", ".html", ".htm")  # The name of such a file says what it is about.
+_ALSO_LANGUAGE_CODES = (".cs", ".el", ".ml", ".pl", ".sv")  # `train.pl` is Polish, and not Perl.
+_MAX_SCRIPTS = 10  # With more source files than this, large records may be a project's fixtures.
+_DATA_ROLES = ("text", "records", "archive")
+_MAX_NAMES_KEPT = 100_000  # Copies lie near each other, and an archive may have any number.
 
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 
 
 def find_files(source: str, options: ReadOptions) -> list[File]:
@@ -86,15 +92,15 @@ def with_distinct_names(files: list[File]) -> dict[File, File]:
     """
     if len({file.name for file in files}) == len(files):
         return {}
-    namesakes: dict[str, dict[File, str]] = {}
+    by_name: dict[str, dict[File, str]] = {}
     for file in files:
-        place = file.path if isinstance(file, RemoteFile) else file.location.replace(os.sep, "/")
-        namesakes.setdefault(file.name, {})[file] = place
+        path = file.path if isinstance(file, RemoteFile) else file.location.replace(os.sep, "/")
+        by_name.setdefault(file.name, {})[file] = path
     renamed: dict[File, File] = {}
-    for places in namesakes.values():
-        if len(distinct := list(set(places.values()))) > 1:
+    for paths in by_name.values():
+        if len(distinct := list(set(paths.values()))) > 1:
             shared = os.path.commonprefix(distinct).rfind("/") + 1  # noqa: RUF071
-            renamed |= {file: replace(file, name=place[shared:]) for file, place in places.items()}
+            renamed |= {file: replace(file, name=path[shared:]) for file, path in paths.items()}
     return renamed
 
 
@@ -121,7 +127,7 @@ def _local(source: str) -> list[File]:
 
 
 def _file(path: str, location: str, name: str, status: os.stat_result) -> File:
-    name, compression, suffix = name_parts(name)
+    name, compression, suffix = parse_name(name)
     size = status.st_size if stat.S_ISREG(status.st_mode) else None
     return File(path, location, name, size, str(status.st_mtime_ns), compression, suffix)
 
@@ -155,7 +161,7 @@ def _remote(url: str, options: ReadOptions) -> Iterator[File]:
         if is_hidden(below):
             continue
         path = f"{folder}{below}{chained}{outer}" if below else shown
-        name, compression, suffix = name_parts(below or location.split("?")[0].rpartition("/")[2])
+        name, compression, suffix = parse_name(below or location.split("?")[0].rpartition("/")[2])
         if is_web_page and suffix not in (".html", ".htm") and options.format != "text":
             raise DataError(
                 f"{path} is a web page, such as the index of a folder, and HTTP can't list a "
@@ -169,27 +175,27 @@ def _remote(url: str, options: ReadOptions) -> Iterator[File]:
 
 
 class Kind(NamedTuple):
-    role: str  # one of `_DATA`, or the name of a group in `_ROLE`
+    role: str  # one of `_DATA_ROLES`, or the name of a group in `_ROLE`
     folder_split: str | None = None
     name_split: str | None = None
     is_exact: bool = False  # whether the name is the split's word alone, as in `test.txt`
 
 
-_WITHOUT_SPLIT = {role: Kind(role) for role in _DATA}
+_WITHOUT_SPLIT = {role: Kind(role) for role in _DATA_ROLES}
 
 
 def select(files: list[File], options: ReadOptions, source: str) -> None:
     """Set the `format` and `is_left_out` of each file that a folder or a glob has."""
-    survey = Survey(options, source)
-    kinds = [survey.add(file, file.size or 0) for file in files]
-    survey.is_complete = True
-    stale = _not_in_last_save(files) if options.format != "text" else set()
+    selector = FileSelector(options, source)
+    kinds = [selector.add(file, file.size or 0) for file in files]
+    selector.is_complete = True
+    stale = _stale_arrow_files(files) if options.format != "text" else set()
     for file, kind in zip(files, kinds, strict=True):
-        file.is_left_out = file in stale or not survey.accept(file, kind)
-    survey.check()
+        file.is_left_out = file in stale or not selector.accept(file, kind)
+    selector.check()
 
 
-class Survey:
+class FileSelector:
     """What is known about the files of one source.
 
     A tar archive shows its files one by one, so each kind is judged by those so far. `check` tells
@@ -211,17 +217,17 @@ class Survey:
         return kind
 
     def _kind_of(self, file: File) -> Kind:
-        options, name = self._options, _own_name(file)
+        options, name = self._options, _member_name(file)
         folder, _, base = name.rpartition("/")
         role = named.lastgroup if (named := _ROLE.fullmatch(base)) else _role_of_suffix(file.suffix)
         if (role == "leftover" or "/_temporary/" in f"/{folder}/") and options.format != "text":
             return Kind("leftover")
-        if file.format == "auto" and (file.size is not None or isinstance(file, OpenFile)):
+        if file.format == "auto" and (file.size is not None or isinstance(file, StreamedFile)):
             identify(file, options)
         is_plain = file.format == "text"
         is_source = file.suffix in SOURCE_SUFFIXES and (is_plain or file.suffix != ".jl")
         if role == "source" or (
-            is_source and not (file.suffix in _ALSO_LANGUAGES and _is_exact(base, file.suffix))
+            is_source and not (file.suffix in _ALSO_LANGUAGE_CODES and _is_exact(base, file.suffix))
         ):
             return Kind("source")
         if role and options.format != "text" and (is_plain or not self._has_records(file)):
@@ -232,7 +238,7 @@ class Survey:
         folders = folder.split("/")  # `train` says more than a `dev-kit` around it.
         exact = filter(_SPLIT.fullmatch, folders)
         folder_split = next(filter(None, map(_split, [*exact, *reversed(folders)])), None)
-        if file.suffix in _TITLED:
+        if file.suffix in _PROSE_SUFFIXES:
             return Kind(role, folder_split)
         in_exact = role != "text" and any(map(_SPLIT.fullmatch, folders))
         return Kind(role, folder_split, _split(base), in_exact or _is_exact(base, file.suffix))
@@ -244,7 +250,7 @@ class Survey:
         is_read, in_code, _ = self._choices[kind]
         if not is_read:
             if kind.role != "text" and self._is_beside_splits(kind) and self._has_records(file):
-                raise self._unclear(file.path)
+                raise self._ambiguity(file.path)
             return False
         if not in_code:
             self._check_no_copy(file, kind)
@@ -257,7 +263,9 @@ class Survey:
         """Call this once all the files have been added and judged."""
         self.is_complete, wanted = True, self._options.split
         splits = {split for kind in self._kinds if (split := self._split_of(kind))}
-        if splits and not any(self._reads(kind) for kind in self._kinds if kind.role in _DATA):
+        if splits and not any(
+            self._reads(kind) for kind in self._kinds if kind.role in _DATA_ROLES
+        ):
             raise DataError(
                 f"{self._source} has no {'train' if wanted == 'auto' else wanted} split, but "
                 f"{' and '.join(sorted(splits))}: choose with Corpus(split=...) or --split"
@@ -270,20 +278,25 @@ class Survey:
                     f"{self._source} show that this was wrong: unpack the archive. Or say what to "
                     'read, with Corpus(split="train"), split="all" (--split) or format="text"'
                 )
-            if is_read or wanted != "auto" or kind.role not in _DATA or self._is_in_split(kind):
+            if (
+                is_read
+                or wanted != "auto"
+                or kind.role not in _DATA_ROLES
+                or self._is_in_split(kind)
+            ):
                 continue
             if self._split_of(kind):
                 if not kind.is_exact and "train" not in splits:
-                    raise self._unclear(path)
-            elif kind.role == "text" and 20 * self._bytes[kind] > self._size(*_DATA):
-                raise self._unclear(path)
+                    raise self._ambiguity(path)
+            elif kind.role == "text" and 20 * self._bytes[kind] > self._size(*_DATA_ROLES):
+                raise self._ambiguity(path)
 
     def _is_beside_splits(self, kind: Kind) -> bool:
         """Whether only the splits of other files keep this kind from being read."""
-        is_unnamed = kind.role in _DATA and not self._split_of(kind)
+        is_unnamed = kind.role in _DATA_ROLES and not self._split_of(kind)
         return is_unnamed and self._options.split == "auto" and not self._is_in_split(kind)
 
-    def _unclear(self, path: str) -> DataError:
+    def _ambiguity(self, path: str) -> DataError:
         return DataError(
             f"the names in {self._source} don't show whether {path} is training data: leave it out "
             'with Corpus(split="train") (--split), read every file with split="all", or name the '
@@ -302,7 +315,7 @@ class Survey:
         if self._count(*records) >= max(self._count(*others), 1):
             return True
         is_larger = self._size(*records) > 20 * self._size(*others)
-        return is_larger and self._count("source") <= _MOST_SCRIPTS
+        return is_larger and self._count("source") <= _MAX_SCRIPTS
 
     @property
     def _is_code(self) -> bool:
@@ -321,7 +334,7 @@ class Survey:
         wanted, split = self._options.split, self._split_of(kind)
         files = Counter[str | None]()
         for each, count in self._kinds.items():
-            files[self._split_of(each)] += count * (each.role in _DATA)
+            files[self._split_of(each)] += count * (each.role in _DATA_ROLES)
         named = files.total() - files[None]
         if wanted == "all" or not named:
             return True
@@ -338,7 +351,7 @@ class Survey:
 
     def _split_of(self, kind: Kind) -> str | None:
         """A folder's name comes first, unless all the files share it."""
-        folders = {each.folder_split for each in self._kinds if each.role in _DATA}
+        folders = {each.folder_split for each in self._kinds if each.role in _DATA_ROLES}
         if self.is_complete and len(folders) == 1:
             return kind.name_split
         return kind.folder_split or kind.name_split
@@ -349,7 +362,7 @@ class Survey:
 
     def _check_no_copy(self, file: File, kind: Kind) -> None:
         """The same name with another compression or format of records is likely the same data."""
-        name = _own_name(file)
+        name = _member_name(file)
         bare = name[: len(name) - len(file.suffix)]
         stem = f"{bare}/" if kind.role in ("records", "archive") else name
         other = self._paths.get(stem)
@@ -362,7 +375,7 @@ class Survey:
                 f"{file.path} and {other} may hold the same data, which would then be read twice. "
                 "Give a glob that matches only one of them, or name both if they differ"
             )
-        if len(self._paths) > _MOST_NAMES_KEPT:
+        if len(self._paths) > _MAX_NAMES_KEPT:
             self._paths.clear()
         self._paths[stem] = self._paths[name] = file.path
         if kind.role == "archive":
@@ -376,9 +389,9 @@ def _role_of_suffix(suffix: str) -> str | None:
     return "notes" if suffix in _NOTES_SUFFIXES else None
 
 
-def _own_name(file: File) -> str:
+def _member_name(file: File) -> str:
     """For a member of an archive, its name inside that."""
-    return file.name[file.own_name_at :]
+    return file.name[file.member_name_start :]
 
 
 def _is_exact(base: str, suffix: str) -> bool:
@@ -391,7 +404,7 @@ def _split(name: str) -> str | None:
     return found.pop() if len(found) == 1 else None
 
 
-def _not_in_last_save(files: list[File]) -> set[File]:
+def _stale_arrow_files(files: list[File]) -> set[File]:
     """`datasets` lists its Arrow files in state.json. Saving again leaves older ones in place."""
     arrows: dict[str, list[File]] = {}
     for file in files:
@@ -407,7 +420,7 @@ def _not_in_last_save(files: list[File]) -> set[File]:
     return stale
 
 
-class LeftOut:
+class LeftOutPaths:
     """Any number of paths, of which the log names the first few."""
 
     def __init__(self, paths: Iterable[str] = ()) -> None:
@@ -417,7 +430,7 @@ class LeftOut:
 
     def add(self, path: str) -> None:
         self._count += 1
-        if len(self._first) < _MOST_NAMED:
+        if len(self._first) < _MAX_NAMED:
             self._first.append(path)
 
     def log(self) -> None:
@@ -426,11 +439,11 @@ class LeftOut:
             log_from_main_process(f"left out, as not part of the data: {names}")
 
 
-def announce(found: list[File]) -> None:
+def log_files(found: list[File]) -> None:
     files = [file for file in found if not file.is_left_out]
     if files and (logging := sys.modules.get("logging")):  # If it isn't imported, nobody listens.
         logging.getLogger("tokkit.inputs").info(_summary(files))
-    LeftOut(file.path for file in found if file.is_left_out).log()
+    LeftOutPaths(file.path for file in found if file.is_left_out).log()
 
 
 def _summary(files: list[File]) -> str:

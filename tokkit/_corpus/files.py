@@ -1,4 +1,7 @@
-"""An input file, which may be local, remote, a pipe, or a member of an archive."""
+"""An input file, which may be local, remote, a pipe, or a member of an archive.
+
+A `File` knows how to open its stored bytes, and notices if they change during a job.
+"""
 
 import io
 import os
@@ -15,7 +18,7 @@ from tokkit._runtime.errors import DataError
 STDIN = "-"
 _HOST = platform.node()
 
-_MOST_READ = 1 << 24
+_MAX_READ = 1 << 24
 
 
 _COMPRESSIONS = {".gz": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst", ".zstd": "zst"}
@@ -36,11 +39,11 @@ class File:
     stamp: str = ""  # the modification time or the like, which changes when the file does
     compression: str | None = None
     suffix: str = ""  # in lower case; the one before a compression suffix
-    format: str = "auto"  # `identifying.py` decides it; for a pipe, only when it is opened
-    own_name_at: int = 0  # In a member's name, that of its archive comes first.
+    format: str = "auto"  # `formats.identify` decides it; for a pipe, only when it is opened
+    member_name_start: int = 0  # In a member's name, that of its archive comes first.
     is_named: bool = False  # the user named this file, and not a folder or an archive around it
-    is_alone: bool = False  # its options can have an effect on no other file
-    is_left_out: bool = False  # it is not part of the data (`selecting.py`)
+    is_only_source: bool = False  # no other source has the same options
+    is_left_out: bool = False  # `discovery.select` has found that it is not data
     host: str = _HOST  # A copy on another machine may have another stamp.
 
     @property
@@ -48,7 +51,7 @@ class File:
         """Whether its text can be read from any offset, without reading all that comes before."""
         return self.size is not None and not self.compression
 
-    def facts(self) -> dict[str, Any]:
+    def common_fields(self) -> dict[str, Any]:
         """The fields that every kind of file has, for making another kind of it."""
         return {each.name: getattr(self, each.name) for each in fields(File)}
 
@@ -99,7 +102,7 @@ class File:
             "Corpus again. On a cluster, every worker must see the same file"
         )
 
-    def as_it_is_now(self) -> Self:
+    def snapshot(self) -> Self:
         """A local file may be written between the jobs on one `Corpus`, unless it gets shorter."""
         if self.size is not None:
             with suppress(OSError):
@@ -135,12 +138,12 @@ class RemoteFile(File):
     def check_unchanged(self) -> None:
         pass
 
-    def as_it_is_now(self) -> Self:
+    def snapshot(self) -> Self:
         return self
 
 
 @dataclass(eq=False, kw_only=True)
-class HeldFile(File):
+class InMemoryFile(File):
     """A member of an archive, whose bytes are in memory."""
 
     data: bytes = field(repr=False)
@@ -154,7 +157,10 @@ class HeldFile(File):
 
 
 class ForwardReader(io.BufferedIOBase):
-    """A binary file that gets its bytes from `read(size)`, and can look any distance ahead."""
+    """A binary file that gets its bytes from `read(size)`, and can look any distance ahead.
+
+    `io.BufferedReader.peek` won't do, because it may return fewer bytes than the file has left.
+    """
 
     def __init__(self, read: Callable[[int], bytes], least_read: int = 1 << 16) -> None:
         self._read, self._least = read, least_read
@@ -169,7 +175,7 @@ class ForwardReader(io.BufferedIOBase):
         """The next `size` bytes, which stay unread. There are fewer only at the end."""
         if (missing := size - (len(self._held) - self._at)) > 0:
             pieces = [self._held[self._at :]]
-            while missing > 0 and (more := self._read(min(max(missing, self._least), _MOST_READ))):
+            while missing > 0 and (more := self._read(min(max(missing, self._least), _MAX_READ))):
                 pieces.append(more)
                 missing -= len(more)
             self._held, self._at = b"".join(filter(None, pieces)), 0
@@ -190,13 +196,13 @@ class ForwardReader(io.BufferedIOBase):
     def seek(self, position: int, whence: int = io.SEEK_SET, /) -> int:
         if whence != io.SEEK_SET or position < self._position:
             raise io.UnsupportedOperation("it can be read only from its start to its end")
-        while self._position < position and self.read(min(position - self._position, _MOST_READ)):
+        while self._position < position and self.read(min(position - self._position, _MAX_READ)):
             pass
         return self._position
 
 
 @dataclass(eq=False, kw_only=True)
-class OpenFile(File):
+class StreamedFile(File):
     """A pipe that is being read, or a large member of an archive. It has no `size`."""
 
     reader: ForwardReader | None
@@ -215,7 +221,7 @@ def is_hidden(name: str) -> bool:
     return "/." in name or "/__pycache__/" in name
 
 
-def name_parts(name: str) -> tuple[str, str | None, str]:
+def parse_name(name: str) -> tuple[str, str | None, str]:
     """A file's name without its compression suffix, that compression, and the suffix before it."""
     suffix = _suffix(name)
     if compression := _COMPRESSIONS.get(suffix):

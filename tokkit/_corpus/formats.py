@@ -1,4 +1,8 @@
-"""The formats of corpus files, with all that the other modules need to know about each."""
+"""The formats of corpus files, and how a file's format and a CSV file's header are detected.
+
+The user's options decide first, and then the suffix. The first bytes decide only where the suffix
+says nothing.
+"""
 
 import csv
 import io
@@ -31,18 +35,18 @@ _UNREADABLE = dict.fromkeys([".7z", ".rar"], "an archive, but not tar or zip: un
 _UNREADABLE |= dict.fromkeys([".xlsx", ".xls", ".ods"], "a spreadsheet: save it as CSV")
 _JSON_RECORD = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
 _LFS_POINTER, _LFS_SIZES = b"version https://git-lfs.github.com/spec/", range(120, 140)
-_NOT_BY_LINE = re.compile(
+_NOT_JSON_LINES = re.compile(
     r'\s*(\[\s*([{"\[\]]|-?\d[\d.eE+]*\s*[,\]]|$)|\{([^\r\n]*[,{\[])?[ \t]*[\r\n]\s*["}])'
 )
-_HEAD = 1 << 12
-ONE_REQUEST = 1 << 18  # A remote file of this size is fetched at once.
+_SNIFF_BYTES = 1 << 12
+SINGLE_REQUEST_BYTES = 1 << 18  # A remote file of this size is fetched at once.
 
 _DELIMITERS = ",;\t|"
 # With one column, a comma or a semicolon may be part of the text. UTF-8 can't hold this character.
 _NO_DELIMITER = "\udfff"
 _SEP_LINE = re.compile(r'"?sep=([^\r\n"])"?[ \t]*(\r\n?|\n)', re.IGNORECASE)  # Excel reads it.
-_MOST_ROWS_ABOVE = 20
-HEAD = 1 << 18  # The header must lie within this many bytes.
+_MAX_ROWS_ABOVE = 20
+HEADER_BYTES = 1 << 18  # The header must lie within this many bytes.
 
 
 class Format(NamedTuple):
@@ -97,24 +101,24 @@ def identify(file: File, options: ReadOptions) -> None:
     if by_suffix is None or (file.suffix == ".txt" and options.names_key):
         by_suffix = _by_content(file, options)
     file.format = by_suffix if options.format == "auto" or by_suffix in ARCHIVES else options.format
-    if file.format in ("json", "jsonl") and not is_settled_later(file):
-        file.format = json_layout(file, options)
+    if file.format in ("json", "jsonl") and not defers_json_detection(file):
+        file.format = json_format(file, options)
 
 
-def is_settled_later(file: File) -> bool:
+def defers_json_detection(file: File) -> bool:
     """A look into a remote file takes a request, so it is left to a worker that reads it whole."""
     return isinstance(file, RemoteFile) and not (
-        file.is_seekable and (file.size or 0) > ONE_REQUEST
+        file.is_seekable and (file.size or 0) > SINGLE_REQUEST_BYTES
     )
 
 
-def json_layout(file: File, options: ReadOptions) -> str:
+def json_format(file: File, options: ReadOptions) -> str:
     """No suffix tells, since many .json files hold JSON Lines, and some .jsonl files an array."""
-    return "json" if _NOT_BY_LINE.match(first_text(file, options, _HEAD)) else "jsonl"
+    return "json" if _NOT_JSON_LINES.match(first_text(file, options, _SNIFF_BYTES)) else "jsonl"
 
 
 def _by_content(file: File, options: ReadOptions) -> str:
-    head = first_bytes(file, _HEAD)
+    head = first_bytes(file, _SNIFF_BYTES)
     for format, signature in _SIGNATURES.items():
         # A .docx, a .jar and many others are zip archives too, but not of text.
         if signature.match(head) and not (format == "zip" and file.suffix[1:].isalpha()):
@@ -127,9 +131,9 @@ def _by_content(file: File, options: ReadOptions) -> str:
 
 def has_text_field(file: File, options: ReadOptions) -> bool:
     """Whether the first record of a JSON, CSV or TSV file has the text."""
-    head = first_text(file, options, HEAD)
+    head = first_text(file, options, HEADER_BYTES)
     if FORMATS[file.format].module == "csv":
-        return find_header(head, file.format, options.keys).places is not None
+        return find_header(head, file.format, options.keys).columns is not None
     head = head.lstrip(" \t\r\n[")
     try:
         record, _ = json.JSONDecoder().raw_decode(head)
@@ -141,13 +145,13 @@ def has_text_field(file: File, options: ReadOptions) -> bool:
 
 class Header(NamedTuple):
     names: list[str]
-    places: list[int] | None  # the column of each key, or None if a key has none
+    columns: list[int] | None  # the column of each key, or None if a key has none
     delimiter: str
     has_spaces: bool  # whether a space follows each delimiter
     lines: int  # how many lines come before the first record
     later_line: int | None = None  # a line that has the keys, below rows that are no title
 
-    def complaint(self, path: str, options: ReadOptions) -> str:
+    def no_column_message(self, path: str, options: ReadOptions) -> str:
         key = next(key for key in options.columns if field_named(self.names, key) is None)
         message = no_column(path, key, [name.strip() for name in self.names], options)
         if self.later_line:
@@ -161,7 +165,7 @@ def find_header(head: str, format: str, keys: Sequence[str]) -> Header:
     usual = "," if format == "csv" else "\t"
     delimiters = stated[1] if stated else usual + _DELIMITERS.replace(usual, "")
     found = [_header_with(delimiter, head, int(bool(stated)), keys) for delimiter in delimiters]
-    best = max(found, key=lambda h: (h.places is not None, bool(h.later_line), len(h.names)))
+    best = max(found, key=lambda h: (h.columns is not None, bool(h.later_line), len(h.names)))
     return best._replace(delimiter=_NO_DELIMITER) if len(best.names) == 1 else best
 
 
@@ -171,7 +175,7 @@ def format_of_header(head: str, keys: Sequence[str]) -> str | None:
     if keys[0].casefold() not in line.casefold():
         return None
     header = find_header(line, "csv", keys)
-    if header.places is None or len(header.names) == 1 or header.has_spaces:
+    if header.columns is None or len(header.names) == 1 or header.has_spaces:
         return None
     return "tsv" if header.delimiter == "\t" else "csv"
 
@@ -199,7 +203,7 @@ def _header_with(delimiter: str, head: str, skipped: int, keys: Sequence[str]) -
         if None not in found:
             as_wide, follows_blank = sum(above >= width for above in widths), widths[-1:] == [0]
             if not as_wide or (as_wide == 1 and follows_blank):
-                return row._replace(places=[row.names.index(name or "") for name in found])
+                return row._replace(columns=[row.names.index(name or "") for name in found])
             return first._replace(later_line=row.lines)
         first = row if width and not any(widths) else first
         widths.append(width)
@@ -207,7 +211,7 @@ def _header_with(delimiter: str, head: str, skipped: int, keys: Sequence[str]) -
 
 
 def _first_rows(delimiter: str, head: str, skipped: int) -> Iterator[Header]:
-    lines = list(islice(io.StringIO(head, newline=""), skipped, skipped + _MOST_ROWS_ABOVE))
+    lines = list(islice(io.StringIO(head, newline=""), skipped, skipped + _MAX_ROWS_ABOVE))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     with suppress(csv.Error):
         for names in reader:

@@ -1,4 +1,8 @@
-"""A *part* is some of a corpus that a worker can read alone, and turn into blocks."""
+"""A *part* is a portion of a corpus that one worker can read on its own, and turn into blocks.
+
+A part only describes what to read, so it is cheap to make and can be sent to another process. The
+usual one is a `FileRange` of plain text or JSON Lines. A worker's task is a `Group` of parts.
+"""
 
 import codecs
 import math
@@ -33,7 +37,7 @@ class Totals:
 
 
 class Part(ABC):
-    """Some of a corpus. A subclass defines either `blocks` or `subparts`."""
+    """A subclass defines either `blocks` or `subparts`."""
 
     @property
     @abstractmethod
@@ -156,8 +160,8 @@ class FileRange(Part):
     def at_document_ends(self) -> "FileRange":
         """Move each end forward to the end of a document, if there is one within `reach`.
 
-        Sharding uses this to keep a document within one unit. The neighbouring range moves the end
-        that they have in common to the same place.
+        This keeps a document within one range. The neighbouring range moves the end that they have
+        in common to the same offset.
         """
         if not self.reach or (self.start, self.stop) == (0, None):
             return self
@@ -172,17 +176,17 @@ class FileRange(Part):
         stop = self.stop and (self._document_end(self.stop, limit) or self.stop)
         return replace(self, start=start, stop=stop, reach=0)
 
-    def _document_end(self, place: int, limit: int | None) -> int | None:
-        """The first end of a document from `place` on, if it comes before `limit`."""
+    def _document_end(self, position: int, limit: int | None) -> int | None:
+        """The first end of a document from `position` on, if it comes before `limit`."""
         cuts = self.layout.document_ends
         if cuts is None:
-            return place
+            return position
         with open_stream(self.file, self.layout.options) as stream:
-            stream.seek(offset := max(place - cuts.margin, 0))
+            stream.seek(offset := max(position - cuts.margin, 0))
             found = Chunker(stream.append_to, cuts, self.file.path, offset).skip_to_cut(
-                place, limit
+                position, limit
             )
-        return max(found, place) if limit is None or found < limit else None
+        return max(found, position) if limit is None or found < limit else None
 
     def subparts(self) -> Iterator[Part]:
         cuts, skip = self.layout.cuts, self.layout.options.skip_first

@@ -1,4 +1,10 @@
-"""Takes the text out of a record, and says what is wrong with one that has none."""
+"""From records to blocks. A record is a JSON object, a row of a table, or a string in memory.
+
+1. `text_of` takes the text out of a record, or gives a `BadRecord` that says what is wrong.
+2. `checked_texts` applies `skip_first` and `on_bad`.
+3. `batched` gathers the texts into parts, which any worker can take.
+4. `block_of` samples and cleans a part's texts, and joins them into a block.
+"""
 
 import io
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -27,12 +33,12 @@ _MISSING = object()
 # Each record counts as this many characters more than it has, so that empty ones can't pile up.
 _OVERHEAD = 8
 # A document of more blocks than this is divided into chunks, so that several workers can take it.
-_MOST_BLOCKS_PER_DOCUMENT = 4
+_MAX_BLOCKS_PER_DOCUMENT = 4
 
 
 class BadRecord(NamedTuple):
-    fault: object  # the end of a sentence that starts with the record's place
-    place: str | None = None  # None if the record's number says where it is
+    fault: object  # the end of a sentence that starts with where the record is
+    where: str | None = None  # None if the record's number says where it is
 
 
 Record = str | BadRecord
@@ -60,7 +66,7 @@ def text_of(record: object, options: ReadOptions) -> Record:
         return BadRecord(f"is {_kind(record)}, not an object")
     texts = []
     for key in options.columns:
-        value = _under(key, record)
+        value = _look_up(key, record)
         if isinstance(value, bytes):
             try:
                 value = value.decode(options.encoding, options.errors)
@@ -107,15 +113,15 @@ def _keys(record: Mapping[object, object], wanted: str) -> Iterator[str]:
             yield str(name)
 
 
-def _under(key: str, record: object) -> object:
+def _look_up(key: str, record: object) -> object:
     if not isinstance(record, Mapping):
         return _MISSING
     if key in record:
         return record[key]
-    for name, rest in ways_in(key, list(record)):
+    for name, rest in field_paths(key, list(record)):
         value = record[name]
         if rest is not None and value is not None:
-            value = _under(rest, value)
+            value = _look_up(rest, value)
         if value is not _MISSING:
             return value
     return _MISSING
@@ -129,19 +135,19 @@ def field_named(names: Sequence[object], key: str) -> str | None:
     return str(found[0]) if len(found) == 1 else None
 
 
-def ways_in(key: str, names: Sequence[object]) -> Iterator[tuple[str, str | None]]:
+def field_paths(key: str, names: Sequence[object]) -> Iterator[tuple[str, str | None]]:
     """The fields that could hold `a.b.c`, best first, each with the key to look for inside it."""
     for end in len(key), *(at for at in reversed(range(len(key))) if key[at] == "."):
         if (name := field_named(names, key[:end])) is not None:
             yield name, key[end + 1 :] if end < len(key) else None
 
 
-def accepted(
-    records: Iterable[Record], options: ReadOptions, place: Callable[[int], str], first: int = 0
+def checked_texts(
+    records: Iterable[Record], options: ReadOptions, where: Callable[[int], str], first: int = 0
 ) -> Iterator[str | None]:
     """Apply `skip_first` and `on_bad`. None stands for a bad record that is to be left out.
 
-    `first` is the index of the first record in its file. `place` words a record's number.
+    `first` is the index of the first record in its file. `where(n)` names record n in an error.
     """
     for number, record in islice(
         enumerate(records, first + 1), max(options.skip_first - first, 0), None
@@ -151,8 +157,8 @@ def accepted(
         elif options.on_bad == "skip":
             yield None
         else:
-            advice = or_as_text(options) if number == 1 else ""
-            raise bad_record(record.place or place(number), record.fault, advice)
+            advice = plain_text_advice(options) if number == 1 else ""
+            raise bad_record(record.where or where(number), record.fault, advice)
 
 
 def block_of(
@@ -202,10 +208,10 @@ def _labelled_block(records: list[str], documents: Sequence[str | None]) -> Bloc
     return LabelledBlock(block.data, block.documents, labels=list(compress(labels, is_kept)))
 
 
-def bad_record(place: str, fault: object, more_advice: str = "") -> DataError:
-    """The error for a bad record. `place` starts its first sentence, and `fault` ends it."""
+def bad_record(where: str, fault: object, more_advice: str = "") -> DataError:
+    """The error for a bad record. `where` starts its first sentence, and `fault` ends it."""
     return DataError(
-        f"{place} {fault}{more_advice}. To go on past such records, use "
+        f"{where} {fault}{more_advice}. To go on past such records, use "
         'Corpus(on_bad="skip") or --on-bad skip'
     )
 
@@ -226,16 +232,16 @@ def _key_advice(key: str, options: ReadOptions, noun: str) -> str:
     return f"Name the {noun} with Corpus(text_key=...) or --text-key"
 
 
-def or_as_text(options: ReadOptions) -> str:
+def plain_text_advice(options: ReadOptions) -> str:
     """The end of a message about a file that lacks the field."""
     if options.names_key or options.format != "auto":
         return ""
     return '. To read files whole, use Corpus(format="text") or --input-format text'
 
 
-def too_long(place: str, limit: str | None = None) -> DataError:
+def too_long(where: str, limit: str | None = None) -> DataError:
     limit = limit or f"{limits.MAX_BLOCK_SIZE:,} bytes"
-    return DataError(f"{place} has a record of over {limit}: split it into shorter ones")
+    return DataError(f"{where} has a record of over {limit}: split it into shorter ones")
 
 
 def damaged(path: str, format: str, cause: object) -> DataError:
@@ -262,8 +268,8 @@ class Texts(Part):
         return self.characters
 
     def blocks(self) -> Iterator[Block]:
-        places = np.arange(self.first, self.first + len(self.records))
-        block = block_of(self.records, self.options, self.name, places)
+        positions = np.arange(self.first, self.first + len(self.records))
+        block = block_of(self.records, self.options, self.name, positions)
         text_bytes = len(block.data) - block.documents
         block.source_bytes = text_bytes if self.source_bytes is None else self.source_bytes
         yield block
@@ -328,7 +334,7 @@ def batched(
         yield Texts(batch, first, name, options, characters, rest)
 
 
-def in_smaller_parts(part: Part, size: int) -> Iterable[Part]:
+def split_texts(part: Part, size: int) -> Iterable[Part]:
     """Divide `Texts` into parts of about `size` characters. Any other part stays whole."""
     if not isinstance(part, Texts):
         return [part]
@@ -340,7 +346,7 @@ def text_parts(texts: Iterable[object], options: ReadOptions, cutter: Cutter) ->
     stays_whole = options.clean is not None or options.group_by is not None
     for batch in batched(_checked(texts, options), options.skip_first, "", options):
         last = batch.records[-1] or ""  # A long document is always the last of its batch.
-        if len(last) <= _MOST_BLOCKS_PER_DOCUMENT * limits.BLOCK_SIZE or stays_whole:
+        if len(last) <= _MAX_BLOCKS_PER_DOCUMENT * limits.BLOCK_SIZE or stays_whole:
             yield batch
             continue
         index = batch.first + len(batch.records) - 1

@@ -22,7 +22,7 @@ PAUSES = (0.25, 1.0, 4.0)  # the seconds before each new try
 _URL = re.compile(r"[a-zA-Z][\w+.-]+(://|::)")
 # Each file system has its own key for a value that changes when a file does.
 _STAMPS = ("ETag", "etag", "md5Hash", "blob_id", "mtime", "last_modified", "modify", "created")
-_LEAST_AHEAD, _MOST_AHEAD, _LARGE_READ = 1 << 13, 1 << 23, 1 << 20
+_MIN_AHEAD, _MAX_AHEAD, _LARGE_READ = 1 << 13, 1 << 23, 1 << 20
 
 
 def is_url(path: str) -> bool:
@@ -45,7 +45,7 @@ class Store:
 
     def __init__(self, url: str) -> None:
         self.url = url
-        self._own = threading.local()  # Threads can't share a connection such as FTP's.
+        self._local = threading.local()  # Threads can't share a connection such as FTP's.
         self._listed: dict[str, Entry] = {}
 
     def __reduce__(self) -> tuple[type["Store"], tuple[str]]:
@@ -56,17 +56,17 @@ class Store:
         pauses = iter(PAUSES)
         while True:
             try:
-                if getattr(self._own, "process", None) != os.getpid():
+                if getattr(self._local, "process", None) != os.getpid():
                     fsspec = import_extra("fsspec", "remote", "URLs")
-                    self._own.found, self._own.process = fsspec.url_to_fs(self.url), os.getpid()
-                return action(*self._own.found)
+                    self._local.found, self._local.process = fsspec.url_to_fs(self.url), os.getpid()
+                return action(*self._local.found)
             except (DataError, ImportError, MemoryError):
                 raise
             except Exception as error:  # Each file system has exception classes of its own.
-                failure, may_pass = _failure(error, for_display(shown or self.url))
-            if not may_pass or (pause := next(pauses, None)) is None:
+                failure, is_transient = _failure(error, for_display(shown or self.url))
+            if not is_transient or (pause := next(pauses, None)) is None:
                 raise failure  # It is raised here, because the library's error may hold a secret.
-            self._own.process = None
+            self._local.process = None
             time.sleep(pause)
 
     def entries(self) -> dict[str, Entry]:
@@ -130,28 +130,29 @@ def _failure(error: BaseException, shown: str) -> tuple[Exception, bool]:
     status = getattr(error, "status", None)
     if isinstance(error, FileNotFoundError) or status in (404, 410):
         return FileNotFoundError(errno.ENOENT, "No such file or folder", shown), False
-    told = f"HTTP status {status}" if status else for_display(str(error) or type(error).__name__)
-    if isinstance(error, PermissionError) or status in (401, 403) or told.startswith("530 "):
-        return PermissionError(errno.EACCES, f"No access ({told}): check the login", shown), False
+    reason = f"HTTP status {status}" if status else for_display(str(error) or type(error).__name__)
+    if isinstance(error, PermissionError) or status in (401, 403) or reason.startswith("530 "):
+        return PermissionError(errno.EACCES, f"No access ({reason}): check the login", shown), False
     if isinstance(error, ValueError | TypeError | NotImplementedError | BadZipFile | TarError):
-        return DataError(f"{shown} can't be opened ({told}): check the URL"), False
+        return DataError(f"{shown} can't be opened ({reason}): check the URL"), False
     if getattr(error, "errno", None) == errno.ENOSPC:
         return OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), shown), False
-    advice = f"A network error ({told}): check the URL and the connection, and try again"
+    advice = f"A network error ({reason}): check the URL and the connection, and try again"
     return ConnectionError(errno.EIO, advice, shown), True
 
 
 class RemoteReader(io.BufferedIOBase):
     """A remote file, open for reading. Without a `size`, it is a stream.
 
-    fsspec would read up to 50 MiB ahead, which a worker that wants one range never uses. Here the
-    read-ahead starts small, and doubles for as long as small reads follow one another.
+    fsspec's own file doesn't resume after a failed request, and reads up to 50 MiB ahead, which a
+    worker that wants one range never uses. Here the read-ahead starts small, and doubles for as
+    long as small reads follow one another.
     """
 
     def __init__(self, store: Store, path: str, size: int | None, shown: str) -> None:
         self._store, self._path, self._size, self._shown = store, path, size, shown
         self._stored: Any = None  # fsspec's file
-        self._position, self._ahead = 0, _LEAST_AHEAD
+        self._position, self._ahead = 0, _MIN_AHEAD
         self._held, self._held_from = b"", 0
         self._has_ended = False  # aiohttp logs a stack if a stream is read often after its end.
 
@@ -170,15 +171,15 @@ class RemoteReader(io.BufferedIOBase):
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size is None or size < 0:
-            return b"".join(iter(lambda: self.read(self._size or _MOST_AHEAD), b""))
+            return b"".join(iter(lambda: self.read(self._size or _MAX_AHEAD), b""))
         if not 0 <= self._position - self._held_from <= len(self._held):
-            self._held, self._held_from, self._ahead = b"", self._position, _LEAST_AHEAD
+            self._held, self._held_from, self._ahead = b"", self._position, _MIN_AHEAD
         at = self._position - self._held_from
         data = self._held[at : at + size]
         while (missing := size - len(data)) > 0:
             start, count = self._position + len(data), max(missing, self._ahead)
             if missing < _LARGE_READ:
-                self._ahead = min(2 * self._ahead, _MOST_AHEAD)
+                self._ahead = min(2 * self._ahead, _MAX_AHEAD)
             self._held, self._held_from = self._fetch(start, count), start
             if not self._held:
                 break
@@ -222,6 +223,6 @@ class RemoteReader(io.BufferedIOBase):
             limits = import_extra("aiohttp", "remote", "HTTP URLs").ClientTimeout
             options = {"size": 1, "timeout": limits(sock_connect=30, sock_read=120)}
         stored = system.open(self._path, "rb", block_size=0, **options)
-        while start > 0 and (skipped := stored.read(min(start, _MOST_AHEAD))):
+        while start > 0 and (skipped := stored.read(min(start, _MAX_AHEAD))):
             start -= len(skipped)
         return stored

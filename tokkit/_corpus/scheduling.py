@@ -6,8 +6,11 @@ Workers are threads unless there is a reason for processes. Threads start at onc
 and numpy and the kernels release the GIL. There are three reasons for processes:
 
 - The job runs the `regex` package, which holds the GIL. Few patterns need that.
-- The job is large and the machine has many cores (`_with_many_cores`).
+- The job is large and the machine has many cores (`_processes_if_large`).
 - The user gave a Dask cluster. On free-threaded Python, this is the only reason.
+
+A job that adds up its results, as counting does, asks `for_reducing`. One that needs a result for
+each block in order, as encoding does, asks `for_mapping`, and gives that schedule to `scan`.
 """
 
 import sys
@@ -17,12 +20,12 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
-from tokkit._corpus.chunks import TooLongForShare
-from tokkit._corpus.corpus import Corpus, after_reading, files_of, parts, stored_size
+from tokkit._corpus.chunks import ChunkOverBudget
+from tokkit._corpus.corpus import Corpus, files_of, finish_reading, parts, stored_size
 from tokkit._corpus.files import File, RemoteFile
 from tokkit._corpus.parts import FileRange, Group, Part, SmallFile, Totals, grouped
 from tokkit._corpus.readers.text import small_files_together
-from tokkit._corpus.records import in_smaller_parts
+from tokkit._corpus.records import split_texts
 from tokkit._pretokenize.blocks import Block
 from tokkit._pretokenize.cuts import Cutter
 from tokkit._pretokenize.splitter import Splitter
@@ -36,19 +39,19 @@ from tokkit._runtime.workers import Workers
 Result = TypeVar("Result")
 
 # Splitting holds the GIL for some of its time, so more threads than this gain little.
-MOST_THREADS = 8
+MAX_THREADS = 8
 # The parsers of records hold it for longer: for a third of the time or more.
-MOST_THREADS_WITH_PARSER = 2
+MAX_THREADS_WITH_PARSER = 2
 # That many threads get through about this many bytes while processes would still be starting.
-LEAST_BYTES_FOR_PROCESSES = 10**9
+MIN_BYTES_FOR_PROCESSES = 10**9
 # With many tasks for each worker, none of them stands idle for long at the end of the job.
 TASKS_PER_WORKER = 16
 # A smaller task of documents in memory would not repay the cost of handing it to a thread.
-LEAST_CHARACTERS_PER_TASK = 1 << 17
+MIN_CHARACTERS_PER_TASK = 1 << 17
 
 
 class TaskSizes(NamedTuple):
-    """The least and the most text in one task of counting, in blocks."""
+    """The least and the most text in one task of `for_reducing`, in blocks."""
 
     least: float
     most: float
@@ -69,14 +72,17 @@ class Schedule(NamedTuple):
     tasks: Iterator[Part]  # each is a `Group` of parts; they come in the order of the corpus
 
 
-def for_counting(corpus: Corpus, splitter: Splitter, resources: Resources) -> Schedule:
-    """Tasks can be long, because a table of words is small beside the text that it came from."""
-    workers, cutter = _workers(resources, holds_the_gil=splitter.holds_the_gil), splitter.cutter
+def for_reducing(corpus: Corpus, splitter: Splitter, resources: Resources) -> Schedule:
+    """Tasks can be long, because a result such as a table of words is small beside its text."""
+    workers = _choose_workers(resources, holds_the_gil=splitter.holds_the_gil)
+    cutter = splitter.cutter
     # To keep within max_memory, the tables must be watched as they grow, which needs threads.
     if not resources.budget.was_given:
-        workers = _with_many_cores(corpus, workers)
+        workers = _processes_if_large(corpus, workers)
     if workers.client is None:
-        workers, cutter = _within(resources.budget, corpus, workers, cutter, workers.processes)
+        workers, cutter = _within_budget(
+            resources.budget, corpus, workers, cutter, workers.processes
+        )
 
     even_size = (stored_size(corpus) or 0) // (TASKS_PER_WORKER * workers.count)
     if workers.independent:
@@ -87,26 +93,27 @@ def for_counting(corpus: Corpus, splitter: Splitter, resources: Resources) -> Sc
     else:
         # One thread takes a compressed file whole only if that is at most half of its work.
         size, largest_whole = _clamped(even_size, _ON_THREADS), even_size * TASKS_PER_WORKER // 2
-    return Schedule(corpus, workers, _tasks(parts(corpus, cutter), size, largest_whole))
+    return Schedule(corpus, workers, _make_tasks(parts(corpus, cutter), size, largest_whole))
 
 
-def for_encoding(
+def for_mapping(
     corpus: Corpus, cutter: Cutter, resources: Resources, characters: int = 0
 ) -> Schedule:
-    """`characters` is the length of a corpus that is a list in memory, if that is known."""
+    """Short tasks on threads. `characters` is the length of a list in memory, if that is known."""
     workers, whole_parts = resources.threads(), parts(corpus, cutter)
-    each = max(characters // workers.count, LEAST_CHARACTERS_PER_TASK)
+    each = max(characters // workers.count, MIN_CHARACTERS_PER_TASK)
     if not characters or each >= 2 * limits.BLOCK_SIZE:
         return Schedule(corpus, workers, short_tasks(whole_parts))
     # The batch has only a block or two for each worker. Smaller parts keep them all busy.
     size = min(each, _short_task_size())
-    smaller = chain.from_iterable(in_smaller_parts(part, size) for part in whole_parts)
-    return Schedule(corpus, workers, _tasks(smaller, size))
+    smaller = chain.from_iterable(split_texts(part, size) for part in whole_parts)
+    return Schedule(corpus, workers, _make_tasks(smaller, size))
 
 
-def for_mining(corpus: Corpus, cutter: Cutter, resources: Resources) -> Schedule:
-    workers = _workers(resources, holds_the_gil=True)
-    workers, cutter = _within(resources.budget, corpus, workers, cutter, as_processes=True)
+def for_gil_bound_mapping(corpus: Corpus, cutter: Cutter, resources: Resources) -> Schedule:
+    """Short tasks on processes, for a function that holds the GIL."""
+    workers = _choose_workers(resources, holds_the_gil=True)
+    workers, cutter = _within_budget(resources.budget, corpus, workers, cutter, as_processes=True)
     return Schedule(corpus, workers, short_tasks(parts(corpus, cutter)))
 
 
@@ -114,18 +121,18 @@ def workers_for(
     corpus: Corpus, splitter: Splitter, resources: Resources, task_bytes: int
 ) -> Workers:
     """The workers for a caller that divides the corpus by itself, into tasks of `task_bytes`."""
-    workers = _workers(resources, holds_the_gil=splitter.holds_the_gil)
+    workers = _choose_workers(resources, holds_the_gil=splitter.holds_the_gil)
     # It takes many such tasks for processes to keep more cores busy than threads do.
-    return _with_many_cores(corpus, workers, least_bytes=TASKS_PER_WORKER * task_bytes)
+    return _processes_if_large(corpus, workers, least_bytes=TASKS_PER_WORKER * task_bytes)
 
 
-def alone_if_needed(
+def retry_on_one_worker(
     job: Callable[[Resources], Result], corpus: Corpus, resources: Resources
 ) -> Result:
     """Run a job. If the workers' shares of memory are too small for it, run it again on one."""
     try:
         return job(resources)
-    except (OverBudget, TooLongForShare):
+    except (OverBudget, ChunkOverBudget):
         if resources.client or resources.threads().count == 1 or stored_size(corpus) is None:
             raise
     log_from_main_process("memory is too short for several workers, so the job starts again on one")
@@ -134,10 +141,10 @@ def alone_if_needed(
 
 def short_tasks(whole_parts: Iterable[Part]) -> Iterator[Part]:
     """Tasks for work whose results are as large as its text, and must wait to be used in order."""
-    return _tasks(whole_parts, _short_task_size())
+    return _make_tasks(whole_parts, _short_task_size())
 
 
-def _workers(resources: Resources, *, holds_the_gil: bool) -> Workers:
+def _choose_workers(resources: Resources, *, holds_the_gil: bool) -> Workers:
     """The cluster if there is one. Otherwise threads, or processes if the work needs them."""
     threads, client = resources.threads(), resources.client
     if client is None:
@@ -158,7 +165,7 @@ def _clamped(size: int, bounds: TaskSizes) -> int:
     return min(max(size, least), most)
 
 
-def _tasks(whole_parts: Iterable[Part], size: int, largest_whole: int = 0) -> Iterator[Group]:
+def _make_tasks(whole_parts: Iterable[Part], size: int, largest_whole: int = 0) -> Iterator[Group]:
     """Divide large parts and group small ones, into tasks of about `size` bytes.
 
     Some files, such as compressed ones, can be read only from their start. One worker takes such
@@ -176,7 +183,7 @@ def _tasks(whole_parts: Iterable[Part], size: int, largest_whole: int = 0) -> It
     return map(small_files_together, grouped(chain.from_iterable(map(divided, whole_parts)), size))
 
 
-def _within(
+def _within_budget(
     budget: Budget, corpus: Corpus, workers: Workers, cutter: Cutter, as_processes: bool
 ) -> tuple[Workers, Cutter]:
     """Limit the number of workers, and the length of uncut text, to what memory allows."""
@@ -184,20 +191,20 @@ def _within(
     most = budget.most_workers() // (2 if as_processes else 1)
     workers = replace(workers, count=min(workers.count, max(most, 1)))
     each = budget.longest_uncut_text(workers.count)
-    if stored_size(corpus) is not None:  # `alone_if_needed` can start this job again.
+    if stored_size(corpus) is not None:  # `retry_on_one_worker` can start this job again.
         return workers, replace(cutter, longest=each)
     workers = replace(workers, is_too_large=lambda task: task.size > each)
     return workers, replace(cutter, longest=budget.longest_uncut_text(1))
 
 
-def _with_many_cores(corpus: Corpus, workers: Workers, least_bytes: int = 0) -> Workers:
+def _processes_if_large(corpus: Corpus, workers: Workers, least_bytes: int = 0) -> Workers:
     """Replace many threads with independent processes, if the job is large enough for them."""
     total = stored_size(corpus) or 0
     plain = sum(file.size or 0 for file in files_of(corpus) if file.format == "text")
     if (
         workers.processes
-        or workers.count <= (MOST_THREADS if 2 * plain > total else MOST_THREADS_WITH_PARSER)
-        or total < max(least_bytes, LEAST_BYTES_FOR_PROCESSES)
+        or workers.count <= (MAX_THREADS if 2 * plain > total else MAX_THREADS_WITH_PARSER)
+        or total < max(least_bytes, MIN_BYTES_FOR_PROCESSES)
         or not _processes_can_read(corpus, total // workers.count)
     ):
         return workers
@@ -229,7 +236,7 @@ def scan(
         yield from results
         report(totals.source_bytes, totals.documents)
         bad_records += totals.bad_records
-    after_reading(corpus, bad_records)
+    finish_reading(corpus, bad_records)
 
 
 def _scan_part(function: Callable[[Block], Result], part: Part) -> tuple[list[Result], Totals]:

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, BinaryIO
 
 from tokkit._corpus.chunks import Chunk
-from tokkit._corpus.files import File, ForwardReader, OpenFile
+from tokkit._corpus.files import File, ForwardReader, StreamedFile
 from tokkit._corpus.options import ReadOptions
 from tokkit._kernels.common.utf8 import is_utf8, lengthen
 from tokkit._pretokenize.unicode import Utf8Stream
@@ -128,11 +128,10 @@ def open_decompressed(file: File) -> Iterator[Read]:
         yield read
 
 
-def opened_as(file: File, read: Read) -> OpenFile:
+def as_streamed(file: File, read: Read) -> StreamedFile:
     """The file as the stream that `open_decompressed` has made of it."""
-    facts = file.facts()
-    facts.update(size=None, compression=None)
-    return OpenFile(**facts, reader=ForwardReader(read))
+    fields: dict[str, Any] = file.common_fields() | {"size": None, "compression": None}
+    return StreamedFile(**fields, reader=ForwardReader(read))
 
 
 def open_seekable(file: File, what: str) -> AbstractContextManager[BinaryIO]:
@@ -148,7 +147,7 @@ def open_seekable(file: File, what: str) -> AbstractContextManager[BinaryIO]:
 
 def first_bytes(file: File, size: int) -> bytes:
     """The start of the decompressed file. For a pipe, that is possible only once it is open."""
-    if isinstance(file, OpenFile) and file.reader:
+    if isinstance(file, StreamedFile) and file.reader:
         return file.reader.peek(size)
     with file.open() as stored, _decompressed(file, stored, only_start=True) as read:
         return ForwardReader(read, least_read=0).peek(size)
@@ -212,16 +211,14 @@ def _decompression_errors(file: File) -> Iterator[None]:
 
 def undecodable(file: File, options: ReadOptions, error: UnicodeError, end: int) -> DataError:
     """The error for bytes that can't be decoded. The data in `error` ends at the offset `end`."""
-    place, advice = (
-        "at its start",
-        (
-            "If it has another encoding, name it with Corpus(encoding=...) or --encoding; to go on "
-            'past bad bytes, use Corpus(errors="replace") or --errors replace'
-        ),
+    where = "at its start"
+    advice = (
+        "If it has another encoding, name it with Corpus(encoding=...) or --encoding; to go on "
+        'past bad bytes, use Corpus(errors="replace") or --errors replace'
     )
     if isinstance(error, UnicodeDecodeError):
         offset = end - len(error.object) + error.start
-        place = f"at byte offset {offset} (0x{error.object[error.start]:02x})"
+        where = f"at byte offset {offset} (0x{error.object[error.start]:02x})"
         # A fault in the first two bytes suggests that the whole file is of another kind, and then
         # skipping bad bytes would give nonsense.
         if offset < 2:
@@ -231,7 +228,7 @@ def undecodable(file: File, options: ReadOptions, error: UnicodeError, end: int)
                 "for stray bytes"
             )
     skip = _how_to_skip(file, options) if (file.size or 0) <= _SMALL_FILE else ""
-    return DataError(f"{file.path} is not valid {options.encoding} {place}. {skip}{advice}")
+    return DataError(f"{file.path} is not valid {options.encoding} {where}. {skip}{advice}")
 
 
 def _how_to_skip(file: File, options: ReadOptions) -> str:

@@ -1,4 +1,9 @@
-"""Counts the words of a corpus. This is the only pass over the text that training needs."""
+"""Counts the words of a corpus. This is the only pass over the text that training needs.
+
+`scheduling.for_reducing` divides the corpus into tasks. For each of its tasks, a worker reads a
+block, splits it into words, and adds them to a hash table (`_count_part`). At the end the tables
+are added up. `WordCounter` does this on threads, on processes or on a cluster.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -13,8 +18,8 @@ from tokkit._corpus import scheduling
 from tokkit._corpus.corpus import (
     Corpus,
     CorpusLike,
-    after_reading,
     as_corpus,
+    finish_reading,
     no_documents,
     stored_size,
 )
@@ -105,20 +110,20 @@ def words_to_train_on(
     corpus._check_split_like(pipeline)
     if not len(corpus):
         raise DataError("the word counts are empty: count a corpus that has some text")
-    _check_cut_out(corpus, pipeline)
+    _check_tokens_were_removed(corpus, pipeline)
     return corpus._words
 
 
-def words_for(
+def words_for_model(
     model: Model,
     corpus: CorpusLike | WordCounts,
     resources: Resources,
     *,
     for_merging: bool = False,
 ) -> Words:
-    """`for_merging` is as in `words_to_train_on`."""
+    """`words_to_train_on`, with the text split as an existing model splits it."""
     if isinstance(corpus, WordCounts):
-        _check_counts_can_serve(model)
+        _check_counts_fit_model(model)
     pipeline = pipeline_for_training(model)
     words = words_to_train_on(corpus, pipeline, resources, for_merging=for_merging)
     if pipeline.spacing.whitespace != "drop":
@@ -130,11 +135,11 @@ def _count(
     corpus: Corpus, pipeline: TextPipeline, resources: Resources, for_merging: bool = False
 ) -> Words:
     count = partial(_count_on, corpus, Splitter(pipeline), for_merging)
-    return scheduling.alone_if_needed(count, corpus, resources)
+    return scheduling.retry_on_one_worker(count, corpus, resources)
 
 
 def _count_on(corpus: Corpus, splitter: Splitter, for_merging: bool, resources: Resources) -> Words:
-    _, workers, tasks = scheduling.for_counting(corpus, splitter, resources)
+    _, workers, tasks = scheduling.for_reducing(corpus, splitter, resources)
     with resources.meter("counting words", "bytes", stored_size(corpus), workers.count) as meter:
         counter = WordCounter(splitter, workers, resources.budget, meter)
         if workers.client is not None:
@@ -145,12 +150,14 @@ def _count_on(corpus: Corpus, splitter: Splitter, for_merging: bool, resources: 
             words = counter.on_threads(tasks, for_merging)
     if not counter.totals.documents:
         raise no_documents(counter.totals.bad_records)
-    after_reading(corpus, counter.totals.bad_records)
+    finish_reading(corpus, counter.totals.bad_records)
     return words
 
 
 @dataclass
 class WordCounter:
+    """Runs the tasks of one job on its workers, and adds up their words."""
+
     splitter: Splitter
     workers: Workers
     budget: Budget
@@ -173,11 +180,11 @@ class WordCounter:
 
         for totals in self.workers.map(count, tasks, ordered=False, while_waiting=self.meter.add):
             self.totals.add(totals)
-        return _added_up(tables.take_all() or [WordTable()], Workers(self.workers.count))
+        return _sum_tables(tables.take_all() or [WordTable()], Workers(self.workers.count))
 
     def on_processes(self, tasks: Iterable[Part]) -> Words:
         """Each task sends its words back, and this process adds them to one table."""
-        table, count = WordTable(), partial(_count_alone, self.splitter)
+        table, count = WordTable(), partial(_count_in_process, self.splitter)
         results = self.workers.map(count, tasks, ordered=False, while_waiting=self.meter.add)
         for words, totals in results:
             table.add_words(*words)
@@ -195,7 +202,7 @@ class WordCounter:
 
         def start(part: Part) -> Any:
             """Returns the future of the part's totals."""
-            counted = submit(_count_alone, self.splitter, part)
+            counted = submit(_count_in_process, self.splitter, part)
             levels[0].append(submit(itemgetter(0), counted))
             for level, above in pairwise(levels):
                 if len(level) == _FAN_IN:
@@ -235,7 +242,7 @@ def _count_part(
     return totals
 
 
-def _added_up(tables: list[WordTable], threads: Workers) -> Words:
+def _sum_tables(tables: list[WordTable], threads: Workers) -> Words:
     """Each task adds up one range of hashes. The tables must share a seed, and are freed."""
     if len(tables) == 1:
         return Words(*tables.pop().words())
@@ -254,7 +261,7 @@ def _added_up(tables: list[WordTable], threads: Workers) -> Words:
     return Words.joined(sums, threads)
 
 
-def _count_alone(splitter: Splitter, part: Part) -> tuple[Words, Totals]:
+def _count_in_process(splitter: Splitter, part: Part) -> tuple[Words, Totals]:
     """One task in another process."""
     keep_freed_memory()
     table = WordTable()
@@ -266,7 +273,7 @@ def _size_of(words: Words) -> tuple[int, int]:
     return len(words.counts), len(words.data)
 
 
-def _check_cut_out(counts: WordCounts, pipeline: TextPipeline) -> None:
+def _check_tokens_were_removed(counts: WordCounts, pipeline: TextPipeline) -> None:
     """A token that was counted as text would be learned in pieces, unless it never occurred."""
     texts = (token.text for token in pipeline.added_tokens if token.reachable)
     uncut = [t for t in texts if t not in counts.special_tokens and not t.startswith(RESERVED)]
@@ -284,7 +291,7 @@ def _check_cut_out(counts: WordCounts, pipeline: TextPipeline) -> None:
             )
 
 
-def _check_counts_can_serve(model: Model) -> None:
+def _check_counts_fit_model(model: Model) -> None:
     pipeline = model.pipeline
     if not model.alphabet.is_byte_level:
         kind = "that is not plain byte-level, such as a SentencePiece or WordPiece model"

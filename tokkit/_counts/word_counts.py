@@ -1,4 +1,8 @@
-"""`WordCounts`: each distinct word of a corpus and how often it occurs."""
+"""`WordCounts`: each distinct word of a corpus and how often it occurs.
+
+Counts also supply the `pattern`, `special_tokens` and `normalize` that a trainer's caller leaves
+out (`pipeline_for`).
+"""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -184,6 +188,8 @@ class _DefaultNames(tuple[str, ...]):
     pass
 
 
+# The trainers' defaults have classes of their own, to tell them from the same values given as
+# arguments: `special_tokens=()` means none, even for counts that have some.
 DEFAULT_GPT2 = _DefaultPattern("gpt2")
 DEFAULT_GPT2_REGEX = _DefaultPattern(GPT2_PATTERN)
 DEFAULT_CODE = _DefaultPattern("code")

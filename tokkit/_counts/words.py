@@ -1,4 +1,9 @@
-"""`Words`: distinct words and their counts, as the three arrays that the kernels take."""
+"""`Words`: distinct words and their counts, as the three arrays that the kernels take.
+
+Models that are not byte-level need the words as symbols, which numpy computes here. A symbol is a
+character or a byte. WordPiece marks a word's first symbol, and BPE with a suffix marks its last. In
+arrays, a symbol is its *key*: twice its code point, plus one if it is marked.
+"""
 
 import sys
 from collections import Counter
@@ -42,9 +47,9 @@ class Words(NamedTuple):
         offsets = np.zeros(firsts[-1] + 1, np.int64)
 
         def copy(index: int) -> None:
-            words, place = several[index], slice(firsts[index], firsts[index + 1])
-            data[starts[index] : starts[index + 1]], counts[place] = words.data, words.counts
-            np.add(words.offsets[1:], starts[index], out=offsets[1:][place])
+            words, span = several[index], slice(firsts[index], firsts[index + 1])
+            data[starts[index] : starts[index + 1]], counts[span] = words.data, words.counts
+            np.add(words.offsets[1:], starts[index], out=offsets[1:][span])
 
         list(threads.map(copy, range(len(several))))
         return cls(data, offsets, counts)
@@ -112,10 +117,10 @@ def symbol_ids(
     return np.concatenate(found), np.concatenate(lengths).cumsum()
 
 
-def cut_around(
+def split_at_barriers(
     barriers: NDArray[np.bool_], offsets: Indices, counts: Indices
 ) -> tuple[Indices, Indices]:
-    """The words' offsets and counts, once each flagged place has become a word of its own."""
+    """The words' offsets and counts, once each flagged symbol has become a word of its own."""
     if not barriers.any():
         return offsets, counts
     edges = np.append(barriers, False)

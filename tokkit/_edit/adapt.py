@@ -3,7 +3,7 @@
 from itertools import chain, count
 
 from tokkit._corpus.corpus import CorpusLike
-from tokkit._counts.counting import words_for
+from tokkit._counts.counting import words_for_model
 from tokkit._counts.word_counts import WordCounts
 from tokkit._edit.add import add_tokens
 from tokkit._edit.arguments import check_room
@@ -70,7 +70,7 @@ def adapt(
     resources = Resources(max_workers, client, max_memory, progress)
     check_room(original, add, resources)
     keeps_ids = add >= remove
-    words = words_for(original, corpus, resources)
+    words = words_for_model(original, corpus, resources)
     if not len(words.counts):
         raise DataError("the corpus has no words, and adapt needs some to choose the tokens")
 

@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 
 from tokkit._corpus.corpus import CorpusLike
-from tokkit._counts.counting import words_for
+from tokkit._counts.counting import words_for_model
 from tokkit._counts.word_counts import WordCounts
 from tokkit._counts.words import Words
 from tokkit._edit.arguments import bpe_model, check_room
@@ -98,7 +98,7 @@ def extend(
     resources = Resources(max_workers, client, max_memory, progress)
     new_tokens = check_integer("new_tokens", new_tokens, 0)
     check_room(model, new_tokens, resources)
-    count_words = partial(words_for, model, corpus, resources)
+    count_words = partial(words_for_model, model, corpus, resources)
     larger = add_tokens(model, count_words, new_tokens, rules, resources)
     warn_if_too_small(larger, model.vocab_size + new_tokens, rules)
     return Tokenizer._of(larger)

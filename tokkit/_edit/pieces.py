@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tokkit._counts.words import NO_TOKEN, Words, count_symbols, cut_around, symbol_ids
+from tokkit._counts.words import NO_TOKEN, Words, count_symbols, split_at_barriers, symbol_ids
 from tokkit._model import BPE, Merge, Model, Unigram
 from tokkit._model.alphabet import Alphabet
 from tokkit._model.token_rules import taken_tokens
@@ -46,7 +46,7 @@ def add_pieces(
             weights = usable.counts
         is_barrier = np.zeros(start.vocab_size + 1, np.bool_)
         is_barrier[[NO_TOKEN, *barriers]] = True
-        return EncodedWords(ids, *cut_around(is_barrier[ids], offsets, weights))
+        return EncodedWords(ids, *split_at_barriers(is_barrier[ids], offsets, weights))
 
     merges, gains = learn_merges(start, get_words, merge_count, start.vocab_size, rules, resources)
     if not alphabet.byte_ids:

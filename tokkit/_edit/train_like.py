@@ -10,7 +10,7 @@
 from dataclasses import replace
 
 from tokkit._corpus.corpus import CorpusLike
-from tokkit._counts.counting import words_for
+from tokkit._counts.counting import words_for_model
 from tokkit._counts.word_counts import WordCounts
 from tokkit._counts.words import Words, count_symbols
 from tokkit._edit.ids import numbered_in_order, reserved_ids
@@ -171,9 +171,9 @@ def _learn(
     if untrained.alphabet.is_byte_level:
         if isinstance(untrained.algorithm, BPE):
             return _byte_level_bpe(untrained, corpus, wanted, resources)
-        words = words_for(original, corpus, resources)
+        words = words_for_model(original, corpus, resources)
         return unigram.add_byte_tokens(untrained, words, wanted, resources)
-    words = words_for(original, corpus, resources)
+    words = words_for_model(original, corpus, resources)
     match untrained.algorithm:
         case BPE():
             trained = _bpe(untrained, words, size, resources)
@@ -201,7 +201,7 @@ def _byte_level_bpe(
     untrained: Model, corpus: CorpusLike | WordCounts, wanted: int, resources: Resources
 ) -> Model:
     def get_words() -> EncodedWords:
-        words = words_for(untrained, corpus, resources, for_merging=True)
+        words = words_for_model(untrained, corpus, resources, for_merging=True)
         return byte_ids(words, min(untrained.vocab))  # The bytes have consecutive ids.
 
     return add_merges(untrained, get_words, wanted, untrained.vocab_size, MergeRules(), resources)

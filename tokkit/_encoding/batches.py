@@ -22,9 +22,9 @@ def encode_corpus(
 ) -> Iterator[tuple[Ids, Indices]]:
     """Yield the ids of each block in order, and the places in them where documents end.
 
-    `characters` is as for `scheduling.for_encoding`.
+    `characters` is as for `scheduling.for_mapping`.
     """
-    schedule = scheduling.for_encoding(corpus, encoding.splitter.cutter, resources, characters)
+    schedule = scheduling.for_mapping(corpus, encoding.splitter.cutter, resources, characters)
     yield from in_corpus(scan(lambda block: try_block(encoding, block), schedule))
 
 

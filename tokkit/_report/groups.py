@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from tokkit._corpus.corpus import Corpus, after_reading, files_of, parts, stored_size, with_labels
+from tokkit._corpus.corpus import Corpus, files_of, finish_reading, parts, stored_size, with_labels
 from tokkit._corpus.records import LabelledBlock
 from tokkit._pretokenize.blocks import Block
 from tokkit._pretokenize.cuts import Cutter
@@ -79,4 +79,4 @@ def _labelled_documents(corpus: Corpus, key: str, meter: Meter) -> Iterator[tupl
                 yield from zip(block.labels, block.texts(), strict=True)
             elif block.data:  # It comes from a pipe, an archive or a WET file.
                 raise DataError(f"the corpus has plain text, which has no {key!r} to group by")
-    after_reading(corpus, bad_records)
+    finish_reading(corpus, bad_records)

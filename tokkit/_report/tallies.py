@@ -67,7 +67,7 @@ def tally_corpus(
 ) -> CorpusTally:
     tally = CorpusTally(list(map(TokenTally, candidates)))
     cutter = CommonCutter(cutters=tuple(each.encoding.splitter.cutter for each in candidates))
-    schedule = scheduling.for_encoding(corpus, cutter, resources)
+    schedule = scheduling.for_mapping(corpus, cutter, resources)
     phase = f"encoding {printable(name)}"
     with resources.meter(phase, "bytes", stored_size(corpus), schedule.workers.count) as meter:
         for measured in scan(partial(measure, candidates), schedule, meter):

@@ -17,7 +17,7 @@ from typing import TypeVar
 import numpy as np
 
 from tokkit._corpus.corpus import Corpus, refuse_path
-from tokkit._corpus.readers.tables import is_whole
+from tokkit._corpus.readers.tables import is_single_batch
 from tokkit._runtime.arrays import Ids
 from tokkit._runtime.errors import DataError, check_integer
 from tokkit._runtime.randomness import permutation
@@ -140,7 +140,7 @@ def batch_sampler(
     """
     if isinstance(documents, str | bytes | os.PathLike):
         raise TypeError("documents must be a list or an iterator of strings, or a Corpus")
-    if is_whole(documents):
+    if is_single_batch(documents):
         documents = Corpus.from_texts(documents)
     elif isinstance(documents, list | tuple) and documents:
         refuse_path(documents[0], "give a Corpus of the paths")

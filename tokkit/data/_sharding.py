@@ -13,9 +13,9 @@ from tokkit._corpus import scheduling
 from tokkit._corpus.corpus import (
     Corpus,
     CorpusLike,
-    after_reading,
     as_corpus,
     files_of,
+    finish_reading,
     stored_size,
     warn_of_bad_records,
 )
@@ -178,7 +178,7 @@ def _write(
         results = run.write_units(units, finished, is_unchanged)
         for file in files_of(corpus):
             file.check_unchanged()
-        after_reading(corpus, 0)
+        finish_reading(corpus, 0)
         return _journal.finish(held, job, results, manifest, tokens_file)
 
 

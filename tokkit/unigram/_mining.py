@@ -74,7 +74,7 @@ def mine(
     source = as_corpus(corpus)
     find = partial(_count_matches, shape, rules.max_length, splitter)
     job = partial(_all_matches, source, splitter, find, rules.max_length)
-    matches = scheduling.alone_if_needed(job, source, resources)
+    matches = scheduling.retry_on_one_worker(job, source, resources)
     common = (match for match, times in matches.items() if times >= min_frequency)
     best = heapq.nsmallest(count, common, key=lambda match: (-matches[match], match))
     return [match.decode() for match in best]
@@ -87,7 +87,7 @@ def _all_matches(
     max_length: int,
     resources: Resources,
 ) -> Counter[bytes]:
-    schedule = scheduling.for_mining(source, splitter.cutter, resources)
+    schedule = scheduling.for_gil_bound_mapping(source, splitter.cutter, resources)
     budget, workers = resources.budget, schedule.workers.count
     # With several workers, half of the memory is kept for matches that have not arrived here yet.
     room = budget.room(Cost(0, 0, 0)) // (2 if workers > 1 else 1)

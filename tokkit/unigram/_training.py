@@ -11,7 +11,7 @@ import numpy as np
 
 from tokkit._corpus.corpus import CorpusLike
 from tokkit._counts.word_counts import DEFAULT_CODE, DEFAULT_EMPTY, WordCounts, pipeline_for
-from tokkit._counts.words import NO_TOKEN, Words, cut_around, symbol_ids
+from tokkit._counts.words import NO_TOKEN, Words, split_at_barriers, symbol_ids
 from tokkit._model import BYTES, Model, Unigram
 from tokkit._model.algorithms import rounded
 from tokkit._model.alphabet import Alphabet
@@ -143,7 +143,7 @@ def _made_of(
         return words
     starts = np.flatnonzero(words.data & 0xC0 != 0x80)
     lacking = (ids == NO_TOKEN).repeat(np.diff(starts, append=len(words.data)))
-    offsets, counts = cut_around(lacking, words.offsets, words.counts)
+    offsets, counts = split_at_barriers(lacking, words.offsets, words.counts)
     return Words(words.data, offsets, counts).only(~lacking[offsets[:-1]])
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from tokkit import DataError
 from tokkit._cli import options, reading
 from tokkit._corpus.discovery import find_files
-from tokkit._corpus.files import File, HeldFile
+from tokkit._corpus.files import File, InMemoryFile
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.streams import open_stream
 from tokkit._runtime.atomic_files import atomic_write
@@ -52,7 +52,7 @@ def run(args: Namespace) -> None:
     sources = reading.inputs(args, "-")
     typed = " ".join(sources).encode(errors="replace")
     if re.fullmatch(rb"[\d\s,\[\]]+", typed) and not any(map(os.path.exists, sources)):
-        files: list[File] = [HeldFile("the arguments", "", "", len(typed), data=typed)]
+        files: list[File] = [InMemoryFile("the arguments", "", "", len(typed), data=typed)]
     else:
         reading_all = ReadOptions(format="text", split="all")
         files = [file for source in sources for file in find_files(source, reading_all)]

@@ -5,7 +5,7 @@ from typing import Any
 
 from tokkit._corpus.files import File, ForwardReader
 from tokkit._corpus.options import ReadOptions
-from tokkit._corpus.readers.tables import needed_in_schema, pyarrow_errors, records_in_arrow
+from tokkit._corpus.readers.tables import columns_in_schema, pyarrow_errors, records_in_arrow
 from tokkit._corpus.records import Record, damaged
 from tokkit._corpus.streams import Stream, open_seekable
 from tokkit._runtime.errors import import_extra
@@ -15,7 +15,7 @@ def records(file: File, options: ReadOptions, stream: Stream) -> Iterator[Record
     with pyarrow_errors(file, "Arrow"):
         names = None
         for batch in _batches(file, stream):
-            names = names or needed_in_schema(file.path, batch.schema, options)
+            names = names or columns_in_schema(file.path, batch.schema, options)
             for name in names:  # pyarrow trusts a file's offsets unless it is told to check them.
                 batch.column(name).validate(full=True)
             yield from records_in_arrow(batch, names, options)

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from tokkit._corpus.files import File, ForwardReader
-from tokkit._corpus.formats import HEAD, delimiter_in_every_row, find_header
+from tokkit._corpus.formats import HEADER_BYTES, delimiter_in_every_row, find_header
 from tokkit._corpus.options import ReadOptions
-from tokkit._corpus.records import BadRecord, Record, join_fields, or_as_text, too_long
+from tokkit._corpus.records import BadRecord, Record, join_fields, plain_text_advice, too_long
 from tokkit._corpus.streams import Stream, not_text, undecodable
 from tokkit._runtime import limits
 from tokkit._runtime.errors import DataError
@@ -30,23 +30,23 @@ def records(file: File, options: ReadOptions, stream: Stream) -> Iterator[Record
 
 
 def _records(file: File, options: ReadOptions, source: ForwardReader) -> Iterator[Record]:
-    head = source.peek(HEAD).decode(errors="replace")
+    head = source.peek(HEADER_BYTES).decode(errors="replace")
     if not head.strip():
         return
     header, csv = find_header(head, file.format, options.columns), _csv()
-    text = _Text(file, source)
-    lines = iter(text)
+    feeder = _LineFeeder(file, source)
+    lines = iter(feeder)
     for _ in range(header.lines or 1):  # A wrong encoding shows here, before a missing column.
         next(lines, None)
-        text.end_row()
-    if header.places is None:
+        feeder.end_row()
+    if header.columns is None:
         if "\0" in head:
             raise not_text(file, options)
-        raise DataError(header.complaint(file.path, options) + or_as_text(options))
-    is_unsettled, has_one_column = options.format == "auto", len(header.names) == 1
-    if is_unsettled and has_one_column and (sign := delimiter_in_every_row(head, header)):
+        raise DataError(header.no_column_message(file.path, options) + plain_text_advice(options))
+    is_auto_format, has_one_column = options.format == "auto", len(header.names) == 1
+    if is_auto_format and has_one_column and (delimiter := delimiter_in_every_row(head, header)):
         raise DataError(
-            f"{file.path} has one column in its header, but {sign!r} in every row. If the rows "
+            f"{file.path} has one column in its header, but {delimiter!r} in every row. If the rows "
             "have several columns, correct the header. If not, set "
             f'Corpus(format="{file.format}") or --input-format {file.format}'
         )
@@ -58,15 +58,15 @@ def _records(file: File, options: ReadOptions, source: ForwardReader) -> Iterato
         quoting=csv.QUOTE_NONE if file.format == "plain-tsv" else csv.QUOTE_MINIMAL,
         strict=True,
     )
-    names, places = header.names, header.places
-    width = max(at for at, name in enumerate(names) if name or at in places) + 1
+    names, columns = header.names, header.columns
+    width = max(at for at, name in enumerate(names) if name or at in columns) + 1
     try:
         for row in rows:
-            if text.has_line_break:
-                row = text.completed(row)
-                if is_unsettled and has_tabs and text.each_line_has(width):
+            if feeder.has_line_break:
+                row = feeder.completed(row)
+                if is_auto_format and has_tabs and feeder.each_line_has(width):
                     raise DataError(
-                        f"{text.place()} has a quote that joins lines, though each line has all "
+                        f"{feeder.where()} has a quote that joins lines, though each line has all "
                         "the columns. If quotes are just text in this file, set "
                         'Corpus(format="plain-tsv") or --input-format plain-tsv. If they enclose '
                         "fields, set it to tsv"
@@ -74,17 +74,17 @@ def _records(file: File, options: ReadOptions, source: ForwardReader) -> Iterato
             if len(row) < width or any(row[width:]):
                 if any(map(str.strip, row)):
                     # Finding the line takes time, so it is left out where it won't be shown.
-                    place = text.place() if options.on_bad == "raise" else None
-                    yield BadRecord(_wrong_width(row, width), place)
+                    where = feeder.where() if options.on_bad == "raise" else None
+                    yield BadRecord(_wrong_width(row, width), where)
             # Spreadsheets end with rows of empty cells, and joined files repeat the header.
             elif len(names) == 1 or (any(row) and not _is_header(row, names)):
-                yield join_fields([row[at] for at in places], options)
-            elif any(row) and any(row[at].lstrip("\ufeff") != names[at] for at in places):
+                yield join_fields([row[at] for at in columns], options)
+            elif any(row) and any(row[at].lstrip("\ufeff") != names[at] for at in columns):
                 raise DataError(
-                    f"{text.place()} is a header with the columns in another order, as when "
+                    f"{feeder.where()} is a header with the columns in another order, as when "
                     "files are joined: give those files one by one"
                 )
-            text.end_row()
+            feeder.end_row()
     except csv.Error:
         advice = "write each quote inside a quoted field twice (in Spark, set `escape` to a quote)"
         if header.delimiter == "\t" or file.format == "tsv":
@@ -93,12 +93,12 @@ def _records(file: File, options: ReadOptions, source: ForwardReader) -> Iterato
                 "--input-format plain-tsv"
             )
         raise DataError(
-            f"{text.place()} has a quoted field that is cut off or doesn't end at a delimiter: "
+            f"{feeder.where()} has a quoted field that is cut off or doesn't end at a delimiter: "
             f"{advice}"
         ) from None
 
 
-class _Text:
+class _LineFeeder:
     """Gives the csv module its lines. It keeps the text from the start of the current row on.
 
     That module asks for a second line of a row only inside a quoted field, and it copies a field
@@ -144,7 +144,7 @@ class _Text:
     def end_row(self) -> None:
         self._row_start = self._at
 
-    def place(self) -> str:
+    def where(self) -> str:
         return f"{self._path}, line {self._lines_before_row() + 1},"
 
     def _lines_before_row(self) -> int:
@@ -155,7 +155,7 @@ class _Text:
         """The text about doubles each time, so a long row is searched only a few times."""
         held = len(self._text) - self._row_start
         if held > (longest := limits.MAX_BLOCK_SIZE // 4):  # csv takes 4 bytes for a character.
-            raise too_long(self.place(), f"{longest:,} characters, or a quote that isn't closed")
+            raise too_long(self.where(), f"{longest:,} characters, or a quote that isn't closed")
         data = self._source.read(max(limits.BLOCK_SIZE // 8 + 1, min(held, longest - held + 1)))
         more = self._decode(data, final=not data)
         if data:
@@ -178,7 +178,11 @@ def _wrong_width(row: list[str], width: int) -> str:
 
 @functools.cache
 def _csv() -> Any:
-    """Our own copy of the csv module's core, whose limit on fields the host program doesn't see."""
+    """A second instance of the csv module's core, with no limit on the length of a field.
+
+    `csv` refuses a field of over 131,072 characters, and can raise that limit only for the whole
+    process, which would change the behaviour of the program that calls us.
+    """
     spec = importlib.util.find_spec("_csv")
     assert spec is not None and spec.loader is not None
     module = importlib.util.module_from_spec(spec)

@@ -1,4 +1,8 @@
-"""Reads JSON that is one array of records, or records over several lines, a record at a time."""
+"""Reads JSON that is one array of records, or records over several lines, a record at a time.
+
+Python's json module parses each record. ijson could stream them too, but it refuses NaN, joins a
+lone surrogate with the escape after it into a wrong character, and gives no line for an error.
+"""
 
 import codecs
 import json
@@ -85,7 +89,7 @@ class _Parser:
         """
         held, limit = len(self._text) - self._at, limits.MAX_BLOCK_SIZE
         if held > limit:
-            raise too_long(self._place(self._at))
+            raise too_long(self._where(self._at))
         data = self._stream.read(max(limits.BLOCK_SIZE, min(held, limit - held)))
         self._bytes_read += len(data)
         try:
@@ -97,12 +101,12 @@ class _Parser:
             self._text, self._at = self._text[self._at :] + more, 0
         return bool(data)
 
-    def _place(self, at: int) -> str:
+    def _where(self, at: int) -> str:
         line = self._lines_dropped + self._text.count("\n", 0, at) + 1
         return f"{self._file.path}, line {line},"
 
     def _broken(self, fault: str, at: int) -> DataError:
         return DataError(
-            f"{self._place(at)} is cut off or is not JSON with one array or a series of records "
+            f"{self._where(at)} is cut off or is not JSON with one array or a series of records "
             f"({fault}): fix the file, or fetch it again"
         )

@@ -11,7 +11,7 @@ import msgspec
 from tokkit._corpus.chunks import Chunk, Cuts, count_lines
 from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
-from tokkit._corpus.records import bad_record, block_of, or_as_text, text_of
+from tokkit._corpus.records import bad_record, block_of, plain_text_advice, text_of
 from tokkit._corpus.streams import check_utf8, not_text, open_stream
 from tokkit._pretokenize.blocks import Block
 from tokkit._pretokenize.masks.bits import pack, positions
@@ -70,7 +70,7 @@ class JsonLines:
         if self.options.on_bad == "skip":
             return None
         number = self._lines_before(file, chunk) + count_lines(chunk.data, start) + 1
-        advice = or_as_text(self.options) if number == 1 else ""
+        advice = plain_text_advice(self.options) if number == 1 else ""
         raise bad_record(f"{file.path}, line {number},", fault, advice)
 
     def _lines_before(self, file: File, chunk: Chunk) -> int:

@@ -9,20 +9,20 @@ from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.parts import Part
 from tokkit._corpus.readers.tables import (
-    MOST_ROWS_PER_BATCH,
-    needed_in_schema,
+    MAX_ROWS_PER_BATCH,
+    columns_in_schema,
     pyarrow_errors,
     records_in,
 )
-from tokkit._corpus.records import Record, accepted, batched, damaged, too_long
+from tokkit._corpus.records import Record, batched, checked_texts, damaged, too_long
 from tokkit._corpus.streams import open_seekable
 from tokkit._runtime import limits
 from tokkit._runtime.errors import import_extra
 
 # Each part reads the file's footer again, so a part should have at least this many blocks.
-_LEAST_BLOCKS_PER_PART = 4
+_MIN_BLOCKS_PER_PART = 4
 # In memory, a batch of rows may take at most this many times the stored size of its part.
-_MOST_GROWTH = 128
+_MAX_GROWTH = 128
 
 
 def row_groups(file: File, options: ReadOptions) -> Iterator["RowGroups"]:
@@ -34,7 +34,7 @@ def row_groups(file: File, options: ReadOptions) -> Iterator["RowGroups"]:
     for stop, count in enumerate(counts, 1):
         end_row += count
         stored = size * end_row // max(rows, 1) - size * first_row // max(rows, 1)
-        if stored >= _LEAST_BLOCKS_PER_PART * limits.BLOCK_SIZE or stop == len(counts):
+        if stored >= _MIN_BLOCKS_PER_PART * limits.BLOCK_SIZE or stop == len(counts):
             yield RowGroups(file, options, range(start, stop), range(first_row, end_row), stored)
             start, first_row = stop, end_row
 
@@ -70,7 +70,7 @@ class RowGroups(Part):
 
         if self.rows:
             first = max(self.rows.start, self.options.skip_first)
-            texts = accepted(
+            texts = checked_texts(
                 records(), self.options, lambda n: f"{self.file.path}, row {n},", self.rows.start
             )
             yield from batched(texts, first, self.file.name, self.options, newly_consumed)
@@ -82,9 +82,9 @@ class RowGroups(Part):
             usual = limits.BLOCK_SIZE * len(self.rows) // max(sum(sizes), 1)
             # With dictionary encoding, every row may repeat one value that is as large as its whole
             # row group. `safe` is how many such rows may be in memory at once.
-            safe = _MOST_GROWTH * max(self.stored, limits.BLOCK_SIZE) // max(*sizes, 1)
-            rows = max(min(usual, safe, MOST_ROWS_PER_BATCH), 1)
-            names = needed_in_schema(self.file.path, parquet.schema_arrow, self.options)
+            safe = _MAX_GROWTH * max(self.stored, limits.BLOCK_SIZE) // max(*sizes, 1)
+            rows = max(min(usual, safe, MAX_ROWS_PER_BATCH), 1)
+            names = columns_in_schema(self.file.path, parquet.schema_arrow, self.options)
             first = self.rows.start + 1
             for batch in parquet.iter_batches(rows, list(self.groups), names, use_threads=False):
                 for row in range(len(batch)) if batch.nbytes > limits.MAX_BLOCK_SIZE else ():
@@ -103,5 +103,5 @@ def _opened(file: File, options: ReadOptions) -> Iterator[Any]:
             stored, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
         )
         # pyarrow would read a missing column as empty.
-        needed_in_schema(file.path, parquet.schema_arrow, options)
+        columns_in_schema(file.path, parquet.schema_arrow, options)
         yield parquet

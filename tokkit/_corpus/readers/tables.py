@@ -1,4 +1,7 @@
-"""Takes the documents out of tables and batches, without importing the libraries that made them."""
+"""Reads tables and batches that are in memory, without importing the libraries that made them.
+
+The readers of Parquet and Arrow files use the same functions to take the text out of a column.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,9 +14,9 @@ from tokkit._corpus.records import (
     Record,
     damaged,
     field_named,
+    field_paths,
     no_column,
     text_of,
-    ways_in,
 )
 from tokkit._runtime import limits
 from tokkit._runtime.errors import DataError, import_extra
@@ -38,14 +41,14 @@ _TUPLE = {("builtins", "tuple")}
 _ROWS_PER_BATCH = 256
 _FOR_ROWS = "give the table itself, each row as a dict, or each batch of documents as a list"
 
-MOST_ROWS_PER_BATCH = 4096
+MAX_ROWS_PER_BATCH = 4096
 
 
 def is_table(value: object) -> bool:
     return _library(value, _TABLES) is not None
 
 
-def is_whole(value: object) -> bool:
+def is_single_batch(value: object) -> bool:
     """Whether iterating over the value would give something else than its documents."""
     return is_table(value) or _library(value, _COLUMNS) == "pyarrow"
 
@@ -60,7 +63,7 @@ def documents_in(source: Iterable[object], options: ReadOptions) -> Iterator[obj
         source
     ).__module__ == "_csv":
         raise TypeError(f"the items of this {type(source).__name__} are rows: {_FOR_ROWS}")
-    for item in [source] if is_whole(source) else source:
+    for item in [source] if is_single_batch(source) else source:
         if isinstance(item, str):
             yield item if options.group_by is None else text_of(item, options)
         else:
@@ -83,7 +86,7 @@ def _in_item(item: Any, options: ReadOptions) -> Iterable[object]:
     lengths = {len(v) if _library(v, _COLUMNS | _TUPLE) else None for v in item.values()}
     if len(lengths) != 1 or None in lengths:
         return [text_of(item, options)]
-    names = needed("a batch", list(item), options)  # It has a list for each column.
+    names = columns_to_read("a batch", list(item), options)  # It has a list for each column.
     return records_in({name: _values(item[name]) for name in names}, options)
 
 
@@ -97,16 +100,16 @@ def _in_batch(value: object, options: ReadOptions) -> object:
 def _in_table(table: Any, library: str, options: ReadOptions) -> Iterator[object]:
     source = f"the {type(table).__name__}"
     if library == "pyarrow":
-        names = needed_in_schema(source, table.schema, options)
+        names = columns_in_schema(source, table.schema, options)
         yield from records_in_arrow(table, names, options)
     elif library == "datasets":
         # Another column may be costly, as images are. But a transform may need them all.
         if table.column_names and getattr(table, "format", {}).get("type") != "custom":
-            table = table.select_columns(needed(source, table.column_names, options))
+            table = table.select_columns(columns_to_read(source, table.column_names, options))
         for batch in table.iter(_ROWS_PER_BATCH):
             yield from _in_item(batch, options)
     else:
-        names = needed(source, list(table.columns), options)
+        names = columns_to_read(source, list(table.columns), options)
         yield from records_in({name: _values(table[name]) for name in names}, options)
 
 
@@ -132,26 +135,26 @@ def _library(value: object, kinds: set[tuple[str, str]]) -> str | None:
     return next((library for library, name in bases if (library, name) in kinds), None)
 
 
-def needed(source: str, names: Sequence[object], options: ReadOptions) -> list[str]:
+def columns_to_read(source: str, names: Sequence[object], options: ReadOptions) -> list[str]:
     """Those of a table's columns that hold its text."""
     found = []
     for key in options.columns:
-        if (way := next(ways_in(key, names), None)) is None:
+        if (way := next(field_paths(key, names), None)) is None:
             raise DataError(no_column(source, key, names, options))
         found.append(way[0])
     return list(dict.fromkeys(found))
 
 
-def needed_in_schema(source: str, schema: Any, options: ReadOptions) -> list[str]:
+def columns_in_schema(source: str, schema: Any, options: ReadOptions) -> list[str]:
     """The same for an Arrow schema, which also shows whether each key leads to text."""
-    names = needed(source, schema.names, options)
+    names = columns_to_read(source, schema.names, options)
     for key in options.columns:
         kind = schema
         rest: str | None = key
         while rest is not None:
             is_nested = kind is schema or str(kind).startswith("struct")
             fields = {field.name: field.type for field in kind} if is_nested else {}
-            if (way := next(ways_in(rest, list(fields)), None)) is None:
+            if (way := next(field_paths(rest, list(fields)), None)) is None:
                 raise DataError(no_column(source, key, schema.names, options))
             kind, rest = fields[way[0]], way[1]
         kind = kind.value_type if str(kind).startswith("dictionary") else kind
@@ -163,7 +166,7 @@ def needed_in_schema(source: str, schema: Any, options: ReadOptions) -> list[str
 
 
 def records_in(columns: Mapping[str, Iterable[object]], options: ReadOptions) -> Iterator[Record]:
-    """The record in each row. `columns` are those that are `needed`."""
+    """The record in each row. `columns` are those that are `columns_to_read`."""
     if len(options.columns) == 1 and (key := field_named(list(columns), options.columns[0])):
         return (v if type(v) is str else text_of({key: v}, options) for v in columns[key])
     rows = zip(*columns.values(), strict=True)
@@ -177,7 +180,7 @@ def records_in_arrow(table: Any, names: list[str], options: ReadOptions) -> Iter
 
 def arrow_values(column: Any) -> Iterator[object]:
     """A pyarrow column's values, of which only about a block is converted at once."""
-    step = min(len(column) * limits.BLOCK_SIZE // max(column.nbytes, 1), MOST_ROWS_PER_BATCH)
+    step = min(len(column) * limits.BLOCK_SIZE // max(column.nbytes, 1), MAX_ROWS_PER_BATCH)
     if not step or str(column.type).startswith("dictionary"):  # Each row may repeat a huge value.
         step = 1
     for start in range(0, len(column), step):

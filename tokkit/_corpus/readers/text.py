@@ -67,8 +67,8 @@ class PlainText:
         if self._needs_whole_documents:
             spans = self._documents(chunk)[skip:]
             texts = [data[start:end].decode() for start, end in spans]
-            places = [chunk.offset + start for start, _ in spans]
-            return [replace(block_of(texts, self.options, file.name, places), plain_text=True)]
+            offsets = [chunk.offset + start for start, _ in spans]
+            return [replace(block_of(texts, self.options, file.name, offsets), plain_text=True)]
         start, documents, last = chunk.start(self._separator.texts), 0, 0
         drops = self.options.drops != "none"
         if self._may_have_separator(data):
@@ -143,7 +143,7 @@ def _without_blanks(
     """Widen each separator over the blank documents after it.
 
     The blank documents before the first separator go too. The last result is their length, and the
-    separators' places count from their end.
+    separators' offsets count from their end.
     """
     array, firsts = as_array(data), np.append(0, ends[:-1])
     is_blank = firsts == starts
@@ -202,6 +202,8 @@ def small_files_together(group: Group) -> Group:
 
 @dataclass(frozen=True)
 class _SmallTexts(Part):
+    """Small files that are checked and joined at once, which is faster than one by one."""
+
     files: list[SmallFile]
     layout: PlainText
 

@@ -19,16 +19,16 @@ def records(file: File, options: ReadOptions, stream: Stream) -> Iterator[Record
     """warcio's own iterator passes over a record that is cut off, so we use only its parser."""
     loader = import_extra("warcio.recordloader", "wet", "WET files")
     parser = loader.ArcWarcRecordLoader(arc2warc=False)
-    source = _Source(io.BufferedReader(ForwardReader(stream.read), 1 << 16))
+    source = _LimitedReader(io.BufferedReader(ForwardReader(stream.read), 1 << 16))
     number = 0
     while line := source.start_record():
         number += 1
-        place = f"{file.path}, WARC record {number},"
+        where = f"{file.path}, WARC record {number},"
         try:
             header = parser.parse_record_stream(source, line, "warc", no_record_parse=True)
         except (loader.ArchiveLoadFailed, EOFError):
-            raise damaged(place, "WET", "it doesn't start with a WARC header") from None
-        content = _content(place, header, source)
+            raise damaged(where, "WET", "it doesn't start with a WARC header") from None
+        content = _content(where, header, source)
         if header.rec_type == "conversion":
             try:
                 yield content.decode(options.encoding, options.errors)
@@ -37,15 +37,15 @@ def records(file: File, options: ReadOptions, stream: Stream) -> Iterator[Record
                     f"is not valid {options.encoding} at byte {error.start}. To keep such pages, "
                     'use Corpus(errors="replace") or --errors replace'
                 )
-                yield BadRecord(fault, place)
+                yield BadRecord(fault, where)
         elif header.rec_type not in _ABOUT_THE_CRAWL:
             raise DataError(
-                f"{place} is of the type {header.rec_type!r}, so it is not a page's text: use the "
+                f"{where} is of the type {header.rec_type!r}, so it is not a page's text: use the "
                 "crawl's .warc.wet.gz files"
             )
 
 
-class _Source:
+class _LimitedReader:
     """Limits how much the parser may read as one record's header."""
 
     def __init__(self, stream: io.BufferedIOBase) -> None:
@@ -64,13 +64,13 @@ class _Source:
         return line
 
 
-def _content(place: str, header: Any, source: _Source) -> bytes:
+def _content(where: str, header: Any, source: _LimitedReader) -> bytes:
     length = header.rec_headers.get_header("Content-Length") or ""
     if not length.isdecimal() or len(length) > 18:
-        raise damaged(place, "WET", "it has no Content-Length")
+        raise damaged(where, "WET", "it has no Content-Length")
     if int(length) > limits.MAX_BLOCK_SIZE:
-        raise too_long(place)
+        raise too_long(where)
     content = source.read(int(length))
     if len(content) < int(length) or not source.readline().isspace():
-        raise damaged(place, "WET", "its text doesn't have the stated length")
+        raise damaged(where, "WET", "its text doesn't have the stated length")
     return content
