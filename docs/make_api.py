@@ -14,11 +14,11 @@ from functools import reduce
 from pathlib import Path
 
 import tokkit
-from tokkit._cli import make_parser, reading
+from tokkit._cli import corpus_options, make_parser
 from tokkit._encoding.calling.inputs import ModelInputs
 from tokkit._encoding.decoding import StreamDecoder
 from tokkit._runtime.forks import cached_property
-from tokkit.data._batches import Batches, Stats
+from tokkit.data._sampler import Batches, Stats
 
 PAGE = Path(__file__).with_name("api.md")
 WIDTH = 100
@@ -223,7 +223,7 @@ def flag_row(action: argparse.Action) -> list[str]:
 def reading_rows() -> list[list[str]]:
     """The flags that most commands have. The page explains them only once."""
     parser = argparse.ArgumentParser()
-    reading.add_corpus(parser)
+    corpus_options.add_corpus(parser)
     [group] = [group for group in parser._action_groups if group.title == "reading"]
     return [flag_row(action) for action in group._group_actions]
 

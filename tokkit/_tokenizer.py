@@ -8,15 +8,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
-from tokkit._encoding.counting import count
-from tokkit._encoding.decoders import decoder_for
-from tokkit._encoding.decoding import Decoder, StreamDecoder, decode_batch, decode_stream
-from tokkit._encoding.encoding import Encoding
-from tokkit._encoding.names import Names
-from tokkit._encoding.specials import Encodings, Special
+from tokkit._encoding.decoding import (
+    ByteDecoder,
+    Decoder,
+    StreamDecoder,
+    decode_batch,
+    decode_stream,
+)
+from tokkit._encoding.encoding import Encoding, Encodings, Special, count
 from tokkit._model import BPE, Model, TextPipeline, Unigram
 from tokkit._model.building import SpecialTokens, bpe_from_dicts
-from tokkit._model.pipeline import PatternText
+from tokkit._model.names import Names
+from tokkit._model.pipeline import JoinBytes, PatternText
 from tokkit._model.settings import settings_of
 from tokkit._model.template import Layout, layout_of
 from tokkit._pretokenize.normalizers import check_normalizers
@@ -27,9 +30,9 @@ from tokkit._pretokenize.patterns.named import (
     resolve_pattern,
 )
 from tokkit._pretokenize.patterns.spaced import is_spaced
+from tokkit._runtime.allocation import collector_paused
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.atomic_files import StrPath
-from tokkit._runtime.collector import collector_paused
 from tokkit._runtime.errors import check_integer
 from tokkit._runtime.forks import cached_property
 
@@ -387,8 +390,7 @@ class Tokenizer:
         """
         if isinstance(texts, str | bytes):
             raise TypeError("encode_batch takes many texts: put a single one in a list")
-        from tokkit._encoding.batches import encode_batch
-        from tokkit._encoding.wrapping import wrap_batch
+        from tokkit._encoding.batches import encode_batch, wrap_batch
         from tokkit._runtime.resources import Resources
 
         batch = encode_batch(self._encoding(special), texts, Resources(max_workers))
@@ -437,7 +439,7 @@ class Tokenizer:
         """
         if not isinstance(text, str):
             raise TypeError(f"text must be str, not {type(text).__name__}")
-        from tokkit._encoding.alignment import spans
+        from tokkit._encoding.offsets import spans
 
         return spans(self._encoding(special), text)
 
@@ -486,9 +488,9 @@ class Tokenizer:
         limit = check_integer("max_tokens", max_tokens, 0)
         special = self._model.special if special is None else special
         encoding = self._encoding("match" if special == "raise" else special)
-        from tokkit._encoding.truncation import Truncation
+        from tokkit._encoding.truncation import PrefixSearch
 
-        prefix = Truncation(self._model, encoding, self._decoder, text, limit).prefix()
+        prefix = PrefixSearch(self._model, encoding, self._decoder, text, limit).prefix()
         if special == "raise":
             self.count(prefix, special=special)
         return prefix
@@ -776,7 +778,11 @@ class Tokenizer:
 
     @cached_property
     def _decoder(self) -> Decoder:
-        return decoder_for(self._model)
+        if isinstance(self._model.joining, JoinBytes):
+            return ByteDecoder(self._model)
+        from tokkit._encoding.piece_decoding import PieceDecoder
+
+        return PieceDecoder(self._model)
 
     @cached_property
     def _names(self) -> Names:

@@ -12,9 +12,8 @@ import pytest
 from samples import END, NEEDS_MALLOC, data_folder, python_sources
 
 import tokkit
-from tokkit._bench import memory
-from tokkit._bench.default_text import standard_library
-from tokkit._bench.phases import PHASES
+from tokkit import _bench
+from tokkit._bench import PHASES, standard_library
 
 TOKENIZERS_1 = "tokenizers-1"
 ROOT = Path(__file__).parents[2]
@@ -99,12 +98,12 @@ def test_a_mistake_is_one_line(cli, args, words):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can reset the peak")
 @NEEDS_MALLOC
 def test_the_peak_is_each_phases_own():
-    memory.reset_peak()
-    before = memory.peak_bytes()
+    _bench.reset_peak()
+    before = _bench.peak_bytes()
     assert len(b"x" * 200_000_000)
-    assert memory.peak_bytes() > before + 150e6
-    memory.reset_peak()
-    assert memory.peak_bytes() < before + 50e6
+    assert _bench.peak_bytes() > before + 150e6
+    _bench.reset_peak()
+    assert _bench.peak_bytes() < before + 50e6
 
 
 def compare(*args):

@@ -14,7 +14,8 @@ from tokkit import Corpus, DataError, Tokenizer, count_words
 from tokkit._corpus import scheduling
 from tokkit._counts.counting import WordCounter
 from tokkit._runtime.workers import Workers
-from tokkit.data import _run, write_shards
+from tokkit.data import write_shards
+from tokkit.data._write import run
 
 DOCUMENTS = [random_document(seed, seed % 60) for seed in range(1, 400)]
 
@@ -38,7 +39,7 @@ def test_counts(block_size, monkeypatch):
 def test_shards(monkeypatch):
     tok = Tokenizer(BYTES, [], [END])
     write_shards("a.jsonl", tok, "one", shard_tokens=500, max_workers=1)
-    monkeypatch.delattr(_run.Run, "_write_here")
+    monkeypatch.delattr(run.Run, "_write_here")
     write_shards("a.jsonl", tok, "two", shard_tokens=500, max_workers=2)
     assert contents("one") == contents("two")
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from samples import BYTES, random_text, texts
 
 from tokkit import Corpus, DataError, Tokenizer, bpe
-from tokkit.data import TextSplitter, _batches, batch_sampler, clean_tex
+from tokkit.data import TextSplitter, _sampler, batch_sampler, clean_tex
 
 BY_BYTE = Tokenizer(BYTES, [])
 
@@ -147,7 +147,7 @@ def test_a_special_token_in_a_document_is_text():
 @pytest.mark.parametrize("pool", [200, 1 << 20])
 @pytest.mark.parametrize("shuffle", [True, False])
 def test_every_long_enough_window_is_served_once(shuffle, pool, monkeypatch):
-    monkeypatch.setattr(_batches, "_POOL_TOKENS", pool)
+    monkeypatch.setattr(_sampler, "_POOL_TOKENS", pool)
     windows = [tuple(w) for text in DOCUMENTS for w in SPLITTER.split_text(text)]
     kept = {window[:7]: window for window in windows if len(window) >= 7}
     sampler = batch_sampler(DOCUMENTS, SPLITTER, batch_size=6, min_block_size=7, shuffle=shuffle)
@@ -199,7 +199,7 @@ def test_leaving_the_loop_ends_the_thread(monkeypatch):
     def threads():
         return [thread for thread in threading.enumerate() if thread.name == "tokkit-batches"]
 
-    monkeypatch.setattr(_batches, "_POOL_TOKENS", 1000)
+    monkeypatch.setattr(_sampler, "_POOL_TOKENS", 1000)
     sampler = batch_sampler(Corpus.from_texts(["x" * 100] * 10**5), SPLITTER, buffer_size=1)
     for _ in sampler:
         [thread] = threads()

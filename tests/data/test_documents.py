@@ -19,7 +19,8 @@ from shard_readers import contents
 import tokkit
 from tokkit import Corpus, DataError, Tokenizer
 from tokkit._runtime.randomness import uniform
-from tokkit.data import ShardLoader, Shards, _documents, _journal, write_shards
+from tokkit.data import ShardLoader, Shards, write_shards
+from tokkit.data._write import journal, validation_split
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*llm.c stops")
 STORED = Path(__file__).parents[1] / "stored"
@@ -80,7 +81,7 @@ def test_a_hash_of_its_text_chooses_a_documents_split(
 ):
     block_size(size)
     monkeypatch.setattr(os, "fsync", lambda _: None)
-    monkeypatch.setattr(_documents, "HASHED", 50)
+    monkeypatch.setattr(validation_split, "HASHED", 50)
     texts = [*TEXTS[:25], "ab " * 400, "c" * 1000] * 2
     if name == "files":
         source = [put(f"{number:02}.py", text) for number, text in enumerate(texts)]
@@ -281,7 +282,7 @@ def test_nanogpt_has_the_ids_of_the_raw_shards():
 def test_nanogpt_is_resumed_at_its_last_steps(step, monkeypatch):
     write_shards(source := write("a.jsonl", TEXTS), TOK, "whole", format="nanogpt", **JOB)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(_journal, step, lambda *_: 1 / 0)
+        patch.setattr(journal, step, lambda *_: 1 / 0)
         write_shards(source, TOK, "out", format="nanogpt", **JOB)
     write_shards(source, TOK, "out", format="nanogpt", **JOB)
     assert contents("out") == contents("whole")

@@ -18,8 +18,8 @@ from samples import BYTES, END
 from tokkit import DataError, Tokenizer
 from tokkit._kernels.packing import best_fit
 from tokkit._runtime.randomness import permutation, uniform
-from tokkit.data import ShardLoader, _dealing, _indexes, _rows, write_shards
-from tokkit.data._mixing import mixture_of, rows_by_source
+from tokkit.data import ShardLoader, write_shards
+from tokkit.data._load.batches import mixture_of, rows_by_source
 
 TOK = Tokenizer(BYTES, [], [END])
 PER_PLAN, PLANS_AT_ONCE, SEED = 7, 2, 3
@@ -184,9 +184,9 @@ def folders():
 
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
-    monkeypatch.setattr(_rows, "DOCUMENTS_PER_PLAN", PER_PLAN)
-    monkeypatch.setattr(_rows, "PLANS_AT_ONCE", PLANS_AT_ONCE)
-    monkeypatch.setattr(_dealing, "_SHUFFLE_AHEAD", 7)
+    monkeypatch.setattr("tokkit.data._load.rows.DOCUMENTS_PER_PLAN", PER_PLAN)
+    monkeypatch.setattr("tokkit.data._load.rows.PLANS_AT_ONCE", PLANS_AT_ONCE)
+    monkeypatch.setattr("tokkit.data._load.batches._SHUFFLE_AHEAD", 7)
 
 
 SWITCHES = list(product(["stream", "best_fit"], *[[False, True]] * 4))
@@ -214,7 +214,7 @@ def test_every_combination(folders, packing, boundaries, drop_last, shuffle, mix
     source = dict(zip(names, weights, strict=True)) if mixed else names[0]
     for _ in range(5):  # Each time, the run is resumed with other sizes.
         batch_size, world_size = rng.randint(1, 3), rng.randint(1, 3)
-        with patch.object(_indexes, "MAX_CACHED_ENDS", rng.choice([5, 1000])):
+        with patch("tokkit.data._load.stream.MAX_CACHED_ENDS", rng.choice([5, 1000])):
             loaders = [
                 ShardLoader(
                     source,

@@ -11,7 +11,7 @@ import shard_readers
 
 from tokkit.data._folder import Folder
 from tokkit.data._manifest import Job
-from tokkit.data._shard_writer import write_unit
+from tokkit.data._write.shard_writer import write_unit
 
 END = None  # marks the end of a document in a list of ids
 

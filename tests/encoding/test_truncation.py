@@ -8,7 +8,7 @@ import pytest
 from samples import ATOMS, BYTES, CUSTOM_PATTERNS, END, hub_file, python_sources, random_text
 
 from tokkit import Tokenizer, bpe, unigram
-from tokkit._encoding import counting, truncation
+from tokkit._encoding import encoding, truncation
 from tokkit._encoding.encoding import Encoding
 from tokkit._pretokenize.splitter import Splitter
 
@@ -119,7 +119,7 @@ def test_only_a_special_token_in_the_result_raises():
 def test_count_is_the_length_of_the_ids(pattern, block_size, monkeypatch):
     tok, rng = trained(pattern, ("nfc",)), random.Random(0)
     assert tok.count(python_sources(1)[0] * 9) == len(tok.encode(python_sources(1)[0] * 9))
-    monkeypatch.setattr(counting, "_LONG_TEXT", 5)
+    monkeypatch.setattr(encoding, "_LONG_TEXT", 5)
     block_size(16)
     for _ in range(50):
         text = random_text(rng, rng.choice([0, 2, 50]), ATOMS + SPECIALS * 3)

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from tokkit._runtime.collector import collector_paused
+from tokkit._runtime.allocation import collector_paused
 
 
 @pytest.mark.parametrize("switch", [gc.enable, gc.disable])

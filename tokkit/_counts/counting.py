@@ -33,7 +33,7 @@ from tokkit._pretokenize.patterns.derived import pipeline_for_training
 from tokkit._pretokenize.patterns.named import PatternLike
 from tokkit._pretokenize.splitter import Splitter, training_pipeline
 from tokkit._runtime import limits
-from tokkit._runtime.allocator import keep_freed_memory
+from tokkit._runtime.allocation import keep_freed_memory
 from tokkit._runtime.errors import DataError
 from tokkit._runtime.lender import Lender
 from tokkit._runtime.memory import Budget

@@ -15,7 +15,7 @@ from tokkit._counts.words import NO_TOKEN, Words, count_symbols, split_at_barrie
 from tokkit._model import BPE, Merge, Model, Unigram
 from tokkit._model.alphabet import Alphabet
 from tokkit._model.token_rules import taken_tokens
-from tokkit._runtime.collector import collector_paused
+from tokkit._runtime.allocation import collector_paused
 from tokkit._runtime.resources import Resources
 from tokkit.bpe._merging import MergeRules, learn_merges, with_merges
 from tokkit.bpe._word_array import EncodedWords

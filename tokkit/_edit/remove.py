@@ -29,7 +29,7 @@ from tokkit._edit.implied_merges import has_whole_word_ranks, with_tiktoken_merg
 from tokkit._encoding.renumbering import with_template
 from tokkit._model import BPE, BYTES, Model, Unigram, WordPiece
 from tokkit._pretokenize.patterns.named import pattern_for
-from tokkit._runtime.collector import collector_paused
+from tokkit._runtime.allocation import collector_paused
 from tokkit._runtime.errors import check_integer
 from tokkit._runtime.resources import Resources
 from tokkit._tokenizer import Tokenizer

@@ -1,11 +1,16 @@
-"""`Encoding`: hands the splitter's words to the encoding kernel, for a string or for a block."""
+"""Encodes a string or a block: the splitter finds its words, and the kernel gives their ids.
 
-from collections.abc import Callable, Iterator
+A tokenizer has one `Encoding` for each value of the argument `special=`, since that decides which
+added tokens are cut out of the text. `Encodings` makes and keeps them.
+"""
+
+from collections.abc import Callable, Iterator, Set
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, lru_cache, partial
 
 from tokkit._encoding.missing_bytes import in_block, locates_missing_bytes
-from tokkit._encoding.segmenters import segmenter_for
+from tokkit._encoding.segmenters import segmenter_for, special_ids_in_words
 from tokkit._kernels.encode.encoder import Encoder, Sampler, list_of_ids
 from tokkit._model import Model, WordPiece
 from tokkit._pretokenize.added_tokens import CutOutTokens
@@ -16,7 +21,7 @@ from tokkit._pretokenize.patterns.base import BuiltinPattern
 from tokkit._pretokenize.patterns.derived import pipeline_for_encoding
 from tokkit._pretokenize.splitter import Splitter
 from tokkit._pretokenize.unicode import to_utf8, without_surrogates
-from tokkit._runtime.allocator import keep_freed_memory
+from tokkit._runtime.allocation import keep_freed_memory
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.errors import MissingByteError, check_fraction, check_integer
 from tokkit._runtime.forks import cached_property
@@ -33,7 +38,7 @@ BLOCK_FROM_WITH_STEPS = 4096  # where a step would work on the string's fragment
 BLOCK_FROM_WITH_MASKS = 1 << 16  # where the string can go straight to the pattern's masks
 
 
-class Encoders:
+class Kernels:
     """A model's kernels. Each `Encoder` has a cache of words in front of the one segmenter."""
 
     def __init__(self, model: Model, left_out: frozenset[int] = frozenset()) -> None:
@@ -45,13 +50,13 @@ class Encoders:
 class Encoding:
     """A model with one of the `SPECIAL_MODES`. Threads may share it."""
 
-    def __init__(self, model: Model, encoders: Encoders, special: str) -> None:
+    def __init__(self, model: Model, kernels: Kernels, special: str) -> None:
         tokens = model.added_tokens
         if special == "text":
             tokens = tuple(token for token in tokens if not token.special)
         self.model = model
         self.splitter = Splitter(replace(pipeline_for_encoding(model), added_tokens=tokens))
-        self.encoders = encoders
+        self.kernels = kernels
         self._has_masks = isinstance(self.splitter.pattern, BuiltinPattern)
         self._forbidden = {t.id: t.text for t in tokens if t.special and special == "raise"}
 
@@ -97,7 +102,7 @@ class Encoding:
     @cached_property
     def _encode_plain(self) -> Callable[[str], list[int]]:
         """The function that splits and encodes a text on which the steps have nothing to do."""
-        pattern, encoder = self.splitter.pattern, self.encoders.for_strings
+        pattern, encoder = self.splitter.pattern, self.kernels.for_strings
         words, encode_words = pattern.words, encoder.encode_words
         if not isinstance(pattern, BuiltinPattern):
             return lambda text: encode_words(words(text))
@@ -118,7 +123,7 @@ class Encoding:
         if isinstance(self.model.algorithm, WordPiece):
             raise ValueError("dropout is for BPE and Unigram: WordPiece has one way to cut a word")
         seed = fresh_seed() if seed is None else check_integer("seed", seed, 0) % 2**64
-        sampler = Sampler(self.encoders.segmenter, check_fraction("dropout", dropout), seed)
+        sampler = Sampler(self.kernels.segmenter, check_fraction("dropout", dropout), seed)
         return self._encode_any(text, sampler)
 
     def encode_block(
@@ -128,7 +133,7 @@ class Encoding:
 
         A very large block gives several such results. With `end_id`, that id ends each document.
         """
-        with self.encoders.for_blocks.borrowed() as encoder:
+        with self.kernels.for_blocks.borrowed() as encoder:
             for split in self.splitter.split_block(data, start):
                 for token_id in split.token_ids.tolist() if self._forbidden else ():
                     self._check_allowed(token_id)
@@ -147,9 +152,7 @@ class Encoding:
         pattern = self.splitter.pattern
         if not (escaped or sampler or pattern.splits_characters):
             return self._encode_plain(fragment.text)
-        return (sampler or self.encoders.for_strings).encode_words(
-            pattern.byte_words(fragment.text)
-        )
+        return (sampler or self.kernels.for_strings).encode_words(pattern.byte_words(fragment.text))
 
     def encode_from(self, start: Start, text: bytes) -> list[int]:
         """Encode one of the chunks that a text has been divided into."""
@@ -205,3 +208,66 @@ def _shared_character(texts: list[str], at: int) -> str:
     """The character that all the texts have at this index, or "" if there is none."""
     found = {text[at : at + 1] for text in texts}
     return found.pop() if len(found) == 1 else ""
+
+
+Special = str | Set[str]  # one of the `SPECIAL_MODES`, or the special tokens that match
+
+_SETS_KEPT = 32  # A server may be sent another set with each request.
+
+
+def check_special(special: object) -> str | frozenset[str]:
+    """The argument in a form that can't change. Only a model can tell if a set's strings exist."""
+    if isinstance(special, str) and special in SPECIAL_MODES:
+        return special
+    if isinstance(special, set | frozenset | Set):
+        return frozenset(special)
+    raise ValueError(
+        f"special must be one of {', '.join(map(repr, SPECIAL_MODES))}, "
+        f"or a set of special tokens, not {special!r}"
+    )
+
+
+class Encodings:
+    """A model's encodings, which share their kernels. Threads may share it."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._kernels = cache(partial(Kernels, model))
+        # Unless all special tokens match, a word that spells one must not get its id either.
+        self._guarded = partial(self._kernels, special_ids_in_words(model))
+        self._of_mode: dict[str, Encoding] = {}
+        self._of_set = lru_cache(_SETS_KEPT)(partial(_matching_only, model, self._guarded))
+
+    def get(self, special: Special) -> Encoding:
+        if type(special) is str and special in self._of_mode:
+            return self._of_mode[special]
+        checked = check_special(special)
+        if isinstance(checked, frozenset):
+            return self._of_set(checked)
+        kernels = self._kernels(frozenset()) if checked == "match" else self._guarded()
+        return self._of_mode.setdefault(checked, Encoding(self._model, kernels, checked))
+
+
+def _matching_only(model: Model, kernels: Callable[[], Kernels], texts: frozenset[str]) -> Encoding:
+    """The encoding of a model that lacks the other special tokens, so that they stay text."""
+    if unknown := texts - {token.text for token in model.added_tokens if token.special}:
+        raise ValueError(
+            f"special= holds {min(map(repr, unknown))}, which is not a special token of this "
+            "tokenizer: choose among its special_tokens"
+        )
+    kept = tuple(token for token in model.added_tokens if not token.special or token.text in texts)
+    return Encoding(model.with_added_tokens(kept), kernels(), "match")
+
+
+_LONG_TEXT = 1 << 14  # For a shorter text, the list of ids costs too little to matter.
+
+
+@locates_missing_bytes
+def count(encoding: Encoding, text: str | bytes) -> int:
+    """A long text is encoded block by block into arrays, so no Python object is made for an id."""
+    if isinstance(text, bytes) and len(text) >= _LONG_TEXT:
+        with suppress(UnicodeDecodeError):  # A block can hold only valid UTF-8.
+            text = text.decode()
+    if isinstance(text, str) and len(text) >= _LONG_TEXT:
+        return sum(len(ids) for ids, _ in encoding.encode_block(bytearray(to_utf8(text))))
+    return len(encoding.encode(text))

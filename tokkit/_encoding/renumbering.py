@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from tokkit._encoding.names import Names
 from tokkit._model import Model, Template
+from tokkit._model.names import Names
 from tokkit._model.settings import only_with_tokens
 from tokkit._model.template import renumbered_processor
 

@@ -14,10 +14,9 @@ whole text has: `<|endoftext|` has several, and `<|endoftext|>` has one. So noth
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tokkit._encoding.alignment import spans
-from tokkit._encoding.counting import count
 from tokkit._encoding.decoding import Decoder
-from tokkit._encoding.encoding import Encoding
+from tokkit._encoding.encoding import Encoding, count
+from tokkit._encoding.offsets import spans
 from tokkit._model import Model
 from tokkit._pretokenize.unicode import splits_surrogate_pair, to_utf8, without_surrogates
 
@@ -28,7 +27,7 @@ _MOST_EXPANSION = 18  # NFKD turns U+FDFA into this many characters.
 
 
 @dataclass
-class Truncation:
+class PrefixSearch:
     """The search for one text's prefix."""
 
     model: Model

@@ -40,8 +40,8 @@ from tokkit._model.building import (
 )
 from tokkit._pretokenize.patterns.named import PatternLike, resolve_pattern
 from tokkit._pretokenize.splitter import Splitter
+from tokkit._runtime.allocation import collector_paused
 from tokkit._runtime.atomic_files import StrPath
-from tokkit._runtime.collector import collector_paused
 
 _BERT = SideFiles(family="Bert")  # for a list of tokens under another name than vocab.txt
 

@@ -30,7 +30,7 @@ from tokkit._model.pipeline import PatternText
 from tokkit._model.template import around, processor_for
 from tokkit._pretokenize.patterns.base import Pattern
 from tokkit._pretokenize.patterns.named import CL100K, GPT2, LLAMA3, O200K, QWEN2, pattern_for
-from tokkit._runtime.collector import collector_paused
+from tokkit._runtime.allocation import collector_paused
 from tokkit._runtime.errors import import_extra
 
 if TYPE_CHECKING:

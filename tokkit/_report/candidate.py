@@ -1,10 +1,14 @@
-"""A tokenizer that is being evaluated, and the measurement of it on one block."""
+"""Measures one tokenizer on one block: its token counts, its time, and its round trip.
+
+A `Candidate` is a tokenizer that is being evaluated. All candidates get the same blocks, so that a
+corpus is read only once, and `CommonCutter` divides it where that suits them all.
+"""
 
 import time
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import cycle, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,9 +16,96 @@ from tokkit._model import BYTES, Model, PieceAlphabet, Unigram
 from tokkit._model.alphabet import SHADOWED
 from tokkit._model.pipeline import JoinBytes
 from tokkit._pretokenize.blocks import DOCUMENT_END, Block
-from tokkit._report.round_trips import Encoded, Failure, RoundTrip
-from tokkit._runtime.arrays import Ids, Indices
+from tokkit._pretokenize.cuts import Cutter
+from tokkit._runtime.arrays import Ids, Indices, as_array
+from tokkit._runtime.forks import cached_property
 from tokkit._tokenizer import Tokenizer
+
+
+class Failure(NamedTuple):
+    """A document that decodes to other text."""
+
+    document: int  # counting from 0
+    character: str  # the first character of the original that differs, or "" if only more follows
+
+
+class Encoded(NamedTuple):
+    """What one block holds of a document."""
+
+    text: bytearray
+    ids: Ids
+
+
+class RoundTrip:
+    """Compares one document with its decoding, block by block.
+
+    At the end of a block, either may be ahead of the other. WordPiece, for example, gives the
+    space between two words only with the second. The rest is then compared with the next block.
+    """
+
+    def __init__(self, decode: Callable[[Ids], bytes]) -> None:
+        self._decode = decode
+        self._original = self._decoded = b""
+        self._changed: str | None = None
+
+    def add(self, encoded: Encoded) -> None:
+        if self._changed is not None:
+            return
+        original, decoded = self._original + encoded.text, self._decoded + self._decode(encoded.ids)
+        if original.startswith(decoded):
+            done = _start_of_character(original, len(decoded))
+        elif decoded.startswith(original):
+            done = len(original)
+        else:
+            self._changed, done = _first_changed(original, decoded), 0
+        self._original, self._decoded = original[done:], decoded[done:]
+
+    def finish(self) -> str | None:
+        """The `character` of the document's `Failure`, or None if it came back as it was."""
+        if self._changed is None and self._original != self._decoded:
+            return _first_changed(self._original, self._decoded)
+        return self._changed
+
+
+def _first_changed(original: bytes, decoded: bytes) -> str:
+    size = min(len(original), len(decoded))
+    differs = as_array(original)[:size] != as_array(decoded)[:size]
+    at = _start_of_character(original, int(np.append(differs, True).argmax()))
+    return original[at : at + 4].decode("utf-8", "ignore")[:1]
+
+
+def _start_of_character(text: bytes, at: int) -> int:
+    while at < len(text) and text[at] & 0xC0 == 0x80:  # a UTF-8 continuation byte
+        at -= 1
+    return at
+
+
+@dataclass(frozen=True)
+class CommonCutter(Cutter):
+    """Finds only the places that are cuts for every one of `cutters`."""
+
+    cutters: tuple[Cutter, ...] = ()
+
+    @cached_property
+    def margin(self) -> int:
+        return max(cutter.margin for cutter in self._with_separator)
+
+    def find(self, data: bytes | bytearray, start: int, stop: int, offset: int = 0) -> int | None:
+        # The cutters take turns to move `start` to their own next cut, until they all agree.
+        turns, agreeing = cycle(self._with_separator), 0
+        while agreeing < len(self.cutters):
+            cut = next(turns).find(data, start, stop, offset)
+            if cut is None:
+                return None
+            agreeing = agreeing + 1 if cut == start else 1
+            start = cut
+        return start
+
+    @cached_property
+    def _with_separator(self) -> list[Cutter]:
+        shared: dict[str, Any] = {key: vars(self)[key] for key in ("separator", "only_after_text")}
+        return [replace(cutter, **shared) for cutter in self.cutters]
+
 
 # These are all the bytes that can occur in valid UTF-8.
 _UTF8_BYTES = [bytes([byte]) for byte in (*range(0xC0), *range(0xC2, 0xF5))]

@@ -5,12 +5,9 @@ from collections.abc import Mapping
 
 from tokkit._corpus.corpus import CorpusLike, as_corpus
 from tokkit._report.candidate import Candidate
-from tokkit._report.figures import extent_of, result_of
-from tokkit._report.findings import Findings
-from tokkit._report.groups import tally_groups
+from tokkit._report.figures import BUILT_IN, Findings, extent_of, result_of, sample_of
 from tokkit._report.report import Report
-from tokkit._report.samples import BUILT_IN, sample_of
-from tokkit._report.tallies import CorpusTally, tally_corpus
+from tokkit._report.tallies import CorpusTally, tally_corpus, tally_groups
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import DataError, check_choice
 from tokkit._runtime.escaping import without_secrets

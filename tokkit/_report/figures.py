@@ -1,18 +1,63 @@
 """Computes the report's figures from the tallies. A ratio that would divide by zero is None."""
 
 import math
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from tokkit._model import BPE, Model
 from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.patterns.named import pattern_name
-from tokkit._report.candidate import Candidate
-from tokkit._report.curve import tokens_by_size
-from tokkit._report.round_trips import Failure
+from tokkit._report.candidate import Candidate, Failure
 from tokkit._report.tallies import CorpusTally
 from tokkit._runtime.arrays import Indices
+
+# How many tokens a text would take with a smaller vocabulary, without encoding it again.
+#
+# BPE applies its merges in order, so its result without the last merge is its full result with that
+# merge undone: each such token falls back into its two halves.
+
+
+_POINTS = 48  # A curve has at most this many points, evenly spread on a log scale.
+
+
+def tokens_by_size(model: Model, size: int, counts: Indices) -> list[tuple[int, int]]:
+    """Points of (vocabulary size, tokens in the text), rising to the model's own `size`.
+
+    `counts` says how often each id occurs in the text. If the model has no merges that can be
+    undone, the point for its own size is the only one.
+    """
+    merges = model.merges if _merges_in_order(model) else []
+    marks = set(
+        np.geomspace(max(size - len(merges), 1), size, _POINTS).round().astype(int).tolist()
+    )
+    uses, tokens = counts.tolist(), int(counts.sum())
+    points = [(size, tokens)]
+    for left, right, joined in reversed(merges):
+        uses[left] += uses[joined]
+        uses[right] += uses[joined]
+        tokens += uses[joined]
+        size -= 1
+        if size in marks:
+            points.append((size, tokens))
+    return points[::-1]
+
+
+def _merges_in_order(model: Model) -> bool:
+    """Whether each token comes from one merge alone, which precedes all that use the token."""
+    unmade = {joined for _, _, joined in model.merges}
+    if not isinstance(model.algorithm, BPE) or model.algorithm.ignore_merges:
+        return False
+    if not unmade.isdisjoint(token.id for token in model.added_tokens):
+        return False
+    for left, right, joined in model.merges:
+        if left in unmade or right in unmade or joined not in unmade:
+            return False
+        unmade.remove(joined)
+    return True
+
 
 RENYI_ALPHA = 2.5  # as in Zouhar et al. 2023, "Tokenization and the Noiseless Channel"
 _RANKS = 96  # the most points in a plot of count against rank
@@ -169,3 +214,85 @@ def _count_by_length(counts: Indices, lengths: Indices) -> list[tuple[int, int]]
     totals = np.zeros(lengths.max(initial=0) + 1, np.int64)
     np.add.at(totals, lengths, counts)
     return [(length, total) for length, total in enumerate(totals.tolist()) if total]
+
+
+BUILT_IN = """\
+Tokenizers don't read words: they read pieces, 1,234,567 at a time.
+def mean(values):
+    return sum(values) / len(values)
+Grüße aus Köln. Привет, мир! 你好，世界。 नमस्ते 👋"""
+
+
+class TokenGroup(NamedTuple):
+    """The fewest consecutive tokens that make whole characters. Usually that is one token."""
+
+    text: str
+    ids: list[int | None]  # None for a byte that has no token
+
+
+Sample = dict[str, list[TokenGroup]]  # by the tokenizer's name
+
+
+def sample_of(text: str, candidates: Sequence[Candidate]) -> Sample:
+    return {candidate.name: _token_groups(candidate, text) for candidate in candidates}
+
+
+def _token_groups(candidate: Candidate, text: str) -> list[TokenGroup]:
+    groups: list[list[int]] = []
+    token_bytes = candidate.vocab | candidate.stand_ins
+    for token in candidate.encoding.encode(text):
+        continues_a_character = b"\x80" <= token_bytes[token] < b"\xc0"
+        if not (groups and continues_a_character):
+            groups.append([])
+        groups[-1].append(token)
+    return [
+        TokenGroup(
+            b"".join(token_bytes[token] for token in group).decode(errors="replace"),
+            [token if token in candidate.vocab else None for token in group],
+        )
+        for group in groups
+    ]
+
+
+# Raise this when a key of the JSON goes away or changes its meaning, but not for a new key.
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Findings:
+    corpora: dict[str, Extent]
+    results: list[Result]
+    sample: Sample
+    parallel: bool  # whether the corpora are translations of one text
+
+
+def as_json(findings: Findings) -> dict[str, Any]:
+    return {
+        "version": VERSION,
+        "renyi_alpha": RENYI_ALPHA,
+        "parallel": findings.parallel,
+        "corpora": {name: asdict(extent) for name, extent in findings.corpora.items()},
+        "tokenizers": {result.name: _tokenizer(result) for result in findings.results},
+    }
+
+
+def _tokenizer(result: Result) -> dict[str, Any]:
+    return {
+        "vocabulary": len(result.vocab),
+        "pattern": result.pattern,
+        "overall": asdict(result.overall),
+        "gap": asdict(result.gap) if result.gap else None,
+        "gini": result.gini,
+        "corpora": {name: _on_corpus(result, name) for name in result.scores},
+        "count_by_rank": list(map(list, result.count_by_rank)),
+        "count_by_length": list(map(list, result.count_by_length)),
+        "never_used": list(result.never_used),
+    }
+
+
+def _on_corpus(result: Result, name: str) -> dict[str, Any]:
+    failure = result.first_failures.get(name)
+    return asdict(result.scores[name]) | {
+        "first_failure": failure._asdict() if failure else None,
+        "tokens_by_vocabulary": list(map(list, result.tokens_by_size[name])),
+    }

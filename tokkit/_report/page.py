@@ -1,15 +1,175 @@
 """The report as HTML that needs no script and no other file."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import html
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
-from tokkit._report.figures import RENYI_ALPHA, Result
-from tokkit._report.findings import Findings
-from tokkit._report.plots import Axis, Points, plot
-from tokkit._report.samples import Sample, TokenGroup
-from tokkit._report.style import PAGE_CSS, REPORT_CSS, escaped, stroke
+from tokkit._report.figures import RENYI_ALPHA, Findings, Result, Sample, TokenGroup
 from tokkit._report.tables import Cell, Matrix, Table, counted, matrix, notes, tables
-from tokkit._runtime.escaping import show_token
+from tokkit._runtime.escaping import printable, show_token
+
+_COLOURS = ("#2f81e8", "#e8711a", "#17a06c", "#d14d9c", "#8d6be8", "#b8940a", "#14a3b8", "#8a8f98")
+_DASHES = ("none", "6 3", "2 3")
+
+# Every selector starts with the report's own class, so that a notebook keeps its looks. Text takes
+# the host's colour, and the rest is translucent or mid-toned, so it suits light and dark alike.
+REPORT_CSS = """
+.tokkit-report { font: 14px/1.5 system-ui, sans-serif; max-width: 1120px; --line: #8884; }
+.tokkit-report h1 { font-size: 22px; font-weight: 650; margin: 0; }
+.tokkit-report h2 { font-size: 17px; font-weight: 650; margin: 28px 0 6px; }
+.tokkit-report h3 { font-size: 14px; font-weight: 650; margin: 16px 0 4px; }
+.tokkit-report p, .tokkit-report ul { margin: 6px 0; }
+.tokkit-report small { font-size: 13px; font-weight: 400; opacity: .72; }
+.tokkit-report h2 small, .tokkit-report h3 small { margin-left: 6px; }
+.tokkit-report .tk-scroll { overflow-x: auto; }
+.tokkit-report table { border-collapse: collapse; width: 100%; table-layout: auto; margin: 0;
+  font: inherit; font-variant-numeric: tabular-nums; color: inherit; }
+.tokkit-report th, .tokkit-report td { padding: 5px 10px; text-align: right; white-space: nowrap;
+  border-bottom: 1px solid var(--line); font-weight: 400; }
+.tokkit-report thead th { font-size: 13px; opacity: .72; }
+.tokkit-report th:first-child { text-align: left; padding-left: 0; }
+.tokkit-report .tk-best { font-weight: 700; }
+.tokkit-report .tk-bad { font-weight: 700; color: #e5484d; }
+.tokkit-report .tk-name { margin-right: 14px; overflow-wrap: anywhere; }
+.tokkit-report .tk-name svg { width: 20px; height: 10px; margin-right: 6px; display: inline; }
+.tokkit-report .tk-grid { display: grid; gap: 0 24px;
+  grid-template-columns: repeat(auto-fill, minmax(min(320px, 100%), 1fr)); }
+.tokkit-report .tk-plot { width: 100%; height: auto; overflow: visible; }
+.tokkit-report .tk-plot text { fill: currentColor; opacity: .72; font-size: 11px; }
+.tokkit-report .tk-plot line { stroke: var(--line); }
+.tokkit-report .tk-text { font: 13px/1.75 ui-monospace, Menlo, Consolas, monospace;
+  white-space: pre-wrap; overflow-wrap: anywhere; unicode-bidi: plaintext; text-align: start;
+  border: 1px solid var(--line); border-radius: 6px; padding: 8px 10px; margin: 4px 0 8px; }
+.tokkit-report .tk-text span { border-radius: 3px; padding: 2px 0; }
+.tokkit-report .tk-text span:nth-child(5n+1) { background: #2f81e847; }
+.tokkit-report .tk-text span:nth-child(5n+2) { background: #f0a02047; }
+.tokkit-report .tk-text span:nth-child(5n+3) { background: #17b07847; }
+.tokkit-report .tk-text span:nth-child(5n+4) { background: #e04d9c47; }
+.tokkit-report .tk-text span:nth-child(5n+5) { background: #8d6be847; }
+.tokkit-report .tk-text .tk-lost { outline: 2px solid #e5484d; }
+.tokkit-report .tk-text sup { font-size: 9px; line-height: 0; opacity: .72; user-select: none; }
+.tokkit-report summary { cursor: pointer; margin: 4px 0; display: list-item; }
+.tokkit-report dl { display: grid; grid-template-columns: max-content 1fr; gap: 4px 16px; }
+.tokkit-report dt, .tokkit-report dd { margin: 0; padding: 0; width: auto; float: none; }
+.tokkit-report dt { font-weight: 650; }
+"""
+
+PAGE_CSS = """
+:root { color-scheme: light dark; }
+body { max-width: 1120px; margin: 28px auto; padding: 0 20px; color: #1f2328; background: #fff; }
+@media (prefers-color-scheme: dark) { body { color: #e3e7ec; background: #14171c; } }
+"""
+
+
+def escaped(text: str) -> str:
+    """Make text safe to use as an element's content, or in a quoted attribute."""
+    return html.escape(printable(text))
+
+
+def colour(index: int) -> str:
+    return _COLOURS[index % len(_COLOURS)]
+
+
+def stroke(index: int) -> str:
+    """The SVG attributes of a tokenizer's line. When the colours run out, lines become dashed."""
+    dashes = _DASHES[index // len(_COLOURS) % len(_DASHES)]
+    return f'fill="none" stroke="{colour(index)}" stroke-width="2" stroke-dasharray="{dashes}"'
+
+
+_WIDTH, _HEIGHT = 360, 240
+_LEFT, _RIGHT, _TOP, _BOTTOM = 52, 348, 8, 202  # the edges of the area inside the axes
+_MAX_STEPS = 6  # the most intervals between the ticks of a linear axis
+
+Points = Sequence[tuple[float, float]]
+
+
+class Axis(NamedTuple):
+    title: str
+    log: bool = False  # If not, the axis is linear and starts at 0.
+    unit: str = ""
+
+
+def plot(lines: Mapping[str, Points], x: Axis, y: Axis, dot_at_end: bool = False) -> str:
+    """An SVG plot with a line for each tokenizer, coloured by its place in `lines`."""
+    points = [point for line in lines.values() for point in line]
+    if not points:
+        return "<p><small>No text.</small></p>"
+    across = _Scale.of([point[0] for point in points], x.log, _LEFT, _RIGHT)
+    up = _Scale.of([point[1] for point in points], y.log, _BOTTOM, _TOP)
+    shapes = [*_axes(x, across, y, up)]
+    for index, (name, line) in enumerate(lines.items()):
+        places = [(across.place(a), up.place(b)) for a, b in line]
+        path = " ".join(f"{a},{b}" for a, b in places)
+        shapes.append(
+            f'<g><title>{escaped(name)}</title><polyline points="{path}" {stroke(index)}/>'
+        )
+        for a, b in places[-1:] if dot_at_end or len(places) == 1 else ():
+            shapes.append(f'<circle cx="{a}" cy="{b}" r="4" fill="{colour(index)}"/>')
+        shapes.append("</g>")
+    return (
+        f'<svg class="tk-plot" viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" '
+        f'aria-label="{y.title} against {x.title}">{"".join(shapes)}</svg>'
+    )
+
+
+@dataclass(frozen=True)
+class _Scale:
+    """Maps the range from `low` to `high` onto the coordinates from `start` to `end`."""
+
+    ticks: list[float]
+    low: float
+    high: float
+    log: bool
+    start: int
+    end: int
+
+    @classmethod
+    def of(cls, values: Sequence[float], log: bool, start: int, end: int) -> "_Scale":
+        if not log:
+            ticks = _even_ticks(max(values))
+            return cls(ticks, 0, ticks[-1], log, start, end)
+        low, high = math.log10(min(values)), math.log10(max(values))
+        if high - low < 1:  # Widen the range to a factor of ten, so that it holds a tick.
+            low, high = (low + high - 1) / 2, (low + high + 1) / 2
+        powers = range(math.ceil(low), math.floor(high) + 1)
+        return cls([10.0**power for power in powers], low, high, log, start, end)
+
+    def place(self, value: float) -> float:
+        fraction = ((math.log10(value) if self.log else value) - self.low) / (self.high - self.low)
+        return round(self.start + fraction * (self.end - self.start), 1)
+
+
+def _even_ticks(highest: float) -> list[float]:
+    """Ticks from 0 to at least `highest`, in steps of a round size."""
+    power = 10.0 ** math.floor(math.log10(highest / _MAX_STEPS))
+    step = next(n * power for n in (1, 2, 5, 10, 20) if n * power * _MAX_STEPS >= highest)
+    return [index * step for index in range(math.ceil(highest / step) + 1)]
+
+
+def _axes(x: Axis, across: _Scale, y: Axis, up: _Scale) -> Iterator[str]:
+    for tick in across.ticks:
+        at = across.place(tick)
+        yield f'<line x1="{at}" x2="{at}" y1="{_TOP}" y2="{_BOTTOM}"/>'
+        yield f'<text x="{at}" y="{_BOTTOM + 15}" text-anchor="middle">{_tick_label(tick, x)}</text>'
+    for tick in up.ticks:
+        at = up.place(tick)
+        yield f'<line x1="{_LEFT}" x2="{_RIGHT}" y1="{at}" y2="{at}"/>'
+        yield f'<text x="{_LEFT - 6}" y="{at}" dy="4" text-anchor="end">{_tick_label(tick, y)}</text>'
+    middle_x, middle_y = (_LEFT + _RIGHT) // 2, (_TOP + _BOTTOM) // 2
+    yield f'<text x="{middle_x}" y="{_HEIGHT - 6}" text-anchor="middle">{x.title}</text>'
+    yield f'<text transform="rotate(-90)" x="{-middle_y}" y="10" text-anchor="middle">'
+    yield f"{y.title}</text>"
+
+
+def _tick_label(value: float, axis: Axis) -> str:
+    for size, suffix in (1e9, "G"), (1e6, "M"), (1e3, "k"):
+        if value >= size:
+            return f"{value / size:g}{suffix}{axis.unit}"
+    return f"{value:g}{axis.unit}"
+
 
 _UNUSED_SHOWN = 100  # how many never-used tokens are listed for each tokenizer
 _LONGEST_PLOTTED = 20  # In the plot of lengths, a longer token counts as having this many bytes.

@@ -7,7 +7,7 @@ import os
 import re
 from typing import Any
 
-from tokkit._report.findings import Findings, as_json
+from tokkit._report.figures import Findings, as_json
 from tokkit._runtime.atomic_files import StrPath, atomic_write
 
 _FORMATS = {".html": "html", ".htm": "html", ".json": "json", ".txt": "table"}
@@ -85,7 +85,7 @@ class Report:
             file.write(content)
 
     def __repr__(self) -> str:
-        from tokkit._report.terminal import as_text
+        from tokkit._report.tables import as_text
 
         return as_text(self._findings)
 

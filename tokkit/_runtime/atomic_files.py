@@ -1,4 +1,4 @@
-"""Writes a file so that it ends up either complete or unchanged."""
+"""Writes a file so that it ends up either complete or unchanged, and locks files and folders."""
 
 import errno
 import glob
@@ -11,7 +11,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from tokkit._runtime.file_locks import locked
 from tokkit._runtime.interrupts import ctrl_c_delayed
 
 StrPath = str | os.PathLike[str]
@@ -165,3 +164,31 @@ def check_writable(path: StrPath) -> None:
         probe.unlink()
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+
+
+if sys.platform != "win32":
+    import fcntl
+
+
+@contextmanager
+def locked(path: str | os.PathLike[str]) -> Iterator[bool | None]:
+    """Try to lock a file or a folder, without waiting.
+
+    This gives True if we hold the lock, False if someone else does, and None if there are no locks
+    here, as on Windows and some network file systems. A lock ends with its process.
+    """
+    with ExitStack() as stack:
+        outcome = None
+        if sys.platform != "win32":
+            try:
+                descriptor = os.open(path, os.O_RDONLY if os.path.isdir(path) else os.O_RDWR)
+                stack.callback(os.close, descriptor)
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                # Closing would not unlock it while a child of `fork` has the descriptor too.
+                stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)
+                outcome = True
+            except BlockingIOError:
+                outcome = False
+            except OSError:
+                pass
+        yield outcome

@@ -13,7 +13,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
-from tokkit._runtime.allocator import keep_freed_memory
+from tokkit._runtime.allocation import keep_freed_memory
 from tokkit._runtime.interrupts import ctrl_c_delayed, ctrl_c_hidden_from_children
 from tokkit._runtime.machine import has_gil
 

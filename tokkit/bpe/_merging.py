@@ -13,7 +13,7 @@ from tokkit._kernels.merge.word_array import MAX_SLOTS
 from tokkit._merge import MAX_THREADS, Merger
 from tokkit._model import BPE, BYTES, Merge, Model
 from tokkit._model.token_rules import Shapes, admits, taken_tokens
-from tokkit._runtime.collector import collector_paused
+from tokkit._runtime.allocation import collector_paused
 from tokkit._runtime.errors import DataError, check_choice, check_integer, warn
 from tokkit._runtime.escaping import show_token
 from tokkit._runtime.machine import usable_cores

@@ -13,10 +13,9 @@ from typing import IO, Any, BinaryIO, TypeVar, cast
 
 from tokkit._corpus.files import File, RemoteFile
 from tokkit._corpus.remote import RemoteReader, Store, is_url
-from tokkit._runtime.atomic_files import StrPath, atomic_write
+from tokkit._runtime.atomic_files import StrPath, atomic_write, locked
 from tokkit._runtime.errors import DataError
 from tokkit._runtime.escaping import for_display
-from tokkit._runtime.file_locks import locked
 
 Result = TypeVar("Result")
 

@@ -10,11 +10,12 @@ from typing import Annotated, Any
 
 import msgspec
 
+from tokkit._model import Model
 from tokkit._runtime import versioned_json
 from tokkit._runtime.errors import DataError
 from tokkit._runtime.versioned_json import Stored
-from tokkit.data._folder import MANIFEST, Folder
-from tokkit.data._layouts import FORMATS, ShardFormat
+from tokkit.data._folder import MANIFEST, TOKENS, Folder
+from tokkit.data._shard_formats import FORMATS, ShardFormat
 
 # Version 2 added checksums, an index for every shard, and the list of the tokens. Version 3 reads
 # and divides its inputs by other rules, joins small shards, and records the size of the text.
@@ -159,3 +160,32 @@ def totals(shards: list[Shard]) -> tuple[dict[str, int], dict[str, int]]:
 def _content_checksum(document: dict[str, Any]) -> str:
     """This covers the values only, so that other line ends or indentation don't change it."""
     return checksum(json.dumps(document, sort_keys=True).encode())
+
+
+class Tokens(msgspec.Struct):
+    """tokens.json, which says what each id stands for."""
+
+    tokens: list[bytes]  # by id, in base64; an unused id has no bytes
+    special: list[int]
+
+
+def encode_tokens(model: Model) -> bytes:
+    known = model.all_tokens()
+    special = sorted(token.id for token in model.added_tokens if token.special)
+    return msgspec.json.encode(
+        Tokens([known.get(id, b"") for id in range(model.vocab_size)], special)
+    )
+
+
+def read_tokens(folder: Folder, manifest: Manifest) -> Tokens:
+    if manifest.tokens_sha256 is None:
+        raise DataError(
+            f"{folder.location} doesn't say what its ids stand for, because an earlier tokkit "
+            "wrote it: use the tokenizer's vocab, or write the shards again into an empty folder"
+        )
+    if (
+        TOKENS not in folder.sizes()
+        or checksum(data := folder.read(TOKENS)) != manifest.tokens_sha256
+    ):
+        raise damaged(folder, TOKENS)
+    return msgspec.json.decode(data, type=Tokens)

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from tokkit import adapt, map_ids
-from tokkit._cli import options, reading
+from tokkit._cli import corpus_options, options
 from tokkit._cli.output import say, summary, write_json
 from tokkit._formats import format_for
 from tokkit._runtime.atomic_files import check_writable
@@ -37,13 +37,16 @@ def add_to(commands: options.Commands) -> None:
     options.add_old_ids(parser, "for each id of the result, the original ids that spell it")
     options.add_running(parser)
     options.add_scaling(parser)
-    reading.add_corpus(parser, more_help=reading.OR_COUNTS)
+    corpus_options.add_corpus(parser, more_help=corpus_options.OR_COUNTS)
 
 
 def run(args: Namespace) -> None:
     if not (args.add or args.remove):
         raise ValueError("say what to change, with --add, --remove or both")
-    corpus, original = reading.corpus_or_counts(args), options.tokenizer(args, args.tokenizer)
+    corpus, original = (
+        corpus_options.corpus_or_counts(args),
+        options.tokenizer(args, args.tokenizer),
+    )
     args.outputs.check_can_save(original, args.output)
     if format_for(args.output, args.format) == "tiktoken" and args.add >= args.remove > 0:
         raise ValueError(

@@ -6,9 +6,8 @@ from argparse import Namespace
 from typing import TYPE_CHECKING, Any
 
 from tokkit import Corpus
-from tokkit._bench.default_text import standard_library
-from tokkit._bench.phases import PHASES, Measurement, Phases
-from tokkit._cli import options, reading
+from tokkit._bench import PHASES, Measurement, Phases, standard_library
+from tokkit._cli import corpus_options, options
 from tokkit._model.building import check_vocab_size
 from tokkit._runtime.resources import Resources
 
@@ -55,7 +54,7 @@ def add_to(commands: options.Commands) -> None:
         help=f"also list the {_PROFILE_ROWS} functions that take the most time; this uses one "
         "worker, so it can't be combined with --workers",
     )
-    reading.add_corpus(
+    corpus_options.add_corpus(
         parser, more_help="; bench can't use stdin (default: Python's standard library)"
     )
     options.add_splitting(parser)
@@ -69,7 +68,9 @@ def run(args: Namespace) -> None:
     check_vocab_size(args.vocab_size, len(splitting["special_tokens"]))
     # cProfile sees only the thread that started it. A single worker runs on that thread.
     workers = 1 if args.profile else Resources(args.workers).threads().count
-    phases = Phases(Corpus(reading.corpora(args, sources)), args.vocab_size, splitting, workers)
+    phases = Phases(
+        Corpus(corpus_options.corpora(args, sources)), args.vocab_size, splitting, workers
+    )
     profile = Profile()
     call = profile.runcall if args.profile else lambda work: work()
     measurements = phases.measure(args.phase or PHASES, call)

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from tokkit._cli import options, reading, settings
+from tokkit._cli import corpus_options, options, settings
 
 _EXAMPLES = r"""
 # Save a tokenizer as a rank file for tiktoken.
@@ -21,7 +21,7 @@ def add_to(commands: options.Commands) -> None:
     summary = "Save a tokenizer in another format."
     parser = options.add_command(commands, "convert", summary, _EXAMPLES, run)
     add = parser.add_argument
-    reading.add_inputs(
+    corpus_options.add_inputs(
         parser, "the tokenizer: a file, a folder, a name on the Hugging Face Hub, or - for stdin"
     )
     add(
@@ -38,7 +38,7 @@ def add_to(commands: options.Commands) -> None:
 
 
 def run(args: Namespace) -> None:
-    source, *others = reading.inputs(args)
+    source, *others = corpus_options.inputs(args)
     if others:
         raise ValueError(
             "there are several inputs: name one tokenizer, and the result with --output"

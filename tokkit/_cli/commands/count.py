@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from tokkit import WordCounts, count_words
-from tokkit._cli import options, reading
+from tokkit._cli import corpus_options, options
 from tokkit._cli.output import say
 from tokkit._cli.saving import Default, keep_old
 from tokkit._runtime.atomic_files import check_writable
@@ -31,13 +31,13 @@ def add_to(commands: options.Commands) -> None:
     )
     options.add_running(parser)
     options.add_scaling(parser)
-    reading.add_corpus(parser, more_help=reading.OR_COUNTS)
+    corpus_options.add_corpus(parser, more_help=corpus_options.OR_COUNTS)
     options.add_splitting(parser)
 
 
 def run(args: Namespace) -> None:
     check_writable(args.output)
-    counts = reading.corpus_or_counts(args, may_scale=False)
+    counts = corpus_options.corpus_or_counts(args, may_scale=False)
     if isinstance(counts, WordCounts):
         if args.pattern or args.then_split or args.special or args.normalize:
             raise ValueError(

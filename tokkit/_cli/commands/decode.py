@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from tokkit import DataError
-from tokkit._cli import options, reading
+from tokkit._cli import corpus_options, options
 from tokkit._corpus.discovery import find_files
 from tokkit._corpus.files import File, InMemoryFile
 from tokkit._corpus.options import ReadOptions
@@ -34,7 +34,7 @@ tokkit decode ids.txt --skip-special-tokens
 def add_to(commands: options.Commands) -> None:
     parser = options.add_command(commands, "decode", "Turn ids back into text.", _EXAMPLES, run)
     add = parser.add_argument
-    reading.add_inputs(
+    corpus_options.add_inputs(
         parser, "ids, or a file of ids with spaces or commas between them (default: stdin)"
     )
     options.add_tokenizer(parser)
@@ -49,7 +49,7 @@ def add_to(commands: options.Commands) -> None:
 
 def run(args: Namespace) -> None:
     tokenizer = options.tokenizer(args, args.tokenizer)
-    sources = reading.inputs(args, "-")
+    sources = corpus_options.inputs(args, "-")
     typed = " ".join(sources).encode(errors="replace")
     if re.fullmatch(rb"[\d\s,\[\]]+", typed) and not any(map(os.path.exists, sources)):
         files: list[File] = [InMemoryFile("the arguments", "", "", len(typed), data=typed)]

@@ -10,12 +10,11 @@ from itertools import cycle
 import numpy as np
 
 from tokkit import Corpus, Tokenizer
-from tokkit._cli import options, reading
+from tokkit._cli import corpus_options, options
 from tokkit._cli.output import say
 from tokkit._corpus.corpus import as_corpus, with_blank_documents
-from tokkit._encoding.batches import encode_corpus
+from tokkit._encoding.batches import encode_corpus, wrap_blocks
 from tokkit._encoding.encoding import SPECIAL_MODES
-from tokkit._encoding.wrapping import wrap_blocks
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.atomic_files import atomic_write
 from tokkit._runtime.escaping import show_token
@@ -77,7 +76,7 @@ def add_to(commands: options.Commands) -> None:
     )
     options.add_output_file(parser)
     options.add_workers(parser)
-    reading.add_corpus(parser, more_help=" (default: stdin)")
+    corpus_options.add_corpus(parser, more_help=" (default: stdin)")
 
 
 def run(args: Namespace) -> None:
@@ -104,10 +103,10 @@ def run(args: Namespace) -> None:
 
 def _corpus(args: Namespace) -> Corpus:
     if args.text is not None:
-        reading.refuse_reading_flags(args, "--text", "clean")
-        return Corpus.from_texts([args.text], clean=reading.read_options(args).clean)
+        corpus_options.refuse_reading_flags(args, "--text", "clean")
+        return Corpus.from_texts([args.text], clean=corpus_options.read_options(args).clean)
     try:
-        return reading.corpus(args, "-")
+        return corpus_options.corpus(args, "-")
     except FileNotFoundError as error:
         if re.search(r"/|\.\w+$", str(error.filename)) and " " not in str(error.filename):
             raise

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from tokkit import bpe
-from tokkit._cli import options, reading
+from tokkit._cli import corpus_options, options
 from tokkit._cli.output import say, summary, write_json
 from tokkit._runtime.atomic_files import check_writable
 
@@ -34,12 +34,15 @@ def add_to(commands: options.Commands) -> None:
     )
     options.add_running(parser)
     options.add_scaling(parser)
-    reading.add_corpus(parser, more_help=reading.OR_COUNTS)
+    corpus_options.add_corpus(parser, more_help=corpus_options.OR_COUNTS)
     options.add_merging(parser)
 
 
 def run(args: Namespace) -> None:
-    corpus, original = reading.corpus_or_counts(args), options.tokenizer(args, args.tokenizer)
+    corpus, original = (
+        corpus_options.corpus_or_counts(args),
+        options.tokenizer(args, args.tokenizer),
+    )
     args.outputs.check_can_save(original, args.output)
     if args.old_ids:
         check_writable(args.old_ids)

@@ -15,7 +15,7 @@ from tokkit._runtime.atomic_files import atomic_write
 from tokkit._runtime.escaping import printable
 from tokkit._runtime.resources import Resources
 from tokkit.data._folder import SHARD_NAME, TOKENS, Folder
-from tokkit.data._inspecting import describe, verify
+from tokkit.data._load.inspecting import describe, verify
 
 _EXAMPLES = r"""
 # Show a tokenizer's family, pipeline and settings.

@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections import Counter
 
 from tokkit import evaluate
-from tokkit._cli import options, reading
+from tokkit._cli import corpus_options, options
 from tokkit._cli.output import say
 from tokkit._report.evaluating import SPECIAL_MODES
 from tokkit._report.report import FORMATS, format_of
@@ -77,14 +77,16 @@ def add_to(commands: options.Commands) -> None:
         "not their tokens per byte",
     )
     options.add_running(parser)
-    reading.add_corpus(parser, more_help="; the report then calls it NAME")
+    corpus_options.add_corpus(parser, more_help="; the report then calls it NAME")
     options.add_loading(parser)
 
 
 def run(args: Namespace) -> None:
-    sources = reading.inputs(args)
-    corpora = reading.corpora(args, sources)
-    given = [(reading.named_source(source)[0], without_secrets(source)) for source in sources]
+    sources = corpus_options.inputs(args)
+    corpora = corpus_options.corpora(args, sources)
+    given = [
+        (corpus_options.named_source(source)[0], without_secrets(source)) for source in sources
+    ]
     corpus_names = _names(given, "corpora", "NAME:PATH:1")
     given = [_name_and_source(text) for text in args.tokenizer or ["tokenizer.json"]]
     tokenizer_names = _names(given, "tokenizers", "-t NAME=SOURCE")

@@ -2,11 +2,11 @@
 
 from argparse import Namespace
 
-from tokkit._cli import options, reading
+from tokkit._cli import corpus_options, options
 from tokkit._cli.output import say
 from tokkit._encoding.encoding import SPECIAL_MODES
 from tokkit.data import write_shards
-from tokkit.data._layouts import FORMATS
+from tokkit.data._shard_formats import FORMATS
 
 _EXAMPLES = """
 # Encode a folder of documents with tokenizer.json, into the folder shards.
@@ -75,11 +75,11 @@ def add_to(commands: options.Commands) -> None:
     )
     options.add_running(parser)
     options.add_scaling(parser, memory=False)
-    reading.add_corpus(parser)
+    corpus_options.add_corpus(parser)
 
 
 def run(args: Namespace) -> None:
-    corpus, tokenizer = reading.corpus(args), options.tokenizer(args, args.tokenizer)
+    corpus, tokenizer = corpus_options.corpus(args), options.tokenizer(args, args.tokenizer)
     with options.resources(args) as resources:
         manifest = write_shards(
             corpus,

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tokkit import Corpus, Tokenizer, bpe, train_like
-from tokkit._cli import designing, options, reading, settings
+from tokkit._cli import corpus_options, options, settings, vocab_options
 from tokkit._cli.output import say, summary
 from tokkit._corpus.corpus import rereadable
 from tokkit._edit.presets import PRESET_SIZE, PRESETS, model_and_size
@@ -56,11 +56,11 @@ def add_to(commands: options.Commands) -> None:
     options.add_saving(parser)
     options.add_running(parser)
     options.add_scaling(parser)
-    reading.add_corpus(parser, "--pct-bpe", more_help=reading.OR_COUNTS)
+    corpus_options.add_corpus(parser, "--pct-bpe", more_help=corpus_options.OR_COUNTS)
     options.add_splitting(parser, takes_counts=True)
     options.add_reserve(parser)
     options.add_merging(parser)
-    designing.add_designing(parser)
+    vocab_options.add_vocab_options(parser)
     settings.add_settings(parser)
     add(
         "--specials-at",
@@ -88,11 +88,13 @@ def run(args: Namespace) -> None:
 
 def _train_bpe(args: Namespace) -> Iterator[tuple[Tokenizer, str]]:
     corpus, parity = (
-        reading.languages(args) if args.parity else (reading.corpus_or_counts(args), None)
+        corpus_options.languages(args)
+        if args.parity
+        else (corpus_options.corpus_or_counts(args), None)
     )
     given = settings.settings(args)
     splitting = settings.with_named_tokens(options.splitting(args, corpus), given)
-    design = designing.designing(args)
+    design = vocab_options.parsed(args)
     wanted = args.vocab_size or [_DEFAULT_SIZE]
     check_vocab_size(wanted[0], len(splitting["special_tokens"]))
     outputs = _outputs(args, wanted)
@@ -121,7 +123,7 @@ def _train_like(args: Namespace) -> Iterator[tuple[Tokenizer, str]]:
             flag = f"--{name.replace('_', '-')}"
             raise ValueError(f"{flag} is for training without --like: leave out one of the two")
     options.merging(args)  # This applies --verbose.
-    corpus = reading.corpus_or_counts(args)
+    corpus = corpus_options.corpus_or_counts(args)
     args.outputs.reads_tokenizer(args.like)
     model, usual_size = model_and_size(args.like)
     own = [*model.special_tokens, *options.special_tokens(args.special)]

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from tokkit import Corpus, Tokenizer, WordCounts, unigram
-from tokkit._cli import designing, options, reading, settings
+from tokkit._cli import corpus_options, options, settings, vocab_options
 from tokkit._cli.output import say, summary, write_json
 from tokkit._model import Unigram
 from tokkit._model.token_rules import SHAPES
@@ -184,7 +184,7 @@ def _add_mining(parser: ArgumentParser) -> None:
         "(default: the machine's memory)",
     )
     options.add_running(parser)
-    reading.add_corpus(parser)
+    corpus_options.add_corpus(parser)
     options.add_splitting(parser, None)
 
 
@@ -211,7 +211,7 @@ def _add_filtering(parser: ArgumentParser) -> None:
 def _add_reading(parser: ArgumentParser) -> None:
     options.add_running(parser)
     options.add_scaling(parser)
-    reading.add_corpus(parser, more_help=reading.OR_COUNTS)
+    corpus_options.add_corpus(parser, more_help=corpus_options.OR_COUNTS)
 
 
 def _add_length(parser: ArgumentParser, default: int = 32) -> None:
@@ -226,7 +226,7 @@ def _add_length(parser: ArgumentParser, default: int = 32) -> None:
 
 
 def _add_shapes(parser: ArgumentParser) -> None:
-    designing.add_allow(parser)
+    vocab_options.add_allow(parser)
     _add_length(parser)
 
 
@@ -235,8 +235,8 @@ def _add_seeding(parser: ArgumentParser) -> None:
     options.add_splitting(parser, "code", takes_counts=True)
     options.add_reserve(parser)
     _add_shapes(parser)
-    designing.add_token_list(parser, "--required", "tokens that no stage may remove")
-    designing.add_token_list(
+    vocab_options.add_token_list(parser, "--required", "tokens that no stage may remove")
+    vocab_options.add_token_list(
         parser, "--suggested", "tokens to start with, which pruning may remove"
     )
 
@@ -253,7 +253,7 @@ def _add_shortest(parser: ArgumentParser) -> None:
     _add_length(parser, 64)
     options.add_running(parser)
     options.add_scaling(parser)
-    reading.add_corpus(parser)
+    corpus_options.add_corpus(parser)
     options.add_splitting(parser, None)
     options.add_reserve(parser)
     settings.add_settings(parser)
@@ -291,7 +291,7 @@ def _train(args: Namespace) -> None:
 
 
 def _shortest(args: Namespace) -> None:
-    corpus, given = reading.corpus(args), settings.settings(args)
+    corpus, given = corpus_options.corpus(args), settings.settings(args)
     splitting = settings.with_named_tokens(options.splitting(args), given)
     _check_can_save(splitting | {"pattern": _lines(args.max_digits)}, given, args)
     stage = partial(unigram.train_shortest, special_tokens=splitting["special_tokens"])
@@ -303,11 +303,11 @@ def _generate(args: Namespace) -> None:
 
 
 def _prune(args: Namespace) -> None:
-    _run(partial(unigram.prune, _load(args)), reading.corpus_or_counts(args), args, _PRUNING)
+    _run(partial(unigram.prune, _load(args)), corpus_options.corpus_or_counts(args), args, _PRUNING)
 
 
 def _merge(args: Namespace) -> None:
-    _run(partial(unigram.merge, _load(args)), reading.corpus_or_counts(args), args, _SHAPING)
+    _run(partial(unigram.merge, _load(args)), corpus_options.corpus_or_counts(args), args, _SHAPING)
 
 
 def _filter(args: Namespace) -> None:
@@ -317,7 +317,7 @@ def _filter(args: Namespace) -> None:
 def _mine(args: Namespace) -> None:
     check_writable(args.output)
     matches = unigram.mine(
-        reading.corpus(args),
+        corpus_options.corpus(args),
         special_tokens=options.special_tokens(args.special),
         **_values(args, _MINING),
         **options.running(args),
@@ -334,12 +334,12 @@ def _shapes(args: Namespace) -> None:
 
 def _run_from_corpus(stage: Callable[..., Tokenizer], args: Namespace, names: list[str]) -> None:
     """Run a stage that starts without a tokenizer. `names` are the flags to pass on to it."""
-    corpus = reading.corpus_or_counts(args)
+    corpus = corpus_options.corpus_or_counts(args)
     given = settings.settings(args)
     splitting = settings.with_named_tokens(options.splitting(args, corpus), given)
     _check_can_save(splitting, given, args)
     required, suggested = (
-        designing.token_list(args, each) for each in (args.required, args.suggested)
+        vocab_options.token_list(args, each) for each in (args.required, args.suggested)
     )
     stage = partial(stage, required=required, suggested=suggested, **splitting)
     _run(stage, corpus, args, names, given)

@@ -46,8 +46,8 @@ def _records(file: File, options: ReadOptions, source: ForwardReader) -> Iterato
     is_auto_format, has_one_column = options.format == "auto", len(header.names) == 1
     if is_auto_format and has_one_column and (delimiter := delimiter_in_every_row(head, header)):
         raise DataError(
-            f"{file.path} has one column in its header, but {delimiter!r} in every row. If the rows "
-            "have several columns, correct the header. If not, set "
+            f"{file.path} has one column in its header, but {delimiter!r} in every row. If the "
+            "rows have several columns, correct the header. If not, set "
             f'Corpus(format="{file.format}") or --input-format {file.format}'
         )
     has_tabs = file.format == "tsv" if has_one_column else header.delimiter == "\t"

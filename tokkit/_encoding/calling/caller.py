@@ -5,15 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from tokkit._encoding.alignment import Alignment
 from tokkit._encoding.calling.inputs import ModelInputs
-from tokkit._encoding.calling.options import fitting
-from tokkit._encoding.calling.rows import Rows, rows_for
-from tokkit._encoding.calling.texts import align, encode_all, samples_of
-from tokkit._encoding.calling.trimming import Trimmer
-from tokkit._encoding.names import Names
-from tokkit._encoding.specials import Encodings
+from tokkit._encoding.calling.rows import Rows, fitting, rows_for
+from tokkit._encoding.calling.texts import Trimmer, align, encode_all, samples_of
+from tokkit._encoding.encoding import Encodings
+from tokkit._encoding.offsets import Alignment
 from tokkit._model import Model
+from tokkit._model.names import Names
 from tokkit._model.settings import settings_of
 from tokkit._model.template import Slot, layout_of
 

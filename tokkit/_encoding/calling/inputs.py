@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from tokkit._encoding.alignment import Alignment
 from tokkit._encoding.calling.rows import Row, Rows
+from tokkit._encoding.offsets import Alignment
 
 
 class ModelInputs(dict[str, Any]):
