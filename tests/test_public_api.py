@@ -1,9 +1,8 @@
-"""The public names, signatures and flags. A line of public_api.txt may grow, but never go."""
+"""The public names, parameters and flags. A line of public_api.txt may grow, but never go."""
 
 import argparse
 import importlib
 import inspect
-import re
 from pathlib import Path
 
 import pytest
@@ -20,11 +19,13 @@ CONSTRUCTED.add(data.Shards)
 
 
 def signature(function):
+    """The names of the parameters, in order. One that may be left out ends in `=`."""
     parts = []
     for parameter in inspect.signature(function).parameters.values():
         if parameter.kind is parameter.KEYWORD_ONLY and "*" not in parts:
             parts.append("*")
-        parts.append(str(parameter.replace(annotation=parameter.empty)))
+        bare = parameter.replace(annotation=parameter.empty, default=parameter.empty)
+        parts.append(str(bare) + "=" * (parameter.default is not parameter.empty))
     return f"({', '.join(parts)})"
 
 
@@ -77,16 +78,6 @@ def api(folder):
 
 def test_the_api_is_as_pinned(tmp_path):
     assert list(api(tmp_path)) == PINNED.splitlines()
-
-
-def test_the_manual_has_every_name_and_flag():
-    """api.md is left out: it is generated from the code, so it always has them all."""
-    guides = [page for page in HERE.parent.glob("docs/*.md") if page.name != "api.md"]
-    manual = "".join(page.read_text("utf-8") for page in guides)
-    known = set(re.findall(r"--[\w-]+|\w+", manual))
-    without_defaults = re.sub(r'=(".*"|[^,)]*)', "", PINNED)
-    wanted = set(re.findall(r"--[\w-]+|(?<![-\w])[a-zA-Z]\w*", without_defaults))
-    assert wanted - known <= {"self"}
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ else:
         {
             "Corpus": "._corpus.corpus",
             "DataError": "._runtime.errors",
-            "GPT2_PATTERN": "._pretokenize.patterns",
+            "GPT2_PATTERN": "._pretokenize.patterns.named",
             "Progress": "._runtime.progress",
             "Report": "._report.report",
             "Tokenizer": "._tokenizer",

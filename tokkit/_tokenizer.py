@@ -21,7 +21,6 @@ from tokkit._model.building import SpecialTokens, bpe_from_dicts
 from tokkit._model.names import Names
 from tokkit._model.pipeline import JoinBytes, PatternText
 from tokkit._model.settings import settings_of
-from tokkit._model.template import Layout, layout_of
 from tokkit._pretokenize.normalizers import check_normalizers
 from tokkit._pretokenize.patterns.named import (
     GPT2_PATTERN,
@@ -394,7 +393,7 @@ class Tokenizer:
         from tokkit._runtime.resources import Resources
 
         batch = encode_batch(self._encoding(special), texts, Resources(max_workers))
-        return wrap_batch(self._layout, *batch) if add_special_tokens else batch
+        return wrap_batch(self._model.template.processor, *batch) if add_special_tokens else batch
 
     def encode_iterable(
         self, chunks: Iterable[str | bytes], *, special: Special | None = None
@@ -460,7 +459,7 @@ class Tokenizer:
             >>> tok.count("slow")
             2
         """
-        added = len(self._layout.single) - 1 if add_special_tokens else 0
+        added = len(self._model.template.processor.single) - 1 if add_special_tokens else 0
         return count(self._encoding(special), text) + added
 
     def truncate(self, text: str, max_tokens: int, *, special: Special | None = None) -> str:
@@ -789,12 +788,9 @@ class Tokenizer:
         return Names(self._model)
 
     @cached_property
-    def _layout(self) -> Layout:
-        return layout_of(self._model.template.post_processor)
-
-    @cached_property
     def _ends(self) -> tuple[list[int], list[int]]:
-        return self._layout.before, self._layout.after
+        processor = self._model.template.processor
+        return processor.before, processor.after
 
     @cached_property
     def _caller(self) -> "Caller":

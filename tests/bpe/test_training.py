@@ -23,7 +23,7 @@ from samples import (
 
 import tokkit
 from tokkit import Corpus, bpe
-from tokkit._counts import counters
+from tokkit._counts import counting
 from tokkit._model import BYTES as ALPHABET
 from tokkit.bpe import _merging
 
@@ -94,7 +94,7 @@ def test_counts_do_not_depend_on_blocks_or_workers(pattern, seed, block_size, tm
 @pytest.mark.parametrize("workers", [2, 5, 40])
 def test_merges_do_not_depend_on_the_threads(workers, block_size, monkeypatch):
     block_size(2000)
-    monkeypatch.setattr(counters, "_WORDS_PER_RANGE", 100)
+    monkeypatch.setattr(counting, "_WORDS_PER_RANGE", 100)
     monkeypatch.setattr(_merging, "usable_cores", lambda: 64)
     monkeypatch.setattr(_merging, "SYMBOLS_PER_THREAD", 100)
     monkeypatch.setattr(_merging, "MIN_POSITIONS_PER_RANGE", 2)

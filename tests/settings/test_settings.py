@@ -11,9 +11,9 @@ from judges import TRANSFORMERS, in_tokenizers_1, in_transformers_5
 from samples import BYTES, END, hub_folder, python_sources
 
 from tokkit import DataError, Tokenizer, bpe, unigram
-from tokkit._encoding.renumbering import with_template
 from tokkit._formats.transformers.classes import CLASSES
 from tokkit._model import Template
+from tokkit._model.names import with_template
 
 STORED = Path(__file__).parent.parent / "stored"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"

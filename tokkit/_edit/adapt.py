@@ -9,8 +9,8 @@ from tokkit._edit.add import add_tokens
 from tokkit._edit.arguments import check_room
 from tokkit._edit.ids import all_ids, numbered_in_order, renumbered
 from tokkit._edit.remove import remove_tokens
-from tokkit._encoding.renumbering import with_template
 from tokkit._model import Model
+from tokkit._model.names import with_template
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import DataError, check_integer, warn
 from tokkit._runtime.progress import ProgressOption

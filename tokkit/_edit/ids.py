@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tokkit._model import BPE, Model, Unigram
-from tokkit._model.template import layout_of
 
 
 def renumbered(model: Model, new: Mapping[int, int]) -> Model:
@@ -46,7 +45,7 @@ def reserved_ids(model: Model) -> set[int]:
         return ids
     ids.update(alphabet.byte_ids)
     with suppress(ValueError):  # A template that can't be applied needs no token.
-        layout = layout_of(model.template.post_processor)
-        used = {slot.id for slot in layout.single + layout.pair if slot.text is None}
+        processor = model.template.processor
+        used = {slot.id for slot in processor.single + processor.pair if slot.text is None}
         ids |= {id for id in used & model.vocab.keys() if not alphabet.is_symbol(model.vocab[id])}
     return ids if alphabet.unknown is None else ids | {alphabet.unknown}

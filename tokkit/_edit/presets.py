@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from tokkit._formats.sentencepiece.messages import MARK
 from tokkit._formats.shared.vocabularies import BYTE_NAMES, vocab_of
 from tokkit._formats.transformers.classes import CLASSES
 from tokkit._formats.transformers.rebuilding import bert_model
@@ -21,8 +20,8 @@ from tokkit._model import (
     Unigram,
 )
 from tokkit._model.normalizers import Bert, Prepend, Replace
-from tokkit._model.pipeline import JoinPieces
-from tokkit._model.template import around, processor_for
+from tokkit._model.pipeline import SPACE_MARK, JoinPieces
+from tokkit._model.template import around, processor_as_json
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._tokenizer import Tokenizer, as_tokenizer
 
@@ -44,13 +43,13 @@ def _like_llama_2(algorithm: BPE | Unigram) -> Model:
     specials = ["<unk>", "<s>", "</s>"]
     names = dict(enumerate([*specials, *BYTE_NAMES]))
     byte_ids = tuple(range(len(specials), len(names)))
-    alphabet = PieceAlphabet(MARK, unknown=0, fuse_unknown=True, byte_ids=byte_ids)
-    normalizers = Prepend(MARK), Replace(" ", MARK)
-    pipeline = TextPipeline(None, _numbered(specials), normalizers, Spacing(mark=MARK))
+    alphabet = PieceAlphabet(SPACE_MARK, unknown=0, fuse_unknown=True, byte_ids=byte_ids)
+    normalizers = Prepend(SPACE_MARK), Replace(" ", SPACE_MARK)
+    pipeline = TextPipeline(None, _numbered(specials), normalizers, Spacing(mark=SPACE_MARK))
     settings = dict(zip(("unk_token", "bos_token", "eos_token"), specials, strict=True))
     flags = {"add_bos_token": True, "add_eos_token": False}
-    template = Template(processor_for(around([1], []), names), settings | flags)
-    joining = JoinPieces(MARK, byte_fallback=True, start="space")
+    template = Template(processor_as_json(around([1], []), names), settings | flags)
+    joining = JoinPieces(SPACE_MARK, byte_fallback=True, start="space")
     return Model(vocab_of(names, alphabet), algorithm, pipeline, alphabet, template, joining)
 
 

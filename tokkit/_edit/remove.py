@@ -26,8 +26,8 @@ from tokkit._counts.words import Words
 from tokkit._edit.arguments import bpe_model
 from tokkit._edit.ids import all_ids, renumbered, reserved_ids
 from tokkit._edit.implied_merges import has_whole_word_ranks, with_tiktoken_merges
-from tokkit._encoding.renumbering import with_template
 from tokkit._model import BPE, BYTES, Model, Unigram, WordPiece
+from tokkit._model.names import with_template
 from tokkit._pretokenize.patterns.named import pattern_for
 from tokkit._runtime.allocation import collector_paused
 from tokkit._runtime.errors import check_integer

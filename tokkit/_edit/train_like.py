@@ -17,11 +17,11 @@ from tokkit._edit.ids import numbered_in_order, reserved_ids
 from tokkit._edit.implied_merges import with_sentencepiece_merges
 from tokkit._edit.pieces import add_pieces, check_symbols_fit, new_symbols
 from tokkit._edit.presets import model_and_size
-from tokkit._encoding.renumbering import with_template
 from tokkit._formats.shared.vocabularies import BYTE_NAMES
 from tokkit._model import BPE, BYTES, Model, PieceAlphabet, Unigram, WordPiece
 from tokkit._model.algorithms import Algorithm
 from tokkit._model.building import MAX_VOCAB_SIZE
+from tokkit._model.names import with_template
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import check_integer, warn
 from tokkit._runtime.progress import ProgressOption

@@ -9,7 +9,7 @@ from tokkit._corpus.corpus import Corpus, of_strings
 from tokkit._corpus.scheduling import scan
 from tokkit._encoding.encoding import Encoding
 from tokkit._encoding.missing_bytes import in_corpus, try_block
-from tokkit._model.template import Layout
+from tokkit._model.template import PostProcessor
 from tokkit._runtime.arrays import Ids, Indices
 from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Workers
@@ -72,9 +72,9 @@ class _Output:
         return ids, np.concatenate(self._offsets)
 
 
-def wrap_batch(layout: Layout, ids: Ids, offsets: Indices) -> tuple[Ids, Indices]:
+def wrap_batch(processor: PostProcessor, ids: Ids, offsets: Indices) -> tuple[Ids, Indices]:
     """Take and return what `encode_batch` returns."""
-    before, after = layout.before, layout.after
+    before, after = processor.before, processor.after
     if not before and not after:
         return ids, offsets
     offsets = offsets + np.arange(len(offsets)) * (len(before) + len(after))
@@ -87,13 +87,13 @@ def wrap_batch(layout: Layout, ids: Ids, offsets: Indices) -> tuple[Ids, Indices
 
 
 def wrap_blocks(
-    layout: Layout, blocks: Iterable[tuple[Ids, Indices]]
+    processor: PostProcessor, blocks: Iterable[tuple[Ids, Indices]]
 ) -> Iterator[tuple[Ids, Indices]]:
     """Take and yield what `encode_corpus` yields, where a document may go on in the next block."""
     is_open = False
     for ids, ends in blocks:
-        wrapped, offsets = wrap_batch(layout, ids, np.concatenate([[0], ends, [len(ids)]]))
-        start = len(layout.before) if is_open else 0
+        wrapped, offsets = wrap_batch(processor, ids, np.concatenate([[0], ends, [len(ids)]]))
+        start = len(processor.before) if is_open else 0
         is_open = len(ids) > ends[-1] if len(ends) else is_open or len(ids) > 0
-        stop = len(wrapped) - len(layout.after) if is_open else offsets[-2]
+        stop = len(wrapped) - len(processor.after) if is_open else offsets[-2]
         yield wrapped[start:stop], offsets[1:-1] - start

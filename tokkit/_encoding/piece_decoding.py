@@ -15,7 +15,13 @@ import regex
 from tokkit._encoding.decoding import Row, StreamDecoder
 from tokkit._kernels.encode.decoder import Decoder
 from tokkit._model import BYTES, Model
-from tokkit._model.pipeline import JoinAtSuffix, JoinLikeSentencePiece, JoinPieces, JoinWords
+from tokkit._model.pipeline import (
+    SPACE_MARK,
+    JoinAtSuffix,
+    JoinLikeSentencePiece,
+    JoinPieces,
+    JoinWords,
+)
 from tokkit._pretokenize.normalizers import Normalize
 
 _BYTE_TOKEN = regex.compile("<0x([0-9A-Fa-f]{2})>")
@@ -78,7 +84,7 @@ class PieceDecoder:
         match self.joining:
             case JoinPieces(mark, start="marks"):
                 return name.replace(mark, "").encode(), True
-            case JoinLikeSentencePiece(start) if start != "keep" and name.startswith("▁"):
+            case JoinLikeSentencePiece(start) if start != "keep" and name.startswith(SPACE_MARK):
                 return middle[1:], start == "mark" or len(middle) > 1
             case JoinWords(cleanup=cleanup):
                 return (_cleaned(name) if cleanup else name).encode(), True
@@ -99,7 +105,7 @@ class PieceDecoder:
             case JoinPieces(mark):
                 name = name.replace(mark, " ")
             case JoinLikeSentencePiece():
-                name = name.replace("▁", " ")
+                name = name.replace(SPACE_MARK, " ")
             case JoinWords(prefix, cleanup):
                 continues = prefix is not None and name.startswith(prefix)
                 name = name[len(prefix or "") :] if continues else " " + name

@@ -2,6 +2,9 @@
 
 A name keeps its ids. Once its main file is cached, all other files come from the same commit, and
 the Hub is asked only for what the cache lacks. If it can't be reached, the cache has to do.
+
+`snapshot_download` can't do this. It moves a name to the latest commit whenever it reaches the Hub,
+and when it doesn't, it can't tell a side file that the model lacks from one that was never fetched.
 """
 
 import errno

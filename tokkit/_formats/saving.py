@@ -31,7 +31,7 @@ from tokkit._formats.transformers.side_files import SideFiles, read_folder
 from tokkit._model import Model
 from tokkit._model.model import Accepted
 from tokkit._model.settings import fallbacks, settings_of
-from tokkit._model.template import Layout, layout_of
+from tokkit._model.template import PostProcessor
 from tokkit._runtime.atomic_files import (
     StrPath,
     check_writable,
@@ -77,7 +77,10 @@ _ROLES = ("bos_token", "eos_token", "pad_token", "unk_token")
 
 
 def save(model: Model, path: StrPath, format: str | None, allow_differences: bool = False) -> None:
-    plan = _plan(model, path, format, allow_differences)
+    _write(_plan(model, path, format, allow_differences), path)
+
+
+def _write(plan: Plan, path: StrPath) -> None:
     renames = {stale: old_name(stale) for stale in plan.stale}
     # No reader takes the tokenizer while the file with its settings is marked.
     meanwhile = {
@@ -124,12 +127,7 @@ def _plan(model: Model, path: StrPath, format: str | None, allow_differences: bo
     format, target = format_for(path, format), Path(path).expanduser()
     try:
         planner = _for_folder if _is_folder(path) else _for_file
-        plan, difference = planner(model, target, format)
-        if difference and not allow_differences:
-            raise ValueError(
-                f"{difference}. Choose another format, or to save it anyway, give "
-                "allow_differences=True (--allow-differences)"
-            )
+        return _checked(*planner(model, target, format), allow_differences)
     except DataError:
         raise
     except ValueError as error:
@@ -137,6 +135,14 @@ def _plan(model: Model, path: StrPath, format: str | None, allow_differences: bo
         if target.suffix in _BY_SUFFIX and not _is_folder(path):
             reason = reason.replace('use format="huggingface"', "name a .json file or a folder")
         raise ValueError(f"can't save {os.fspath(path)} as {format}: {reason}") from None
+
+
+def _checked(plan: Plan, difference: str | None, allow_differences: bool) -> Plan:
+    if difference and not allow_differences:
+        raise ValueError(
+            f"{difference}. Choose another format, or to save it anyway, give "
+            "allow_differences=True (--allow-differences)"
+        )
     return plan
 
 
@@ -233,7 +239,7 @@ def _has_class_template(model: Model, family: str | None) -> bool:
     if family == "Bert":
         return builds_template(family, model)
     with suppress(ValueError):  # It can't be applied.
-        return layout_of(model.template.post_processor)._replace(trims=()) == Layout()
+        return model.template.processor._replace(trims=()) == PostProcessor()
     return False
 
 
@@ -264,10 +270,10 @@ def to_transformers(model: Model, allow_differences: bool) -> Any:
         ) from None
     with TemporaryDirectory() as folder:
         try:
-            save(model, folder, "huggingface", allow_differences)
+            plan = _checked(*_for_folder(model, Path(folder), "huggingface"), allow_differences)
         except ValueError as error:
-            reason = str(error).partition(" as huggingface: ")[2] or str(error)
-            raise ValueError(f"transformers can't run this tokenizer: {reason}") from None
+            raise ValueError(f"transformers can't run this tokenizer: {error}") from None
+        _write(plan, folder)
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     tokenizer.name_or_path = ""
     for key in "name_or_path", "tokenizer_file", "vocab_file":  # They point into the folder.

@@ -12,7 +12,7 @@ import msgspec
 
 from tokkit._formats.tiktoken import implied_by_ranks
 from tokkit._model import AddedToken, Model, Template, TextPipeline
-from tokkit._model.template import around, processor_for
+from tokkit._model.template import around, processor_as_json
 from tokkit._pretokenize.patterns.named import pattern_for
 
 MAX_SPECIAL_TOKENS = 100_000  # The file only gives their number, so its size is no bound on them.
@@ -70,7 +70,7 @@ def parse(document: dict[str, Any]) -> Model:
     pipeline = TextPipeline(pattern_for(file.config.pattern).text, added)
     first = [specials.index(_BOS)] if _BOS in specials else []
     template = Template(
-        processor_for(around(first, []), dict.fromkeys(first, _BOS)),
+        processor_as_json(around(first, []), dict.fromkeys(first, _BOS)),
         {role: token for role, token in _ROLES.items() if token in specials},
     )
     return Model(vocab, implied_by_ranks(vocab), pipeline, template=template, special="text")

@@ -27,7 +27,7 @@ from tokkit._model.alphabet import token_arrays
 from tokkit._model.building import SpecialTokens, with_special_tokens
 from tokkit._model.model import Accepted
 from tokkit._model.pipeline import PatternText
-from tokkit._model.template import around, processor_for
+from tokkit._model.template import around, processor_as_json
 from tokkit._pretokenize.patterns.base import Pattern
 from tokkit._pretokenize.patterns.named import CL100K, GPT2, LLAMA3, O200K, QWEN2, pattern_for
 from tokkit._runtime.allocation import collector_paused
@@ -139,7 +139,7 @@ def _recognised(data: bytes) -> "KnownFile":
 def _with_roles(model: Model, roles: dict[str, str]) -> Model:
     """The template puts the BOS, if there is one, before each text."""
     bos = {t.id: t.text for t in model.added_tokens if t.text == roles.get("bos_token")}
-    return replace(model, template=Template(processor_for(around([*bos], []), bos), roles))
+    return replace(model, template=Template(processor_as_json(around([*bos], []), bos), roles))
 
 
 def _read_any_lines(data: bytes) -> dict[int, bytes]:

@@ -10,6 +10,7 @@ from tokkit._model.normalizers import NormalizerSpec, name_of
 
 # A regex; or a chain of regexes, each of which splits the words of the one before; or None.
 PatternText = str | tuple[str, ...] | None
+SPACE_MARK = "▁"  # how SentencePiece writes a space
 RESERVED = "<|reserved_"  # how the name of a spare special token starts
 
 
@@ -92,7 +93,7 @@ class JoinBytes:
 class JoinPieces:
     """Each `mark` becomes a space, as in a tokenizer.json of a SentencePiece model."""
 
-    mark: str = "▁"
+    mark: str = SPACE_MARK
     byte_fallback: bool = False  # `<0x41>` is a byte, and not six characters
     # What becomes of the dummy prefix: "keep" it, drop the text's first "space", or drop all the
     # "marks" of the first token.

@@ -18,11 +18,10 @@ from tokkit._model.pipeline import AddedToken
 from tokkit._model.template import (
     IdOf,
     Json,
-    Layout,
+    PostProcessor,
     Slot,
     around,
-    layout_of,
-    processor_for,
+    processor_as_json,
     with_other_tokens,
 )
 from tokkit._runtime.errors import check_integer
@@ -90,13 +89,13 @@ def settings_of(model: Model) -> Json:
 def with_true_flags(settings: Json, model: Model) -> Json:
     """Make `add_bos_token` and `add_eos_token`, where they are set, say what the template does."""
     try:
-        layout = layout_of(model.template.post_processor)
+        processor = model.template.processor
     except ValueError:  # The template can't be applied, so nothing can contradict it.
         return settings
     ids, tokens = {t.text: t.id for t in model.added_tokens}, fallbacks(model) | settings
     return settings | {
         f"add_{end}_token": ids.get(tokens.get(f"{end}_token") or "") in added
-        for end, added in (("bos", layout.before), ("eos", layout.after))
+        for end, added in (("bos", processor.before), ("eos", processor.after))
         if f"add_{end}_token" in settings
     }
 
@@ -259,7 +258,14 @@ def _with_successors(model: Model, before: Json) -> Model:
     }
     if not successors or (processor := model.template.post_processor) is None:
         return model
-    processor = with_other_tokens(processor, {id: (s, ids[s]) for id, s in successors.items()})
+    others = {id: (text, ids[text]) for id, text in successors.items()}
+    try:
+        processor = with_other_tokens(processor, lambda name, id: others.get(id, (name, id)))
+    except KeyError as error:
+        raise ValueError(
+            f"the tokenizer's post_processor can't be given the new token, because of {error}: "
+            "correct it in tokenizer.json"
+        ) from None
     return replace(model, template=replace(model.template, post_processor=processor))
 
 
@@ -272,9 +278,9 @@ def with_ends(model: Model, ends: list[str]) -> Model:
     """Make the template follow `add_bos_token` if `ends` has "bos", and likewise for "eos"."""
     if not ends:
         return model
-    settings, layout = settings_of(model), layout_of(model.template.post_processor)
+    settings, old = settings_of(model), model.template.processor
     ids = {token.text: token.id for token in model.added_tokens}
-    sides = {"bos": layout.before, "eos": layout.after}
+    sides = {"bos": old.before, "eos": old.after}
     for end in ends:
         token = settings.get(f"{end}_token")
         if settings[f"add_{end}_token"] and token is None:
@@ -282,12 +288,12 @@ def with_ends(model: Model, ends: list[str]) -> Model:
                 f"add_{end}_token needs a token to add: also give {end}_token (--{end}-token)"
             )
         sides[end] = [ids[str(token)]] if settings[f"add_{end}_token"] else []
-    if sides == {"bos": layout.before, "eos": layout.after}:
+    if sides == {"bos": old.before, "eos": old.after}:
         return model
     names = {id: text for text, id in ids.items()}
     for id in {*sides["bos"], *sides["eos"]} - names.keys():
         names[id] = model.alphabet.name_of(model.vocab[id])
-    processor = processor_for(around(*sides.values())._replace(trims=layout.trims), names)
+    processor = processor_as_json(around(*sides.values())._replace(trims=old.trims), names)
     return replace(model, template=replace(model.template, post_processor=processor))
 
 
@@ -350,5 +356,7 @@ def with_whisper_template(model: Model) -> Model:
     end = [ids[settings["eos_token"]]] if "eos_token" in settings else []
     single = (*start, Slot(0), *(Slot(None, id) for id in end))
     pair = (*start, Slot(0), Slot(1, type_id=1), *(Slot(None, id, 1) for id in end))
-    processor = processor_for(Layout(single, pair), {id: text for text, id in ids.items()})
+    processor = processor_as_json(
+        PostProcessor(single, pair), {id: text for text, id in ids.items()}
+    )
     return replace(model, template=replace(model.template, post_processor=processor))

@@ -4,32 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from tokkit._runtime.forks import cached_property
+
 Json = dict[str, Any]
 IdOf = Callable[[str], int | None]  # from a token's name to its id, or to None if it has none
 
 _WITH_CLS_AND_SEP = ("BertProcessing", "RobertaProcessing")
-
-
-@dataclass(frozen=True)
-class Template:
-    """Nothing here changes the ids of a text itself. The dicts are never changed in place.
-
-    `layout.py` reads the post-processor, and `settings.py` reads and changes the settings.
-    """
-
-    post_processor: Json | None = None  # as a tokenizer.json has it; it adds BOS and EOS
-    # The settings that a file or the user gave, by their keys in tokenizer_config.json. A token is
-    # written as its text, and None says that there is no value.
-    settings: Json = field(default_factory=dict)
-    # As a tokenizer.json has them. They are saved again, and never applied.
-    truncation: Json | None = None
-    padding: Json | None = None
-    # The class in transformers that the model's files name. Saving keeps it if it still fits.
-    tokenizer_class: str | None = field(default=None, compare=False)
-
-
-# The fields, for the guards. None of them changes an id, so every format accepts them all.
-TEMPLATE_FIELDS = ("post_processor", "settings", "truncation", "padding")
 
 
 class Slot(NamedTuple):
@@ -40,7 +20,9 @@ class Slot(NamedTuple):
     type_id: int = 0
 
 
-class Layout(NamedTuple):
+class PostProcessor(NamedTuple):
+    """Which tokens go around one text, and around a pair of texts."""
+
     single: tuple[Slot, ...] = (Slot(0),)
     pair: tuple[Slot, ...] = (Slot(0), Slot(1, type_id=1))
     # An entry for each step that trims spaces off the offsets. It says whether the step takes one
@@ -62,21 +44,45 @@ class Layout(NamedTuple):
         return [slot.text for slot in self.single].index(0)
 
 
-def layout_of(processor: Json | None) -> Layout:
-    """A post-processor that tokkit can't apply still loads, so the error comes only from here."""
-    try:
-        return _layout_of(list(_steps(processor)))
-    except (KeyError, IndexError, TypeError, AttributeError) as error:
-        reason = f"it is damaged ({type(error).__name__}: {error})"
-    except ValueError as error:
-        reason = str(error)
-    raise ValueError(
-        f"the tokenizer's post_processor can't be applied: {reason}. Correct it in tokenizer.json, "
-        "or use encode without add_special_tokens"
-    )
+@dataclass(frozen=True)
+class Template:
+    """Nothing here changes the ids of a text itself. The dicts are never changed in place.
+
+    `settings.py` reads and changes the settings.
+    """
+
+    # It adds tokens such as BOS and EOS. It is kept as a tokenizer.json has it, so that saving
+    # loses nothing. Code that applies it uses `processor`.
+    post_processor: Json | None = None
+    # The settings that a file or the user gave, by their keys in tokenizer_config.json. A token is
+    # written as its text, and None says that there is no value.
+    settings: Json = field(default_factory=dict)
+    # As a tokenizer.json has them. They are saved again, and never applied.
+    truncation: Json | None = None
+    padding: Json | None = None
+    # The class in transformers that the model's files name. Saving keeps it if it still fits.
+    tokenizer_class: str | None = field(default=None, compare=False)
+
+    @cached_property
+    def processor(self) -> PostProcessor:
+        """A post-processor that tokkit can't apply still loads, so the error comes only here."""
+        try:
+            return _parsed(list(_steps(self.post_processor)))
+        except (KeyError, IndexError, TypeError, AttributeError) as error:
+            reason = f"it is damaged ({type(error).__name__}: {error})"
+        except ValueError as error:
+            reason = str(error)
+        raise ValueError(
+            f"the tokenizer's post_processor can't be applied: {reason}. Correct it in "
+            "tokenizer.json, or use encode without add_special_tokens"
+        )
 
 
-def _layout_of(steps: list[Json]) -> Layout:
+# The fields, for the guards. None of them changes an id, so every format accepts them all.
+TEMPLATE_FIELDS = ("post_processor", "settings", "truncation", "padding")
+
+
+def _parsed(steps: list[Json]) -> PostProcessor:
     trims = tuple(
         bool(step.get("add_prefix_space", True))
         for step in steps
@@ -84,7 +90,7 @@ def _layout_of(steps: list[Json]) -> Layout:
     )
     adding = [step for step in steps if step["type"] != "ByteLevel"]
     if not adding:
-        return Layout(trims=trims)
+        return PostProcessor(trims=trims)
     if len(adding) > 1:
         raise ValueError("more than one of its steps adds tokens")
     [step] = adding
@@ -92,14 +98,14 @@ def _layout_of(steps: list[Json]) -> Layout:
         cls, sep = _token(step["cls"][1]), _token(step["sep"][1])
         single = (cls, Slot(0), sep)
         if step["type"] == "RobertaProcessing":
-            return Layout(single, (*single, sep, Slot(1), sep), trims, is_roberta=True)
-        return Layout(single, (*single, Slot(1, type_id=1), sep._replace(type_id=1)), trims)
+            return PostProcessor(single, (*single, sep, Slot(1), sep), trims, is_roberta=True)
+        return PostProcessor(single, (*single, Slot(1, type_id=1), sep._replace(type_id=1)), trims)
     if step["type"] != "TemplateProcessing":
         raise ValueError(f"the type {step['type']!r} is not supported")
-    layout = Layout(tuple(_slots(step, "single")), tuple(_slots(step, "pair")), trims)
-    if [slot.text for slot in layout.single if slot.text is not None] != [0]:
+    processor = PostProcessor(tuple(_slots(step, "single")), tuple(_slots(step, "pair")), trims)
+    if [slot.text for slot in processor.single if slot.text is not None] != [0]:
         raise ValueError("its template for a single text must hold that text exactly once")
-    return layout
+    return processor
 
 
 def _slots(step: Json, which: str) -> Iterator[Slot]:
@@ -126,15 +132,15 @@ def _steps(processor: Json | None) -> Iterator[Json]:
         yield processor
 
 
-def processor_for(layout: Layout, names: dict[int, str]) -> Json | None:
-    """A post-processor with this layout. `names` has the name of each token in it."""
+def processor_as_json(processor: PostProcessor, names: dict[int, str]) -> Json | None:
+    """The JSON of a post-processor. `names` has the name of each token in it."""
     steps: list[Json] = [
         {"type": "ByteLevel", "add_prefix_space": spare, "trim_offsets": True, "use_regex": True}
-        for spare in layout.trims
+        for spare in processor.trims
     ]
-    if ids := sorted({slot.id for slot in layout.single + layout.pair if slot.text is None}):
+    if ids := sorted({slot.id for slot in processor.single + processor.pair if slot.text is None}):
         tokens = {names[id]: {"id": names[id], "ids": [id], "tokens": [names[id]]} for id in ids}
-        single, pair = _pieces(layout.single, names), _pieces(layout.pair, names)
+        single, pair = _pieces(processor.single, names), _pieces(processor.pair, names)
         steps.append(
             {"type": "TemplateProcessing", "single": single, "pair": pair, "special_tokens": tokens}
         )
@@ -150,54 +156,40 @@ def _pieces(slots: Sequence[Slot], names: dict[int, str]) -> list[Json]:
     ]
 
 
-def around(before: Sequence[int], after: Sequence[int]) -> Layout:
-    """The layout that puts these ids around a text, and around each text of a pair."""
+def around(before: Sequence[int], after: Sequence[int]) -> PostProcessor:
+    """The post-processor that puts these ids around a text, and around each text of a pair."""
     single = (*map(_token, before), Slot(0), *map(_token, after))
     second = (Slot(None if slot.text is None else 1, slot.id, 1) for slot in single)
-    return Layout(single, (*single, *second))
+    return PostProcessor(single, (*single, *second))
 
 
-def with_other_tokens(processor: Json, others: dict[int, tuple[str, int]]) -> Json:
-    """The post-processor with another token, as (name, id), in place of each of these ids."""
+def with_other_tokens(processor: Json, other: Callable[[str, int], tuple[str, int]]) -> Json:
+    """The post-processor with each of its tokens replaced by `other(name, id)`.
+
+    A type of step that tokkit doesn't know may hold ids anywhere, so it is a KeyError.
+    """
     if processor["type"] == "Sequence":
-        steps = [with_other_tokens(step, others) for step in processor["processors"]]
+        steps = [with_other_tokens(step, other) for step in processor["processors"]]
         return processor | {"processors": steps}
     if processor["type"] in _WITH_CLS_AND_SEP:
-        ends = {key: processor[key] for key in ("cls", "sep")}
-        return processor | {key: list(others.get(end[1], end)) for key, end in ends.items()}
-    if processor["type"] != "TemplateProcessing":
-        return processor
-    tokens = {}
-    for key, token in processor["special_tokens"].items():  # The pieces refer to these by key.
-        old = zip(token["tokens"], token["ids"], strict=True)
-        new = [others.get(id, (name, id)) for name, id in old]
-        tokens[key] = token | {"tokens": [name for name, _ in new], "ids": [id for _, id in new]}
-    return processor | {"special_tokens": tokens}
+        return processor | {key: list(other(*processor[key])) for key in ("cls", "sep")}
+    if processor["type"] == "TemplateProcessing":
+        tokens = {}
+        for key, token in processor["special_tokens"].items():  # The pieces refer to these by key.
+            new = [other(*old) for old in zip(token["tokens"], token["ids"], strict=True)]
+            tokens[key] = token | {"tokens": [n for n, _ in new], "ids": [id for _, id in new]}
+        return processor | {"special_tokens": tokens}
+    if processor["type"] != "ByteLevel":
+        raise KeyError(processor["type"])
+    return processor
 
 
 def renumbered_processor(processor: Json, id_of: IdOf) -> Json:
-    """The post-processor with the ids that its tokens' names now have.
+    """The post-processor with the ids that its tokens' names now have, or else a KeyError."""
 
-    A name that has no id is a KeyError.
-    """
-
-    def new_id(name: str) -> int:
+    def renumbered(name: str, _: int) -> tuple[str, int]:
         if (id := id_of(name)) is None:
             raise KeyError(name)
-        return id
+        return name, id
 
-    if processor["type"] == "Sequence":
-        steps = [renumbered_processor(step, id_of) for step in processor["processors"]]
-        return processor | {"processors": steps}
-    if processor["type"] in _WITH_CLS_AND_SEP:
-        names = {key: processor[key][0] for key in ("cls", "sep")}
-        return processor | {key: [name, new_id(name)] for key, name in names.items()}
-    if processor["type"] == "TemplateProcessing":
-        tokens = {
-            key: token | {"ids": list(map(new_id, token["tokens"]))}
-            for key, token in processor["special_tokens"].items()
-        }
-        return processor | {"special_tokens": tokens}
-    if processor["type"] != "ByteLevel":
-        raise KeyError(processor["type"])  # it may hold ids anywhere
-    return processor
+    return with_other_tokens(processor, renumbered)

@@ -8,7 +8,7 @@ import regex
 
 from tokkit._model import BPE, Model, Spacing, WordPiece
 from tokkit._model.pipeline import PatternText
-from tokkit._model.template import Slot, layout_of
+from tokkit._model.template import Slot
 from tokkit._pretokenize.patterns.named import pattern_name
 from tokkit._pretokenize.patterns.spaced import BERT, BETWEEN_SPACES, METASPACE
 from tokkit._report.tables import counted
@@ -117,7 +117,7 @@ def _spaces(spacing: Spacing) -> str:
 
 def _template(tok: Tokenizer) -> str:
     try:
-        slots = layout_of(tok._model.template.post_processor).single
+        slots = tok._model.template.processor.single
     except ValueError:
         return "one that tokkit can't apply"
     names = ("TEXT" if slot.text is not None else tok.id_to_token(slot.id) for slot in slots)
@@ -126,7 +126,7 @@ def _template(tok: Tokenizer) -> str:
 
 def _pair(model: Model) -> tuple[Slot, ...] | None:
     try:
-        return layout_of(model.template.post_processor).pair
+        return model.template.processor.pair
     except ValueError:
         return None
 

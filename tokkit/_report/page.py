@@ -153,18 +153,18 @@ def _axes(x: Axis, across: _Scale, y: Axis, up: _Scale) -> Iterator[str]:
     for tick in across.ticks:
         at = across.place(tick)
         yield f'<line x1="{at}" x2="{at}" y1="{_TOP}" y2="{_BOTTOM}"/>'
-        yield f'<text x="{at}" y="{_BOTTOM + 15}" text-anchor="middle">{_tick_label(tick, x)}</text>'
+        yield f'<text x="{at}" y="{_BOTTOM + 15}" text-anchor="middle">{_on_axis(tick, x)}</text>'
     for tick in up.ticks:
         at = up.place(tick)
         yield f'<line x1="{_LEFT}" x2="{_RIGHT}" y1="{at}" y2="{at}"/>'
-        yield f'<text x="{_LEFT - 6}" y="{at}" dy="4" text-anchor="end">{_tick_label(tick, y)}</text>'
+        yield f'<text x="{_LEFT - 6}" y="{at}" dy="4" text-anchor="end">{_on_axis(tick, y)}</text>'
     middle_x, middle_y = (_LEFT + _RIGHT) // 2, (_TOP + _BOTTOM) // 2
     yield f'<text x="{middle_x}" y="{_HEIGHT - 6}" text-anchor="middle">{x.title}</text>'
     yield f'<text transform="rotate(-90)" x="{-middle_y}" y="10" text-anchor="middle">'
     yield f"{y.title}</text>"
 
 
-def _tick_label(value: float, axis: Axis) -> str:
+def _on_axis(value: float, axis: Axis) -> str:
     for size, suffix in (1e9, "G"), (1e6, "M"), (1e3, "k"):
         if value >= size:
             return f"{value / size:g}{suffix}{axis.unit}"

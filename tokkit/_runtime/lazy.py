@@ -1,4 +1,8 @@
-"""Lets a package import each of its names on first use, so that importing it costs nothing."""
+"""Lets a package import each of its names on first use, so that importing it costs nothing.
+
+lazy_loader takes names only from a package's own submodules, and `tokkit.bpe` needs some of
+`_edit`.
+"""
 
 import sys
 from collections.abc import Callable

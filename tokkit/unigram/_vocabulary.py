@@ -10,11 +10,11 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from tokkit._encoding.renumbering import with_template
 from tokkit._kernels.common.trie import Trie
 from tokkit._model import BYTES, Model, TextPipeline, Unigram
 from tokkit._model.algorithms import Scores, rounded
 from tokkit._model.building import check_vocab_size
+from tokkit._model.names import with_template
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.errors import warn
 from tokkit._runtime.forks import cached_property

@@ -87,7 +87,7 @@ def run(args: Namespace) -> None:
     encoding = tokenizer._encoding(args.on_special)
     blocks = encode_corpus(encoding, corpus, Resources(args.workers))
     if args.add_special_tokens:
-        blocks = wrap_blocks(tokenizer._layout, blocks)
+        blocks = wrap_blocks(tokenizer._model.template.processor, blocks)
     with atomic_write(args.output) as output:
         automatic = output.isatty() and not os.environ.get("NO_COLOR")
         colour = automatic if args.color == "auto" else args.color == "always"

@@ -13,7 +13,7 @@ from tokkit._encoding.offsets import Alignment
 from tokkit._model import Model
 from tokkit._model.names import Names
 from tokkit._model.settings import settings_of
-from tokkit._model.template import Slot, layout_of
+from tokkit._model.template import Slot
 
 
 class Caller:
@@ -22,8 +22,8 @@ class Caller:
     def __init__(self, model: Model, encodings: Encodings, names: Names) -> None:
         self._encodings = encodings
         self._settings = settings_of(model)
-        self._layout = layout_of(model.template.post_processor)
-        self._trimmer = Trimmer(model, names, self._layout.trims)
+        self._processor = model.template.processor
+        self._trimmer = Trimmer(model, names, self._processor.trims)
         pad = self._settings.get("pad_token")
         self._pad_id = None if pad is None else names.id_of(pad)
 
@@ -78,7 +78,7 @@ class Caller:
             ids = encode_all(encoding, flat)
         unread = map(len, ids)
         lengths = ([next(unread) for _ in sample] for sample in samples)
-        rows = Rows(rows_for(lengths, self._layout, add_special_tokens, cut, overflow), pad)
+        rows = Rows(rows_for(lengths, self._processor, add_special_tokens, cut, overflow), pad)
 
         def column(of_text: Callable[..., Any], of_token: Callable[[Slot], Any], pad: Any) -> Any:
             return [rows.fill(row, of_text, of_token, pad) for row in rows.rows]

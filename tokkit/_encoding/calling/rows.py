@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from tokkit._model.settings import NO_LIMIT, SIDES
-from tokkit._model.template import Layout, Slot
+from tokkit._model.template import PostProcessor, Slot
 from tokkit._runtime.errors import check_choice, check_integer
 
 _TRUNCATIONS = ("longest_first", "only_first", "only_second", "do_not_truncate")
@@ -197,7 +197,7 @@ class Rows:
 
 def rows_for(
     samples: Iterable[Sequence[int]],
-    layout: Layout,
+    processor: PostProcessor,
     add_special_tokens: bool,
     truncation: Truncation | None,
     overflow: bool,
@@ -205,7 +205,7 @@ def rows_for(
     """Each sample is given as the lengths of its texts, in tokens."""
     templates = [
         tuple(slot for slot in slots if add_special_tokens or slot.text is not None)
-        for slots in (layout.single, layout.pair)
+        for slots in (processor.single, processor.pair)
     ]
     counts = [sum(slot.text is None for slot in slots) for slots in templates]
     rows, first_text = [], 0
@@ -216,7 +216,7 @@ def rows_for(
             rows.append(Row(sample, first_text, slots, whole, sum(lengths) + added))
         else:
             cut = windows(lengths, added, truncation, overflow)
-            retype = not (layout.is_roberta and add_special_tokens)
+            retype = not (processor.is_roberta and add_special_tokens)
             for each in cut:
                 typed = _typed(slots, each, cut[0]) if retype and each != cut[0] else slots
                 length = added + sum(window.stop - window.start for window in each)

@@ -20,6 +20,7 @@ from tokkit._model.normalizers import (
     Strip,
 )
 from tokkit._model.pipeline import (
+    SPACE_MARK,
     JoinAtSuffix,
     JoinBytes,
     Joining,
@@ -168,7 +169,9 @@ def render_decoder(model: Model) -> Json | None:
     alphabet = model.alphabet
     match model.joining:
         case JoinLikeSentencePiece(start):
-            return _pieces_decoder(JoinPieces("▁", True, "keep" if start == "keep" else "space"))
+            return _pieces_decoder(
+                JoinPieces(SPACE_MARK, True, "keep" if start == "keep" else "space")
+            )
         case JoinPieces():
             return _pieces_decoder(model.joining)
         case JoinWords(None):

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-MARK = "▁"
 UNIGRAM_MODEL, BPE_MODEL = 1, 2
 ROLES = ("bos", "eos", "pad")
 

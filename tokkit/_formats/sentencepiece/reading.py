@@ -5,7 +5,6 @@ from typing import Any
 
 from tokkit._formats.sentencepiece.messages import (
     BPE_MODEL,
-    MARK,
     ROLES,
     UNIGRAM_MODEL,
     PieceType,
@@ -34,7 +33,7 @@ from tokkit._model import (
     Unigram,
 )
 from tokkit._model.normalizers import NormalizerSpec, Precompiled, Prepend, Replace, Squeeze
-from tokkit._model.pipeline import JoinLikeSentencePiece
+from tokkit._model.pipeline import SPACE_MARK, JoinLikeSentencePiece
 from tokkit._pretokenize.patterns.spaced import METASPACE
 
 MAX_PIECE_CHARACTERS = 4096
@@ -62,7 +61,9 @@ def parse(data: bytes, side: SideFiles | None) -> Model | None:
     algorithm = _bpe(pieces, ids) if is_bpe else _unigram(pieces)
     pipeline = _pipeline(message.normalizer_spec, pieces, is_bpe)
     crosses = isinstance(algorithm, BPE) or any(b" " in vocab[id][1:] for id in algorithm.scores)
-    if MARK in ids and not crosses:  # Unigram's result for each word alone is the one to give.
+    if (
+        SPACE_MARK in ids and not crosses
+    ):  # Unigram's result for each word alone is the one to give.
         pipeline = replace(pipeline, pattern=METASPACE.text)
 
     spec = message.normalizer_spec
@@ -113,8 +114,8 @@ def _alphabet(pieces: list[Piece], ids: dict[str, int], byte_fallback: bool) -> 
             "it must have all 256 byte pieces if it has byte_fallback, and otherwise none, or "
             "sentencepiece refuses it too"
         )
-    byte_ids = byte_fallback_ids(ids, MARK) if byte_fallback else ()
-    return PieceAlphabet(MARK, unknown=unknown[0], fuse_unknown=True, byte_ids=byte_ids)
+    byte_ids = byte_fallback_ids(ids, SPACE_MARK) if byte_fallback else ()
+    return PieceAlphabet(SPACE_MARK, unknown=unknown[0], fuse_unknown=True, byte_ids=byte_ids)
 
 
 def _bpe(pieces: list[Piece], ids: dict[str, int]) -> BPE:
@@ -168,9 +169,9 @@ def _pipeline(spec: Any, pieces: list[Piece], is_bpe: bool) -> TextPipeline:
                 raise unsupported(f"the dummy prefix before the user-defined piece {name!r}")
             if is_bpe:
                 tokens.append(user_defined_token(name, id))
-    if any(token.user_defined and MARK in token.text for token in tokens):
-        normalizers.append(Replace(MARK, " "))
-    return TextPipeline(None, tuple(tokens), tuple(normalizers), Spacing(mark=MARK))
+    if any(token.user_defined and SPACE_MARK in token.text for token in tokens):
+        normalizers.append(Replace(SPACE_MARK, " "))
+    return TextPipeline(None, tuple(tokens), tuple(normalizers), Spacing(mark=SPACE_MARK))
 
 
 def _template(message: Any, pieces: list[Piece], ids: dict[str, int]) -> Template:
@@ -205,7 +206,9 @@ def _as_in_transformers(model: Model, side: SideFiles) -> Model:
             model = replace(model, joining=JoinLikeSentencePiece())
             pipeline = replace(pipeline, normalizers=others)
         elif side.given.get("legacy") is False:
-            pipeline = replace(pipeline, normalizers=others, spacing=Spacing("first", mark=MARK))
+            pipeline = replace(
+                pipeline, normalizers=others, spacing=Spacing("first", mark=SPACE_MARK)
+            )
     # T5's sentinels come before any other added token, and are numbered from the last.
     if side.family == "T5" and not any(t.text.startswith("<extra_id_") for t in side.numbered):
         count = int(side.given.get("extra_ids", T5_SENTINELS))

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from tokkit._formats.file_names import MODEL
 from tokkit._formats.sentencepiece.messages import (
     BPE_MODEL,
-    MARK,
     ROLES,
     UNIGRAM_MODEL,
     PieceType,
@@ -29,7 +28,7 @@ from tokkit._model import (
 from tokkit._model.algorithms import are_rounded
 from tokkit._model.model import Accepted
 from tokkit._model.normalizers import Precompiled, Prepend, Replace, Squeeze, Strip
-from tokkit._model.pipeline import ADDED_TOKEN_FIELDS, JoinLikeSentencePiece, JoinPieces
+from tokkit._model.pipeline import ADDED_TOKEN_FIELDS, SPACE_MARK, JoinLikeSentencePiece, JoinPieces
 from tokkit._model.settings import settings_of
 from tokkit._pretokenize.patterns.spaced import METASPACE
 
@@ -63,8 +62,8 @@ class _Normalizing(NamedTuple):
 
 def render(model: Model) -> Rendered:
     alphabet = model.alphabet
-    if not isinstance(alphabet, PieceAlphabet) or alphabet.space != MARK:
-        raise ValueError(f"the tokenizer doesn't write its spaces as {MARK}{_OTHER_FORMAT}")
+    if not isinstance(alphabet, PieceAlphabet) or alphabet.space != SPACE_MARK:
+        raise ValueError(f"the tokenizer doesn't write its spaces as {SPACE_MARK}{_OTHER_FORMAT}")
     _check_pattern(model)
     normalizing = _normalizing(model.pipeline)
     if alphabet.unknown is None:
@@ -134,14 +133,14 @@ def _check_bytes_are_only_a_fallback(model: Model, alphabet: PieceAlphabet) -> N
 
 
 def _normalizing(pipeline: TextPipeline) -> _Normalizing:
-    marks = (Replace(" ", MARK), Replace(MARK, " "))
+    marks = (Replace(" ", SPACE_MARK), Replace(SPACE_MARK, " "))
     specs = pipeline.normalizers
     specs = specs[:-1] if specs and specs[-1] in marks else specs
     table = next((spec for spec in specs if isinstance(spec, Precompiled)), None)
     tables, spacing = (table,) if table else (), replace(pipeline.spacing, mark="")
     if spacing == Spacing("always", "one") and table and specs == tables:
         return _Normalizing(table, True, True)
-    for prefix in (), (Prepend(" "),), (Prepend(MARK),):
+    for prefix in (), (Prepend(" "),), (Prepend(SPACE_MARK),):
         if spacing == Spacing() and specs == (*prefix, *tables):
             return _Normalizing(table, bool(prefix), False)
         if spacing == Spacing() and specs == (*tables, Squeeze(), SPACES_ONLY, *prefix):

@@ -1,13 +1,19 @@
-"""The parts of a tokenizer.json that make a `Template`."""
+"""Reads a `Template` from a tokenizer.json, and keeps one in a file beside any other format."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 from tokkit._formats.shared.files import check_finished, errors_naming, read_object, to_json
 from tokkit._formats.shared.vocabularies import ids_by_name
 from tokkit._model import Model, Template
 from tokkit._model.settings import checked_settings, only_with_tokens
-from tokkit._model.template import Json, Layout, Slot, processor_for, renumbered_processor
+from tokkit._model.template import (
+    Json,
+    PostProcessor,
+    Slot,
+    processor_as_json,
+    renumbered_processor,
+)
 
 VERSION = 1
 
@@ -33,12 +39,12 @@ def _from_version_2(processor: Json, model: Model) -> Json | None:
     """Version 2.0 writes a template with bare ids. tokkit saves version 1.0, which has names."""
     if processor["type"] != "TemplateProcessing" or "special_tokens" in processor:
         return processor
-    layout = Layout(_slots(processor["single"]), _slots(processor["pair"]))
+    parsed = PostProcessor(_slots(processor["single"]), _slots(processor["pair"]))
     names = {id: name for name, id in ids_by_name(model).items()}
-    for slot in layout.single + layout.pair:
+    for slot in parsed.single + parsed.pair:
         if slot.text is None and slot.id not in names:
             raise ValueError(f"no token has the id {slot.id} of its post_processor: correct that")
-    return processor_for(layout, names)
+    return processor_as_json(parsed, names)
 
 
 def _slots(pieces: list[Json]) -> tuple[Slot, ...]:
@@ -57,7 +63,8 @@ def settings_path(main: Path) -> Path:
 
 
 def render_settings_file(model: Model) -> bytes:
-    return to_json({"version": VERSION, **vars(model.template)})
+    stored = {field.name: getattr(model.template, field.name) for field in fields(Template)}
+    return to_json({"version": VERSION, **stored})
 
 
 def with_settings_file(model: Model, main: Path) -> Model:

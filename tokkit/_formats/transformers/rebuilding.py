@@ -20,7 +20,7 @@ from tokkit._model import (
     WordPiece,
 )
 from tokkit._model.normalizers import Bert, Replace
-from tokkit._model.pipeline import JoinPieces, JoinWords
+from tokkit._model.pipeline import SPACE_MARK, JoinPieces, JoinWords
 from tokkit._model.settings import (
     LISTED_TOKENS,
     NO_TIMESTAMPS,
@@ -30,13 +30,12 @@ from tokkit._model.settings import (
     with_true_flags,
     with_whisper_template,
 )
-from tokkit._model.template import Json, layout_of
+from tokkit._model.template import Json
 from tokkit._pretokenize.patterns.named import GPT2_LONE_DIGITS, GPT2_PATTERN, QWEN2, QWEN35
 from tokkit._pretokenize.patterns.spaced import BERT, METASPACE
 
-_MARK = "▁"
 _GPT2, _NFC = TextPipeline(GPT2_PATTERN), ("nfc",)
-_WORDS = TextPipeline(METASPACE.text, spacing=Spacing("always", "one", _MARK))
+_WORDS = TextPipeline(METASPACE.text, spacing=Spacing("always", "one", SPACE_MARK))
 PIPELINES = {
     **dict.fromkeys(("Deberta", "GPT2", "Roberta", "Whisper"), _GPT2),
     "CLIP": TextPipeline(
@@ -46,8 +45,10 @@ PIPELINES = {
     ),
     "Cohere": TextPipeline(GPT2_LONE_DIGITS.text, normalizers=_NFC),
     "GPTNeoX": TextPipeline(GPT2_PATTERN, normalizers=_NFC),
-    "Gemma": TextPipeline(None, normalizers=(Replace(" ", _MARK),), spacing=Spacing(mark=_MARK)),
-    "Llama": TextPipeline(None, spacing=Spacing("first", mark=_MARK)),
+    "Gemma": TextPipeline(
+        None, normalizers=(Replace(" ", SPACE_MARK),), spacing=Spacing(mark=SPACE_MARK)
+    ),
+    "Llama": TextPipeline(None, spacing=Spacing("first", mark=SPACE_MARK)),
     "Qwen2": TextPipeline(QWEN2.text, normalizers=_NFC),
     "Qwen3_5": TextPipeline(QWEN35.text, normalizers=_NFC),
     "T5": _WORDS,
@@ -86,7 +87,7 @@ def builds_pipeline(family: str, model: Model) -> bool:
                 and (alphabet.suffix, alphabet.of_bytes) == ("</w>", True)
             )
         case "Gemma" | "Llama":
-            joining = JoinPieces(_MARK, True, "space" if family == "Llama" else "keep")
+            joining = JoinPieces(SPACE_MARK, True, "space" if family == "Llama" else "keep")
             is_current = family == "Gemma" or settings.get("legacy") is False
             return (
                 is_bpe
@@ -101,7 +102,7 @@ def builds_pipeline(family: str, model: Model) -> bool:
                 and pipeline.normalizer_names == ("precompiled",)
                 and replace(pipeline, normalizers=()) == built
                 and (alphabet.unknown, alphabet.byte_ids) == (_UNKNOWN_IDS[family], ())
-                and model.joining == JoinPieces(_MARK, start="marks")
+                and model.joining == JoinPieces(SPACE_MARK, start="marks")
                 and (family != "T5" or sentinels == settings.get("extra_ids", T5_SENTINELS))
             )
     return False
@@ -115,8 +116,8 @@ def builds_template(family: str, model: Model) -> bool:
     settings = flags | own if family in _FOLLOW_FILES else own | flags
     bare = replace(model, template=replace(model.template, post_processor=None, settings=settings))
     try:
-        ours = layout_of(model.template.post_processor)
-        theirs = layout_of(with_class_template(bare, family).template.post_processor)
+        ours = model.template.processor
+        theirs = with_class_template(bare, family).template.processor
     except ValueError:
         return False
     if CLASSES[family].template and not (theirs.before and theirs.after):

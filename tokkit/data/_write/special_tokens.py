@@ -32,7 +32,7 @@ def begin_token_id(tokenizer: Tokenizer, token: str | None) -> int | None:
         return _special_id(tokenizer, token, "begin")
     if _has_no_place_for_a_template(tokenizer._model):
         return tokenizer.special_tokens.get(str(tokenizer.settings.get("bos_token")))
-    if len(before := tokenizer._layout.before) > 1:
+    if len(before := tokenizer._model.template.processor.before) > 1:
         raise ValueError(
             f"the tokenizer's template puts {len(before)} tokens before a text, and a document can "
             "have one: name it with begin_token= or --begin-token, or say None (none)"
