@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from bench import peers
-from bench.kernels import export, rank_file_loader
+from bench.encoders import export, rank_file_loader
 from bench.table import print_table
 from bench.texts import END, documents
 from bench.trials import ROOT, Figures, Trial, TrialError, medians, timed

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from bench import peers
-from bench.kernels import PEERS, export, open_encoder
+from bench.encoders import PEERS, export, open_encoder
 from bench.table import print_table
 from bench.texts import documents, other_text, title
 from bench.trials import CORES, Figures, Trial, medians, timed

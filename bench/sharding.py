@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from bench import peers
+from bench.encoders import export, open_encoder
 from bench.encoding import encode_batch
-from bench.kernels import export, open_encoder
 from bench.table import print_table
 from bench.texts import END, megabytes, other_text, title, warm
 from bench.trials import CORES, Figures, Trial, medians, timed

@@ -6,7 +6,7 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from bench.kernels import export
+from bench.encoders import export
 from bench.table import print_table
 from bench.trials import ROOT, Figures, Trial, medians
 

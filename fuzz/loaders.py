@@ -230,6 +230,6 @@ def documents(choices: Choices, folder: Path) -> None:
     with may_refuse(folder):
         stored = Shards(folder)
         assert sum(map(len, stored)) == sum(map(len, Shards(victim.parent)))
-        assert stored.token_bytes.min() >= 0
+        assert stored.token_bytes.tolist() == Shards(victim.parent).token_bytes.tolist()
         loader = ShardLoader(folder, 2, 3, packing=choices.pick(["best_fit", "stream"]))
         assert {x.shape for x, _ in loader} == {(2, 3)}

@@ -35,6 +35,23 @@ CUSTOM_PATTERNS = [r"\S+|\s+", r"(a)(b)?|(\s)+", r"\p{L}{1,3}", r"(?=[ s])"]
 NEEDS_REGEX = r"(?<=a)s|\S+|\s+"  # the automata can't look behind
 CUSTOM_PATTERNS += [NEEDS_REGEX, (r"\p{N}{1,2}", r" ?\w+"), "kimi", "deepseek3"]
 
+# These have such large vocabularies that loading one takes a second or more.
+_LARGE = ("xlm-r", "multilingual", "sentencepiece.bpe.model", "mistral-v1-json", "mistral-v3-json")
+
+
+def slow(*values):
+    """One case of a parametrized test, which `make test` leaves to CI's slow step."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
+def slow_after(count, cases):
+    """Only the first few cases are quick. Each case must be a single value."""
+    return [case if n < count else slow(case) for n, case in enumerate(cases)]
+
+
+def slow_if_large(names):
+    return [slow(name) if any(part in name for part in _LARGE) else name for name in names]
+
 
 def texts(atoms=ATOMS, max_size=40):
     return st.lists(st.sampled_from(atoms), max_size=max_size).map("".join)

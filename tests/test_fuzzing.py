@@ -23,7 +23,13 @@ SHARDS = ROOT / "tests/stored/shards-v1"
 @pytest.mark.skipif(not (ROOT / "fuzz").exists(), reason="needs a checkout")
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
 @pytest.mark.parametrize(
-    ("name", "runs"), [("loaders", 150), ("splitters", 15), ("patterns", 40), ("kernels", 100)]
+    ("name", "runs"),
+    [
+        ("loaders", 150),
+        ("splitters", 15),
+        ("patterns", 40),
+        pytest.param("kernels", 100, marks=pytest.mark.sanitized),
+    ],
 )
 def test_a_target_finds_nothing(name, runs, monkeypatch):
     monkeypatch.syspath_prepend(ROOT)

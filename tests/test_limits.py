@@ -187,6 +187,7 @@ def write_archive(name, start):
     return name
 
 
+@pytest.mark.slow
 @NEEDS_MALLOC
 def test_an_archive_with_a_record_of_gigabytes():
     said = outcome(read, write_archive("c.jsonl.zst", b'"'), megabytes=1500, seconds=30)
@@ -248,6 +249,7 @@ def words_in(path):
     return sum(count_words(path, max_workers=1).values())
 
 
+@pytest.mark.slow
 def test_a_huge_member_is_read_in_bounded_memory():
     unit = b" abcdefg" * (MB // 8)
     Path("a.tgz").write_bytes(repeated_gzip(tar_header(400 * MB), unit, 400, bytes(1024)))

@@ -31,7 +31,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
-      - run: make test
+      - run: bash .ci/run test
 
   lowest:
     runs-on: ubuntu-latest

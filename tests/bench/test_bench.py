@@ -15,6 +15,8 @@ import tokkit
 from tokkit import _bench
 from tokkit._bench import PHASES, standard_library
 
+pytestmark = pytest.mark.slow
+
 TOKENIZERS_1 = "tokenizers-1"
 ROOT = Path(__file__).parents[2]
 
@@ -165,7 +167,6 @@ def test_calls_are_shares_of_tiktokens_time(text, tmp_path):
         assert [bool(re.fullmatch(form, cell)) for cell in cells] == [True] * 6
 
 
-@pytest.mark.slow
 def test_patterns_and_startup(text, tokenizer):
     rows = table("patterns", text, "--vocab-size", 400, "--repeats", 1)
     assert len(rows) == 20
@@ -219,7 +220,6 @@ def test_vocabularies(text, tokenizer, tmp_path):
     assert float(rows["parity"][0]) < float(rows["plain BPE"][0])
 
 
-@pytest.mark.slow
 def test_the_worst_cases_each_get_a_ratio():
     rows = table("worst", "--mb", 0.002, "--models", "gpt2", "--only", "training", "--repeats", 1)
     assert len(rows) == 15

@@ -4,6 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 # Each trial runs in this one process, and reports seconds that give a known ratio.
 SCRIPT = """
 import argparse, sys

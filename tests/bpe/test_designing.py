@@ -95,6 +95,7 @@ def naive_parity(corpora, parity, wanted, **rules):
     return merges
 
 
+@pytest.mark.sanitized
 @settings(max_examples=30)
 @given(SEEDS, TIES, st.sampled_from([1, 3]), st.sampled_from([None, 4]))
 def test_parity(rng, ties, min_frequency, max_token_length):

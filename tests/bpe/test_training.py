@@ -19,6 +19,7 @@ from samples import (
     data_folder,
     python_sources,
     random_text,
+    slow_after,
 )
 
 import tokkit
@@ -27,7 +28,7 @@ from tokkit._counts import counting
 from tokkit._model import BYTES as ALPHABET
 from tokkit.bpe import _merging
 
-pytestmark = pytest.mark.filterwarnings("ignore:no pair is left")
+pytestmark = [pytest.mark.filterwarnings("ignore:no pair is left"), pytest.mark.sanitized]
 
 
 @settings(max_examples=400)
@@ -67,7 +68,7 @@ def test_many_words_of_many_counts(seed):
 
 
 @pytest.mark.parametrize("pattern", [*NAMED_PATTERNS, CUSTOM_PATTERNS[1], NEEDS_REGEX, None])
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", slow_after(4, range(12)))
 def test_counts_do_not_depend_on_blocks_or_workers(pattern, seed, block_size, tmp_path):
     rng = random.Random(f"{pattern}{seed}")
     specials = rng.sample(["<|e|>", "<|e|><|e|>", "<|é|>", "a a", "aa", "\n\n", "é"], seed % 4)
@@ -149,7 +150,7 @@ def test_cs336_fixture():
     assert set(vocab) == set(expected.values())
 
 
-@pytest.mark.parametrize("source", ["python", "multi"])
+@pytest.mark.parametrize("source", slow_after(1, ["python", "multi"]))
 def test_huggingface_ties_give_tokenizers_merges(source):
     from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 

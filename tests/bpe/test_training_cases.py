@@ -15,7 +15,7 @@ import pytest
 import reference
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import END, NEEDS_REGEX, python_sources
+from samples import END, NEEDS_REGEX, python_sources, slow_after
 
 import tokkit
 from tokkit import Corpus, DataError, bpe
@@ -138,7 +138,9 @@ def test_a_tiny_corpus_warns_with_the_size_reached(text, size, tmp_path):
 
 
 @pytest.mark.parametrize("pattern", ["gpt2", r"\S+|\s+", NEEDS_REGEX, None])
-@pytest.mark.parametrize("bad", [b"\xff", b"\xe4\xb8", b"\x80", b"\xed\xa0\x80", b"\xc0\xaf"])
+@pytest.mark.parametrize(
+    "bad", slow_after(1, [b"\xff", b"\xe4\xb8", b"\x80", b"\xed\xa0\x80", b"\xc0\xaf"])
+)
 def test_a_bad_byte_deep_in_a_file(path, block_size, pattern, bad):
     block_size(10_000)
     good = b"\xef\xbb\xbf" + path.read_bytes()
@@ -196,6 +198,7 @@ def test_scripts_without_a_main_guard_with_forks_and_lambdas(path, tmp_path):
     assert run_script(tmp_path, source, "-u").stdout == "imported\n"
 
 
+@pytest.mark.slow
 def test_a_notebook(path, tmp_path):
     from jupyter_client.manager import start_new_kernel
 
@@ -218,6 +221,7 @@ def test_a_notebook(path, tmp_path):
     assert "0%" in "".join(shown)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 @pytest.mark.parametrize(
     ("phase", "pattern"), [("counting", "gpt2"), ("counting", NEEDS_REGEX), ("merging", "none")]

@@ -86,6 +86,7 @@ def inputs(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="the examples are written for a POSIX shell")
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_an_example_runs(name, inputs, tmp_path):

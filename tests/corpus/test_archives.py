@@ -76,6 +76,7 @@ def test_an_error_names_the_member(name, pack):
         list(Corpus(put(name, pack({"b/c.jsonl": b'"a"\n{}\n'}))))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a.tar", "a.zip", "a.arrow", "a.feather", "a.warc.wet"])
 def test_a_cut_off_file_is_never_a_shorter_corpus(name):
     documents = ["one " * 200, "two", "three"]

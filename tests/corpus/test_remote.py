@@ -71,6 +71,7 @@ def site(request):
         yield server
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a.jsonl", "a.txt", "a.jsonl.gz", "a.parquet"])
 def test_a_file_on_s3_is_fetched_once(s3, name):
     size = write(name, SOURCES).stat().st_size

@@ -39,6 +39,7 @@ def naive_best_fit(pieces, capacity):
     return rows
 
 
+@pytest.mark.sanitized
 @settings(max_examples=200)
 @given(st.integers(1, 30).flatmap(lambda n: st.tuples(st.just(n), st.lists(st.integers(1, n)))))
 def test_best_fit(case):

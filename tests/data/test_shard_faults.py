@@ -52,6 +52,7 @@ def test_a_tenth_of_a_text_without_separators_is_held_out(name, pack, head, monk
     assert all(text.endswith("\n") for text in train + val)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", [TEXT[:30_000], TEXT[:30_000].replace("\n", "é")], ids=["a", "b"])
 @pytest.mark.parametrize("validation", [0.02, 0.5, 0.97])
 def test_the_held_out_ranges_do_not_depend_on_blocks(text, validation, block_size, monkeypatch):

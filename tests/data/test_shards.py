@@ -152,6 +152,7 @@ def test_the_width_follows_the_largest_id(format, end_id, dtype):
     assert ShardLoader("out", 1, 2)[0][1].tolist() == [[98, end_id]]
 
 
+@pytest.mark.slow
 def test_a_run_killed_at_random_moments_writes_the_same_bytes():
     TOK.save("tokenizer.json")
     Path("big.txt").write_bytes(END.join(python_sources()).encode())

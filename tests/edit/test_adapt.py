@@ -16,7 +16,7 @@ from families.families import (
 )
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import END, data_folder, python_sources
+from samples import END, data_folder, python_sources, slow_after
 
 import tokkit
 from tokkit import DataError, Tokenizer, adapt, bpe, map_ids
@@ -50,7 +50,7 @@ def reachable(tok):
 
 
 @pytest.mark.parametrize(("add", "remove"), [(120, 100), (80, 150)])
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", slow_after(len(SMALL) + 3, NAMES))
 def test_every_family(name, add, remove, tmp_path):
     old = ours(name)
     new = adapt(old, iter(corpus()), add, remove, max_workers=1)

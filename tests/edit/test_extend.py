@@ -15,7 +15,10 @@ from tokkit import Corpus, Tokenizer, bpe, count_words
 from tokkit._pretokenize.patterns.named import SUPERWORD
 from tokkit.bpe import _merging
 
-pytestmark = pytest.mark.filterwarnings("ignore:no (pair|superword) is left")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:no (pair|superword) is left"),
+    pytest.mark.sanitized,
+]
 
 DOCUMENTS = st.lists(st.text("aab c", max_size=30), max_size=10).filter(any)
 RULES = st.fixed_dictionaries(
@@ -70,6 +73,7 @@ def test_forgetting_rare_pairs_changes_no_merge(seed, monkeypatch):
 
 @pytest.mark.parametrize("name", [REAL[0], REAL[1], REAL[4]])
 def test_extending_a_real_tokenizer(name, tmp_path):
+    pytest.importorskip("transformers")
     from transformers import AutoTokenizer
 
     tok = Tokenizer.load(hub_file(name))

@@ -157,7 +157,7 @@ def naive_merges(words, count):
 @pytest.mark.filterwarnings("ignore:no token is left")
 @pytest.mark.parametrize("name", ["quick-tour", "suffix", "small-wordpiece", "sentencepiece-bpe"])
 def test_characters_merge_as_in_the_naive_oracle(name, monkeypatch):
-    monkeypatch.setattr("tokkit._counts.symbols._BATCH_BYTES", 16)
+    monkeypatch.setattr("tokkit._counts.words._BATCH_BYTES", 16)
     model = ours(name) if name in SMALL else name
     for seed in range(25):
         rng = random.Random(seed)

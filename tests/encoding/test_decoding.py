@@ -12,6 +12,8 @@ from samples import BYTES, REAL, hub_file
 
 from tokkit import Tokenizer
 
+pytestmark = pytest.mark.sanitized
+
 TOK = Tokenizer(BYTES | {256: b"\x98\x80a\xf0\x9f", 258: b"=" * 40}, [], {"<s>": 259, "é" * 9: 260})
 IDS = st.lists(st.sampled_from([*"a😀é".encode(), 0xED, 0xFF, 256, 258, 259, 260]))
 

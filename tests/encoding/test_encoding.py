@@ -21,6 +21,7 @@ from samples import (
     NAMED_PATTERNS,
     python_sources,
     random_text,
+    slow_after,
     texts,
 )
 from tqdm import tqdm
@@ -29,6 +30,8 @@ import tokkit
 from tokkit import Tokenizer, bpe
 from tokkit._encoding import encoding, streams
 from tokkit._pretokenize.masks.string_classes import LONG_STRING
+
+pytestmark = pytest.mark.sanitized
 
 SPECIALS = ["<|e|>", "<|e|><|e|>", "a a"]
 WITH_SPECIALS = ATOMS + SPECIALS * 3
@@ -58,7 +61,7 @@ def unbatched(batch):
 
 
 @pytest.mark.parametrize("special", ["match", "text"])
-@pytest.mark.parametrize("normalize", [(), ("crlf", "nfc"), ("nfkd",)])
+@pytest.mark.parametrize("normalize", slow_after(2, [(), ("crlf", "nfc"), ("nfkd",)]))
 @pytest.mark.parametrize("pattern", PATTERNS)
 def test_every_way_in_equals_the_naive_encoder(
     pattern, normalize, special, block_size, monkeypatch

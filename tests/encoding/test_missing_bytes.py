@@ -8,6 +8,8 @@ from samples import BYTES
 
 from tokkit import Tokenizer, data
 
+pytestmark = pytest.mark.sanitized
+
 
 def lacking(byte, more=(), **options):
     vocab = {id: token for id, token in BYTES.items() if id != byte} | dict(more)

@@ -12,6 +12,8 @@ from samples import END, python_sources, texts
 from tokkit import Corpus, Tokenizer, bpe, unigram
 from tokkit._model import Model, TextPipeline, Unigram
 
+pytestmark = pytest.mark.sanitized
+
 BYTES = reference.single_bytes(range(256))
 
 

@@ -13,6 +13,8 @@ from samples import ATOMS, BYTES, hub_file, random_text
 from tokkit import GPT2_PATTERN, Tokenizer
 from tokkit.data import TextSplitter
 
+pytestmark = pytest.mark.sanitized
+
 SPECIALS = {"<a>": 256, "<a><a>": 257, "<b>": 258, "a a": 259}
 TOK = Tokenizer(BYTES, [], SPECIALS)
 SETS = [set(some) for size in range(5) for some in itertools.combinations(SPECIALS, size)]

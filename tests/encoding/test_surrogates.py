@@ -11,6 +11,8 @@ from samples import BYTES
 
 from tokkit import Corpus, Tokenizer, bpe, count_words
 
+pytestmark = pytest.mark.sanitized
+
 HIGH, LOW = "\ud83d", "\udc4d"
 ATOMS = [HIGH, LOW, HIGH + LOW, "\ud800", "\udbff", "\udc00", "\udfff", *"a é👍\ufeff", "<s>"]
 

@@ -12,6 +12,8 @@ from tokkit._encoding import encoding, truncation
 from tokkit._encoding.encoding import Encoding
 from tokkit._pretokenize.splitter import Splitter
 
+pytestmark = pytest.mark.sanitized
+
 SPECIALS = [END, "<|e|>", "<|e|><|e|>", "a a"]
 PATTERNS = ["gpt2", "llama3", "o200k", "code", *CUSTOM_PATTERNS, r"\w+$|.", None]
 

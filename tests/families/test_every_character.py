@@ -14,6 +14,8 @@ from tokkit._model import TextPipeline
 from tokkit._pretokenize.character_sets import PUNCTUATION
 from tokkit._pretokenize.normalizers import Normalize
 
+pytestmark = pytest.mark.slow
+
 CHARACTERS = [chr(code) for code in range(sys.maxunicode + 1) if not 0xD800 <= code < 0xE000]
 # The planes 4 to 13 are empty.
 CHARACTERS = [each for each in CHARACTERS if not "\U00040100" <= each < "\U000e0000"]

@@ -15,7 +15,7 @@ from families.families import (
     ours,
     special_for,
 )
-from samples import corpus_sample
+from samples import corpus_sample, slow_if_large
 
 from tokkit import Corpus
 from tokkit.data import write_shards
@@ -29,7 +29,7 @@ def rows(batch):
     return [ids[start:end].tolist() for start, end in pairwise(offsets)]
 
 
-@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("name", slow_if_large(FILES))
 def test_strings_and_batches(name):
     tok, special = ours(name), special_for(name)
     expected = [judged_ids(judge_of(name), text) for text in TEXTS]
@@ -39,6 +39,7 @@ def test_strings_and_batches(name):
     assert rows(tok.encode_batch(TEXTS, special=special)) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FILES)
 def test_real_text(name):
     texts = [text[:3000] for text in corpus_sample("multi", 400_000)]
@@ -104,7 +105,7 @@ def judged_text(name, ids, skip):
     return text.removesuffix("</w>").replace("</w>", " ") if name == "clip" else text
 
 
-@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("name", slow_if_large(FILES))
 def test_decoding(name):
     tok, rng = ours(name), random.Random(0)
     texts = [text for text in TEXTS if name != "clip" or "</w>" not in text]

@@ -19,6 +19,7 @@ from families.random_pipelines import (
     random_texts,
     random_tokenizer_json,
 )
+from samples import slow_after
 
 from tokkit import Corpus, DataError, Tokenizer
 from tokkit.data import Shards, write_shards
@@ -77,7 +78,8 @@ def check_saved(tok, texts, path):
     return True
 
 
-@pytest.mark.parametrize("group", range(GROUPS))
+@pytest.mark.sanitized
+@pytest.mark.parametrize("group", slow_after(1, range(GROUPS)))
 @pytest.mark.parametrize("suffix", [".json", ".model"])
 def test_the_judges_ids_or_a_refusal(suffix, group, block_size, monkeypatch, tmp_path):
     block_size(16)

@@ -21,7 +21,7 @@ from families.families import (
     path_of,
 )
 from judges import TRANSFORMERS
-from samples import python_sources
+from samples import python_sources, slow_if_large
 from sentencepiece import sentencepiece_model_pb2
 
 from tokkit import DataError, Tokenizer
@@ -42,7 +42,7 @@ def ids_in_transformers(folder, texts):
     return AutoTokenizer.from_pretrained(folder)(texts)["input_ids"]
 
 
-@pytest.mark.parametrize("name", JSON_FILES)
+@pytest.mark.parametrize("name", slow_if_large(JSON_FILES))
 def test_a_tokenizer_json_comes_back_whole(name, tmp_path):
     tok, path = ours(name), tmp_path / "saved.json"
     loaded = assert_judged_alike(tok, path, TEXTS)
@@ -56,7 +56,7 @@ def test_a_tokenizer_json_comes_back_whole(name, tmp_path):
         assert ids_in_tokenizers_1(path, TEXTS) == expected
 
 
-@pytest.mark.parametrize("name", MODEL_FILES)
+@pytest.mark.parametrize("name", slow_if_large(MODEL_FILES))
 def test_a_model_file_comes_back_whole(name, tmp_path):
     tok, path = ours(name), tmp_path / "saved.model"
     assert assert_judged_alike(tok, path, TEXTS)._model == tok._model
@@ -67,7 +67,7 @@ def test_a_model_file_comes_back_whole(name, tmp_path):
         assert getattr(saved, role)() == getattr(original, role)()
 
 
-@pytest.mark.parametrize("name", MODEL_FILES)
+@pytest.mark.parametrize("name", slow_if_large(MODEL_FILES))
 def test_a_model_file_survives_a_tokenizer_json(name, tmp_path):
     tok, path = ours(name), tmp_path / "saved.json"
     if name in ("mistral-v1.model", "small-plain.model"):
@@ -85,7 +85,7 @@ def test_a_model_file_survives_a_tokenizer_json(name, tmp_path):
         )
 
 
-@pytest.mark.parametrize("name", ["bert", "bert-multilingual"])
+@pytest.mark.parametrize("name", slow_if_large(["bert", "bert-multilingual"]))
 def test_a_vocab_txt_is_the_same_tokenizer(name, tmp_path):
     for file in "vocab.txt", "tokenizer_config.json":
         shutil.copy(beside(name, file), tmp_path)

@@ -95,6 +95,7 @@ def in_tiktoken(path, pattern, special_tokens, monkeypatch, texts=TEXTS):
 
 @pytest.mark.parametrize("pattern", PATTERNS)
 def test_tokenizers_transformers_and_tiktoken_give_our_ids(pattern, tmp_path, monkeypatch):
+    pytest.importorskip("transformers")
     from transformers import AutoTokenizer
 
     tok = trained(pattern)
@@ -225,6 +226,7 @@ def test_llama3s_shape(llama3_shaped, block_size):
     assert ours(tok, texts) == theirs(llama3_shaped, texts)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*REAL, "llama3"])
 def test_real_tokenizers_on_real_text(name, llama3_shaped):
     path = llama3_shaped if name == "llama3" else hub_file(name)

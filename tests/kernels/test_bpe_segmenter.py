@@ -14,6 +14,8 @@ from tokkit._pretokenize.masks.bits import pack
 
 from .inputs import DATA, NO_IDS, REFUSALS, arrays
 
+pytestmark = pytest.mark.sanitized
+
 
 @pytest.mark.parametrize("seed", range(12))
 def test_words_of_all_lengths_are_segmented_together_as_each_is_alone(seed):

@@ -10,6 +10,8 @@ from tokkit._kernels.encode.decoder import Decoder
 
 from .inputs import REFUSALS
 
+pytestmark = pytest.mark.sanitized
+
 
 def test_long_tokens_are_decoded_whole():
     vocab = {length: bytes([length]) * length for length in range(1, 40)}

@@ -16,6 +16,8 @@ from tokkit._pretokenize.masks.bits import pack
 
 from .inputs import NO_IDS, REFUSALS, arrays, texts_with_starts
 
+pytestmark = pytest.mark.sanitized
+
 
 def byte_encoder():
     return Encoder(BpeSegmenter(*arrays(BYTES.symbols), np.zeros((0, 3), np.int32), False))

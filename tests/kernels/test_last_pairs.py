@@ -10,6 +10,8 @@ from tokkit._kernels.rank_files.last_pairs import last_pairs
 
 from .inputs import DATA, REFUSALS, arrays
 
+pytestmark = pytest.mark.sanitized
+
 
 @pytest.mark.parametrize("seed", range(100))
 def test_any_tokens_in_any_order(seed):

@@ -14,6 +14,8 @@ from tokkit.bpe._word_array import EncodedWords, WordArrayBuilder
 
 from .inputs import REFUSALS, arrays
 
+pytestmark = pytest.mark.sanitized
+
 
 def lay_out(*words):
     return WordArrayBuilder(EncodedWords(*words)).arrays()

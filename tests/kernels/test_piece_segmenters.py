@@ -19,6 +19,8 @@ from tokkit._pretokenize.masks.bits import pack
 
 from .inputs import NO_IDS, arrays
 
+pytestmark = pytest.mark.sanitized
+
 FLAGS = "fuse_unknown", "of_bytes", "skip_spaces", "mark_end"
 UNKNOWN, FIRST_BYTE_ID = 1000, 2000
 

@@ -8,6 +8,8 @@ import pytest
 from tokkit._formats.tiktoken import _read_any_lines
 from tokkit._kernels.rank_files.rank_lines import read_plain_lines
 
+pytestmark = pytest.mark.sanitized
+
 DAMAGE = [b"", b"=", b"A", b" ", b"\t", b"\r", b"\n", b"\0", b"-", b"0", b"9" * 20, b"\xff"]
 
 

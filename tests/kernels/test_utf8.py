@@ -11,6 +11,8 @@ from tokkit._kernels.common.utf8 import is_utf8, join_utf8, lengthen
 
 from .inputs import REFUSALS
 
+pytestmark = pytest.mark.sanitized
+
 # The first and the last byte of each range that UTF-8 tells apart.
 EDGES = bytes.fromhex("00 7f 80 8f 90 9f a0 bf c0 c1 c2 df e0 e1 ec ed ee ef f0 f1 f3 f4 f5 ff")
 

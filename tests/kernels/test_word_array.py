@@ -12,6 +12,8 @@ from tokkit.bpe._word_array import EncodedWords, WordArrayBuilder
 
 from .inputs import DATA, NO_IDS, ONE, REFUSALS, arrays
 
+pytestmark = pytest.mark.sanitized
+
 WORDS = st.builds(bytes.__mul__, st.binary(min_size=1, max_size=3), st.sampled_from([1, 21, 70]))
 COUNTS = st.sampled_from([1, 2, 3, SMALL_COUNTS - 1, SMALL_COUNTS, SMALL_COUNTS + 1, 2**50])
 

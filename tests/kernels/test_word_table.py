@@ -12,6 +12,8 @@ from tokkit._kernels.count.word_table import MAX_RANGES, WordTable
 
 from .inputs import DATA, NO_IDS, ONE, REFUSALS, arrays, texts_with_starts
 
+pytestmark = pytest.mark.sanitized
+
 
 def as_dict(table):
     data, offsets, counts = table.words()

@@ -107,6 +107,7 @@ def test_built_in_patterns_split_and_cut_like_regex(pattern):
     assert tried > 250
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("corpus", ["prose", "multi", "code"])
 @pytest.mark.parametrize("name", ["nanochat", "qwen35", "tekken", "kimi", "deepseek3"])
 def test_real_text(name, corpus):

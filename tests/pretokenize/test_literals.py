@@ -5,7 +5,7 @@ import random
 
 import pytest
 import reference
-from samples import BYTES
+from samples import BYTES, slow_after
 
 from tokkit import Tokenizer, count_words
 from tokkit._pretokenize import literals
@@ -49,7 +49,7 @@ def check(tokens, text, pos, endpos):
     assert ([match.span()] if match else []) == within[:1]
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", slow_after(4, range(8)))
 def test_every_search_finds_the_leftmost_and_then_the_longest(seed, monkeypatch):
     rng = random.Random(seed)
     for _ in range(40):

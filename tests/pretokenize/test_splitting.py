@@ -9,7 +9,7 @@ import reference
 import regex
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import ATOMS, CUSTOM_PATTERNS, NAMED_PATTERNS, random_text
+from samples import ATOMS, CUSTOM_PATTERNS, NAMED_PATTERNS, random_text, slow
 
 from tokkit._model import TextPipeline
 from tokkit._pretokenize.blocks import FIRST_GAP_BYTE, Block
@@ -66,7 +66,7 @@ def assert_splits_like_regex(documents, pattern):
             assert string_words(text, pattern) in (words, None), ascii(text)
 
 
-@pytest.mark.parametrize("atoms", [ATOMS, ASCII], ids=["unicode", "ascii"])
+@pytest.mark.parametrize("atoms", [ATOMS, slow(ASCII)], ids=["unicode", "ascii"])
 @pytest.mark.parametrize("pattern", [*FAST, *CUSTOM_PATTERNS, None])
 def test_blocks_split_like_regex(pattern, atoms):
     rng = random.Random(1)

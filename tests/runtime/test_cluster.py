@@ -15,6 +15,8 @@ from shard_readers import contents
 from tokkit import Corpus, DataError, Tokenizer, bpe, count_words, unigram
 from tokkit.data import ShardLoader, write_shards
 
+pytestmark = pytest.mark.slow
+
 DOCUMENTS = python_sources(20)
 TOK = bpe.train(iter(DOCUMENTS[:3]), 500, special_tokens=[END])
 

@@ -37,6 +37,7 @@ def is_alive(pid):
         return False
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGTERM, getattr(signal, "SIGKILL", None)])
 def test_workers_exit_with_a_job_that_is_killed(how):
     script = """
@@ -78,6 +79,7 @@ def test_the_next_save_clears_what_a_killed_one_left():
     assert (os.listdir(), Path("t.json").read_text()) == (["t.json"], "last")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pattern", ["gpt2", r"\w+|\W"])
 def test_a_fork_during_another_threads_first_call(pattern):
     """The thread stops in one function after another, and each child makes the same call."""

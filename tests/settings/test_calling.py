@@ -4,16 +4,19 @@ import functools
 import json
 import pickle
 import random
+import re
 
 import numpy as np
 import pytest
 import tokenizers
-from samples import ATOMS, BYTES, END, hub_folder, python_sources, random_text
+from samples import ATOMS, BYTES, END, hub_folder, python_sources, random_text, slow_if_large
 from tokenizers import processors
 
 from tokkit import Tokenizer
 from tokkit._encoding.calling import texts as calling_texts
 
+# The calls that transformers refuses, because they can't be truncated or padded as they ask.
+JUDGE_REFUSES = re.compile("Truncation error|`stride` must be|not a multiple of pad_to_multiple_of")
 MODELS = [
     "openai-community/gpt2",
     "FacebookAI/roberta-base",
@@ -40,6 +43,7 @@ PROCESSORS = {
 @pytest.fixture(scope="module")
 def both(tmp_path_factory):
     """Our tokenizer and transformers's, for a model or for the name of a post-processor."""
+    pytest.importorskip("transformers")
     from transformers import AutoTokenizer
 
     @functools.cache
@@ -118,7 +122,7 @@ def has_no_effect(options):
 
 @pytest.mark.filterwarnings("ignore:.*max_length")
 @pytest.mark.parametrize("side", ["right", "left"])
-@pytest.mark.parametrize("name", [*MODELS, *PROCESSORS])
+@pytest.mark.parametrize("name", slow_if_large([*MODELS, *PROCESSORS]))
 def test_any_call_equals_that_of_transformers(name, side, both):
     ours, theirs = both(name)
     ours = ours.with_settings(truncation_side=side, model_max_length=24)
@@ -132,8 +136,8 @@ def test_any_call_equals_that_of_transformers(name, side, both):
             options["split_special_tokens"] &= not any(map(str(args).count, ours.special_tokens))
         try:
             expected = theirs(*args, **options)
-        except BaseException as error:  # tokenizers panics at a stride that is too long
-            if isinstance(error, KeyboardInterrupt):
+        except BaseException as error:  # tokenizers has no narrower class for a panic
+            if not JUDGE_REFUSES.search(str(error)):
                 raise
             with pytest.raises(ValueError):
                 ours(*args, **options)
@@ -161,7 +165,7 @@ def can_encode(tok, text):
     return True
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", slow_if_large(MODELS))
 def test_a_large_batch_and_the_template_on_every_way_in_transformers(name, both):
     ours, theirs = both(name)
     theirs.truncation_side = "right"

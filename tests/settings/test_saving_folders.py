@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from families.families import HUB, generated, ours, path_of
 from judges import TRANSFORMERS, in_transformers_5
-from samples import BYTES, END, data_folder, hub_folder, python_sources
+from samples import BYTES, END, data_folder, hub_folder, python_sources, slow_after
 from settings.test_settings import CHAT, MODELS, PLAIN, SET, STORED, edit
 
 import tokkit
@@ -58,7 +58,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", slow_after(1, MODELS))
 def test_saving_a_model_into_its_own_folder_changes_nothing(name, tmp_path):
     shutil.copytree(hub_folder(name), folder := tmp_path / "own")
     before = contents(folder)
@@ -68,7 +68,7 @@ def test_saving_a_model_into_its_own_folder_changes_nothing(name, tmp_path):
 
 
 @pytest.mark.parametrize("ask", TRANSFORMERS)
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", slow_after(1, MODELS))
 def test_a_model_behaves_alike_in_a_new_folder(name, ask, tmp_path):
     Tokenizer.load(original := hub_folder(name)).save(tmp_path)
     old, new = (ask(behaviour, folder, TEXTS) for folder in (original, tmp_path))
@@ -98,6 +98,7 @@ def assert_transformers_agrees(tok, folder, name=""):
         assert kind.startswith(name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["Roberta", "Whisper"])
 def test_the_class_stays_while_it_builds_the_same_tokenizer(family, tmp_path):
     tok = Tokenizer.load(hub_folder(MODELS[1 + (family == "Whisper")]))
@@ -155,6 +156,7 @@ def assert_each_template_reaches_transformers(tok, tmp_path):
         assert [ask(single_and_pair, folder) for ask in TRANSFORMERS] == [expected] * 2, change
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*MODELS[:3], HUB["t5"], HUB["xlm-r"], HUB["bert"]])
 def test_no_class_overrules_a_changed_template(name, tmp_path):
     with warnings.catch_warnings(action="ignore"):  # The text may be too short for so many tokens.
@@ -165,6 +167,7 @@ def test_no_class_overrules_a_changed_template(name, tmp_path):
 
 
 def test_whispers_settings_choose_its_template_as_in_transformers(tmp_path):
+    pytest.importorskip("transformers")
     from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 
     assert WHISPER_LANGUAGE_CODES == TO_LANGUAGE_CODE
@@ -186,6 +189,7 @@ def resaved(folder, other):
 
 
 def test_the_tables_of_model_types_are_those_of_transformers():
+    pytest.importorskip("transformers")
     from transformers.models.auto import tokenization_auto as auto
 
     classes = {kind: family_of(name or "") for kind, name in auto.TOKENIZER_MAPPING_NAMES.items()}
@@ -313,6 +317,7 @@ def test_a_model_type_that_overrules_the_files(tmp_path):
     assert_transformers_agrees(qwen, tmp_path, "Qwen2")
 
 
+@pytest.mark.slow
 def test_a_tekken_file_stays_only_beside_the_same_tokenizer(tmp_path):
     shutil.copy(data_folder("TOKKIT_MODELS") / "tekken.json", tmp_path)
     edit(tmp_path / "config.json", model_type="mistral")

@@ -8,7 +8,7 @@ import pytest
 import tokenizers
 from families.families import HUB
 from judges import TRANSFORMERS, in_tokenizers_1, in_transformers_5
-from samples import BYTES, END, hub_folder, python_sources
+from samples import BYTES, END, hub_folder, python_sources, slow_if_large
 
 from tokkit import DataError, Tokenizer, bpe, unigram
 from tokkit._formats.transformers.classes import CLASSES
@@ -63,7 +63,7 @@ def edit(path, **changes):
     path.write_text(json.dumps(old | changes))
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", slow_if_large(MODELS))
 def test_a_real_model_has_the_settings_of_transformers_also_when_saved(name, tmp_path):
     tok = Tokenizer.load(folder := hub_folder(name))
     chat = assert_seen_as(tok, folder, in_transformers_5)
@@ -97,6 +97,7 @@ def test_transformers_sees_a_new_tokenizers_settings(ask, through_tokkit, tmp_pa
 def test_the_defaults_of_each_class_are_those_of_transformers():
     import inspect
 
+    pytest.importorskip("transformers")
     import transformers
 
     for family, (defaults, _) in CLASSES.items():

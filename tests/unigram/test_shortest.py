@@ -16,6 +16,8 @@ from tokkit._counts.words import Words
 from tokkit._kernels.common.trie import Trie
 from tokkit._kernels.unigram.shortest_paths import add_losses
 
+pytestmark = pytest.mark.sanitized
+
 SOURCES = python_sources(14)
 WORDS = st.text("ab", min_size=1, max_size=9)
 PIECES = st.text("ab", min_size=1, max_size=4).map(str.encode)

@@ -28,6 +28,8 @@ from tokkit.unigram._pruning import losses
 from tokkit.unigram._seeding import best_substrings, seed_vocabulary
 from tokkit.unigram._vocabulary import PSEUDO_COUNT, Vocabulary, scores_from
 
+pytestmark = pytest.mark.sanitized
+
 LETTERS = [b"a", b"\0", b"\xff"]
 
 
