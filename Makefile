@@ -75,7 +75,7 @@ $(VENV)/extra-%.stamp: pyproject.toml | $(BIN)/pip
 	@touch $@
 
 $(VENV)/tokenizers-1/tokenizers: | $(BIN)/pip
-	$(PIP) install --no-deps --target $(@D) tokenizers==1.0.0
+	$(PIP) install --no-deps --target $(@D) tokenizers==1.0.1
 
 $(VENV)/transformers-4/transformers: | $(BIN)/pip
 	$(PIP) install --no-deps --target $(@D) 'transformers<5' 'tokenizers==0.22.*' 'huggingface_hub<1'

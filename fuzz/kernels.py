@@ -236,7 +236,7 @@ def _encode(scene: Scene, segmenter: Segmenter) -> None:
     scene.call(sampler.encode_words, [*scene.texts(), b""])
     encoder = scene.call(Encoder, segmenter)
     text, starts = scene.block()
-    scene.call(encoder.encode_text, text, starts, np.arange(len(text)), 300)
+    scene.call(encoder.encode_block, text, starts, np.arange(len(text)), 300)
     scene.call(encoder.encode_words, [*scene.texts(), "é"])
     string = scene.text(scene.choices.pick([30, 4096])).decode(errors="replace")
     step = scene.choices.pick([1, 8])

@@ -1,3 +1,4 @@
+import gc
 import io
 import sys
 from types import SimpleNamespace
@@ -16,6 +17,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# The tests keep many large vocabularies, and each full collection would walk through all of them.
+gc.set_threshold(50_000, 20, 50)
 
 
 @pytest.fixture

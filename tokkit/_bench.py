@@ -1,4 +1,7 @@
-"""Measures tokkit phase by phase, on the corpus and the machine at hand."""
+"""Measures tokkit phase by phase, on the corpus and the machine at hand.
+
+It also reads the process's peak memory, and lists the default corpus: Python's standard library.
+"""
 
 import copy
 import re
@@ -20,7 +23,7 @@ from tokkit._corpus.scheduling import scan
 from tokkit._counts.counting import count_words
 from tokkit._counts.word_counts import WordCounts
 from tokkit._encoding.batches import encode_corpus
-from tokkit._pretokenize.splitter import Splitter, training_pipeline
+from tokkit._pretokenize.splitter import Splitter, pipeline_from_options
 from tokkit._runtime import limits
 from tokkit._runtime.forks import cached_property
 from tokkit._runtime.resources import Resources
@@ -96,7 +99,7 @@ class Phases:
 
     @cached_property
     def _text_size(self) -> int:
-        cutter = Splitter(training_pipeline(**self.splitting)).cutter
+        cutter = Splitter(pipeline_from_options(**self.splitting)).cutter
         schedule = scheduling.for_mapping(self.corpus, cutter, Resources(self.workers))
         size = sum(scan(lambda block: len(block.data), schedule))
         if not size:

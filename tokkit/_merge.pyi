@@ -22,7 +22,7 @@ class Merger:
         table_limit: int = ...,
         ranks: Sequence[int] | None = None,
         refuses: Callable[[bytes], bool] | None = None,
-        joins: int = 0,
+        chosen_merges: int = 0,
         threads: int = 1,
         min_range: int = 1,
     ) -> Self: ...

@@ -87,7 +87,7 @@ cdef class Merger:
       `max_length` bytes, or if `refuses` returns true for those bytes.
     - A tie goes to the greatest `(left bytes, right bytes)`. If `ranks` gives a rank for each of
       the `vocab`, it goes to the lowest ranks instead.
-    - `joins` is how often the caller will call `join`, if it chooses the merges itself.
+    - `chosen_merges` is how often the caller will call `join`, if it chooses the merges itself.
     - `floor` and `pair_budget` change only the cost: see `_kernels/merge/pair_index.pxd`. The table of
       pairs may take up to `table_limit` bytes.
     - Up to `threads` threads share a merge, if each gets `min_range` positions. That too changes
@@ -119,7 +119,7 @@ cdef class Merger:
         Py_ssize_t table_limit=PY_SSIZE_T_MAX,
         ranks=None,
         refuses=None,
-        int32_t joins=0,
+        int32_t chosen_merges=0,
         Py_ssize_t threads=1,
         Py_ssize_t min_range=1,
     ):
@@ -130,7 +130,7 @@ cdef class Merger:
         if not 1 <= threads <= MAX_TEAM or min_range < 1:
             raise ValueError(f"threads must be 1 to {MAX_THREADS}, and min_range 1 or more")
         # Each merge of `step` leaves one token less, so there can't be more of them than slots.
-        cdef Py_ssize_t max_tokens = len(vocab) + min(merges, max(size, joins))
+        cdef Py_ssize_t max_tokens = len(vocab) + min(merges, max(size, chosen_merges))
         if max_tokens >= INT32_MAX:
             raise OverflowError("token ids must fit in 32 bits")
 

@@ -14,6 +14,7 @@ from tokkit._encoding.decoding import (
     StreamDecoder,
     decode_batch,
     decode_stream,
+    is_from_encode_batch,
 )
 from tokkit._encoding.encoding import Encoding, Encodings, Special, count
 from tokkit._model import BPE, Model, TextPipeline, Unigram
@@ -513,7 +514,12 @@ class Tokenizer:
             >>> tok.decode([256, 115, 258], skip_special_tokens=True)
             'slow'
         """
-        return self._decoder.decode_text(ids, skip_special_tokens)
+        try:
+            return self._decoder.decode_text(ids, skip_special_tokens)
+        except TypeError:
+            if isinstance(ids, tuple) and is_from_encode_batch(ids):
+                raise TypeError("decode takes one text's ids: use decode_batch(*batch)") from None
+            raise
 
     def decode_bytes(
         self, ids: Iterable[SupportsIndex], skip_special_tokens: bool = False

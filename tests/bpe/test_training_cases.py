@@ -21,7 +21,7 @@ import tokkit
 from tokkit import Corpus, DataError, bpe
 from tokkit._counts.word_counts import WordCounts
 from tokkit._counts.words import Words
-from tokkit._pretokenize.splitter import Splitter, training_pipeline
+from tokkit._pretokenize.splitter import Splitter, pipeline_from_options
 from tokkit._runtime import limits
 
 pytestmark = pytest.mark.filterwarnings("ignore:no pair is left")
@@ -106,7 +106,7 @@ def test_a_blank_line_can_be_learned():
 
 def test_counts_beyond_32_bits():
     words = Words(np.frombuffer(b"abcd", np.uint8), np.array([0, 2, 4]), np.array([2**32 + 1, 7]))
-    counts = WordCounts._of(words, training_pipeline("gpt2", (), ()))
+    counts = WordCounts._of(words, pipeline_from_options("gpt2", (), ()))
     assert tokkit.train_bpe(counts, 258)[1] == [(b"a", b"b"), (b"c", b"d")]
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import shard_readers
 from corpus_files import corpus_of, put, write
-from samples import BYTES, END, data_folder, random_text
+from samples import BYTES, END, data_folder, random_text, slow_after
 from shard_readers import contents
 
 import tokkit
@@ -38,7 +38,7 @@ def documents(folder, split="train"):
     return [ids.tolist() for ids in Shards(folder, split)]
 
 
-@pytest.mark.parametrize("format", ["raw", "llmc", "megatron"])
+@pytest.mark.parametrize("format", slow_after(1, ["raw", "llmc", "megatron"]))
 @pytest.mark.parametrize("name", ["a.txt", "a.jsonl"])
 @pytest.mark.parametrize(("begin", "end"), [("<s>", END), ("<s>", None), (None, None), (END, END)])
 @pytest.mark.parametrize(("shard_tokens", "size"), [(40, 16), (10**6, 1 << 20)])
@@ -73,7 +73,7 @@ def is_held_out(text, seed, validation, hashed=1 << 16):
     return uniform(f"{seed} validation", [zlib.crc32(text.encode().strip()[:hashed])]) < validation
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", slow_after(1, range(3)))
 @pytest.mark.parametrize("name", ["a.txt", "a.jsonl", "a.csv", "a.zip", "files", None])
 @pytest.mark.parametrize(("shard_tokens", "size"), [(30, 16), (10**6, 1 << 20)])
 def test_a_hash_of_its_text_chooses_a_documents_split(

@@ -17,7 +17,7 @@ from shard_readers import contents
 
 from tokkit import Corpus, DataError, Tokenizer, WordCounts, count_words
 from tokkit.data import ShardLoader, write_shards
-from tokkit.data._write import units
+from tokkit.data._write import text_files
 
 TOK = Tokenizer(BYTES, [], [END, "<|im_end|>"])
 STORED = Path(__file__).parent.parent / "stored"
@@ -42,9 +42,9 @@ def documents(folder, split):
 )
 @pytest.mark.parametrize("head", [1 << 22, 1000], ids=["known size", "long"])
 def test_a_tenth_of_a_text_without_separators_is_held_out(name, pack, head, monkeypatch):
-    monkeypatch.setattr(units, "_HEAD", head)
-    monkeypatch.setattr(units, "_LONGEST_RANGE", 5000)
-    monkeypatch.setattr(units, "_LONG_FILE", 500_000)
+    monkeypatch.setattr(text_files, "_HEAD", head)
+    monkeypatch.setattr(text_files, "_LONGEST_RANGE", 5000)
+    monkeypatch.setattr(text_files, "_LONG_FILE", 500_000)
     write_shards(put(name, pack(TEXT.encode())), TOK, "out", validation=0.1)
     train, val = documents("out", "train"), documents("out", "val")
     assert 0.09 < len("".join(val)) / len(TEXT) < 0.11
@@ -56,8 +56,8 @@ def test_a_tenth_of_a_text_without_separators_is_held_out(name, pack, head, monk
 @pytest.mark.parametrize("text", [TEXT[:30_000], TEXT[:30_000].replace("\n", "é")], ids=["a", "b"])
 @pytest.mark.parametrize("validation", [0.02, 0.5, 0.97])
 def test_the_held_out_ranges_do_not_depend_on_blocks(text, validation, block_size, monkeypatch):
-    monkeypatch.setattr(units, "_LONGEST_RANGE", 300)
-    monkeypatch.setattr(units, "_REACH", 40)
+    monkeypatch.setattr(text_files, "_LONGEST_RANGE", 300)
+    monkeypatch.setattr(text_files, "_REACH", 40)
     options = {"validation": validation, "shard_tokens": 9000, "format": "megatron"}
     manifest = write_shards(put("a.txt", text), TOK, "large", **options)
     tokens, count = manifest["tokens"], manifest["documents"]
@@ -71,7 +71,7 @@ def test_the_held_out_ranges_do_not_depend_on_blocks(text, validation, block_siz
 
 
 def test_no_held_out_range_cuts_a_special_token(block_size, monkeypatch):
-    monkeypatch.setattr(units, "_LONGEST_RANGE", 300)
+    monkeypatch.setattr(text_files, "_LONGEST_RANGE", 300)
     write_shards(put("a.txt", "a<|im_end|><" * 2000), TOK, "large", validation=0.1, special="match")
     texts = documents("large", "train") + documents("large", "val")
     assert len(texts) > 10 and sum(text.count("<|im_end|>") for text in texts) == 2000
@@ -167,7 +167,7 @@ def test_a_manifest_may_be_saved_with_other_spacing():
 
 
 def test_a_separator_that_comes_only_after_a_long_first_document(monkeypatch):
-    monkeypatch.setattr(units, "_HEAD", 1000)
+    monkeypatch.setattr(text_files, "_HEAD", 1000)
     with pytest.raises(DataError, match=r"not in its first 1,000 bytes.*--separator"):
         write_shards(put("a.txt", f"{TEXT}{END}more"), TOK, "out", validation=0.1)
 

@@ -81,6 +81,7 @@ def test_shards_hold_every_document_in_order(format, source, shard_tokens, monke
             assert flat(map(shard_readers.megatron, sorted(Path("out").glob("*.bin")))) == EXPECTED
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pattern", ["gpt2", r"\S+|\s+", NEEDS_REGEX])
 @pytest.mark.parametrize("source", ["a.txt", "a.jsonl"])
 def test_the_bytes_do_not_depend_on_workers_or_blocks(source, pattern, block_size):

@@ -112,3 +112,9 @@ def test_tokenizers_agrees(name):
     for skip in False, True:
         expected = judge.decode_batch(rows, skip_special_tokens=skip)
         assert tok.decode_batch(rows, skip_special_tokens=skip) == expected
+
+
+def test_decode_points_a_batch_to_decode_batch():
+    tok = Tokenizer(BYTES, [])
+    with pytest.raises(TypeError, match="use decode_batch"):
+        tok.decode(tok.encode_batch(["ab", "c"]))

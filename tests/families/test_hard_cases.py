@@ -147,6 +147,7 @@ def test_a_token_that_is_looked_for_with_its_dummy_prefix(check, tmp_path):
     check(path, [f"{'x' * shift}{'</s><|user|> hi' * 30}" for shift in range(16)])
 
 
+@pytest.mark.slow
 def test_a_virama_after_a_no_break_space():
     text = "\xa0\u094d\u0915"
     assert ours("xlm-r").encode(text) == judged_ids(judge_of("xlm-r"), text)

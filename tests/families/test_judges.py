@@ -47,7 +47,7 @@ def test_real_text(name):
     assert rows(ours(name).encode_batch(texts, special=special_for(name))) == expected
 
 
-@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("name", slow_if_large(FILES))
 def test_no_cut_changes_an_id(name, block_size, monkeypatch):
     monkeypatch.setattr("tokkit._encoding.streams._READ_AHEAD", 8)
     tok, special, rng = ours(name), special_for(name), random.Random(0)

@@ -22,6 +22,7 @@ from samples import (
     hub_file,
     python_sources,
     random_text,
+    slow_after,
 )
 
 from tokkit import DataError, Tokenizer, bpe
@@ -164,7 +165,7 @@ def test_custom_patterns_split_the_same_in_tokenizers(pattern, tmp_path):
     assert Tokenizer.load(tmp_path / "a.json").pattern == pattern
 
 
-@pytest.mark.parametrize("name", REAL)
+@pytest.mark.parametrize("name", slow_after(2, REAL))
 def test_real_tokenizers(name, tmp_path, block_size, monkeypatch):
     path, tok = hub_file(name), Tokenizer.load(name)
     added = [*tok.special_tokens, *tok.added_tokens]

@@ -32,7 +32,7 @@ def test_words_of_all_lengths_are_segmented_together_as_each_is_alone(seed):
     words = rng.sample(words * 6, 6 * len(words))
     text, edges = arrays(words)
     starts = pack(np.isin(np.arange(len(text)), edges))
-    ids, _ = Encoder(segmenter).encode_text(text.copy(), starts, NO_IDS)
+    ids, _ = Encoder(segmenter).encode_block(text.copy(), starts, NO_IDS)
     assert [tokens[i] for i in ids] == [token for word in words for token in expected[word]]
     assert Encoder(segmenter).encode_words(words) == ids.tolist()
 
@@ -47,7 +47,7 @@ def test_a_word_stays_whole_only_if_it_is_a_token(seed):
     expected = [n for word in words for n in ([tokens.index(word)] if word in tokens else word)]
     text, edges = arrays(words)
     starts = pack(np.isin(np.arange(len(text)), edges))
-    assert Encoder(segmenter).encode_text(text.copy(), starts, NO_IDS)[0].tolist() == expected
+    assert Encoder(segmenter).encode_block(text.copy(), starts, NO_IDS)[0].tolist() == expected
 
 
 @pytest.mark.parametrize("seed", range(8))

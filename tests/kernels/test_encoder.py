@@ -5,13 +5,14 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tokkit import Tokenizer
 from tokkit._kernels.encode.bpe_segmenter import BpeSegmenter
 from tokkit._kernels.encode.encoder import Encoder, Segmenter, list_of_ids
 from tokkit._model import BYTES
+from tokkit._pretokenize.blocks import BREAK, DOCUMENT_END
 from tokkit._pretokenize.masks.bits import pack
 
 from .inputs import NO_IDS, REFUSALS, arrays, texts_with_starts
@@ -24,10 +25,11 @@ def byte_encoder():
 
 
 @given(texts_with_starts())
+@example((np.array([BREAK], np.uint8), np.zeros(1, np.uint64), [bytes([BREAK])]))
 def test_any_bytes_with_any_starts(case):
     text, starts, words = case
-    ids, ends = byte_encoder().encode_text(text, starts, np.full(len(text), 300), 301)
-    gaps = {0xFF: [301]} | dict.fromkeys(range(0xF8, 0xFF), (300,))
+    ids, ends = byte_encoder().encode_block(text, starts, np.full(len(text), 300), 301)
+    gaps = dict.fromkeys(range(0xF8, 0xFF), (300,)) | {BREAK: (), DOCUMENT_END: (301,)}
     assert ids.tolist() == [token for word in words for token in gaps.get(word[0], word)]
     assert ends.tolist() == (np.flatnonzero(ids == 301) + 1).tolist()
 
@@ -40,7 +42,7 @@ def test_the_word_cache_gives_the_same_ids_after_it_is_emptied(length):
     text = data.tobytes() + data[:1000].tobytes()
     assert bytes(encoder.encode_words(words + words[:1000])) == text
     starts = pack(np.arange(len(text)) % length == 0)
-    assert encoder.encode_text(text, starts, NO_IDS)[0].astype(np.uint8).tobytes() == text
+    assert encoder.encode_block(text, starts, NO_IDS)[0].astype(np.uint8).tobytes() == text
 
 
 @pytest.mark.parametrize("words", [1023, 1024, 1025, 2048, 4096])
@@ -77,7 +79,9 @@ def test_an_error_in_a_batch_leaves_the_cache_right():
 
 
 MISUSES = {
-    "too few token ids": lambda: byte_encoder().encode_text(b"\xfd", np.ones(1, np.uint64), NO_IDS),
+    "too few token ids": lambda: byte_encoder().encode_block(
+        b"\xfd", np.ones(1, np.uint64), NO_IDS
+    ),
     "a word that is no string": lambda: byte_encoder().encode_words([1]),
     "too few flags": lambda: byte_encoder().encode_string("ab", b"ab", 8),
     "too few bits": lambda: byte_encoder().encode_string("a" * 8, b"a", 1),

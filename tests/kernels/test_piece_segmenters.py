@@ -40,7 +40,7 @@ def assert_encodes(segmenter, words, expected):
     text, edges = arrays(words)
     starts = pack(np.isin(np.arange(len(text)), edges))
     for _ in range(2):
-        assert encoder.encode_text(text.copy(), starts, NO_IDS)[0].tolist() == flat
+        assert encoder.encode_block(text.copy(), starts, NO_IDS)[0].tolist() == flat
         assert encoder.encode_words(words) == flat
 
 

@@ -14,7 +14,7 @@ from tokkit._corpus.chunks import Chunker, appending
 from tokkit._encoding import streams
 from tokkit._model import AddedToken, TextPipeline
 from tokkit._pretokenize.patterns.named import resolve_pattern
-from tokkit._pretokenize.splitter import Splitter, training_pipeline
+from tokkit._pretokenize.splitter import Splitter, pipeline_from_options
 from tokkit._runtime import limits
 
 PATTERNS = ["gpt2", "o200k", "code", "deepseek3", r"[a-z]+|[=<]|\s", r"(?s:.)"]
@@ -96,7 +96,7 @@ def test_neighbouring_ranges_cover_runs_without_cuts_once(seed, block_size):
     rng = random.Random(seed)
     runs = (rng.choice(["1", "'s", " a", " ", END]) * rng.choice([1, 7, 300]) for _ in range(8))
     text = "".join(runs)
-    data, cutter = text.encode(), Splitter(training_pipeline("o200k", [END], ())).cutter
+    data, cutter = text.encode(), Splitter(pipeline_from_options("o200k", [END], ())).cutter
     edges = [0, *sorted(rng.sample(range(1, len(data)), 4)), None]
     chunks = []
     for start, stop in pairwise(edges):

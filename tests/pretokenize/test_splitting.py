@@ -45,7 +45,7 @@ def block_words(documents, pattern):
 
 def string_words(text, pattern, layout=None):
     classes = (layout or (ShortString if len(text) < LONG_STRING else LongString))(text)
-    starts = pattern_for(resolve_pattern(pattern)).masks(classes)
+    starts = pattern_for(resolve_pattern(pattern)).rule(classes)
     if starts is None:
         return None
     assert 0 <= starts < 2 << len(text) * classes.step

@@ -8,7 +8,7 @@ import pytest
 import tokenizers
 from families.families import HUB
 from judges import TRANSFORMERS, in_tokenizers_1, in_transformers_5
-from samples import BYTES, END, hub_folder, python_sources, slow_if_large
+from samples import BYTES, END, hub_folder, python_sources, slow_after
 
 from tokkit import DataError, Tokenizer, bpe, unigram
 from tokkit._formats.transformers.classes import CLASSES
@@ -63,7 +63,7 @@ def edit(path, **changes):
     path.write_text(json.dumps(old | changes))
 
 
-@pytest.mark.parametrize("name", slow_if_large(MODELS))
+@pytest.mark.parametrize("name", slow_after(1, MODELS))
 def test_a_real_model_has_the_settings_of_transformers_also_when_saved(name, tmp_path):
     tok = Tokenizer.load(folder := hub_folder(name))
     chat = assert_seen_as(tok, folder, in_transformers_5)

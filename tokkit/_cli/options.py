@@ -24,7 +24,7 @@ from tokkit._model.algorithms import Algorithm
 from tokkit._model.pipeline import RESERVED, PatternText
 from tokkit._pretokenize.normalizers import NORMALIZERS
 from tokkit._pretokenize.patterns.named import NAMED
-from tokkit._pretokenize.splitter import training_pipeline
+from tokkit._pretokenize.splitter import pipeline_from_options
 from tokkit._runtime.errors import import_extra
 from tokkit.bpe._merging import TIES
 
@@ -142,7 +142,7 @@ def untrained(algorithm: Algorithm, splitting: dict[str, Any]) -> Tokenizer:
 
     A format can hold a trainer's result if it can hold this, so it can be asked before training.
     """
-    pipeline = training_pipeline(**splitting)
+    pipeline = pipeline_from_options(**splitting)
     specials = tuple(replace(token, id=id) for id, token in enumerate(pipeline.added_tokens, 256))
     model = Model(dict(enumerate(BYTES.symbols)), algorithm, pipeline)
     return Tokenizer._of(model.with_added_tokens(specials))

@@ -29,9 +29,9 @@ from tokkit._counts.words import Words, summed
 from tokkit._kernels.count.word_table import MAX_RANGES, WordTable
 from tokkit._model import Model, Spacing, TextPipeline
 from tokkit._model.pipeline import RESERVED
-from tokkit._pretokenize.patterns.derived import pipeline_for_training
+from tokkit._pretokenize.patterns.derived import pipeline_for_retraining
 from tokkit._pretokenize.patterns.named import PatternLike
-from tokkit._pretokenize.splitter import Splitter, training_pipeline
+from tokkit._pretokenize.splitter import Splitter, pipeline_from_options
 from tokkit._runtime import limits
 from tokkit._runtime.allocation import keep_freed_memory
 from tokkit._runtime.errors import DataError
@@ -89,7 +89,7 @@ def count_words(
         >>> tokkit.bpe.train(counts, 257).merges
         [(b't', b'o')]
     """
-    pipeline = training_pipeline(pattern, special_tokens, normalize)
+    pipeline = pipeline_from_options(pattern, special_tokens, normalize)
     resources = Resources(max_workers, client, max_memory, progress)
     return WordCounts._of(_count(as_corpus(corpus), pipeline, resources), pipeline)
 
@@ -124,7 +124,7 @@ def words_for_model(
     """`words_to_train_on`, with the text split as an existing model splits it."""
     if isinstance(corpus, WordCounts):
         _check_counts_fit_model(model)
-    pipeline = pipeline_for_training(model)
+    pipeline = pipeline_for_retraining(model)
     words = words_to_train_on(corpus, pipeline, resources, for_merging=for_merging)
     if pipeline.spacing.whitespace != "drop":
         return words

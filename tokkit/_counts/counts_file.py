@@ -18,7 +18,7 @@ from tokkit._model import AddedToken, TextPipeline
 from tokkit._model.model import Accepted, unaccepted
 from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.patterns.named import resolve_pattern
-from tokkit._pretokenize.splitter import training_pipeline
+from tokkit._pretokenize.splitter import pipeline_from_options
 from tokkit._runtime import versioned_json
 from tokkit._runtime.atomic_files import StrPath, atomic_write
 from tokkit._runtime.errors import DataError
@@ -94,7 +94,7 @@ def read(path: StrPath) -> tuple[Words, TextPipeline]:
     if not in_order or counts.min(initial=1) < 1:
         raise damaged
     try:
-        pipeline = training_pipeline(None, header.special_tokens, header.normalize)
+        pipeline = pipeline_from_options(None, header.special_tokens, header.normalize)
         pipeline = replace(pipeline, pattern=resolve_pattern(header.pattern, stored=True))
     except ValueError as error:
         raise DataError(f"can't load {name}: {error}") from None

@@ -1,7 +1,7 @@
 """`WordCounts`: each distinct word of a corpus and how often it occurs.
 
 Counts also supply the `pattern`, `special_tokens` and `normalize` that a trainer's caller leaves
-out (`pipeline_for`).
+out (`pipeline_from_options_or_counts`).
 """
 
 import math
@@ -14,7 +14,7 @@ from tokkit._counts.words import Words, summed
 from tokkit._model import TextPipeline
 from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.patterns.named import GPT2_PATTERN, PatternLike, pattern_name
-from tokkit._pretokenize.splitter import training_pipeline
+from tokkit._pretokenize.splitter import pipeline_from_options
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.forks import cached_property
 
@@ -196,19 +196,19 @@ DEFAULT_CODE = _DefaultPattern("code")
 DEFAULT_EMPTY = _DefaultNames()
 
 
-def pipeline_for(
+def pipeline_from_options_or_counts(
     corpus: object,
     pattern: PatternLike,
     special_tokens: Iterable[str] | None,
     normalize: Iterable[str],
 ) -> TextPipeline:
-    """`training_pipeline`, with what is left out taken from the corpus if that is word counts."""
+    """`pipeline_from_options`, with what is left out taken from the corpus if it is counts."""
     pattern_left_out = isinstance(pattern, _DefaultPattern)
     if pattern_left_out:
         pattern = str(pattern)  # The model gets a plain string.
     if not isinstance(corpus, WordCounts):
-        return training_pipeline(pattern, special_tokens, normalize)
-    pipeline = training_pipeline(
+        return pipeline_from_options(pattern, special_tokens, normalize)
+    pipeline = pipeline_from_options(
         pattern,
         corpus.special_tokens if special_tokens is DEFAULT_EMPTY else special_tokens,
         corpus.normalize if normalize is DEFAULT_EMPTY else normalize,

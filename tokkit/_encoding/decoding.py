@@ -103,13 +103,13 @@ def decode_stream(decoder: StreamDecoder, ids: Iterator[SupportsIndex]) -> Itera
 def decode_batch(
     decoder: Decoder, ids: Iterable[Row] | Row, offsets: Row | None, skip_special_tokens: bool
 ) -> list[str]:
-    if offsets is None and isinstance(ids, tuple) and _is_from_encode_batch(ids):
+    if offsets is None and isinstance(ids, tuple) and is_from_encode_batch(ids):
         ids, offsets = ids
     rows = _rows(ids) if offsets is None else _slices(ids, offsets)
     return [decoder.decode_text(row, skip_special_tokens) for row in rows]
 
 
-def _is_from_encode_batch(batch: tuple[object, ...]) -> bool:
+def is_from_encode_batch(batch: tuple[object, ...]) -> bool:
     """Two rows of one batch would have the same dtype, and ids and their offsets don't."""
     dtypes = [array.dtype if isinstance(array, np.ndarray) else None for array in batch]
     return dtypes == [np.int32, np.int64]

@@ -2,6 +2,10 @@
 
 A tokenizer has one `Encoding` for each value of the argument `special=`, since that decides which
 added tokens are cut out of the text. `Encodings` makes and keeps them.
+
+A splitter's *steps* cut out added tokens and normalize (`_pretokenize/steps.py`). A step's
+*triggers* are the strings that make it act. *Masks* then find the word starts without a regex
+(`_pretokenize/masks/`).
 """
 
 from collections.abc import Callable, Iterator, Set
@@ -36,6 +40,10 @@ TINY_TEXT = 16
 BLOCK_FROM_WITHOUT_MASKS = 800  # where a regex would split the string
 BLOCK_FROM_WITH_STEPS = 4096  # where a step would work on the string's fragments
 BLOCK_FROM_WITH_MASKS = 1 << 16  # where the string can go straight to the pattern's masks
+
+Special = str | Set[str]  # one of the `SPECIAL_MODES`, or the special tokens that match
+_SETS_KEPT = 32  # A server may be sent another set with each request.
+_LONG_TEXT = 1 << 14  # For a shorter text, the list of ids costs too little to matter.
 
 
 class Kernels:
@@ -106,7 +114,7 @@ class Encoding:
         words, encode_words = pattern.words, encoder.encode_words
         if not isinstance(pattern, BuiltinPattern):
             return lambda text: encode_words(words(text))
-        rule, encode_string = pattern.masks, encoder.encode_string
+        rule, encode_string = pattern.rule, encoder.encode_string
 
         def encode_plain(text: str) -> list[int]:
             length = len(text)
@@ -138,7 +146,7 @@ class Encoding:
                 for token_id in split.token_ids.tolist() if self._forbidden else ():
                     self._check_allowed(token_id)
                 try:
-                    yield encoder.encode_text(*split, end_id)
+                    yield encoder.encode_block(*split, end_id)
                 except MissingByteError as error:
                     raise in_block(error, self, data) from None
 
@@ -210,11 +218,6 @@ def _shared_character(texts: list[str], at: int) -> str:
     return found.pop() if len(found) == 1 else ""
 
 
-Special = str | Set[str]  # one of the `SPECIAL_MODES`, or the special tokens that match
-
-_SETS_KEPT = 32  # A server may be sent another set with each request.
-
-
 def check_special(special: object) -> str | frozenset[str]:
     """The argument in a form that can't change. Only a model can tell if a set's strings exist."""
     if isinstance(special, str) and special in SPECIAL_MODES:
@@ -257,9 +260,6 @@ def _matching_only(model: Model, kernels: Callable[[], Kernels], texts: frozense
         )
     kept = tuple(token for token in model.added_tokens if not token.special or token.text in texts)
     return Encoding(model.with_added_tokens(kept), kernels(), "match")
-
-
-_LONG_TEXT = 1 << 14  # For a shorter text, the list of ids costs too little to matter.
 
 
 @locates_missing_bytes

@@ -47,22 +47,21 @@ def special_ids_in_words(model: Model) -> frozenset[int]:
     return frozenset(id for id in special if not model.alphabet.is_symbol(model.vocab[id]))
 
 
-# Builds the segmenter for an alphabet of pieces, out of kernels that work on bytes.
-#
-# *Placeholders* are extra tokens that make this possible. They have ids above all real ones, and
-# `_kernels/encode/piece_segmenter.pyx` replaces any that are left in a word.
-#
-# - For BPE, they are the bytes and the beginnings of characters. Merges of rank 0 put each known
-#   character together before any real merge is made. The first placeholders may be *aliases*, which
-#   stand for a real token that has a second spelling.
-# - For Unigram, they are the bytes. A character that is spelt with them scores as an unknown one.
-
-
 _UNKNOWN_PENALTY = 10  # An unknown character scores this much less than the rarest token.
 _LONGEST_SYMBOL = 5  # a character, and the mark of a word's end
 
 
 def piece_segmenter(model: Model, alphabet: PieceAlphabet, left_out: Set[int]) -> PieceSegmenter:
+    """Builds the segmenter for an alphabet of pieces, out of kernels that work on bytes.
+
+    *Placeholders* are extra tokens that make this possible. They have ids above all real ones, and
+    `_kernels/encode/piece_segmenter.pyx` replaces any that are left in a word.
+
+    - For BPE, they are the bytes and the beginnings of characters. Merges of rank 0 put each known
+      character together before any real merge is made. The first placeholders may be *aliases*,
+      which stand for a real token that has a second spelling.
+    - For Unigram, they are the bytes. A character that is spelt with them scores as an unknown one.
+    """
     # The functions below add their placeholders to `tokens`. An unused id has no bytes.
     tokens = [b"" if id in left_out else model.vocab.get(id, b"") for id in range(model.vocab_size)]
     aliases: list[int] = []

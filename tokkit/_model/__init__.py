@@ -2,7 +2,8 @@
 
 Start at `model.py`. A `Model` is a vocabulary and its parts, which are in `algorithms.py`,
 `alphabet.py`, `pipeline.py`, `normalizers.py` and `template.py`. `building.py` makes and checks a
-model, and `settings.py` reads and changes its settings.
+model, and `settings.py` reads and changes its settings. `names.py` looks tokens up by name, and
+`token_rules.py` says which tokens training may learn.
 """
 
 from tokkit._model.algorithms import BPE, Merge, Unigram, WordPiece

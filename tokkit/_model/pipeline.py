@@ -56,8 +56,9 @@ class Split:
 class Spacing:
     """What happens to spaces just before the pattern splits the text."""
 
-    # Where a space is put before text that lacks one: "never", only at the "first" place of a
-    # document, or "always", which is also after each added token.
+    # The *dummy prefix* is a space put before text that lacks one, so that its first word looks
+    # like the others. It is added "never", only at the "first" place of a document, or "always",
+    # which is also after each added token.
     prefix: str = "never"
     # Whether to "keep" whitespace, to "drop" it so that it only separates words, or to leave "one"
     # space before each word.

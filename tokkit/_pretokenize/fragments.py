@@ -10,7 +10,7 @@ Origins = tuple[Indices, Indices]
 
 
 class Start(Enum):
-    """Where a fragment starts. That decides whether it gets a dummy prefix, for example."""
+    """Where a fragment starts. That decides whether a space is put before it, for example."""
 
     DOCUMENT = auto()
     AFTER_TOKEN = auto()  # or after any other fragment

@@ -51,7 +51,7 @@ class Splitter:
     def __init__(self, pipeline: TextPipeline, like_tokenizers: bool = False) -> None:
         self.pipeline = pipeline
         pipeline = _with_less_work(pipeline)
-        joins = pipeline.joins
+        joins = pipeline.joins  # only for a model without a pattern: see patterns/derived.py
         self.pattern = pattern_for(pipeline.pattern) if joins is None else pattern_joining(joins)
 
         tokens = [token for token in pipeline.added_tokens if token.reachable]
@@ -140,7 +140,7 @@ def _normalized(tokens: list[AddedToken], normalize: Normalize, mark: str) -> li
     return result
 
 
-def training_pipeline(
+def pipeline_from_options(
     pattern: PatternLike, special_tokens: Iterable[str] | None, normalize: Iterable[str]
 ) -> TextPipeline:
     """The pipeline for a trainer's arguments. The trainer numbers the special tokens afterwards."""

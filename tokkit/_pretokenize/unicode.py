@@ -72,14 +72,12 @@ def from_code_points(codes: NDArray[np.integer]) -> str:
     return str(codes.astype(np.uint32, copy=False).view(f"U{len(codes)}").item())
 
 
-# Deals with the surrogates that a `str` may hold, and that UTF-8 can't.
-#
-# A high surrogate and the low one after it become the character that they stand for, so
-# `"\ud83d\udc4d"` becomes U+1F44D. Any other surrogate becomes U+FFFD. tiktoken does the same.
-
-
 def without_surrogates(text: str) -> str:
-    """Return the text itself if it has no surrogates. Encoding it is the quickest way to tell."""
+    r"""Return the text itself if it has no surrogates. Encoding it is the quickest way to tell.
+
+    A high surrogate and the low one after it become the character that they stand for, so
+    `"\ud83d\udc4d"` becomes U+1F44D. Any other surrogate becomes U+FFFD. tiktoken does the same.
+    """
     try:
         text.encode()
     except UnicodeEncodeError:

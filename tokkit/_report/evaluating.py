@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from tokkit._corpus.corpus import CorpusLike, as_corpus
 from tokkit._report.candidate import Candidate
-from tokkit._report.figures import BUILT_IN, Findings, extent_of, result_of, sample_of
+from tokkit._report.figures import DEFAULT_SAMPLE, Findings, extent_of, result_of, sample_of
 from tokkit._report.report import Report
 from tokkit._report.tallies import CorpusTally, tally_corpus, tally_groups
 from tokkit._runtime.atomic_files import StrPath
@@ -82,7 +82,7 @@ def evaluate(
             tallies |= {prefix + group: tally for group, tally in groups.items()}
     if parallel:
         _check_parallel(tallies)
-    sample = BUILT_IN if sample is None else sample
+    sample = DEFAULT_SAMPLE if sample is None else sample
     return Report(
         Findings(
             {name: extent_of([tally]) for name, tally in tallies.items()},

@@ -1,4 +1,7 @@
-"""Computes the report's figures from the tallies. A ratio that would divide by zero is None."""
+"""`Findings`: the report's figures, its sample text, and their JSON.
+
+A ratio that would divide by zero is None.
+"""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -14,49 +17,7 @@ from tokkit._report.candidate import Candidate, Failure
 from tokkit._report.tallies import CorpusTally
 from tokkit._runtime.arrays import Indices
 
-# How many tokens a text would take with a smaller vocabulary, without encoding it again.
-#
-# BPE applies its merges in order, so its result without the last merge is its full result with that
-# merge undone: each such token falls back into its two halves.
-
-
 _POINTS = 48  # A curve has at most this many points, evenly spread on a log scale.
-
-
-def tokens_by_size(model: Model, size: int, counts: Indices) -> list[tuple[int, int]]:
-    """Points of (vocabulary size, tokens in the text), rising to the model's own `size`.
-
-    `counts` says how often each id occurs in the text. If the model has no merges that can be
-    undone, the point for its own size is the only one.
-    """
-    merges = model.merges if _merges_in_order(model) else []
-    marks = set(
-        np.geomspace(max(size - len(merges), 1), size, _POINTS).round().astype(int).tolist()
-    )
-    uses, tokens = counts.tolist(), int(counts.sum())
-    points = [(size, tokens)]
-    for left, right, joined in reversed(merges):
-        uses[left] += uses[joined]
-        uses[right] += uses[joined]
-        tokens += uses[joined]
-        size -= 1
-        if size in marks:
-            points.append((size, tokens))
-    return points[::-1]
-
-
-def _merges_in_order(model: Model) -> bool:
-    """Whether each token comes from one merge alone, which precedes all that use the token."""
-    unmade = {joined for _, _, joined in model.merges}
-    if not isinstance(model.algorithm, BPE) or model.algorithm.ignore_merges:
-        return False
-    if not unmade.isdisjoint(token.id for token in model.added_tokens):
-        return False
-    for left, right, joined in model.merges:
-        if left in unmade or right in unmade or joined not in unmade:
-            return False
-        unmade.remove(joined)
-    return True
 
 
 RENYI_ALPHA = 2.5  # as in Zouhar et al. 2023, "Tokenization and the Noiseless Channel"
@@ -151,6 +112,45 @@ def result_of(
     )
 
 
+def tokens_by_size(model: Model, size: int, counts: Indices) -> list[tuple[int, int]]:
+    """Points of (vocabulary size, tokens in the text), rising to the model's own `size`.
+
+    `counts` says how often each id occurs in the text. If the model has no merges that can be
+    undone, the point for its own size is the only one.
+
+    BPE applies its merges in order, so its result without the last merge is its full result with
+    that merge undone: each such token falls back into its two halves.
+    """
+    merges = model.merges if _merges_in_order(model) else []
+    marks = set(
+        np.geomspace(max(size - len(merges), 1), size, _POINTS).round().astype(int).tolist()
+    )
+    uses, tokens = counts.tolist(), int(counts.sum())
+    points = [(size, tokens)]
+    for left, right, joined in reversed(merges):
+        uses[left] += uses[joined]
+        uses[right] += uses[joined]
+        tokens += uses[joined]
+        size -= 1
+        if size in marks:
+            points.append((size, tokens))
+    return points[::-1]
+
+
+def _merges_in_order(model: Model) -> bool:
+    """Whether each token comes from one merge alone, which precedes all that use the token."""
+    unmade = {joined for _, _, joined in model.merges}
+    if not isinstance(model.algorithm, BPE) or model.algorithm.ignore_merges:
+        return False
+    if not unmade.isdisjoint(token.id for token in model.added_tokens):
+        return False
+    for left, right, joined in model.merges:
+        if left in unmade or right in unmade or joined not in unmade:
+            return False
+        unmade.remove(joined)
+    return True
+
+
 def _score(candidate: Candidate, index: int, tallies: Collection[CorpusTally]) -> Score:
     ids, unknown = np.fromiter(candidate.vocab, np.int64), candidate.unknown
     extent, own = extent_of(tallies), [tally.tokens[index] for tally in tallies]
@@ -216,7 +216,7 @@ def _count_by_length(counts: Indices, lengths: Indices) -> list[tuple[int, int]]
     return [(length, total) for length, total in enumerate(totals.tolist()) if total]
 
 
-BUILT_IN = """\
+DEFAULT_SAMPLE = """\
 Tokenizers don't read words: they read pieces, 1,234,567 at a time.
 def mean(values):
     return sum(values) / len(values)
@@ -255,7 +255,7 @@ def _token_groups(candidate: Candidate, text: str) -> list[TokenGroup]:
 
 
 # Raise this when a key of the JSON goes away or changes its meaning, but not for a new key.
-VERSION = 1
+JSON_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -268,7 +268,7 @@ class Findings:
 
 def as_json(findings: Findings) -> dict[str, Any]:
     return {
-        "version": VERSION,
+        "version": JSON_VERSION,
         "renyi_alpha": RENYI_ALPHA,
         "parallel": findings.parallel,
         "corpora": {name: asdict(extent) for name, extent in findings.corpora.items()},

@@ -1,4 +1,7 @@
-"""The report as HTML that needs no script and no other file."""
+"""The report as HTML that needs no script and no other file.
+
+`as_page` is the entry. Before it come the page's style, and `plot`, which draws its SVG charts.
+"""
 
 import html
 import math

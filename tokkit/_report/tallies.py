@@ -22,18 +22,18 @@ from tokkit._runtime.escaping import printable
 from tokkit._runtime.progress import Meter
 from tokkit._runtime.resources import Resources
 
-# Counts whitespace-separated words, as a word processor does.
-#
-# These are not the words of a pattern, which "word" means everywhere else in tokkit. Here each Han
-# or kana character is a word, and so is each other run of characters between whitespace.
-
-
 # A character is whitespace, or belongs to a run that makes one word, or is a word by itself.
 _SPACE, _IN_RUN, _ALONE = 1, 2, 3
 _KINDS = CharacterTable({r"\s": _SPACE, r"[\p{Han}\p{Hiragana}\p{Katakana}]": _ALONE}, _IN_RUN)
 
 
 class WordTally(NamedTuple):
+    """Counts whitespace-separated words, as a word processor does.
+
+    These are not the words of a pattern, which "word" means everywhere else in tokkit. Here each
+    Han or kana character is a word, and so is each other run of characters between whitespace.
+    """
+
     total: int = 0
     # A run that spans two blocks is counted in both. These flags let `followed_by` correct that.
     starts_in_run: bool = False

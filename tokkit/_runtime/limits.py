@@ -8,5 +8,5 @@ limits smaller, so that a short text fills many blocks.
 BLOCK_SIZE = 1 << 21
 
 # Text with no cut in it must fit in one block, which may grow to this size. Such text is a record,
-# a word, or a whole document if the pattern is a custom one.
+# a word, or a whole document if there is no pattern or the automata can't run it.
 MAX_BLOCK_SIZE = 1 << 30

@@ -13,7 +13,7 @@ Example:
 
 # This file only lists public names, each of which is imported on first use. `_training.py` is the
 # trainer. The functions that change a trained tokenizer are in `tokkit/_edit/`, which builds on the
-# modules here. None of those imports it.
+# modules here. Only this file imports `_edit`, and only on first use.
 
 from typing import TYPE_CHECKING
 

@@ -157,7 +157,7 @@ def guided_merger(
         pair_budget=UNLIMITED,
         ranks=_huggingface_ranks(tokens) if rules.ties == "huggingface" else None,
         refuses=rules.refusal(model),
-        joins=wanted,
+        chosen_merges=wanted,
     )
 
 
@@ -177,27 +177,29 @@ def _make_merger(
     budget, cost = resources.budget, merging_cost(wanted)
     threads = _threads(len(words.ids), resources)
     max_length = min(rules.max_token_length or UNLIMITED, UNLIMITED)
-    layout = WordArrayBuilder(words, threads, max_length)
+    builder = WordArrayBuilder(words, threads, max_length)
 
     # If max_memory is too small for all the words, the rarest are left out.
-    least = 1
-    if not budget.has_room(layout.slots(), len(words.counts), cost, _MOST_SLOTS_FOR_WORDS):
+    least_count = 1
+    if not budget.has_room(builder.slots(), len(words.counts), cost, _MOST_SLOTS_FOR_WORDS):
         lengths = np.diff(words.offsets)
         with_pairs = lengths[lengths > 1], words.counts[lengths > 1]
-        least = budget.least_count(*with_pairs, cost, _MOST_SLOTS_FOR_WORDS)
+        least_count = budget.least_count(*with_pairs, cost, _MOST_SLOTS_FOR_WORDS)
         del lengths, with_pairs
-    memory_for_pairs = cost.fixed + budget.room(cost) - cost.per_byte * layout.slots(least)
+    memory_for_pairs = cost.fixed + budget.room(cost) - cost.per_byte * builder.slots(least_count)
 
     return Merger(
-        *layout.arrays(least),
+        *builder.arrays(least_count),
         tokens,
         wanted,
         min_count=min(rules.min_frequency, UNLIMITED),
         max_length=max_length,
+        # The kernel indexes only the pairs whose count reaches a floor, and about as many as
+        # `pair_budget`: see `_kernels/merge/pair_index.pxd`.
         # A merge turns at most one distinct word into a single token. So until the last merge, one
         # of the `wanted` commonest words still holds a pair, which is at least as common as the
         # word. Only if the rules refuse that pair's token does the kernel have to lower the floor.
-        floor=layout.count_at_rank(wanted, least),
+        floor=builder.count_at_rank(wanted, least_count),
         pair_budget=_pair_budget(wanted),
         # The table gets a third, since it is copied when it grows and the heap needs room too.
         table_limit=memory_for_pairs // 3,

@@ -8,7 +8,8 @@
 4. `add_merges` merges the commonest pair of ids into a new token, again and again.
 5. `train` gives the special tokens their ids, and wraps the model in a `Tokenizer`.
 
-`BPETrainer.on_words` runs steps 2 to 4. Its other methods serve `superword_from` and `parity`.
+`BPETrainer.on_words` runs steps 2 to 4. It hands steps 2 and 3 to `add_merges` as a function, so
+that the words can be freed before merging. Its other methods serve `superword_from` and `parity`.
 """
 
 from collections.abc import Iterable, Mapping
@@ -22,7 +23,7 @@ from tokkit._counts.word_counts import (
     DEFAULT_GPT2,
     DEFAULT_GPT2_REGEX,
     WordCounts,
-    pipeline_for,
+    pipeline_from_options_or_counts,
 )
 from tokkit._model import BPE, BYTES, Model, TextPipeline
 from tokkit._model.building import check_vocab_size
@@ -177,7 +178,7 @@ def train(
     languages = languages_of(corpus, parity)  # None without `parity`
     # Word counts supply the options that are left out. With `parity`, the first language's do.
     source: Any = corpus if languages is None else next(iter(languages.values())).corpus
-    pipeline = pipeline_for(source, pattern, special_tokens, normalize)
+    pipeline = pipeline_from_options_or_counts(source, pattern, special_tokens, normalize)
     rules = MergeRules(ties, min_frequency, max_token_length, shapes_of(allow), whole_characters)
     resources = Resources(max_workers, client, max_memory, progress)
     check_choice("specials_at", specials_at, SPECIALS_AT)
@@ -230,12 +231,12 @@ class BPETrainer:
     ) -> Model:
         """Ordinary BPE: start from the 256 bytes, and learn up to `merge_count` merges."""
 
-        def count_words() -> EncodedWords:
+        def get_words() -> EncodedWords:
             words = words_to_train_on(corpus, pipeline, self.resources, for_merging=True)
             return byte_ids(words, self.first_byte_id)
 
         model, first_id = self._untrained(pipeline), self.first_merge_id
-        return add_merges(model, count_words, merge_count, first_id, self.rules, self.resources)
+        return add_merges(model, get_words, merge_count, first_id, self.rules, self.resources)
 
     def on_superwords(
         self, model: Model, corpus: CorpusLike, pipeline: TextPipeline, merge_count: int
@@ -246,22 +247,22 @@ class BPETrainer:
         """
         model = model.with_pattern(pipeline.pattern)
 
-        def count_words() -> EncodedWords:
+        def get_words() -> EncodedWords:
             words = words_to_train_on(corpus, pipeline, self.resources)
             return encode_words(model, words, merge_count, self.resources)
 
         wanted, first_id = merge_count - len(model.merges), self.first_merge_id + len(model.merges)
-        return add_merges(model, count_words, wanted, first_id, self.rules, self.resources)
+        return add_merges(model, get_words, wanted, first_id, self.rules, self.resources)
 
     def with_parity(self, languages: Languages, pipeline: TextPipeline, merge_count: int) -> Model:
         """Like `on_words`, but the language that is compressed worst chooses each merge."""
 
-        def count_words(corpus: CorpusLike | WordCounts) -> EncodedWords:
+        def get_words(corpus: CorpusLike | WordCounts) -> EncodedWords:
             return byte_ids(words_to_train_on(corpus, pipeline, self.resources), self.first_byte_id)
 
         model, first_id = self._untrained(pipeline), self.first_merge_id
         return add_parity_merges(
-            model, languages, count_words, merge_count, first_id, self.rules, self.resources
+            model, languages, get_words, merge_count, first_id, self.rules, self.resources
         )
 
     def _untrained(self, pipeline: TextPipeline) -> Model:

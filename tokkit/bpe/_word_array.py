@@ -56,7 +56,7 @@ class WordArrayBuilder:
         return int(reached[-1]) if len(reached) and rank else 1
 
     def arrays(self, least_count: int = 1) -> tuple[Ids, Indices]:
-        """The symbols and the weights, for the words that occur at least so often."""
+        """The id in each slot, and each row's count, for the words that occur at least so often."""
         slots = self._slots * (self._counts >= least_count)
         sizes = slots.sum(0)
         first = np.argmax(sizes > 0)

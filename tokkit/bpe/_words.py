@@ -37,7 +37,7 @@ def words_that_fit(words: Words, wanted: int, resources: Resources) -> Words:
 
 
 def encode_words(model: Model, words: Words, wanted: int, resources: Resources) -> EncodedWords:
-    """`wanted` is the number of merges to come, for which memory must be left."""
+    """Each word as the ids that `model` encodes it to. Memory is left for `wanted` more merges."""
     words = words_that_fit(words, wanted, resources)
     segmenter = segmenter_for(model)
 
@@ -47,7 +47,7 @@ def encode_words(model: Model, words: Words, wanted: int, resources: Resources) 
         starts = text == DOCUMENT_END
         starts[1:] |= starts[:-1].copy()
         no_tokens = np.zeros(0, np.int64)
-        ids, ends = Encoder(segmenter).encode_text(text.tobytes(), pack(starts), no_tokens)
+        ids, ends = Encoder(segmenter).encode_block(text.tobytes(), pack(starts), no_tokens)
         return ids.copy(), np.diff(ends, prepend=0)
 
     ids, lengths = [np.zeros(0, np.int32)], [np.zeros(1, np.int64)]

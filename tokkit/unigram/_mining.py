@@ -13,7 +13,7 @@ from tokkit._corpus.scheduling import scan
 from tokkit._counts.word_counts import WordCounts
 from tokkit._model.token_rules import TokenRules, compile_shape
 from tokkit._pretokenize.blocks import Block, text_and_gaps
-from tokkit._pretokenize.splitter import Splitter, training_pipeline
+from tokkit._pretokenize.splitter import Splitter, pipeline_from_options
 from tokkit._runtime.errors import check_integer
 from tokkit._runtime.memory import Cost, OverBudget
 from tokkit._runtime.progress import ProgressOption
@@ -69,7 +69,7 @@ def mine(
     shape, rules = compile_shape(regex), TokenRules.of(None, max_token_length)
     count = check_integer("count", count, 1)
     check_integer("min_frequency", min_frequency, 1)
-    splitter = Splitter(training_pipeline(None, special_tokens, normalize))
+    splitter = Splitter(pipeline_from_options(None, special_tokens, normalize))
     resources = Resources(max_workers, max_memory=max_memory, progress=progress)
     source = as_corpus(corpus)
     find = partial(_count_matches, shape, rules.max_length, splitter)

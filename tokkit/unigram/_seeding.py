@@ -10,7 +10,12 @@ from collections.abc import Iterable
 import numpy as np
 
 from tokkit._corpus.corpus import CorpusLike
-from tokkit._counts.word_counts import DEFAULT_CODE, DEFAULT_EMPTY, WordCounts, pipeline_for
+from tokkit._counts.word_counts import (
+    DEFAULT_CODE,
+    DEFAULT_EMPTY,
+    WordCounts,
+    pipeline_from_options_or_counts,
+)
 from tokkit._kernels.unigram.substring_finder import SubstringFinder, Text
 from tokkit._model import BYTES
 from tokkit._model.token_rules import TokenRules
@@ -73,7 +78,7 @@ def generate(
         >>> seed.vocab[256], seed.vocab[257]
         (b'low', b'est')
     """
-    pipeline = pipeline_for(corpus, pattern, special_tokens, normalize)
+    pipeline = pipeline_from_options_or_counts(corpus, pattern, special_tokens, normalize)
     rules = TokenRules.of(allow, max_token_length)
     kept = user_tokens("required", required, pipeline)
     offered = user_tokens("suggested", suggested, pipeline)

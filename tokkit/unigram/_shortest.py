@@ -17,7 +17,7 @@ from tokkit._kernels.unigram.shortest_paths import add_losses
 from tokkit._model import TextPipeline, Unigram
 from tokkit._model.token_rules import TokenRules, taken_tokens
 from tokkit._pretokenize.patterns.named import GPT2, pattern_for
-from tokkit._pretokenize.splitter import training_pipeline
+from tokkit._pretokenize.splitter import pipeline_from_options
 from tokkit._runtime.arrays import Indices
 from tokkit._runtime.errors import check_integer
 from tokkit._runtime.progress import Meter, ProgressOption
@@ -81,7 +81,7 @@ def train_shortest(
         raise ValueError(
             "train_shortest needs the text: counts don't say which words are neighbours"
         )
-    pipeline = training_pipeline(_lines(max_digits), special_tokens, normalize)
+    pipeline = pipeline_from_options(_lines(max_digits), special_tokens, normalize)
     size = ordinary_size(vocab_size, pipeline, 0)
     longest = TokenRules.of(None, max_token_length).max_length
     resources = Resources(max_workers, client, max_memory, progress)

@@ -10,7 +10,12 @@ from dataclasses import replace
 import numpy as np
 
 from tokkit._corpus.corpus import CorpusLike
-from tokkit._counts.word_counts import DEFAULT_CODE, DEFAULT_EMPTY, WordCounts, pipeline_for
+from tokkit._counts.word_counts import (
+    DEFAULT_CODE,
+    DEFAULT_EMPTY,
+    WordCounts,
+    pipeline_from_options_or_counts,
+)
 from tokkit._counts.words import NO_TOKEN, Words, split_at_barriers, symbol_ids
 from tokkit._model import BYTES, Model, Unigram
 from tokkit._model.algorithms import rounded
@@ -89,7 +94,7 @@ def train(
         >>> [tok.vocab[id] for id in tok.encode("slower")]
         [b's', b'low', b'e', b'r']
     """
-    pipeline = pipeline_for(corpus, pattern, special_tokens, normalize)
+    pipeline = pipeline_from_options_or_counts(corpus, pattern, special_tokens, normalize)
     token_rules = TokenRules.of(allow, max_token_length)
     prune_rules = PruneRules(shrink_factor, em_iterations, dropout, seed)
     kept = user_tokens("required", required, pipeline)

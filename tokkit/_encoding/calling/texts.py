@@ -96,6 +96,8 @@ _TRAILING = regex.compile(r"(?r)[Ġ\p{White_Space}]*")
 
 
 class Trimmer:
+    """Takes the spaces off the ends of tokens' offsets, once for each of `PostProcessor.trims`."""
+
     def __init__(self, model: Model, names: Names, trims: tuple[bool, ...]) -> None:
         self._names = names
         self._trims = trims

@@ -15,7 +15,7 @@ class Sampler:
 @final
 class Encoder:
     def __new__(cls, segmenter: Segmenter) -> Self: ...
-    def encode_text(
+    def encode_block(
         self,
         text: bytes | bytearray,
         starts: NDArray[np.uint64],

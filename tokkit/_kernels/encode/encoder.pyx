@@ -251,7 +251,7 @@ cdef class Encoder:
         free(self.ends)
         free(self.scratch.memory)
 
-    def encode_text(
+    def encode_block(
         self,
         const uint8_t[::1] text not None,
         const uint64_t[::1] starts not None,
@@ -272,7 +272,7 @@ cdef class Encoder:
         self.ends_size = 0
         with nogil:
             while next_batch(&batch):
-                size = self.encode_batch(&text[0], &batch, &gaps, &ids[0], size)
+                size = self.encode_word_batch(&text[0], &batch, &gaps, &ids[0], size)
         ends_array = np.empty(self.ends_size, np.int64)
         cdef int64_t[::1] ends = ends_array
         for i in range(self.ends_size):
@@ -323,7 +323,7 @@ cdef class Encoder:
             rewind_batch(&batch, length, bits)
             with cython.critical_section(self):
                 while next_batch(&batch):
-                    size = self.encode_batch(data, &batch, &none, ids, size)
+                    size = self.encode_word_batch(data, &batch, &none, ids, size)
             return as_list(ids, size)
         finally:
             free(bits)
@@ -341,7 +341,7 @@ cdef class Encoder:
             remember(cache, slot, hashed, key, &word)
         return word.count
 
-    cdef Py_ssize_t encode_batch(
+    cdef Py_ssize_t encode_word_batch(
         self, const uint8_t* text, const WordBatch* batch, Gaps* gaps, int32_t* ids, Py_ssize_t size
     ) except -1 nogil:
         """Write the batch's ids after the first `size`, and return the new total."""

@@ -58,7 +58,7 @@ def _classes_of(text: str) -> bytes:
 
 
 class _String:
-    """The classes of a string's characters. `masks.Classes` says what each member means.
+    """The classes of a string's characters. `rules.Classes` says what each member means.
 
     A string with a lone surrogate raises UnicodeEncodeError.
     """

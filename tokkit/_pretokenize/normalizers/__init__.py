@@ -7,8 +7,10 @@
 - `character_maps.py` applies a table of characters. `bert.py` and `precompiled.py` fill such
   tables.
 
-To add a normalizer, describe it as data in `_model/normalizers.py`, write its class here, and build
-it in `step.py`. `_formats/huggingface/steps.py` reads it from a tokenizer.json and writes it there.
+To add a normalizer, write its class here. If users may ask for it by name, list it in
+`step.NORMALIZERS`, and otherwise build it in `step._from_file`. If it has options, add a dataclass
+to `_model/normalizers.py`, and list that in `NormalizerSpec` and `NORMALIZER_FIELDS`. To save it,
+give it an entry in `_formats/huggingface/steps.py` and `_formats/tokengeex.py`.
 """
 
 from tokkit._pretokenize.normalizers.step import NORMALIZERS, Normalize, check_normalizers

@@ -14,18 +14,20 @@ from tokkit._pretokenize.normalizers.base import sources_of
 from tokkit._pretokenize.normalizers.character_maps import DELETED, CharacterMap, Codes
 from tokkit._runtime.arrays import Bytes, Indices
 
-# Reads SentencePiece's table of replacements, which its files call `precompiled_charsmap`.
-#
-# The table is the size of a trie in bytes, the trie, and the replacements, each of which ends with
-# a zero byte. The trie is a double array of 32-bit *units*. From a node with a given *base*, a byte
-# leads to the unit at `base ^ byte`, if that unit's label is the byte. A unit gives the next base,
-# and says whether a key ends there. If so, the unit at that base holds its replacement's offset.
-
-
 _ENDS_A_KEY, _IS_VALUE = 1 << 8, 1 << 31
 
 
 class Charsmap:
+    """Reads SentencePiece's table of replacements, which its files call `precompiled_charsmap`.
+
+    The table is the size of a trie in bytes, the trie, and the replacements, each of which ends
+    with a zero byte. The trie is a double array of 32-bit *units*. From a node with a given *base*,
+    a byte leads to the unit at `base ^ byte`, if that unit's label is the byte. A unit gives the
+    next base, and says whether a key ends there. If so, the unit at that base holds its
+    replacement's
+    offset.
+    """
+
     def __init__(self, data: bytes) -> None:
         size = int.from_bytes(data[:4], "little")
         if size % 1024 or not 0 < size < len(data) - 4:

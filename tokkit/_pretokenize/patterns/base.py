@@ -88,7 +88,7 @@ class BuiltinPattern(Pattern):
     """
 
     text: str
-    masks: Rule  # computes the word starts, for blocks and for strings
+    rule: Rule  # computes the word starts, for blocks and for strings
     # Published regexes that give the same words. Loading replaces them with `text`, so adding one
     # would change the fingerprint of the tokenizers that have been stored with it.
     other_spellings: tuple[str, ...] = ()
@@ -102,7 +102,7 @@ class BuiltinPattern(Pattern):
         return None
 
     def word_starts(self, block: bytearray) -> Bits:
-        starts = BlockClasses(block).word_starts(self.masks)
+        starts = BlockClasses(block).word_starts(self.rule)
         return super().word_starts(block) if starts is None else starts
 
     def words(self, text: str) -> list[str]:

@@ -58,7 +58,7 @@ def pipeline_for_encoding(model: Model) -> TextPipeline:
     return pipeline if joins == _ALL_PAIRS else replace(pipeline, joins=joins)
 
 
-def pipeline_for_training(model: Model) -> TextPipeline:
+def pipeline_for_retraining(model: Model) -> TextPipeline:
     """The model's pipeline. For pieces without a pattern, it joins what the model's tokens do.
 
     Tokens learned from its words then keep apart what the model's keep apart, such as digits.

@@ -22,7 +22,7 @@ GPT2_PATTERN = r"""'(?:[sdmt]|ll|ve|re)| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+
 GPT2 = BuiltinPattern(
     name="gpt2",
     text=GPT2_PATTERN,
-    masks=rules.gpt2,
+    rule=rules.gpt2,
     other_spellings=(
         r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
         r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s",
@@ -33,7 +33,7 @@ GPT2 = BuiltinPattern(
 # one regex gives the same words.
 GPT2_LONE_DIGITS = BuiltinPattern(
     text=r"'(?:[sdmt]|ll|ve|re)| ?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+|\s+(?![^\s\p{N}])|\s+",
-    masks=partial(rules.gpt2, lone_digits=True),
+    rule=partial(rules.gpt2, lone_digits=True),
 )
 
 _CONTRACTION = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
@@ -42,7 +42,7 @@ LLAMA3 = BuiltinPattern(
     name="llama3",
     text=_CONTRACTION
     + r"|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
-    masks=rules.cl100k,
+    rule=rules.cl100k,
     other_spellings=(
         r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}+|\p{N}{1,3}"
         r"| ?[^\s\p{L}\p{N}]++[\r\n]*|\s*[\r\n]|\s+(?!\S)|\s+",
@@ -53,7 +53,7 @@ LLAMA3 = BuiltinPattern(
 QWEN2 = BuiltinPattern(
     name="qwen2",
     text=LLAMA3.text.replace("{1,3}", ""),
-    masks=partial(rules.cl100k, digits=1),
+    rule=partial(rules.cl100k, digits=1),
 )
 
 # Like Qwen 2's, except that combining marks count as letters.
@@ -61,14 +61,14 @@ QWEN35 = BuiltinPattern(
     name="qwen35",
     text=_CONTRACTION + r"|[^\r\n\p{L}\p{N}]?[\p{L}\p{M}]+|\p{N}"
     r"| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+",
-    masks=partial(rules.cl100k, digits=1, marks_are_letters=True),
+    rule=partial(rules.cl100k, digits=1, marks_are_letters=True),
 )
 
 # Like Llama 3's, except that digits come in twos.
 NANOCHAT = BuiltinPattern(
     name="nanochat",
     text=LLAMA3.other_spellings[0].replace("{1,3}", "{1,2}"),
-    masks=partial(rules.cl100k, digits=2),
+    rule=partial(rules.cl100k, digits=2),
 )
 
 # Like Llama 3's, except that whitespace at the end of the text is one word.
@@ -79,7 +79,7 @@ _CL100K = (
 CL100K = BuiltinPattern(
     name="cl100k",
     text=_CL100K,
-    masks=partial(rules.cl100k, whole_at_end=True),
+    rule=partial(rules.cl100k, whole_at_end=True),
     other_spellings=(_CL100K.replace("{1,3}", "{1,3}+"),),
 )
 
@@ -91,21 +91,21 @@ O200K = BuiltinPattern(
     name="o200k",
     text=f"{_PREFIX}{_UPPER}*{_LOWER}+{_CONTRACTION}?|{_PREFIX}{_UPPER}+{_LOWER}*{_CONTRACTION}?"
     r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+",
-    masks=rules.o200k,
+    rule=rules.o200k,
 )
 
 # Mistral's pattern is like o200k, except that it has no contractions and each digit is a word.
 TEKKEN = BuiltinPattern(
     name="tekken",
     text=O200K.text.replace(f"{_CONTRACTION}?", "").replace("{1,3}", ""),
-    masks=partial(rules.o200k, digits=1, contractions=False),
+    rule=partial(rules.o200k, digits=1, contractions=False),
 )
 
 # A word is a run of letters and digits, with all the punctuation and whitespace before it.
 CODE = BuiltinPattern(
     name="code",
     text=r"[^\p{L}\p{M}\p{N}]+[\p{L}\p{M}\p{N}]*|[\p{L}\p{M}\p{N}]+",
-    masks=rules.code,
+    rule=rules.code,
 )
 
 # For the second stage of superword training. A word is up to four runs of text with single spaces
@@ -113,7 +113,7 @@ CODE = BuiltinPattern(
 _PHRASE = r"\s*\S+(?: \S+){0,3}|\s+"
 SUPERWORD = BuiltinPattern(
     text=_PHRASE,
-    masks=rules.superword,
+    rule=rules.superword,
 )
 
 # Like o200k's, except that a run of Han characters is a word, and that no slash follows a newline.

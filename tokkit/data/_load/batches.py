@@ -14,12 +14,6 @@ from tokkit._runtime.randomness import uniform
 from tokkit.data._load.position import Epochs, Position
 from tokkit.data._load.rows import Filled, Rows
 
-# Says which source each row of a mixture comes from, without going through the rows before it.
-#
-# Two sources take indices as evenly as they can: of the first n rows, the lighter gets n times its
-# share, rounded. More sources are paired into a tree, the two lightest first. A fork below another
-# then has at most two thirds of that one's weight, so the roundings add up to less than two rows.
-
 
 class _Fork(NamedTuple):
     share: float  # that of `lighter`

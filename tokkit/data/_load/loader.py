@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from importlib import import_module
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import DataError, check_choice, check_integer
@@ -344,9 +344,6 @@ def _fingerprint(streams: list[Stream], is_packed: bool) -> str:
     return hashlib.sha256("".join(parts).encode()).hexdigest()
 
 
-if TYPE_CHECKING:
-    from tokkit.data._load.loader import ShardLoader
-
 _NOT_FOR_TORCH = {"batch_size", "shuffle", "sampler", "batch_sampler", "drop_last", "in_order"}
 
 
@@ -356,7 +353,7 @@ class TorchBatches:
     The workers run ahead, but the loader's position moves only when the user's loop gets a batch.
     """
 
-    def __init__(self, loader: "ShardLoader", options: dict[str, Any]) -> None:
+    def __init__(self, loader: ShardLoader, options: dict[str, Any]) -> None:
         if decided := options.keys() & _NOT_FOR_TORCH:
             raise TypeError(f"to_torch can't take {min(decided)}=: the ShardLoader decides that")
         try:
@@ -385,7 +382,7 @@ class TorchBatches:
 class _Sampler:
     """Yields the positions that are left in the epoch. So a worker needs no state of its own."""
 
-    def __init__(self, loader: "ShardLoader") -> None:
+    def __init__(self, loader: ShardLoader) -> None:
         self._loader = loader
 
     def __iter__(self) -> Iterator[Position]:

@@ -1,4 +1,14 @@
-"""Writes the ids of one unit of the input as shards, and joins the small ones of several units."""
+"""Writes the ids of one unit of the input as shards, and joins the small ones of several units.
+
+A shard takes whole documents, in order, for as long as they fit. A document that doesn't fit
+starts the next shard. Only a document that is longer than a shard is cut: it fills shards of its
+own, and later documents join its remainder. With room for 5 ids, and a letter for each document:
+
+    documents   aa bb ccc ddddddd e
+    shards      [aabb] [ccc] [ddddd] [dde]
+
+`_ShardFiller` applies that rule. `ShardWriter` writes, hashes and indexes the files.
+"""
 
 import hashlib
 from collections.abc import Iterable, Iterator
@@ -12,18 +22,6 @@ from numpy.typing import NDArray
 from tokkit._runtime.arrays import Indices
 from tokkit.data._folder import Folder
 from tokkit.data._manifest import SPLITS, Job, Shard, checksum
-
-# Writes the ids of one unit of the input as shards.
-#
-# A shard takes whole documents, in order, for as long as they fit. A document that doesn't fit
-# starts the next shard. Only a document that is longer than a shard is cut: it fills shards of its
-# own, and later documents join its remainder. With room for 5 ids, and a letter for each document:
-#
-#     documents   aa bb ccc ddddddd e
-#     shards      [aabb] [ccc] [ddddd] [dde]
-#
-# `_ShardFiller` applies that rule. `ShardWriter` writes, hashes and indexes the files.
-
 
 ShardIds = NDArray[Any]  # ids in the job's dtype
 _MAX_SHARDS_PER_UNIT = 1_000_000  # A file name has six digits for the shard's number.
@@ -172,12 +170,6 @@ def _replace_header_and_hash(file: IO[bytes], header: bytes) -> str:
     while data := file.read(1 << 20):
         digest.update(data)
     return digest.hexdigest()
-
-
-# Joins the shards of several units, for the readers that need long files.
-#
-# nanoGPT reads one file for each split. llm.c and Megatron stop at a shard that is shorter than one
-# batch or one sample, and each unit's share of a small validation split may be that short.
 
 
 _MIN_JOINED_TOKENS = 1 << 22  # GPT-3's largest batch has 3.2 million.
