@@ -38,7 +38,9 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t
 
 from tokkit._kernels.common.native cimport likely, prefetch
 from tokkit._kernels.merge.neighbours cimport Neighbours, clear_neighbours, count_neighbour
-from tokkit._kernels.merge.pair_heap cimport HeapEntry, PairHeap, free_heap, push, remove_top, replace_top
+from tokkit._kernels.merge.pair_heap cimport (
+    HeapEntry, PairHeap, free_heap, push, remove_top, replace_top,
+)
 from tokkit._kernels.merge.pair_index cimport (
     NewPair, PairIndex, add_pair, free_index, is_over_budget, lower_floor, prefetch_new_pair,
     prefetch_pair, raise_floor, record, retire, start_index, subtract,
@@ -87,7 +89,7 @@ cdef class Merger:
       `max_length` bytes, or if `refuses` returns true for those bytes.
     - A tie goes to the greatest `(left bytes, right bytes)`. If `ranks` gives a rank for each of
       the `vocab`, it goes to the lowest ranks instead.
-    - `chosen_merges` is how often the caller will call `join`, if it chooses the merges itself.
+    - `chosen_merges` is how often the caller will call `join`, with pairs that it chooses.
     - `floor` and `pair_budget` change only the cost: see `_kernels/merge/pair_index.pxd`. The table of
       pairs may take up to `table_limit` bytes.
     - Up to `threads` threads share a merge, if each gets `min_range` positions. That too changes

@@ -5,7 +5,9 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from tokkit._kernels.common.native cimport GOLDEN_RATIO, free_hash_table, neither_zero, new_hash_table
+from tokkit._kernels.common.native cimport (
+    GOLDEN_RATIO, free_hash_table, neither_zero, new_hash_table,
+)
 
 
 cdef struct Pair:
