@@ -90,8 +90,8 @@ cdef class Merger:
     - A tie goes to the greatest `(left bytes, right bytes)`. If `ranks` gives a rank for each of
       the `vocab`, it goes to the lowest ranks instead.
     - `chosen_merges` is how often the caller will call `join`, with pairs that it chooses.
-    - `floor` and `pair_budget` change only the cost: see `_kernels/merge/pair_index.pxd`. The table of
-      pairs may take up to `table_limit` bytes.
+    - `floor` and `pair_budget` change only the cost: see `_kernels/merge/pair_index.pxd`. The
+      table of pairs may take up to `table_limit` bytes.
     - Up to `threads` threads share a merge, if each gets `min_range` positions. That too changes
       only the cost. One thread calls `step`, and the others `help`.
     """
