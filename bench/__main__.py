@@ -21,6 +21,7 @@ from bench import (
     lines,
     loading,
     patterns,
+    prompts,
     scale,
     sharding,
     startup,
@@ -94,6 +95,8 @@ def main() -> None:
     add("--gpt2", **_SHARED["--tokenizer"])
     llama3 = Path(os.environ.get("TOKKIT_MODELS", "."), "llama3.tiktoken")
     add("--llama3", type=Path, default=llama3, help="default: $TOKKIT_MODELS/llama3.tiktoken")
+    add = add_job(prompts, "corpora", "--repeats")
+    add("--peers", nargs="*", choices=prompts.PEERS, default=prompts.PEERS, help="default: all")
     add = add_job(families, "corpora", "--repeats")
     add("--tokenizers", nargs="+", type=_source, default=families.TOKENIZERS, metavar="NAME")
     add("--peers", nargs="*", choices=families.PEERS, default=families.PEERS, help="default: all")

@@ -7,7 +7,7 @@ from fuzz.choices import Choices
 from tests import reference
 from tests.samples import ATOMS
 from tokkit import Tokenizer
-from tokkit._encoding import encoding
+from tokkit._encoding import strings
 from tokkit._model import BPE, AddedToken, Model, TextPipeline
 from tokkit._pretokenize.masks.string_classes import LONG_STRING
 from tokkit._pretokenize.patterns.named import GPT2_LONE_DIGITS, NAMED, SUPERWORD, resolve_pattern
@@ -31,10 +31,10 @@ def check(choices: Choices) -> None:
 
     with (
         patch.object(limits, "BLOCK_SIZE", block_size),
-        patch.object(encoding, "BLOCK_FROM_WITH_STEPS", short_text),
-        patch.object(encoding, "BLOCK_FROM_WITH_MASKS", short_text * 16),
-        patch.object(encoding, "LONG_STRING", choices.pick([0, LONG_STRING])),
-        patch.object(encoding, "TINY_TEXT", 0),
+        patch.object(strings, "BLOCK_FROM_WITH_STEPS", short_text),
+        patch.object(strings, "BLOCK_FROM_WITH_MASKS", short_text * 16),
+        patch("tokkit._pretokenize.patterns.base.LONG_STRING", choices.pick([0, LONG_STRING])),
+        patch.object(strings, "TINY_TEXT", 0),
     ):
         counts = tokkit.count_words(
             tokkit.Corpus.from_texts(documents),

@@ -28,7 +28,7 @@ from tqdm import tqdm
 
 import tokkit
 from tokkit import Tokenizer, bpe
-from tokkit._encoding import encoding, streams
+from tokkit._encoding import streams, strings
 from tokkit._pretokenize.masks.string_classes import LONG_STRING
 
 pytestmark = pytest.mark.sanitized
@@ -73,15 +73,17 @@ def test_every_way_in_equals_the_naive_encoder(
     assert [tok.encode(text.encode(), special=special) for text in documents] == expected
     assert unbatched(tok.encode_batch(documents, special=special)) == expected
 
-    monkeypatch.setattr(encoding, "TINY_TEXT", 0)
+    monkeypatch.setattr(strings, "TINY_TEXT", 0)
     for long_string in LONG_STRING, 0:
-        monkeypatch.setattr(encoding, "LONG_STRING", long_string)
+        monkeypatch.setattr("tokkit._pretokenize.patterns.base.LONG_STRING", long_string)
+        tok = copy.copy(tok)  # A copy has nothing cached.
         assert [tok.encode(text, special=special) for text in documents] == expected
 
     block_size(16)
-    monkeypatch.setattr(encoding, "BLOCK_FROM_WITHOUT_MASKS", 0)
-    monkeypatch.setattr(encoding, "BLOCK_FROM_WITH_STEPS", 0)
-    monkeypatch.setattr(encoding, "BLOCK_FROM_WITH_MASKS", 0)
+    monkeypatch.setattr(strings, "BLOCK_FROM_WITHOUT_MASKS", 0)
+    monkeypatch.setattr(strings, "BLOCK_FROM_WITH_STEPS", 0)
+    monkeypatch.setattr(strings, "BLOCK_FROM_WITH_MASKS", 0)
+    tok = copy.copy(tok)
     assert [tok.encode(text, special=special) for text in documents] == expected
     assert unbatched(tok.encode_batch(iter(documents), special=special, max_workers=3)) == expected
 
@@ -89,11 +91,11 @@ def test_every_way_in_equals_the_naive_encoder(
 @pytest.mark.parametrize(
     "length",
     [
-        encoding.TINY_TEXT,
+        strings.TINY_TEXT,
         LONG_STRING,
-        encoding.BLOCK_FROM_WITHOUT_MASKS,
-        encoding.BLOCK_FROM_WITH_STEPS,
-        encoding.BLOCK_FROM_WITH_MASKS,
+        strings.BLOCK_FROM_WITHOUT_MASKS,
+        strings.BLOCK_FROM_WITH_STEPS,
+        strings.BLOCK_FROM_WITH_MASKS,
     ],
 )
 @pytest.mark.parametrize("pattern", [*NAMED_PATTERNS, CUSTOM_PATTERNS[0]])

@@ -3,9 +3,8 @@
 A tokenizer has one `Encoding` for each value of the argument `special=`, since that decides which
 added tokens are cut out of the text. `Encodings` makes and keeps them.
 
-A splitter's *steps* cut out added tokens and normalize (`_pretokenize/steps.py`). A step's
-*triggers* are the strings that make it act. *Masks* then find the word starts without a regex
-(`_pretokenize/masks/`).
+This file has the general way, which takes any text. Most strings take the quicker one in
+`strings.py`, with the same result.
 """
 
 from collections.abc import Callable, Iterator, Set
@@ -15,13 +14,10 @@ from functools import cache, lru_cache, partial
 
 from tokkit._encoding.missing_bytes import in_block, locates_missing_bytes
 from tokkit._encoding.segmenters import segmenter_for, special_ids_in_words
+from tokkit._encoding.strings import StringEncoder
 from tokkit._kernels.encode.encoder import Encoder, Sampler, list_of_ids
 from tokkit._model import Model, WordPiece
-from tokkit._pretokenize.added_tokens import CutOutTokens
 from tokkit._pretokenize.fragments import Fragment, Start
-from tokkit._pretokenize.literals import Literals
-from tokkit._pretokenize.masks.string_classes import LONG_STRING, LongString, ShortString
-from tokkit._pretokenize.patterns.base import BuiltinPattern
 from tokkit._pretokenize.patterns.derived import pipeline_for_encoding
 from tokkit._pretokenize.splitter import Splitter
 from tokkit._pretokenize.unicode import to_utf8, without_surrogates
@@ -33,15 +29,8 @@ from tokkit._runtime.lender import Lender
 from tokkit._runtime.randomness import fresh_seed
 
 SPECIAL_MODES = ("match", "text", "raise")
-# For fewer ASCII characters than this, a regex splits faster than masks do. The classes of other
-# characters cost more to find, so for those the limit is twice as high.
-TINY_TEXT = 16
-# From this many characters on, a text is split as a block, which has a high cost per call.
-BLOCK_FROM_WITHOUT_MASKS = 800  # where a regex would split the string
-BLOCK_FROM_WITH_STEPS = 4096  # where a step would work on the string's fragments
-BLOCK_FROM_WITH_MASKS = 1 << 16  # where the string can go straight to the pattern's masks
-
 Special = str | Set[str]  # one of the `SPECIAL_MODES`, or the special tokens that match
+FRAGMENT_CACHE_BYTES = 1 << 26  # for each mode; the encodings for sets together get twice as much
 _SETS_KEPT = 32  # A server may be sent another set with each request.
 _LONG_TEXT = 1 << 14  # For a shorter text, the list of ids costs too little to matter.
 
@@ -58,14 +47,15 @@ class Kernels:
 class Encoding:
     """A model with one of the `SPECIAL_MODES`. Threads may share it."""
 
-    def __init__(self, model: Model, kernels: Kernels, special: str) -> None:
+    def __init__(
+        self, model: Model, kernels: Kernels, special: str, cache_bytes: int = FRAGMENT_CACHE_BYTES
+    ) -> None:
         tokens = model.added_tokens
         if special == "text":
             tokens = tuple(token for token in tokens if not token.special)
         self.model = model
         self.splitter = Splitter(replace(pipeline_for_encoding(model), added_tokens=tokens))
-        self.kernels = kernels
-        self._has_masks = isinstance(self.splitter.pattern, BuiltinPattern)
+        self.kernels, self._cache_bytes = kernels, cache_bytes
         self._forbidden = {t.id: t.text for t in tokens if t.special and special == "raise"}
 
     @cached_property
@@ -74,58 +64,15 @@ class Encoding:
 
     @cached_property
     def encode(self) -> Callable[[str | bytes], list[int]]:
-        """The function that encodes one text.
-
-        Most texts hold nothing that a step of the splitter acts on. Those go straight to the
-        pattern. This is a closure because even looking up an attribute takes a noticeable part of
-        the few microseconds that a short text needs.
-        """
-        steps = self.splitter.steps
-        if any(step.triggers is None for step in steps) or self.splitter.pattern.splits_characters:
-            return self._encode_any
-        triggers = [text for step in steps for text in step.triggers or ()]
-        has_trigger = Literals(triggers).pattern.search
-        # A search for one character is far cheaper than a regex. If all triggers start alike, as
-        # with `<|`, it rules most texts out.
-        first, second = (_shared_character(triggers, at) for at in (0, 1))
-        # Any other kind of step may change non-ASCII text that has no trigger.
-        any_script = all(isinstance(step, CutOutTokens) for step in steps)
-        has_masks, encode_plain = self._has_masks, self._encode_plain
-
-        def encode(text: str | bytes) -> list[int]:
-            if (
-                type(text) is str
-                and len(text) < (BLOCK_FROM_WITH_MASKS if has_masks else BLOCK_FROM_WITHOUT_MASKS)
-                and (any_script or text.isascii())
-                and not (triggers and first in text and second in text and has_trigger(text))
-            ):
-                try:
-                    return encode_plain(text)
-                except ValueError:  # The text has a lone surrogate, or a byte without a token.
-                    pass
-            return self._encode_any(text)
-
-        return encode
+        """The function that encodes one text."""
+        return self._strings.encode
 
     @cached_property
-    def _encode_plain(self) -> Callable[[str], list[int]]:
-        """The function that splits and encodes a text on which the steps have nothing to do."""
-        pattern, encoder = self.splitter.pattern, self.kernels.for_strings
-        words, encode_words = pattern.words, encoder.encode_words
-        if not isinstance(pattern, BuiltinPattern):
-            return lambda text: encode_words(words(text))
-        rule, encode_string = pattern.rule, encoder.encode_string
-
-        def encode_plain(text: str) -> list[int]:
-            length = len(text)
-            if length >= 2 * TINY_TEXT or (length >= TINY_TEXT and text.isascii()):
-                classes = ShortString(text) if length < LONG_STRING else LongString(text)
-                if (starts := rule(classes)) is not None:
-                    flags = starts.to_bytes(length * classes.step // 8 + 1, "little")
-                    return encode_string(text, flags, classes.step)
-            return encode_words(words(text))
-
-        return encode_plain
+    def _strings(self) -> StringEncoder:
+        kernel = self.kernels.for_strings
+        return StringEncoder(
+            self.splitter, kernel, self._forbidden, self._encode_any, self._cache_bytes
+        )
 
     def sample(self, text: str | bytes, dropout: float, seed: int | None) -> list[int]:
         if isinstance(self.model.algorithm, WordPiece):
@@ -159,7 +106,7 @@ class Encoding:
             return [fragment.token_id]
         pattern = self.splitter.pattern
         if not (escaped or sampler or pattern.splits_characters):
-            return self._encode_plain(fragment.text)
+            return self._strings.encode_normal(fragment.text)
         return (sampler or self.kernels.for_strings).encode_words(pattern.byte_words(fragment.text))
 
     def encode_from(self, start: Start, text: bytes) -> list[int]:
@@ -187,8 +134,7 @@ class Encoding:
                 return self.encode(text)
         if not isinstance(text, str):
             raise TypeError(f"text must be str or bytes, not {type(text).__name__}")
-        short = BLOCK_FROM_WITH_STEPS if self._has_masks else BLOCK_FROM_WITHOUT_MASKS
-        if len(text) < short or sampler:
+        if len(text) < self._strings.block_from_with_steps or sampler:
             return self._encode_string(without_surrogates(text), False, sampler, start)
         keep_freed_memory()
         ids: list[int] = []
@@ -210,12 +156,6 @@ class Encoding:
                 f"the text holds the special token {self._forbidden[token_id]!r}: set "
                 'special= (--on-special) to "match" for its id, or to "text" to encode it as text'
             )
-
-
-def _shared_character(texts: list[str], at: int) -> str:
-    """The character that all the texts have at this index, or "" if there is none."""
-    found = {text[at : at + 1] for text in texts}
-    return found.pop() if len(found) == 1 else ""
 
 
 def check_special(special: object) -> str | frozenset[str]:
@@ -259,7 +199,9 @@ def _matching_only(model: Model, kernels: Callable[[], Kernels], texts: frozense
             "tokenizer: choose among its special_tokens"
         )
     kept = tuple(token for token in model.added_tokens if not token.special or token.text in texts)
-    return Encoding(model.with_added_tokens(kept), kernels(), "match")
+    return Encoding(
+        model.with_added_tokens(kept), kernels(), "match", 2 * FRAGMENT_CACHE_BYTES // _SETS_KEPT
+    )
 
 
 @locates_missing_bytes

@@ -1,6 +1,7 @@
 """The step that cuts special and other added tokens out of the text."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import regex
@@ -25,6 +26,7 @@ class CutOutTokens(Step):
         self.triggers = [token.text for token in tokens]
         self.tokens = Literals(self.triggers)
         self._by_text = {token.text: token for token in tokens}
+        self.ids = {token.text: token.id for token in tokens}
         self._ids = np.array([token.id for token in tokens], np.int64)
         self._has_flags = np.array([t.lstrip or t.rstrip or t.single_word for t in tokens], bool)
         # What a token may take in before it, and after it.
@@ -37,14 +39,37 @@ class CutOutTokens(Step):
 
     def on_fragment(self, fragment: Fragment) -> list[Fragment]:
         fragments, done = [], 0
-        for start, end, token_id in self._find(fragment.text):
+        for start, end, token in self._find(fragment.text):
             if done < start:
                 fragments.append(fragment.slice(done, start))
-            fragments.append(fragment.slice(start, end, token_id))
+            fragments.append(fragment.slice(start, end, token.id))
             done = end
         if done < len(fragment.text):
             fragments.append(fragment.slice(done, len(fragment.text)) if done else fragment)
         return fragments
+
+    def on_strings(self, texts: list[str], start: Start) -> list[str] | None:
+        return None if any(map(self.tokens.pattern.search, texts)) else texts
+
+    def splitter(self) -> Callable[[str], list[str]]:
+        """The function that gives `[fragment, token, fragment, ..., fragment]` for a string.
+
+        No fragment holds a token when it stands alone. A token that must be a single word might
+        break that, so if there is such a token, any match is a ValueError.
+        """
+        if self._has_flags.any():
+            return self._split_with_flags
+        return re.compile(f"({self.tokens.pattern.pattern})").split
+
+    def _split_with_flags(self, text: str) -> list[str]:
+        if self._has_single_words and self.tokens.pattern.search(text):
+            raise ValueError("the text must be split as a whole")
+        parts: list[str] = []
+        done = 0
+        for start, end, token in self._find(text):
+            parts += text[done:start], token.text
+            done = end
+        return [*parts, text[done:]]
 
     def on_block(
         self, data: bytearray, token_ids: Indices, start: Start = Start.DOCUMENT
@@ -80,8 +105,8 @@ class CutOutTokens(Step):
             and not self._has_single_words  # Dividing would take a neighbour away from one.
         )
 
-    def _find(self, text: str) -> Iterator[tuple[int, int, int]]:
-        """Each token's start, end and id. The span includes the whitespace that it takes in."""
+    def _find(self, text: str) -> Iterator[tuple[int, int, AddedToken]]:
+        """Each token's start and end, and the token. The span includes what it takes in."""
         done = 0
         for match in self.tokens.pattern.finditer(text):
             token = self._by_text[match.group()]
@@ -94,12 +119,13 @@ class CutOutTokens(Step):
                 start = space.start()
             if token.rstrip and (space := _SPACE_AFTER.match(text, end)):
                 end = space.end()
-            yield start, end, token.id
+            yield start, end, token
             done = end
 
     def _find_with_flags(self, data: bytearray) -> tuple[Indices, Indices, Indices]:
         """What `_find` gives, with byte offsets in a block."""
-        found = list(self._find(data.decode("utf-8", "surrogateescape")))
+        text = data.decode("utf-8", "surrogateescape")
+        found = [(start, end, token.id) for start, end, token in self._find(text)]
         starts, ends, ids = np.array(found, np.int64).reshape(-1, 3).T
         character_offsets = np.flatnonzero(np.append((as_array(data) & 0xC0) != 0x80, True))
         return character_offsets[starts], character_offsets[ends], ids.copy()

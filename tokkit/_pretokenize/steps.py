@@ -38,6 +38,10 @@ class Step(ABC):
         starts at the place, so that later steps have nothing to say about it.
         """
 
+    def on_strings(self, texts: list[str], start: Start) -> list[str] | None:
+        """`on_fragment` for several bare strings, or None if it might divide one of them."""
+        return None
+
     def on_text(self, text: str) -> str:
         """What becomes of the characters in the middle of a fragment."""
         return text

@@ -4,7 +4,8 @@ from bisect import bisect_left, bisect_right
 
 import numpy as np
 
-from tokkit._encoding.encoding import BLOCK_FROM_WITH_STEPS, Special, check_special
+from tokkit._encoding.encoding import Special, check_special
+from tokkit._encoding.strings import BLOCK_FROM_WITH_STEPS
 from tokkit._pretokenize.unicode import splits_surrogate_pair
 from tokkit._runtime.arrays import Ids
 from tokkit._runtime.atomic_files import StrPath

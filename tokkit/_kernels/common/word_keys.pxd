@@ -31,7 +31,8 @@ cdef struct Key:
 
 cdef struct Hasher:
     Key seed
-    Key masks[MAX_INLINE + 1]  # masks[n] keeps the first n of 16 bytes
+    Key masks[MAX_INLINE + 2]  # masks[n] keeps the first n of 16 bytes, or none of a long word
+    uint64_t marks[MAX_INLINE + 2]  # marks[n] is the length as a key holds it, or 1 for a long word
     uint64_t shifts[MAX_SHORT + 2]  # times shifts[n], the first n of 8 bytes move to the end
 
 
@@ -47,9 +48,10 @@ cdef struct WordBatch:
 cdef inline void seed_hasher(Hasher* hasher, uint64_t low, uint64_t high) noexcept nogil:
     cdef int length, i
     hasher.seed = Key(low, high)
-    for length in range(MAX_INLINE + 1):
+    for length in range(MAX_INLINE + 2):
+        hasher.marks[length] = <uint64_t>length << 56 if length <= MAX_INLINE else 1
         for i in range(16):
-            (<uint8_t*>&hasher.masks[length])[i] = 255 if i < length else 0
+            (<uint8_t*>&hasher.masks[length])[i] = 255 if i < length <= MAX_INLINE else 0
     for length in range(MAX_SHORT + 2):
         hasher.shifts[length] = <uint64_t>1 << 64 - 8 * length if 0 < length <= MAX_SHORT else 0
 
@@ -91,6 +93,19 @@ cdef inline Key long_key(
         state = hash_key(hasher, part)
         at += 16
     return Key(state, <uint64_t>LONG_MARK << 56)
+
+
+cdef inline Key inline_key(
+    const Hasher* hasher, const uint8_t* word, Py_ssize_t length
+) noexcept nogil:
+    """The same as `make_key`, without a branch. This reads 16 bytes, however short the word is.
+
+    Every long word gets one key that is no word's.
+    """
+    cdef uint64_t low, high, kept = min(length, MAX_INLINE + 1)
+    memcpy(&low, word, 8)
+    memcpy(&high, word + 8, 8)
+    return Key(low & hasher.masks[kept].low, high & hasher.masks[kept].high | hasher.marks[kept])
 
 
 cdef inline Key make_key(

@@ -1,11 +1,12 @@
 """Turns words into ids. A bounded cache answers most words, and a segmenter works out the rest.
 
-A block is encoded in batches of words, a step at a time, so that no step waits for memory:
+Text is encoded in batches of words, a step at a time, so that no step waits for memory:
 
-1. Most words are short and were seen a moment ago. Those are found without a branch.
-2. The others are looked up in the cache's index. What each look-up will read is prefetched.
-3. The words that are new go to the segmenter together.
-4. The ids are copied out in order.
+1. Each word is hashed, and its bucket of the cache is prefetched.
+2. Most words are in the bucket's first entry, with their ids. A loop without a branch copies those
+   ids to `found`, and notes where each other word, a *miss*, belongs among them.
+3. The misses are looked up in full, and those that are new go to the segmenter together.
+4. The ids of the misses and the runs of `found` between them are written out in order.
 """
 
 import numpy as np
@@ -13,29 +14,27 @@ import numpy as np
 from tokkit._runtime.randomness import fresh_seed
 
 cimport cython
-from cpython.bytes cimport PyBytes_AsStringAndSize
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_XINCREF
 from cpython.unicode cimport PyUnicode_AsUTF8String, PyUnicode_GetLength
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
 from tokkit._kernels.common.dropout cimport Dropout, scramble
 from tokkit._kernels.common.native cimport HAS_GIL, checked, likely, new_table, prefetch, reserve
-from tokkit._kernels.encode.word_cache cimport (
-    MAX_LENGTH, Entry, WordCache, candidate, entry_at, find, free_cache, home, make_recent,
-    make_room, remember, start_cache,
-)
 from tokkit._kernels.common.word_keys cimport (
-    BATCH_ROOM, BREAK, DOCUMENT_END, FIRST_GAP_BYTE, MAX_SHORT, Key, WordBatch, hash_key, make_key,
-    next_batch, recent_slot, rewind_batch, seed_hasher, short_key, start_batches,
+    BATCH_ROOM, BREAK, DOCUMENT_END, FIRST_GAP_BYTE, Key, WordBatch, check_starts, inline_key,
+    make_key, next_batch, rewind_batch, seed_hasher,
+)
+from tokkit._kernels.encode.word_cache cimport (
+    COUNT_SHIFT, INLINE_IDS, MAX_LENGTH, Entry, WordCache, bucket_of, free_cache, inline_count,
+    is_entry_of, is_pooled, make_room, promote, remember, start_cache,
 )
 
 
 cdef extern from "Python.h":
-    const char* PyUnicode_AsUTF8AndSize(object text, Py_ssize_t* size) except NULL
     object PyList_New(Py_ssize_t size)
     PyObject* new_int "PyLong_FromLong"(long value) except NULL
     int PyList_SetItem(object items, Py_ssize_t index, PyObject* stolen) except -1
@@ -51,12 +50,27 @@ cdef uint64_t EACH_BYTE = 0x0101010101010101  # the lowest bit of each byte
 cdef uint64_t GATHER = 0x0102040810204080  # multiplying by it moves those bits to the highest byte
 
 
-# A word that is not among the recent ones.
-cdef struct Miss:
+cdef struct Probe:
     Key key
-    uint64_t hashed
-    uint32_t* slot  # the slot of the cache's index where the search goes on
-    Py_ssize_t number  # which word of the batch it is
+    Entry* bucket
+
+
+cdef enum Kind:
+    CACHED
+    NEW
+    UNCACHEABLE  # a gap, a word that looks like one, or a very long word
+
+
+cdef struct Miss:
+    Kind kind
+    Word word
+    Entry entry  # a copy, since another word of the batch may replace a cached one
+
+
+# Where a miss belongs.
+cdef struct Place:
+    int32_t number  # which word of the batch it is
+    int32_t found  # how many of the found ids come before it
 
 
 # The ids that a block's gaps become: the next of a list for an added token, and `end_id` for a
@@ -160,23 +174,30 @@ cdef inline uint64_t read_8(const uint8_t* data) noexcept nogil:
     return number
 
 
-cdef inline Word word_at(
-    const uint8_t* text, const WordBatch* batch, Py_ssize_t number, int32_t* room
-) noexcept nogil:
-    cdef int64_t start = batch.edges[number]
-    return Word(text + start, batch.edges[number + 1] - start, room + start - batch.edges[0], 0)
-
-
-cdef inline bint is_gap(const Word* word) noexcept nogil:
-    return word.text[0] >= FIRST_GAP_BYTE
-
-
-cdef inline Py_ssize_t copy_ids(const Entry* entry, int32_t* ids) noexcept nogil:
-    cdef Py_ssize_t count = entry.count
-    memcpy(ids, &entry.first_id, SLACK * sizeof(int32_t))
-    if not likely(count <= SLACK):
-        memcpy(ids, &entry.first_id, count * sizeof(int32_t))
+cdef inline Py_ssize_t copy_ids(int32_t* ids, const int32_t* source, Py_ssize_t count) noexcept nogil:
+    """This may read and write SLACK ids, even if there are fewer."""
+    memcpy(ids, source, SLACK * sizeof(int32_t))
+    if count > SLACK:
+        memcpy(ids, source, count * sizeof(int32_t))
     return count
+
+
+cdef inline void set_bit(uint64_t* bits, Py_ssize_t index) noexcept nogil:
+    bits[index >> 6] |= <uint64_t>1 << (index & 63)
+
+
+cdef check_flags(bytes starts, Py_ssize_t characters, Py_ssize_t step):
+    if step != 1 and step != 8 or len(starts) <= characters * step // 8:
+        raise ValueError("starts must have 1 or 8 bits for each character and for the end")
+
+
+cdef uint64_t* new_room(Py_ssize_t length, int32_t** ids, uint8_t** text) except NULL:
+    """Allocate a mask, ids and text for so many bytes together. Release the mask with `free`."""
+    cdef Py_ssize_t elements = length // 64 + 1
+    cdef uint64_t* bits = <uint64_t*>checked(malloc(8 * elements + 4 * (length + SLACK) + length))
+    ids[0] = <int32_t*>(bits + elements)
+    text[0] = <uint8_t*>(ids[0] + length + SLACK)
+    return bits
 
 
 cdef class Segmenter:
@@ -236,10 +257,13 @@ cdef class Encoder:
     cdef int64_t* ends  # the index in the block's ids where each document ends
     cdef Py_ssize_t ends_size, ends_capacity
     # The remaining fields serve one batch.
-    cdef const Entry* entries[BATCH_ROOM]  # each word's entry in the cache
-    cdef int32_t not_recent[BATCH_ROOM]  # the words' numbers, from which `misses` is made
-    cdef Miss misses[BATCH_ROOM]
+    cdef Probe probes[BATCH_ROOM]
+    cdef int32_t found[BATCH_ROOM * INLINE_IDS + SLACK]
+    cdef Place places[BATCH_ROOM]  # the last one stands for the end of the batch
+    cdef Miss misses[BATCH_ROOM + 1]  # `copy_ids` reads past an entry
     cdef Word new_words[BATCH_ROOM]
+    cdef int32_t* new_ids
+    cdef Py_ssize_t new_ids_capacity
 
     def __cinit__(self, Segmenter segmenter not None):
         self.segmenter = segmenter
@@ -249,6 +273,7 @@ cdef class Encoder:
     def __dealloc__(self):
         free_cache(&self.cache)
         free(self.ends)
+        free(self.new_ids)
         free(self.scratch.memory)
 
     def encode_block(
@@ -263,16 +288,14 @@ cdef class Encoder:
         The gaps of added tokens become `token_ids`, in order. If `end_id` is given, it follows each
         document.
         """
-        cdef WordBatch batch
-        start_batches(&batch, text.shape[0], starts)
-        ids_array = np.empty(batch.size + SLACK, np.int32)
+        check_starts(text.shape[0], starts)
+        ids_array = np.empty(text.shape[0] + SLACK, np.int32)
         cdef int32_t[::1] ids = ids_array
         cdef Gaps gaps = Gaps(&token_ids[0], &token_ids[0] + token_ids.shape[0], end_id)
-        cdef Py_ssize_t size = 0, i
+        cdef Py_ssize_t size, i
         self.ends_size = 0
         with nogil:
-            while next_batch(&batch):
-                size = self.encode_word_batch(&text[0], &batch, &gaps, &ids[0], size)
+            size = self.encode_all(&text[0], text.shape[0], &starts[0], &gaps, &ids[0])
         ends_array = np.empty(self.ends_size, np.int64)
         cdef int64_t[::1] ends = ends_array
         for i in range(self.ends_size):
@@ -286,22 +309,25 @@ cdef class Encoder:
         No Python code can run while this uses the cache, so threads may share one encoder for it.
         Where there is no GIL, the critical section makes them take turns.
         """
-        cdef int32_t* ids = NULL
-        cdef Py_ssize_t size = 0, capacity = 0, length
-        cdef char* data
+        cdef list items = [item.encode() if type(item) is str else item for item in words]
+        cdef Py_ssize_t length = 0, at = 0
+        cdef bytes word
+        for word in items:
+            length += len(word)
+        cdef int32_t* ids
+        cdef uint8_t* text
+        cdef uint64_t* bits = new_room(length, &ids, &text)
         try:
-            for item in words:
-                if type(item) is str:
-                    data = <char*>PyUnicode_AsUTF8AndSize(item, &length)
-                else:
-                    PyBytes_AsStringAndSize(item, &data, &length)
-                if length:
-                    ids = <int32_t*>reserve(ids, &capacity, size + length + SLACK, sizeof(int32_t))
-                    with cython.critical_section(self):
-                        size += self.encode_word(Word(<uint8_t*>data, length, ids + size, 0))
-            return as_list(ids, size)
+            memset(bits, 0, 8 * (length // 64 + 1))
+            for word in items:
+                set_bit(bits, at)
+                memcpy(text + at, <char*>word, len(word))
+                at += len(word)
+            with cython.critical_section(self):
+                length = self.encode_all(text, length, bits, NULL, ids)
+            return as_list(ids, length)
         finally:
-            free(ids)
+            free(bits)
 
     @cython.binding(False)
     def encode_string(self, str text not None, bytes starts not None, Py_ssize_t step):
@@ -310,130 +336,173 @@ cdef class Encoder:
         Bit `i * step` of `starts` is set if a word starts at character i. A step is 1 or 8.
         """
         cdef Py_ssize_t characters = PyUnicode_GetLength(text)
-        if step != 1 and step != 8 or len(starts) <= characters * step // 8:
-            raise ValueError("starts must have 1 or 8 bits for each character and for the end")
+        check_flags(starts, characters, step)
         cdef bytes data = PyUnicode_AsUTF8String(text)
-        cdef Py_ssize_t length = len(data), elements = length // 64 + 1, size = 0
-        cdef uint64_t* bits = <uint64_t*>checked(malloc(8 * elements + 4 * (length + SLACK)))
-        cdef int32_t* ids = <int32_t*>(bits + elements)
-        cdef Gaps none = Gaps(NULL, NULL, -1)
-        cdef WordBatch batch
+        cdef Py_ssize_t length = len(data)
+        cdef int32_t* ids
+        cdef uint8_t* unused
+        cdef uint64_t* bits = new_room(length, &ids, &unused)
         try:
             starts_by_byte(data, length, starts, characters, step, bits)
-            rewind_batch(&batch, length, bits)
             with cython.critical_section(self):
-                while next_batch(&batch):
-                    size = self.encode_word_batch(data, &batch, &none, ids, size)
-            return as_list(ids, size)
+                length = self.encode_all(data, length, bits, NULL, ids)
+            return as_list(ids, length)
         finally:
             free(bits)
 
-    cdef inline Py_ssize_t encode_word(self, Word word) except -1 nogil:
-        cdef WordCache* cache = &self.cache
-        make_room(cache, 1)
-        cdef Key key = make_key(&cache.hasher, word.text, word.length, word.text + word.length)
-        cdef uint64_t hashed = hash_key(&cache.hasher, key)
-        cdef uint32_t* slot = find(cache, home(cache, hashed), hashed, key, &word)
-        if slot[0]:
-            return copy_ids(entry_at(cache, slot[0]), word.ids)
-        self.segmenter.segment_many(&word, 1, &self.scratch)
-        if word.length <= MAX_LENGTH:
-            remember(cache, slot, hashed, key, &word)
-        return word.count
+    @cython.binding(False)
+    def encode_strings(self, list texts not None, bytes starts not None, Py_ssize_t step):
+        """Return the ids of each string, as the bytes of an int32 array.
 
-    cdef Py_ssize_t encode_word_batch(
-        self, const uint8_t* text, const WordBatch* batch, Gaps* gaps, int32_t* ids, Py_ssize_t size
+        `starts` is as for `encode_string`, for all the strings with one more character after each.
+        """
+        cdef Py_ssize_t i, length = 0, characters = 0, at = 0
+        cdef list encoded = [], results = []
+        cdef bytes data
+        for item in texts:
+            data = PyUnicode_AsUTF8String(item)
+            encoded.append(data)
+            length += len(data) + 1
+            characters += PyUnicode_GetLength(item) + 1
+        check_flags(starts, characters, step)
+        cdef Gaps gaps = Gaps(NULL, NULL, -1)
+        cdef int32_t* ids
+        cdef uint8_t* text
+        cdef uint64_t* bits = new_room(length, &ids, &text)
+        try:
+            for data in encoded:
+                memcpy(text + at, <char*>data, len(data))
+                at += len(data) + 1
+                text[at - 1] = DOCUMENT_END
+            starts_by_byte(text, length, starts, characters, step, bits)
+            at = 0
+            for data in encoded:
+                set_bit(bits, at)
+                at += len(data) + 1
+                set_bit(bits, at - 1)
+            with cython.critical_section(self):
+                self.ends_size = at = 0
+                self.encode_all(text, length, bits, &gaps, ids)
+                for i in range(self.ends_size):
+                    results.append((<char*>(ids + at))[:4 * (self.ends[i] - at)])
+                    at = self.ends[i]
+            return results
+        finally:
+            free(bits)
+
+    cdef Py_ssize_t encode_all(
+        self, const uint8_t* text, Py_ssize_t length, const uint64_t* starts, Gaps* gaps,
+        int32_t* ids
     ) except -1 nogil:
-        """Write the batch's ids after the first `size`, and return the new total."""
-        make_room(&self.cache, batch.count)
-        # No word has more ids than bytes, so the rest of `ids` has room to segment new words in.
-        self.find_others(text, batch, self.find_recent(text, batch), ids + size)
-        return self.write_out(text, batch, gaps, ids, size)
+        """Return the number of ids. If `gaps` is NULL, no word is a gap, whatever its bytes are."""
+        cdef WordBatch batch
+        cdef Py_ssize_t size = 0, missed
+        rewind_batch(&batch, length, starts)
+        while next_batch(&batch):
+            make_room(&self.cache)
+            missed = self.copy_found(&batch, self.prefetch_buckets(text, &batch))
+            self.segmenter.segment_many(
+                self.new_words, self.look_up_misses(text, &batch, missed), &self.scratch
+            )
+            size = self.write_out(missed, gaps, ids, size)
+        return size
 
-    cdef Py_ssize_t find_recent(self, const uint8_t* text, const WordBatch* batch) noexcept nogil:
-        """Look the words up among the recent ones, and return how many were not there."""
-        cdef const WordCache* cache = &self.cache
-        cdef const uint64_t* pool = cache.pool
+    cdef Py_ssize_t prefetch_buckets(
+        self, const uint8_t* text, const WordBatch* batch
+    ) noexcept nogil:
+        """Fill in the probes, and return how many. Those of the text's last words are left out."""
+        cdef WordCache cache = self.cache  # No store can change a copy, so it stays in registers.
         cdef const int64_t* edges = &batch.edges[0]
-        cdef Py_ssize_t i, length, missed = 0, readable = batch.count
-        cdef const Entry* entry
-        cdef uint64_t word, slot, is_missed
-        while readable and edges[readable - 1] + 8 > batch.size:
+        cdef Probe* probes = self.probes
+        cdef Py_ssize_t i, readable = batch.count
+        cdef Key key
+        while readable and edges[readable - 1] + 16 > batch.size:
             readable -= 1
         for i in range(readable):
-            length = min(edges[i + 1] - edges[i], MAX_SHORT + 1)  # a longer word matches nothing
-            word = short_key(&cache.hasher, text + edges[i], length)
-            slot = recent_slot(word)
-            is_missed = cache.recent_words[slot] != word
-            entry = <const Entry*>(pool + (cache.recent_offsets[slot] & is_missed - 1))
-            prefetch(&entry.first_id)
-            self.entries[i], self.not_recent[missed] = entry, i
+            key = inline_key(&cache.hasher, text + edges[i], edges[i + 1] - edges[i])
+            probes[i].key, probes[i].bucket = key, bucket_of(&cache, key)
+            prefetch(probes[i].bucket)
+        return readable
+
+    cdef Py_ssize_t copy_found(self, const WordBatch* batch, Py_ssize_t probed) noexcept nogil:
+        """Fill in `found` and `places`, and return the number of misses."""
+        cdef const Probe* probes = self.probes
+        cdef Place* places = self.places
+        cdef int32_t* found = self.found
+        cdef Py_ssize_t i, size = 0, missed = 0
+        cdef uint64_t count, is_missed
+        for i in range(probed):
+            count = inline_count(probes[i].bucket, probes[i].key)
+            memcpy(found + size, probes[i].bucket.ids, INLINE_IDS * sizeof(int32_t))
+            places[missed] = Place(i, size)
+            is_missed = count > INLINE_IDS
             missed += is_missed
-        for i in range(readable, batch.count):
-            self.not_recent[missed] = i
+            size += count & is_missed - 1
+        for i in range(probed, batch.count + 1):
+            places[missed] = Place(i, size)
             missed += 1
-        return missed
+        return missed - 1
 
-    cdef int find_others(
-        self, const uint8_t* text, const WordBatch* batch, Py_ssize_t missed, int32_t* room
+    cdef Py_ssize_t look_up_misses(
+        self, const uint8_t* text, const WordBatch* batch, Py_ssize_t missed
     ) except -1 nogil:
-        """Look the missed words up in the cache's index, and segment and cache the new ones.
-
-        Their ids are first written to `room`, which can hold one for each byte of the batch.
-        """
+        """Fill in `misses` and `new_words`, and return how many words are new."""
         cdef WordCache* cache = &self.cache
-        cdef Py_ssize_t i, new = 0
+        cdef Py_ssize_t i, number, new = 0, room = 0
+        cdef Probe* probe
         cdef Miss* miss
-        cdef Word word
+        for i in range(missed):
+            miss, probe, number = &self.misses[i], &self.probes[i], self.places[i].number
+            miss.word.text = text + batch.edges[number]
+            miss.word.length = batch.edges[number + 1] - batch.edges[number]
+            if not likely(miss.word.length <= MAX_LENGTH and miss.word.text[0] < FIRST_GAP_BYTE):
+                miss.kind = UNCACHEABLE
+                continue
+            miss.kind = NEW
+            room += miss.word.length
+            probe.key = make_key(&cache.hasher, miss.word.text, miss.word.length, text + batch.size)
+            probe.bucket = bucket_of(cache, probe.key)
+            prefetch(probe.bucket)
+        for i in range(missed):
+            miss, probe = &self.misses[i], &self.probes[i]
+            if miss.kind == NEW and promote(probe.bucket, probe.key):
+                miss.kind, miss.entry = CACHED, probe.bucket[0]
+                prefetch(cache.pool + miss.entry.ids[0] * is_pooled(&miss.entry))
+        self.new_ids = <int32_t*>reserve(self.new_ids, &self.new_ids_capacity, room + SLACK, 4)
+        room = 0
         for i in range(missed):
             miss = &self.misses[i]
-            miss.number = self.not_recent[i]
-            word = word_at(text, batch, miss.number, room)
-            miss.key = make_key(&cache.hasher, word.text, word.length, text + batch.size)
-            miss.hashed = hash_key(&cache.hasher, miss.key)
-            prefetch(home(cache, miss.hashed))
-        for i in range(missed):
-            miss = &self.misses[i]
-            miss.slot = candidate(cache, home(cache, miss.hashed), miss.hashed)
-            prefetch(entry_at(cache, miss.slot[0]))
-            prefetch(&entry_at(cache, miss.slot[0]).first_id + SLACK - 1)
-        for i in range(missed):
-            miss = &self.misses[i]
-            word = word_at(text, batch, miss.number, room)
-            self.look_up(miss, &word)
-            if not likely(miss.slot[0]) and word.length <= MAX_LENGTH and not is_gap(&word):
-                self.misses[new], self.new_words[new] = miss[0], word
-                new += 1
-        self.segmenter.segment_many(self.new_words, new, &self.scratch)
-        for i in range(new):
-            miss = &self.misses[i]
-            self.look_up(miss, &self.new_words[i])  # the batch may hold the word twice
-            if not miss.slot[0]:
-                remember(cache, miss.slot, miss.hashed, miss.key, &self.new_words[i])
-                self.entries[miss.number] = entry_at(cache, miss.slot[0])
-        return 0
-
-    cdef inline void look_up(self, Miss* miss, const Word* word) noexcept nogil:
-        miss.slot = find(&self.cache, miss.slot, miss.hashed, miss.key, word)
-        self.entries[miss.number] = entry_at(&self.cache, miss.slot[0])
-        make_recent(&self.cache, miss.key, miss.slot[0])
+            if miss.kind == CACHED and not is_entry_of(cache, &miss.entry, &miss.word):
+                miss.kind = NEW
+            self.new_words[new] = Word(miss.word.text, miss.word.length, self.new_ids + room, 0)
+            room += miss.word.length * (miss.kind == NEW)
+            new += miss.kind == NEW
+        return new
 
     cdef Py_ssize_t write_out(
-        self, const uint8_t* text, const WordBatch* batch, Gaps* gaps, int32_t* ids, Py_ssize_t size
+        self, Py_ssize_t missed, Gaps* gaps, int32_t* ids, Py_ssize_t size
     ) except -1 nogil:
-        """Copy out the ids. Gaps and words that are too long to cache have none in the cache."""
-        cdef Py_ssize_t i
-        cdef Word word
-        for i in range(batch.count):
-            if likely(self.entries[i].count > 0):
-                size += copy_ids(self.entries[i], ids + size)
-                continue
-            word = word_at(text, batch, i, ids)
-            if is_gap(&word):
+        """Write the batch's ids after the first `size`, and cache its new words."""
+        cdef const Word* new = self.new_words
+        cdef const Entry* entry
+        cdef const Word* word
+        cdef Py_ssize_t i, done = 0
+        for i in range(missed):
+            size += copy_ids(ids + size, self.found + done, self.places[i].found - done)
+            done, entry, word = self.places[i].found, &self.misses[i].entry, &self.misses[i].word
+            if self.misses[i].kind == NEW:
+                size += copy_ids(ids + size, new.ids, new.count)
+                remember(&self.cache, self.probes[i].bucket, self.probes[i].key, new)
+                new += 1
+            elif self.misses[i].kind == CACHED and is_pooled(entry):
+                size += copy_ids(ids + size, self.cache.pool + entry.ids[0], entry.ids[1])
+            elif self.misses[i].kind == CACHED:
+                size += copy_ids(ids + size, entry.ids, entry.key.high >> COUNT_SHIFT)
+            elif gaps != NULL and word.text[0] >= FIRST_GAP_BYTE:
                 size = self.write_gap(word.text[0], gaps, ids, size)
             else:
                 size += self.segmenter.segment(word.text, word.length, ids + size, &self.scratch)
-        return size
+        return size + copy_ids(ids + size, self.found + done, self.places[missed].found - done)
 
     cdef Py_ssize_t write_gap(
         self, uint8_t kind, Gaps* gaps, int32_t* ids, Py_ssize_t size

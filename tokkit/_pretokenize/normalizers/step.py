@@ -94,6 +94,11 @@ class Normalize(Step):
             text = normal
         return [Fragment(text, None, origins, start)] if text else []
 
+    def on_strings(self, texts: list[str], start: Start) -> list[str]:
+        for normalizer in self._from[start]:
+            texts = list(map(normalizer.on_text, texts))
+        return texts
+
     def on_block(
         self, data: bytearray, token_ids: Indices, start: Start = Start.DOCUMENT
     ) -> tuple[bytearray, Indices]:

@@ -1,6 +1,6 @@
 """`Pattern`: all that the package knows about one pattern. `named.py` has the built-in ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -10,11 +10,15 @@ from tokkit._model.pipeline import PatternText
 from tokkit._pretokenize.masks.bits import Bits
 from tokkit._pretokenize.masks.block_classes import BlockClasses
 from tokkit._pretokenize.masks.rules import Rule
+from tokkit._pretokenize.masks.string_classes import LONG_STRING, LongString, ShortString
 from tokkit._pretokenize.patterns import by_regex
 from tokkit._runtime.forks import cached_property
 
 if TYPE_CHECKING:
     from tokkit._pretokenize.automata.automata import Automata
+
+# Bit `i * step` of the bytes is set if a word starts at character i. The step is 1 or 8.
+StringStarts = tuple[bytes, int]
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Pattern:
     text: PatternText
     name: str | None = None  # what a user may write in place of the text
     splits_characters: ClassVar = False  # If so, only `byte_words` gives all its words.
+    has_masks: ClassVar = False  # If so, `string_starts` nearly always has an answer.
 
     @property
     def is_custom(self) -> bool:
@@ -60,6 +65,17 @@ class Pattern:
         """The words of a short string, which together are all of it."""
         return by_regex.words(self._regexes, text)
 
+    def string_starts(self, text: str) -> StringStarts | None:
+        """Where the words of a string start, if that is quicker to find than the words are."""
+        return None
+
+    def strings_starts(self, texts: list[str]) -> StringStarts | None:
+        """The same in one pass for several strings, with a place for a gap after each.
+
+        The bits of the gaps and of the strings' first characters mean nothing.
+        """
+        return None
+
     def byte_words(self, text: str) -> list[bytes]:
         """The same as bytes. Surrogates in the text stand for bytes that are not UTF-8."""
         return [word.encode("utf-8", "surrogateescape") for word in self.words(text)]
@@ -92,6 +108,7 @@ class BuiltinPattern(Pattern):
     # Published regexes that give the same words. Loading replaces them with `text`, so adding one
     # would change the fingerprint of the tokenizers that have been stored with it.
     other_spellings: tuple[str, ...] = ()
+    has_masks: ClassVar = True
 
     @property
     def is_custom(self) -> bool:
@@ -108,6 +125,29 @@ class BuiltinPattern(Pattern):
     def words(self, text: str) -> list[str]:
         return self._find_all(text)
 
+    def string_starts(self, text: str, lengths: Iterable[int] = ()) -> StringStarts | None:
+        """A gap comes after each of the `lengths`."""
+        classes = ShortString(text) if len(text) < LONG_STRING else LongString(text)
+        step = classes.step
+        if lengths:
+            classes.solid ^= _gaps(lengths, step)
+        starts = self.rule(classes)
+        return (
+            None if starts is None else (starts.to_bytes(len(text) * step // 8 + 1, "little"), step)
+        )
+
+    def strings_starts(self, texts: list[str]) -> StringStarts | None:
+        # NUL is only solid, so without that bit it has no class, as a gap must.
+        return self.string_starts("\0".join(texts) + "\0", map(len, texts))
+
     @cached_property
     def _find_all(self) -> Callable[[str], list[str]]:
         return regex.compile(self.text).findall
+
+
+def _gaps(lengths: Iterable[int], step: int) -> int:
+    mask, place = 0, -1
+    for length in lengths:
+        place += length + 1
+        mask |= 1 << place * step
+    return mask

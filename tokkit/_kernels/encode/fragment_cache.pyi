@@ -1,0 +1,12 @@
+from collections.abc import Callable
+from typing import Self, final
+
+@final
+class FragmentCache:
+    def __new__(
+        cls,
+        tokens: dict[str, bytes],
+        encode_new: Callable[[list[str]], list[bytes]],
+        max_bytes: int,
+    ) -> Self: ...
+    def encode(self, parts: list[str]) -> list[int]: ...
