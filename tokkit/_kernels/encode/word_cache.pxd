@@ -117,7 +117,7 @@ cdef inline void make_room(WordCache* cache) noexcept nogil:
             if is_pooled(&cache.entries[i]):
                 memset(&cache.entries[i], 0, sizeof(Entry))
         cache.pool_size = 0
-    if cache.added > cache.buckets and cache.buckets < MAX_BUCKETS:
+    if cache.added > 2 * cache.buckets and cache.buckets < MAX_BUCKETS:
         double_buckets(cache)
 
 
