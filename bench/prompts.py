@@ -13,9 +13,10 @@ from bench import peers
 from bench.real_files import locate
 from bench.table import print_table
 from bench.texts import documents
-from bench.trials import Figures, Trial, TrialError, medians, timed
+from bench.trials import Figures, Trial, medians, timed
 
 PEERS = ("fastokens", "gigatoken")
+WITH_CACHE = ", with its segment cache"  # which is off by default
 LENGTH, SPECIAL_TOKENS, PROMPTS = 1_000, 12, 2_000
 TURNS, TURN_LENGTH, CONVERSATIONS = 40, 500, 20
 PLAIN, FRESH, GROWING = "plain text", "a fresh prompt", "a growing conversation"
@@ -25,6 +26,7 @@ class Model(NamedTuple):
     file: str
     turns: tuple[str, ...]  # each has {} for its text
     special_tokens_per_turn: float
+    unsupported: tuple[str, ...] = ()  # the peers that can't load it
 
 
 MODELS = {
@@ -41,7 +43,7 @@ MODELS = {
         tuple(f"<|im_start|>{role}\n{{}}<|im_end|>\n" for role in ("user", "assistant")),
         2,
     ),
-    "Mistral": Model("mistral-v3.model", ("[INST] {}[/INST]", " {}</s>"), 1.5),
+    "Mistral": Model("mistral-v3.model", ("[INST] {}[/INST]", " {}</s>"), 1.5, ("fastokens",)),
 }
 
 
@@ -78,7 +80,7 @@ def prepare(name: str, corpus: str, folder: str) -> Figures:
 
 
 def open_encoder(peer: str, name: str, folder: str) -> Callable[[str], list[int]]:
-    library, file = peers.load(peer), f"{folder}/{name}.json"
+    library, file = peers.load(peer.removesuffix(WITH_CACHE)), f"{folder}/{name}.json"
     if peer == "tokkit":
         encode: Callable[[str], list[int]] = library.Tokenizer.load(file).encode
         return encode
@@ -86,7 +88,8 @@ def open_encoder(peer: str, name: str, folder: str) -> Callable[[str], list[int]
         to_array = library.Tokenizer(file).backend.encode
         return lambda text: to_array(text).tolist()
     tokenizer = library.Tokenizer.from_file(file)
-    tokenizer.enable_segment_cache(1 << 26)  # It is off by default.
+    if peer.endswith(WITH_CACHE):
+        tokenizer.enable_segment_cache(1 << 26)
     return lambda text: tokenizer.encode(text).ids
 
 
@@ -107,17 +110,14 @@ def time_prompts(peer: str, name: str, folder: str) -> Figures:
 
 def run(args: Namespace, folder: Path) -> None:
     labels = {peer: peers.label(peer) for peer in ["tokkit", *args.peers]}
+    if "fastokens" in labels:
+        labels["fastokens" + WITH_CACHE] = labels["fastokens"] + WITH_CACHE
     for corpus in args.corpora:
         rows = []
         for name in MODELS:
             Trial(prepare, name, corpus, folder).run()
-            trials = {peer: Trial(time_prompts, peer, name, folder) for peer in labels}
-            for peer in args.peers:
-                try:
-                    trials[peer].run()
-                except TrialError as error:
-                    rows.append([f"{name}: {labels[peer]}", str(error)[-60:], "", "", ""])
-                    del trials[peer]
+            able = [peer for peer in labels if not peer.startswith(MODELS[name].unsupported)]
+            trials = {peer: Trial(time_prompts, peer, name, folder) for peer in able}
             got = medians(trials, args.repeats)
             for peer, figures in got.items():
                 note = "" if figures["checksum"] == got["tokkit"]["checksum"] else ", other ids"

@@ -9,7 +9,6 @@ Python's own operations, in as few calls as possible. There are three cases:
 - Anything unusual, such as a lone surrogate, takes the general way in `encoding.py`.
 """
 
-from array import array
 from collections.abc import Callable, Collection
 from typing import Protocol
 
@@ -55,7 +54,7 @@ class StringEncoder:
             self._block_from = BLOCK_FROM_WITHOUT_MASKS
         self.block_from_with_steps = min(self._block_from, BLOCK_FROM_WITH_STEPS)
         self._leaves_ascii_alone = all(step.triggers == [] for step in self._steps)
-        ids = {text: _packed([id]) for text, id in self._tokens.ids.items() if id not in forbidden}
+        ids = {text: (id,) for text, id in self._tokens.ids.items() if id not in forbidden}
         self._cache = FragmentCache(ids, self._encode_fragments, cache_bytes)
         self.encode_normal = self._normal_encoder()
         self.encode = encode_any if self._pattern.splits_characters else self._encoder()
@@ -114,7 +113,7 @@ class StringEncoder:
         ids = self._cache.encode(parts)
         return self.encode(first) + ids if first else ids
 
-    def _encode_fragments(self, texts: list[str]) -> list[bytes]:
+    def _encode_fragments(self, texts: list[str]) -> list[list[int]]:
         """The ids of fragments that follow a token, or that the steps treat as if they did."""
         joined = "".join(texts)
         is_normal = not self._steps or (self._leaves_ascii_alone and joined.isascii())
@@ -126,10 +125,10 @@ class StringEncoder:
             normal = None
             _refuse_surrogates(joined)
         if normal is None:
-            return [_packed(self._encode_any(text, start=Start.AFTER_TOKEN)) for text in texts]
+            return [self._encode_any(text, start=Start.AFTER_TOKEN) for text in texts]
         if starts := self._pattern.strings_starts(normal):
             return self._kernel.encode_strings(normal, *starts)
-        return [_packed(self.encode_normal(text)) for text in normal]
+        return list(map(self.encode_normal, normal))
 
     def _normalized(self, texts: list[str], start: Start) -> list[str] | None:
         _refuse_surrogates("".join(texts))
@@ -144,10 +143,6 @@ def _refuse_surrogates(text: str) -> None:
     """A pair of them may be part of an added token, which the search would then have missed."""
     if not text.isascii():
         text.encode()
-
-
-def _packed(ids: list[int]) -> bytes:
-    return array("i", ids).tobytes()
 
 
 def _shared_character(texts: Collection[str], at: int) -> str:

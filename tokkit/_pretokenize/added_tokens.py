@@ -1,6 +1,5 @@
 """The step that cuts special and other added tokens out of the text."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -49,7 +48,7 @@ class CutOutTokens(Step):
         return fragments
 
     def on_strings(self, texts: list[str], start: Start) -> list[str] | None:
-        return None if any(map(self.tokens.pattern.search, texts)) else texts
+        return texts if len(self.tokens.split("\0".join(texts))) == 1 else None
 
     def splitter(self) -> Callable[[str], list[str]]:
         """The function that gives `[fragment, token, fragment, ..., fragment]` for a string.
@@ -57,9 +56,7 @@ class CutOutTokens(Step):
         No fragment holds a token when it stands alone. A token that must be a single word might
         break that, so if there is such a token, any match is a ValueError.
         """
-        if self._has_flags.any():
-            return self._split_with_flags
-        return re.compile(f"({self.tokens.pattern.pattern})").split
+        return self._split_with_flags if self._has_flags.any() else self.tokens.split
 
     def _split_with_flags(self, text: str) -> list[str]:
         if self._has_single_words and self.tokens.pattern.search(text):

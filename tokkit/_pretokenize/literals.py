@@ -10,9 +10,9 @@ numpy walks it from all the possible starts at once, without holding the GIL.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import reduce
-from itertools import chain, groupby
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
+from itertools import chain, groupby, permutations
 from operator import itemgetter
 from typing import AnyStr
 
@@ -26,6 +26,7 @@ from tokkit._runtime.forks import cached_property
 _MAX_BRANCHES = 64  # of a node in the regex, since `re` tries them one by one
 _MAX_DEPTH = 32  # of the nodes in the regex, since `re` parses nested groups recursively
 _FEW_FIRST_BYTES = 12  # Comparing a block with this many bytes is quicker than hashing it.
+_FEW_FIRST_CHARACTERS = 4
 _SHORTEST_HASHED = 4  # A hash of fewer bytes rules out too little.
 _BYTES_AT_ONCE = 16  # how much of the common prefix one step compares, at every possible start
 _STARTS_AT_ONCE = 1 << 15  # So many fit in the CPU's cache, while they are hashed or walk the trie.
@@ -46,6 +47,23 @@ class Literals:
     def pattern(self) -> re.Pattern[str]:
         """The search in a `str`. Without any strings, it never matches."""
         return re.compile(_trie_regex(sorted(set(self.texts))) if self.texts else "(?!)")
+
+    @cached_property
+    def split(self) -> Callable[[str], list[str]]:
+        """The function that gives `[text, match, text, ..., text]` for a `str`.
+
+        `re` finds one first character ten times as fast as any of several. So the strings that
+        start with each character get a search of their own, if theirs can't overlap the others.
+        """
+        groups = {first: list(group) for first, group in groupby(sorted(self.texts), itemgetter(0))}
+        inside = {first: "".join(text[1:] for text in group) for first, group in groups.items()}
+        if not 1 < len(groups) <= _FEW_FIRST_CHARACTERS or any(
+            first in inside[other] for first, other in permutations(groups, 2)
+        ):
+            return re.compile(f"({self.pattern.pattern})").split
+        return partial(
+            _split_in_turn, [(key, Literals(each).split) for key, each in groups.items()]
+        )
 
     def occurrences(self, text: str) -> Iterator[tuple[int, int]]:
         """Yield the span of the longest match at each position, even if spans overlap."""
@@ -104,6 +122,17 @@ class Literals:
     @cached_property
     def _trie(self) -> "_Trie":
         return _Trie([text.encode() for text in self.texts])
+
+
+def _split_in_turn(splits: list[tuple[str, Callable[[str], list[str]]]], text: str) -> list[str]:
+    parts = [text]
+    for first, split in splits:
+        if first in text:
+            earlier, parts = parts, split(parts[0])
+            for at in range(1, len(earlier), 2):
+                parts.append(earlier[at])
+                parts += split(earlier[at + 1])
+    return parts
 
 
 def _common_prefix(first: AnyStr, last: AnyStr) -> AnyStr:

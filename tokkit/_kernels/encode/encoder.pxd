@@ -19,9 +19,6 @@ cdef struct Word:
     Py_ssize_t count  # how many ids the segmenter has written
 
 
-cdef list as_list(const int32_t* ids, Py_ssize_t size)
-
-
 cdef class Segmenter:
     cdef Py_ssize_t segment(
         self, const uint8_t* word, Py_ssize_t length, int32_t* ids, Scratch* scratch

@@ -352,7 +352,7 @@ cdef class Encoder:
 
     @cython.binding(False)
     def encode_strings(self, list texts not None, bytes starts not None, Py_ssize_t step):
-        """Return the ids of each string, as the bytes of an int32 array.
+        """Return a list of ids for each string.
 
         `starts` is as for `encode_string`, for all the strings with one more character after each.
         """
@@ -369,6 +369,7 @@ cdef class Encoder:
         cdef int32_t* ids
         cdef uint8_t* text
         cdef uint64_t* bits = new_room(length, &ids, &text)
+        cdef int64_t* ends = NULL
         try:
             for data in encoded:
                 memcpy(text + at, <char*>data, len(data))
@@ -381,14 +382,18 @@ cdef class Encoder:
                 at += len(data) + 1
                 set_bit(bits, at - 1)
             with cython.critical_section(self):
-                self.ends_size = at = 0
+                self.ends_size = 0
                 self.encode_all(text, length, bits, &gaps, ids)
-                for i in range(self.ends_size):
-                    results.append((<char*>(ids + at))[:4 * (self.ends[i] - at)])
-                    at = self.ends[i]
+                # Making a list may run Python code, and so let another thread use the encoder.
+                ends, self.ends, self.ends_capacity = self.ends, NULL, 0
+            at = 0
+            for i in range(len(encoded)):
+                results.append(as_list(ids + at, ends[i] - at))
+                at = ends[i]
             return results
         finally:
             free(bits)
+            free(ends)
 
     cdef Py_ssize_t encode_all(
         self, const uint8_t* text, Py_ssize_t length, const uint64_t* starts, Gaps* gaps,

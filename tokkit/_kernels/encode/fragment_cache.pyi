@@ -5,8 +5,8 @@ from typing import Self, final
 class FragmentCache:
     def __new__(
         cls,
-        tokens: dict[str, bytes],
-        encode_new: Callable[[list[str]], list[bytes]],
+        tokens: dict[str, tuple[int]],
+        encode_new: Callable[[list[str]], list[list[int]]],
         max_bytes: int,
     ) -> Self: ...
     def encode(self, parts: list[str]) -> list[int]: ...

@@ -21,7 +21,7 @@ from tokkit._pretokenize.masks import contractions
 from tokkit._pretokenize.masks.bits import group_starts
 from tokkit._pretokenize.masks.stand_ins import CASELESS, MARK, STAND_INS
 
-LONG_STRING = 800  # From this many characters on, packing the bits is worth its cost.
+LONG_STRING = 400  # From this many characters on, packing the bits is worth its cost.
 
 # The number of each class's bit. There are nine classes for eight bits, so two share one.
 _LETTER, _DIGIT, _WHITESPACE, _SPACE, _NEWLINE, _MARK, _UPPERCASE, _LOWERCASE_OR_SLASH = range(8)

@@ -41,6 +41,10 @@ class Normalizer(ABC):
     @abstractmethod
     def on_text(self, text: str) -> str: ...
 
+    def on_texts(self, texts: list[str]) -> list[str]:
+        """A normalizer that costs little more than a call does this without one for each text."""
+        return list(map(self.on_text, texts))
+
     @abstractmethod
     def on_block(self, data: bytearray) -> bytearray:
         """The same for a block, whose gaps must come through unchanged. It may overwrite `data`."""

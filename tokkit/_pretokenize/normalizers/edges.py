@@ -38,9 +38,13 @@ class Prepend(_AtEdges):
     only_first: bool = False  # Leave a fragment alone that follows an added token.
 
     def on_text(self, text: str) -> str:
+        return self.on_texts([text])[0]
+
+    def on_texts(self, texts: list[str]) -> list[str]:
         if self.start is Start.AT_CUT or (self.only_first and self.start is Start.AFTER_TOKEN):
-            return text
-        return self.text + text if text and not (self.if_missing and text[0] == " ") else text
+            return texts
+        prefix, spared = self.text, ("", " ") if self.if_missing else ("",)
+        return [text if text[:1] in spared else prefix + text for text in texts]
 
     def sources(self, text: str) -> Indices:
         return np.arange(len(text) - len(self.on_text(text)), len(text)).clip(0)

@@ -163,6 +163,12 @@ class UnicodeForm(Normalizer):
     def on_text(self, text: str) -> str:
         return normalize_text(self.form, text, self.recent)
 
+    def on_texts(self, texts: list[str]) -> list[str]:
+        joined = "\0".join(texts)  # No form acts on that character, or across it.
+        if len(texts) > 1 and self.on_text(joined) == joined:
+            return texts
+        return super().on_texts(texts)
+
     def on_block(self, data: bytearray) -> bytearray:
         return normalize_block(self.form, data, self.recent)
 

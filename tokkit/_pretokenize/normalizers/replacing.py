@@ -52,6 +52,9 @@ class Replace(_ReplaceMatches):
     def on_text(self, text: str) -> str:
         return text.replace(self.old, self.new)
 
+    def on_texts(self, texts: list[str]) -> list[str]:
+        return super().on_texts(texts) if self.old in "".join(texts) else texts
+
     def on_block(self, data: bytearray) -> bytearray:
         old = self.old.encode()
         # `replace` holds the GIL, and is slow to find that a string of several bytes is absent.

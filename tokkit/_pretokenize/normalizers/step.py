@@ -96,7 +96,7 @@ class Normalize(Step):
 
     def on_strings(self, texts: list[str], start: Start) -> list[str]:
         for normalizer in self._from[start]:
-            texts = list(map(normalizer.on_text, texts))
+            texts = normalizer.on_texts(texts)
         return texts
 
     def on_block(

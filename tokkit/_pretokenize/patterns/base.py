@@ -125,11 +125,11 @@ class BuiltinPattern(Pattern):
     def words(self, text: str) -> list[str]:
         return self._find_all(text)
 
-    def string_starts(self, text: str, lengths: Iterable[int] = ()) -> StringStarts | None:
+    def string_starts(self, text: str, lengths: Iterable[int] | None = None) -> StringStarts | None:
         """A gap comes after each of the `lengths`."""
         classes = ShortString(text) if len(text) < LONG_STRING else LongString(text)
         step = classes.step
-        if lengths:
+        if lengths is not None:
             classes.solid ^= _gaps(lengths, step)
         starts = self.rule(classes)
         return (
