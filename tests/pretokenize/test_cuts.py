@@ -13,7 +13,8 @@ from tokkit import Corpus, Tokenizer
 from tokkit._corpus.chunks import Chunker, appending
 from tokkit._encoding import streams
 from tokkit._model import AddedToken, TextPipeline
-from tokkit._pretokenize.patterns.named import resolve_pattern
+from tokkit._pretokenize import cuts
+from tokkit._pretokenize.patterns.named import BUILTIN, resolve_pattern
 from tokkit._pretokenize.splitter import Splitter, pipeline_from_options
 from tokkit._runtime import limits
 
@@ -50,6 +51,31 @@ def test_no_cut_changes_a_word_or_a_token(pattern, normalizers):
             assert words(splitter, left) + words(splitter, right) == whole, (left, right, tokens)
             tried += 1
     assert tried > 60
+
+
+@pytest.mark.parametrize("pattern", [each for each in BUILTIN if each.cuts_before_spaces])
+def test_the_automata_agree_that_plain_whitespace_starts_at_a_cut(pattern):
+    pairs = [bytes([a, b]) for a in range(128) for b in range(128)]
+    plain = [pair.decode() for pair in pairs if cuts._PLAIN_SPACE.search(pair)]
+    assert len(plain) > 200 and all(pattern.automata.are_cuts(pair)[0] for pair in plain)
+
+
+@pytest.mark.parametrize("tokens", [(), ("<a>",), ("<a>", "a a"), ("!a",), ("0,",)])
+@pytest.mark.parametrize("pattern", ["gpt2", "o200k", "cl100k", "code"])
+def test_the_quickest_cuts_are_cuts_on_which_all_readers_agree(pattern, tokens, block_size):
+    block_size(128 * 6)
+    added = tuple(AddedToken(text, id, lstrip=True, rstrip=True) for id, text in enumerate(tokens))
+    splitter, rng = Splitter(TextPipeline(resolve_pattern(pattern), added)), random.Random(0)
+    find = splitter.cutter.quickest().find
+    for _ in range(15):
+        atoms = [*ATOMS, ", ", "a ", *tokens * 12]
+        text = "".join(random_text(rng, 6, atoms) for _ in range(6))
+        data, whole, found = text.encode(), words(splitter, text), [0]
+        while cut := find(data, found[-1] + 1, len(data)):
+            left, right = data[:cut].decode(), data[cut:].decode()
+            assert words(splitter, left) + words(splitter, right) == whole, (left, right)
+            found.append(cut)
+        assert found[1:] == [at for at in range(1, len(data)) if find(data, at, at + 1)], text
 
 
 WITHOUT_SPACES = [

@@ -75,7 +75,7 @@ class Schedule(NamedTuple):
 def for_reducing(corpus: Corpus, splitter: Splitter, resources: Resources) -> Schedule:
     """Tasks can be long, because a result such as a table of words is small beside its text."""
     workers = _choose_workers(resources, holds_the_gil=splitter.holds_the_gil)
-    cutter = splitter.cutter
+    cutter = splitter.cutter.quickest()
     # To keep within max_memory, the tables must be watched as they grow, which needs threads.
     if not resources.budget.was_given:
         workers = _processes_if_large(corpus, workers)

@@ -15,7 +15,7 @@ can still divide it, with `last_from_start`.
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
@@ -24,6 +24,7 @@ from tokkit._pretokenize.fragments import Fragment, Start
 from tokkit._pretokenize.literals import Literals
 from tokkit._pretokenize.patterns.base import Pattern
 from tokkit._pretokenize.steps import Sides, Step, between_literals, run_steps
+from tokkit._runtime import limits
 from tokkit._runtime.forks import cached_property
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ _SLACK = 24  # characters on each side, for the normalizers to use up
 _BESIDE_WHITESPACE = re.compile(r"(?<=\S)(?=\s)|(?<=[\n\t])(?=[^\n\t])|(?<= )(?=[\n\t])")
 # A block's gaps, as the error handler "surrogateescape" decodes them. No side reaches past one.
 _GAP = re.compile("[\udcf8-\udcff]")
+# Most built-in patterns have a cut before whitespace that follows a letter, a digit or a comma.
+_PLAIN_SPACE = re.compile(rb"(?<=[A-Za-z0-9])[ \t\r\n]|(?<=,) ")
 _SURROGATE = re.compile("[\udc80-\udcff]")
 
 
@@ -68,11 +71,32 @@ class Cutter:
     only_after_text: bool = False  # Within a document, a cut must follow more than whitespace.
     longest: int | None = None  # the most bytes without a cut, if memory allows fewer than usual
     least_margin: int = 0  # for a reader that needs to see more of the text before each chunk
+    prefers_spaces: bool = False  # see `quickest`
 
     @cached_property
     def margin(self) -> int:
         """How many bytes on each side of a place decide whether it is a cut."""
-        return max(4 * self._reach, self.least_margin)
+        return max(4 * self._reach, self.least_margin) + self._space_reach
+
+    def quickest(self) -> "Cutter":
+        """A cutter for a job whose result doesn't depend on the cuts.
+
+        Judging a place needs the pattern's automata, and compiling those takes as long as counting
+        10 MB. So this one passes over any cut that lies shortly before such plain whitespace.
+        """
+        return replace(self, prefers_spaces=True)
+
+    @cached_property
+    def _space_reach(self) -> int:
+        """How far `quickest` looks for plain whitespace, or 0 if that may not be a cut."""
+        steps = self.splitter.steps
+        texts = [*self.separator.texts, *(text for each in self.tokens for text in each.texts)]
+        return (limits.BLOCK_SIZE // 128 + 1) * (
+            self.prefers_spaces
+            and self.splitter.pattern.cuts_before_spaces
+            and all(step.tokens for step in steps)
+            and not any(re.search(r"\s|[\w,]\Z", text) for text in texts)
+        )
 
     @property
     def tokens(self) -> list[Literals]:
@@ -85,6 +109,17 @@ class Cutter:
         `data` must reach `margin` bytes past both ends of the range, unless the text ends sooner.
         These cuts don't depend on where `data` lies in its file, so `offset` is not used.
         """
+        if not (reach := self._space_reach):
+            return self._find(data, start, stop)
+        cut = None
+        if not (space := _PLAIN_SPACE.search(data, start, start + reach)):
+            cut = self._find(data, start, stop)
+            space = _PLAIN_SPACE.search(data, start, (stop if cut is None else cut) + reach)
+        if space:
+            return space.start() if space.start() < stop else None
+        return cut
+
+    def _find(self, data: bytes | bytearray, start: int, stop: int) -> int | None:
         if start >= stop or not (self.separator.texts or self.tokens or self._cuts_between_words):
             return None
         window = _FIRST_WINDOW

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -32,6 +33,9 @@ SYMBOLS_PER_THREAD = 1 << 19
 MIN_POSITIONS_PER_RANGE = 512
 # Each thread has counts for all tokens. `merging_cost` covers those of a few threads.
 _MOST_THREADS_WITHIN_BUDGET = 4
+# The cores count as busy if the first thread has gone without one for this share of the time, and
+# for more seconds than a coarse clock could explain.
+_MOST_LOST, _CLOCK_TICKS = 0.25, 0.03
 
 
 @dataclass(frozen=True)
@@ -102,9 +106,10 @@ def learn_merges(
 
     merges: list[Merge] = []
     all_counts: list[int] = []
-    with resources.meter("merging", "merges", wanted) as meter, _helped(merger):
+    with resources.meter("merging", "merges", wanted) as meter, _helped(merger) as check_helpers:
         while not merger.finished:
             lefts, rights, counts = _step(merger, resources.budget)
+            check_helpers()
             if logger.isEnabledFor(logging.DEBUG):
                 _log(tokens, len(model.merges) + len(merges), lefts, rights, counts)
             with collector_paused():
@@ -217,8 +222,19 @@ def _threads(symbols: int, resources: Resources) -> int:
 
 
 @contextmanager
-def _helped(merger: Merger) -> Iterator[None]:
-    """Run the merger's helpers. They are daemons, so that a second Ctrl-C can't hang the exit."""
+def _helped(merger: Merger) -> Iterator[Callable[[], None]]:
+    """Run the merger's helpers. They are daemons, so that a second Ctrl-C can't hang the exit.
+
+    Call the result after each step. It dismisses the helpers if other programs keep the cores busy.
+    Each thread would then often wait for one that isn't running, which costs more than they gain.
+    """
+    started, cpu_started = time.perf_counter(), time.thread_time()
+
+    def check_helpers() -> None:
+        seconds = time.perf_counter() - started
+        if seconds - (time.thread_time() - cpu_started) > max(_MOST_LOST * seconds, _CLOCK_TICKS):
+            merger.dismiss()
+
     helpers = []
     try:
         for number in range(1, merger.threads):
@@ -226,7 +242,7 @@ def _helped(merger: Merger) -> Iterator[None]:
             with suppress(RuntimeError):  # The others do the tasks of one that can't start.
                 helper.start()
                 helpers.append(helper)
-        yield
+        yield check_helpers
     finally:
         merger.dismiss()
         for helper in helpers:

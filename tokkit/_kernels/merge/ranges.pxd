@@ -14,7 +14,7 @@ from libc.stdlib cimport free
 from tokkit._kernels.common.native cimport reserve
 from tokkit._kernels.merge.neighbours cimport Neighbours, free_neighbours, start_neighbours
 from tokkit._kernels.merge.pair_index cimport add_from_task, place_task
-from tokkit._kernels.merge.team cimport MAX_TEAM, Team, run_tasks
+from tokkit._kernels.merge.team cimport MAX_TEAM, Team, run_tasks, working_size
 
 
 # One position where the merge has joined its pair, and the tokens on either side.
@@ -109,7 +109,7 @@ cdef inline int split_positions(
     So a range starts only at a position that is more than `width` after the one before, and no
     thread sees another's work.
     """
-    cdef Py_ssize_t most = max(min(size // ranges.min_size, ranges.team.size), 1)
+    cdef Py_ssize_t most = max(min(size // ranges.min_size, working_size(ranges.team)), 1)
     cdef Py_ssize_t start = 0, end, joins
     cdef Range* own
     ranges.count = 0

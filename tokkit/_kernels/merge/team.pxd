@@ -73,6 +73,10 @@ cdef inline void help_until_dismissed(Team* team, Py_ssize_t task) noexcept nogi
             nap()
 
 
+cdef inline Py_ssize_t working_size(Team* team) noexcept nogil:
+    return 1 if load(&team.is_dismissed) else team.size
+
+
 cdef inline void dismiss(Team* team) noexcept nogil:
     store(&team.is_dismissed, True)
 

@@ -31,6 +31,7 @@ class Pattern:
     text: PatternText
     name: str | None = None  # what a user may write in place of the text
     splits_characters: ClassVar = False  # If so, only `byte_words` gives all its words.
+    cuts_before_spaces: bool = False  # if `cuts._PLAIN_SPACE` finds only cuts
     has_masks: ClassVar = False  # If so, `string_starts` nearly always has an answer.
 
     @property
@@ -108,6 +109,7 @@ class BuiltinPattern(Pattern):
     # Published regexes that give the same words. Loading replaces them with `text`, so adding one
     # would change the fingerprint of the tokenizers that have been stored with it.
     other_spellings: tuple[str, ...] = ()
+    cuts_before_spaces: bool = True
     has_masks: ClassVar = True
 
     @property

@@ -106,6 +106,7 @@ CODE = BuiltinPattern(
     name="code",
     text=r"[^\p{L}\p{M}\p{N}]+[\p{L}\p{M}\p{N}]*|[\p{L}\p{M}\p{N}]+",
     rule=rules.code,
+    cuts_before_spaces=False,
 )
 
 # For the second stage of superword training. A word is up to four runs of text with single spaces
@@ -114,6 +115,7 @@ _PHRASE = r"\s*\S+(?: \S+){0,3}|\s+"
 SUPERWORD = BuiltinPattern(
     text=_PHRASE,
     rule=rules.superword,
+    cuts_before_spaces=False,
 )
 
 # Like o200k's, except that a run of Han characters is a word, and that no slash follows a newline.
