@@ -12,7 +12,7 @@ from bench import peers
 from bench.texts import END
 from bench.trials import CORES, Figures
 
-PEERS = ("gigatoken", peers.TOKENIZERS_1, "tokie", "tiktoken", "tokenizers")
+PEERS = ("gigatoken", "fastokens", peers.TOKENIZERS_1, "tokie", "tiktoken", "tokenizers")
 
 
 class Encoder(NamedTuple):
@@ -56,6 +56,11 @@ def open_encoder(peer: str, folder: str) -> Encoder:
     if peer == "gigatoken":
         tokenizer = library.Tokenizer(file)
         return Encoder(tokenizer.encode_batch, tokenizer.encode, _total_length)
+    if peer == "fastokens":
+        tokenizer = library.Tokenizer.from_file(file)
+        return Encoder(
+            tokenizer.encode_batch_flat, tokenizer.encode, lambda flat: len(flat[0]) // 4
+        )
     if peer == "tokie":
         tokenizer = library.Tokenizer.from_json(file)
         return Encoder(tokenizer.encode_batch_flat, tokenizer.encode, lambda flat: len(flat[0]))

@@ -5,9 +5,10 @@ import zlib
 from argparse import Namespace
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bench import peers
 from bench.real_files import locate
@@ -56,7 +57,7 @@ def prepare(name: str, corpus: str, folder: str) -> Figures:
     tokenizer.save(Path(folder, f"{name}.json"), allow_differences=True)
     scale = min(len(whole) / (4 * PROMPTS * LENGTH + 2 * CONVERSATIONS * TURNS * TURN_LENGTH), 1)
     prompts, conversations = (max(int(scale * n), 1) for n in (PROMPTS, CONVERSATIONS))
-    stride = max(len(whole) // (4 * prompts + 2 * conversations * TURNS // 2), LENGTH)
+    stride = max(len(whole) // (4 * prompts + conversations * TURNS), LENGTH)
     texts = (whole[at : at + LENGTH] for at in cycle(range(0, len(whole), stride)))
 
     def turns(contents: list[str]) -> list[str]:
@@ -73,7 +74,8 @@ def prepare(name: str, corpus: str, folder: str) -> Figures:
         return ["".join(said[: n + 1]) for n in range(TURNS)]
 
     pairs = [(next(texts), prompt(next(texts))) for _ in range(2 * prompts)]
-    jobs = {job: [texts[::2], texts[1::2]] for job, *texts in zip((PLAIN, FRESH), *pairs)}  # noqa: B905
+    plain, fresh = zip(*pairs, strict=True)
+    jobs: dict[str, Any] = {PLAIN: [plain[::2], plain[1::2]], FRESH: [fresh[::2], fresh[1::2]]}
     jobs[GROWING] = [[text for _ in range(conversations) for text in conversation()] for _ in "ab"]
     Path(folder, f"{name}.texts").write_text(json.dumps(jobs))
     return {}
@@ -103,7 +105,7 @@ def time_prompts(peer: str, name: str, folder: str) -> Figures:
     for part in range(CONVERSATIONS):  # The jobs take turns, so that each finds the caches as warm.
         for job, (_, new) in jobs.items():
             some = new[part * len(new) // CONVERSATIONS : (part + 1) * len(new) // CONVERSATIONS]
-            figures[job] += timed(lambda: deque(map(encode, some), maxlen=0))[0] / len(new)  # noqa: B023
+            figures[job] += timed(partial(deque, map(encode, some), 0))[0] / len(new)
     ids = [encode(text) for _, new in jobs.values() for text in new[::7]]
     return figures | {"seconds": figures[FRESH], "checksum": zlib.crc32(json.dumps(ids).encode())}
 

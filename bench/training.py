@@ -1,5 +1,6 @@
 """Training BPE, from a file to a vocabulary."""
 
+import io
 from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
@@ -14,7 +15,7 @@ from bench.table import print_table
 from bench.texts import END, documents, title, warm
 from bench.trials import CORES, Figures, Trial, medians, timed
 
-PEERS = ("gigabpe", "gigatoken", "ffbpe", "rustbpe", "tokenizers")
+PEERS = ("gigabpe", "gigatoken", "ffbpe", "rustbpe", "sentencepiece", "tokenizers")
 TAKE_A_PATTERN = ("rustbpe", "tokenizers")
 UNNAMED = "tokkit, with a pattern that has no name"
 
@@ -45,6 +46,18 @@ def train(peer: str, path: str, size: int, pattern: dict[str, str]) -> Figures:
         call = partial(library.train_bpe, path, size, [END])
     elif peer == "ffbpe":
         call = partial(library.train_bpe, documents(path), vocab_size=size, special_tokens=[END])
+    elif peer == "sentencepiece":  # It reads lines, and splits them by rules of its own.
+        call = partial(
+            library.SentencePieceTrainer.train,
+            input=path,
+            model_writer=io.BytesIO(),
+            model_type="bpe",
+            vocab_size=size,
+            byte_fallback=True,
+            normalization_rule_name="identity",
+            num_threads=CORES,
+            minloglevel=2,
+        )
     elif peer == "rustbpe":  # it has no special tokens, so the same merges need one token less
         from_iterator = library.Tokenizer().train_from_iterator
         call = partial(from_iterator, documents(path), size - 1, pattern=pattern["text"])

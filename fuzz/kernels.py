@@ -4,9 +4,11 @@ Arbitrary arguments rarely get past the first check. So each scene makes good ca
 then one argument is spoilt.
 """
 
+import re
 from base64 import b64encode
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ from tokkit._kernels.count.word_table import WordTable
 from tokkit._kernels.encode.bpe_segmenter import BpeSegmenter
 from tokkit._kernels.encode.decoder import Decoder
 from tokkit._kernels.encode.encoder import Encoder, Sampler, Segmenter
+from tokkit._kernels.encode.fragment_cache import FragmentCache
 from tokkit._kernels.encode.piece_segmenter import PieceSegmenter
 from tokkit._kernels.encode.unigram_segmenter import UnigramSegmenter
 from tokkit._kernels.encode.wordpiece_segmenter import WordPieceSegmenter
@@ -241,6 +244,16 @@ def _encode(scene: Scene, segmenter: Segmenter) -> None:
     string = scene.text(scene.choices.pick([30, 4096])).decode(errors="replace")
     step = scene.choices.pick([1, 8])
     scene.call(encoder.encode_string, string, scene.rng.bytes(len(string) * step // 8 + 1), step)
+    strings = string.split(" ")
+    starts_of_all = scene.rng.bytes((len(string) + 1) * step // 8 + 1)
+    scene.call(encoder.encode_strings, strings, starts_of_all, step)
+    cache = scene.call(FragmentCache, {" ": (0,)}, partial(_encode_each, encoder), 5_000)
+    for _ in range(3):
+        scene.call(cache.encode, re.split("( )", string))
+
+
+def _encode_each(encoder: Encoder, texts: list[str]) -> list[list[int]]:
+    return [encoder.encode_words([text]) for text in texts]
 
 
 def lattice(scene: Scene) -> None:

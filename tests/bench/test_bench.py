@@ -155,6 +155,14 @@ def test_encoders_give_as_many_ids_as_tokkit(text, tokenizer):
         assert line.endswith("µs")
 
 
+def test_prompts_are_compared_with_plain_text(text):
+    data_folder("TOKKIT_MODELS")
+    rows = table("prompts", text, "--repeats", 1, "--peers")
+    assert list(rows) == ["Llama 3: tokkit", "Qwen: tokkit", "Mistral: tokkit"]
+    for plain, fresh, ratio, _ in rows.values():
+        assert float(ratio) == pytest.approx(float(fresh) / float(plain), rel=0.05)
+
+
 def test_calls_are_shares_of_tiktokens_time(text, tmp_path):
     ranks = tmp_path / "llama3.tiktoken"
     tokkit.bpe.train(text, 600, pattern="llama3").save(ranks, "tiktoken")

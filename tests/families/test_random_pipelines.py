@@ -3,12 +3,14 @@
 For a long run, set TOKKIT_PIPELINES to the number of tokenizers of each kind, and pass `-rP`.
 """
 
+import copy
 import os
 import random
 import re
 import shutil
 from collections import Counter
 from itertools import pairwise
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -22,6 +24,7 @@ from families.random_pipelines import (
 from samples import slow_after
 
 from tokkit import Corpus, DataError, Tokenizer
+from tokkit._encoding import strings
 from tokkit.data import Shards, write_shards
 
 GROUPS = 4
@@ -40,6 +43,12 @@ def check_every_way_in(tok, judge, texts, folder):
     for text, ids in zip(texts, expected, strict=True):
         assert tok.encode(text) == ids, text
         assert list(tok.encode_iterable(iter(text))) == ids, text
+    assert list(map(tok.encode, texts * 2)) == expected * 2  # from the cache of fragments
+    # With the first limits, masks split even the shortest string. With the others, blocks do.
+    limits = ["BLOCK_FROM_WITH_MASKS", "BLOCK_FROM_WITHOUT_MASKS", "BLOCK_FROM_WITH_STEPS"]
+    for changes in {"TINY_TEXT": 0}, dict.fromkeys(limits, 4):
+        with patch.multiple(strings, **changes):
+            assert list(map(copy.copy(tok).encode, texts)) == expected, changes
     ids, offsets = tok.encode_batch(texts, max_workers=1)
     for text, (start, end), judged in zip(texts, pairwise(offsets), expected, strict=True):
         assert ids[start:end].tolist() == judged, text

@@ -34,9 +34,9 @@ def test_any_bytes_with_any_starts(case):
     assert ends.tolist() == (np.flatnonzero(ids == 301) + 1).tolist()
 
 
-@pytest.mark.parametrize("length", [5, 100])
-def test_the_word_cache_gives_the_same_ids_after_it_is_emptied(length):
-    count = 700_000 if length == 5 else 110_000
+@pytest.mark.parametrize(("length", "count"), [(4, 700_000), (6, 1_300_000), (100, 110_000)])
+def test_the_word_cache_gives_the_same_ids_after_it_grows_and_overflows(length, count):
+    """The first words have their ids in the table, and the others fill the pool."""
     data = np.random.default_rng(0).integers(97, 123, (count, length), np.uint8)
     words, encoder = [row.tobytes() for row in data], byte_encoder()
     text = data.tobytes() + data[:1000].tobytes()
@@ -66,6 +66,30 @@ def test_any_string_with_any_starts(alphabet, step):
         assert [tokens[token] for token in encoder.encode_string(text, starts, step)] == words
 
 
+@pytest.mark.parametrize("step", [1, 8])
+def test_any_strings_with_any_starts(step):
+    rng = random.Random(step)
+    for count in range(60):
+        texts = ["".join(rng.choices("abé中😀\0", k=rng.choice([0, 1, 9]))) for _ in range(count)]
+        starts, words, first = rng.randbytes(sum(len(t) + 1 for t in texts) * step // 8 + 1), [], 0
+        for text in texts:
+            bits = [(first + at) * step for at in range(1, len(text))]
+            edges = [at for at, bit in enumerate(bits, 1) if starts[bit // 8] >> bit % 8 & 1]
+            words.append([text[a:b].encode() for a, b in pairwise([0, *edges, len(text)]) if a < b])
+            first += len(text) + 1
+        tokens = list(dict.fromkeys([*BYTES.symbols, *(word for each in words for word in each)]))
+        encoder = Encoder(BpeSegmenter(*arrays(tokens), np.zeros((0, 3), np.int32), True))
+        found = encoder.encode_strings(texts, starts, step)
+        assert [[tokens[token] for token in ids] for ids in found] == words
+
+
+def test_a_word_that_looks_like_a_gap_is_never_taken_for_one():
+    encoder = byte_encoder()
+    for _ in range(3):
+        assert encoder.encode_words([b"\xff", b"a" * 20]) == [0xFF, *b"a" * 20]
+        assert encoder.encode_strings(["a", "b" * 20], bytes(3), 1) == [[97], [98] * 20]
+
+
 @given(st.lists(st.integers(-(2**31), 2**31 - 1) | st.integers(2**18 - 2, 2**18 + 2)))
 def test_any_ids_become_a_list(ids):
     assert list_of_ids(np.array(ids, np.int32)) == ids
@@ -85,6 +109,8 @@ MISUSES = {
     "a word that is no string": lambda: byte_encoder().encode_words([1]),
     "too few flags": lambda: byte_encoder().encode_string("ab", b"ab", 8),
     "too few bits": lambda: byte_encoder().encode_string("a" * 8, b"a", 1),
+    "too few bits for the gaps": lambda: byte_encoder().encode_strings(["a"] * 4, b"a", 1),
+    "bytes among the strings": lambda: byte_encoder().encode_strings([b"a"], b"a", 1),
     "another step": lambda: byte_encoder().encode_string("ab", b"abc", -1),
     "a surrogate": lambda: byte_encoder().encode_string("\ud800", b"ab", 8),
     "no segmenter": lambda: Encoder(None),

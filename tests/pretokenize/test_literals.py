@@ -2,6 +2,7 @@
 
 import pickle
 import random
+from itertools import pairwise
 
 import pytest
 import reference
@@ -13,7 +14,7 @@ from tokkit._pretokenize.literals import Literals
 
 # These share their first bytes, or mean something in a regex, or lie far apart in the trie.
 ALPHABETS = ["ab", "abcdefgh \n", "aš\u0161\u0261\0é中👍", "]^-\\[&~|.a", "中文字词语言汉日本한글"]
-PREFIXES = [[""], [""], [" "], ["<"], ["<|reserved_"], ["<|", "[unused", "<s"]]
+PREFIXES = [[""], [""], [" "], ["<"], ["<|reserved_"], ["<|", "[unused", "<s"], ["<", "{"]]
 
 
 def longest_at_each_place(tokens, text):
@@ -36,6 +37,8 @@ def check(tokens, text, pos, endpos):
     search, everywhere = Literals(tokens), longest_at_each_place(tokens, text)
     assert list(search.occurrences(text)) == everywhere
     spans = leftmost(everywhere)
+    edges = [0, *(edge for span in spans for edge in span), len(text)]
+    assert search.split(text) == [text[start:end] for start, end in pairwise(edges)]
     found = [(*match.span(), match.group()) for match in search.pattern.finditer(text)]
     assert found == [(start, end, text[start:end]) for start, end in spans]
     assert list(zip(*search.find(bytearray(text.encode())), strict=True)) == [

@@ -27,6 +27,9 @@ def test_masks_give_the_words_of_the_regex(pattern):
         starts = np.cumsum([0, *(len(word.encode()) for word in words)])[:-1]
         found = positions(pattern.word_starts(bytearray(text, "utf-8")))
         assert found[found < len(text.encode())].tolist() == starts.tolist(), text
+        flags, step = pattern.string_starts(text)
+        edges = [at for at in range(1, len(text)) if flags[at * step // 8] >> at * step % 8 & 1]
+        assert edges == np.cumsum(list(map(len, words)))[:-1].tolist(), text
 
 
 @pytest.mark.parametrize("sparse", [0, 1000])

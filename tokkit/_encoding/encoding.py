@@ -47,9 +47,7 @@ class Kernels:
 class Encoding:
     """A model with one of the `SPECIAL_MODES`. Threads may share it."""
 
-    def __init__(
-        self, model: Model, kernels: Kernels, special: str, cache_bytes: int = FRAGMENT_CACHE_BYTES
-    ) -> None:
+    def __init__(self, model: Model, kernels: Kernels, special: str, cache_bytes: int) -> None:
         tokens = model.added_tokens
         if special == "text":
             tokens = tuple(token for token in tokens if not token.special)
@@ -188,7 +186,9 @@ class Encodings:
         if isinstance(checked, frozenset):
             return self._of_set(checked)
         kernels = self._kernels(frozenset()) if checked == "match" else self._guarded()
-        return self._of_mode.setdefault(checked, Encoding(self._model, kernels, checked))
+        return self._of_mode.setdefault(
+            checked, Encoding(self._model, kernels, checked, FRAGMENT_CACHE_BYTES)
+        )
 
 
 def _matching_only(model: Model, kernels: Callable[[], Kernels], texts: frozenset[str]) -> Encoding:

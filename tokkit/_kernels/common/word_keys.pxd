@@ -135,18 +135,10 @@ cdef inline int check_starts(Py_ssize_t size, const uint64_t[::1] starts) except
     return 0
 
 
-cdef inline int start_batches(
-    WordBatch* batch, Py_ssize_t size, const uint64_t[::1] starts
-) except -1:
-    check_starts(size, starts)
-    rewind_batch(batch, size, &starts[0])
-    return 0
-
-
-cdef inline void rewind_batch(
+cdef inline void start_batches(
     WordBatch* batch, Py_ssize_t size, const uint64_t* starts
 ) noexcept nogil:
-    """The same as `start_batches`, for a caller who knows that `starts` is long enough."""
+    """`starts` must have a bit for each byte of the text."""
     batch.starts = starts
     batch.size = size
     batch.next_element = 0

@@ -26,7 +26,7 @@ from tokkit._kernels.common.dropout cimport Dropout, scramble
 from tokkit._kernels.common.native cimport HAS_GIL, checked, likely, new_table, prefetch, reserve
 from tokkit._kernels.common.word_keys cimport (
     BATCH_ROOM, BREAK, DOCUMENT_END, FIRST_GAP_BYTE, Key, WordBatch, check_starts, inline_key,
-    make_key, next_batch, rewind_batch, seed_hasher,
+    make_key, next_batch, start_batches, seed_hasher,
 )
 from tokkit._kernels.encode.word_cache cimport (
     COUNT_SHIFT, INLINE_IDS, MAX_LENGTH, Entry, WordCache, bucket_of, free_cache, inline_count,
@@ -174,7 +174,9 @@ cdef inline uint64_t read_8(const uint8_t* data) noexcept nogil:
     return number
 
 
-cdef inline Py_ssize_t copy_ids(int32_t* ids, const int32_t* source, Py_ssize_t count) noexcept nogil:
+cdef inline Py_ssize_t copy_ids(
+    int32_t* ids, const int32_t* source, Py_ssize_t count
+) noexcept nogil:
     """This may read and write SLACK ids, even if there are fewer."""
     memcpy(ids, source, SLACK * sizeof(int32_t))
     if count > SLACK:
@@ -402,7 +404,7 @@ cdef class Encoder:
         """Return the number of ids. If `gaps` is NULL, no word is a gap, whatever its bytes are."""
         cdef WordBatch batch
         cdef Py_ssize_t size = 0, missed
-        rewind_batch(&batch, length, starts)
+        start_batches(&batch, length, starts)
         while next_batch(&batch):
             make_room(&self.cache)
             missed = self.copy_found(&batch, self.prefetch_buckets(text, &batch))

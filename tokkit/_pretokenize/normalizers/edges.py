@@ -56,7 +56,7 @@ class Prepend(_AtEdges):
             # The last gap before a fragment says whether a document ended there.
             gaps = positions(pack(block >= FIRST_GAP_BYTE))
             gaps = gaps[block[gaps] != FILLER]
-            ended = np.append(True, block[gaps] == DOCUMENT_END)
+            ended = np.append(self.start is not Start.AFTER_TOKEN, block[gaps] == DOCUMENT_END)
             starts = starts[ended[gaps.searchsorted(starts)]]
         if self.if_missing:
             starts = starts[block[starts] != _SPACE]
