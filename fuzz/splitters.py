@@ -26,6 +26,8 @@ def check(choices: Choices) -> None:
     block_size, short_text = choices.pick([1 << 21, 16, 100]), choices.pick([0, 4096])
     atoms = choices.pick([ATOMS, choices.some(ATOMS, 6) or ATOMS, ASCII]) + list(specials)
     documents = [_text(choices, atoms) for _ in range(1 + choices.below(3))]
+    if not any(documents):  # An empty corpus is an error.
+        documents[0] = "x"
     if block_size > 100 and not choices.one_in(4):  # a block that is mostly ASCII has its own path
         documents[0] = "x" * 8000 + documents[0]
 

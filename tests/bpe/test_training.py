@@ -1,9 +1,11 @@
 """BPE training against the naive trainer, a published fixture and tokenizers' trainer."""
 
+import itertools
 import json
 import random
 import threading
 import warnings
+from types import SimpleNamespace
 
 import pytest
 import reference
@@ -194,3 +196,15 @@ def test_counts_serve_in_place_of_the_corpus():
     assert tokkit.train_bpe(counts, 500, pattern="o200k") == direct
     with pytest.raises(ValueError, match="counted with pattern='o200k', not 'gpt2'"):
         bpe.train(counts, 500, pattern="gpt2")
+
+
+def test_the_helpers_may_be_dismissed_at_any_step(monkeypatch):
+    monkeypatch.setattr(_merging, "SYMBOLS_PER_THREAD", 100)
+    monkeypatch.setattr(_merging, "MIN_POSITIONS_PER_RANGE", 2)
+    texts = python_sources(3)
+    expected = bpe.train(iter(texts), 600, max_workers=1).merges
+    for busy_step in range(1, 5):
+        seconds = itertools.chain([0] * (2 * busy_step - 1), itertools.repeat(1))
+        clock = SimpleNamespace(perf_counter=seconds.__next__, thread_time=int)
+        monkeypatch.setattr(_merging, "time", clock)
+        assert bpe.train(iter(texts), 600, max_workers=3).merges == expected

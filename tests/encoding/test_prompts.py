@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import reference
-from samples import ATOMS, BYTES, NAMED_PATTERNS, random_text
+import tokenizers
+from samples import ATOMS, BYTES, END, NAMED_PATTERNS, REAL, hub_file, random_text
 
 from tokkit import Tokenizer, bpe
 from tokkit._encoding import encoding
@@ -74,6 +75,21 @@ def test_a_cached_fragment_lets_no_forbidden_token_through():
             tok.encode("[B]a<|a|>", special="raise")
 
 
+def test_a_pair_of_surrogates_may_start_a_token_that_ends_in_another(tmp_path):
+    other = tokenizers.Tokenizer(tokenizers.models.BPE({"▁": 0, "b": 1, "😀": 2}, []))
+    other.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
+    other.add_special_tokens(["😀<a>", "<a>"])
+    other.save(str(tmp_path / "a.json"))
+    tok = Tokenizer.load(tmp_path / "a.json")
+    for start in "", "<a>", "b" * 70_000, "<a>" + "b" * 70_000:
+        assert tok.encode(f"{start}\ud83d\ude00<a>b") == other.encode(f"{start}😀<a>b").ids
+
+
+def test_tokens_that_are_found_after_normalizing_use_the_cache_if_nothing_normalizes():
+    splitter = Tokenizer.load(hub_file(REAL[0]))._encoding(None).splitter
+    assert (splitter.first_tokens.ids, splitter.later_steps) == ({END: 50256}, ())
+
+
 class Recorder:
     """A cache, and the fragments that it has asked for."""
 
@@ -108,6 +124,20 @@ def test_only_the_fragments_in_use_stay():
     cache.asked.clear()
     cache.encode([system, "|", "question 1999", "|", "question 1000"])
     assert cache.asked == ["question 1000"]
+
+
+def test_a_fragment_that_repeats_takes_its_room_once():
+    cache = Recorder(100_000)
+    for parts in ["system"], ["system"], ["\n", "|"] * 10_000 + [""], ["system"]:
+        cache.encode(parts)
+    assert cache.asked.count("system") == 2
+
+
+def test_threads_look_fragments_up_while_others_replace_the_dicts():
+    cache, texts = Recorder(4_000), [f"text {n}" for n in range(40)] * 200
+    with ThreadPoolExecutor(4) as threads:
+        results = list(threads.map(lambda _: [cache.encode([text]) for text in texts], range(4)))
+    assert results == [[list(text.encode()) for text in texts]] * 4
 
 
 @pytest.mark.parametrize("answer", [None, [], [[1], [2]], [None], "a"])

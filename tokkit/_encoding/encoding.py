@@ -11,12 +11,14 @@ from collections.abc import Callable, Iterator, Set
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, lru_cache, partial
+from itertools import pairwise
 
 from tokkit._encoding.missing_bytes import in_block, locates_missing_bytes
 from tokkit._encoding.segmenters import segmenter_for, special_ids_in_words
 from tokkit._encoding.strings import StringEncoder
 from tokkit._kernels.encode.encoder import Encoder, Sampler, list_of_ids
 from tokkit._model import Model, WordPiece
+from tokkit._pretokenize.blocks import BREAK, DOCUMENT_END
 from tokkit._pretokenize.fragments import Fragment, Start
 from tokkit._pretokenize.patterns.derived import pipeline_for_encoding
 from tokkit._pretokenize.splitter import Splitter
@@ -68,16 +70,14 @@ class Encoding:
     @cached_property
     def _strings(self) -> StringEncoder:
         kernel = self.kernels.for_strings
-        return StringEncoder(
-            self.splitter, kernel, self._forbidden, self._encode_any, self._cache_bytes
-        )
+        return StringEncoder(self.splitter, kernel, self._forbidden, self, self._cache_bytes)
 
     def sample(self, text: str | bytes, dropout: float, seed: int | None) -> list[int]:
         if isinstance(self.model.algorithm, WordPiece):
             raise ValueError("dropout is for BPE and Unigram: WordPiece has one way to cut a word")
         seed = fresh_seed() if seed is None else check_integer("seed", seed, 0) % 2**64
         sampler = Sampler(self.kernels.segmenter, check_fraction("dropout", dropout), seed)
-        return self._encode_any(text, sampler)
+        return self.encode_any(text, sampler)
 
     def encode_block(
         self, data: bytearray, end_id: int = -1, start: Start = Start.DOCUMENT
@@ -109,10 +109,10 @@ class Encoding:
 
     def encode_from(self, start: Start, text: bytes) -> list[int]:
         """Encode one of the chunks that a text has been divided into."""
-        return self._encode_any(text, None, start) if self.splitter.has_edges else self.encode(text)
+        return self.encode_any(text, None, start) if self.splitter.has_edges else self.encode(text)
 
     @locates_missing_bytes
-    def _encode_any(
+    def encode_any(
         self, text: str | bytes, sampler: Sampler | None = None, start: Start = Start.DOCUMENT
     ) -> list[int]:
         if isinstance(text, bytes | bytearray | memoryview):
@@ -139,6 +139,18 @@ class Encoding:
         for block_ids, _ in self.encode_block(bytearray(to_utf8(text)), start=start):
             ids += list_of_ids(block_ids)
         return ids
+
+    def encode_as_block(self, fragments: list[str]) -> list[list[int]]:
+        """The ids of each. A break comes before each one, so that none starts a document."""
+        keep_freed_memory()
+        gaps = bytes([DOCUMENT_END, BREAK])
+        data = bytearray(gaps).join([b"", *map(str.encode, fragments), b""])[1:-1]
+        ids: list[int] = []
+        edges = [0]
+        for block_ids, ends in self.encode_block(data):
+            edges += (ends + len(ids)).tolist()
+            ids += list_of_ids(block_ids)
+        return [ids[start:end] for start, end in pairwise(edges)]
 
     def _encode_string(
         self, text: str, escaped: bool, sampler: Sampler | None, start: Start

@@ -16,6 +16,7 @@ from tokkit._kernels.encode.encoder import Encoder
 from tokkit._kernels.encode.fragment_cache import FragmentCache
 from tokkit._pretokenize.fragments import Start
 from tokkit._pretokenize.splitter import Splitter
+from tokkit._runtime.errors import MissingByteError
 
 # For fewer ASCII characters than this, a regex splits faster than masks do. The classes of other
 # characters cost more to find, so for those the limit is twice as high.
@@ -25,15 +26,19 @@ BLOCK_FROM_WITHOUT_MASKS = 800  # where a regex would split the string
 BLOCK_FROM_WITH_STEPS = 1 << 13  # where a normalizer would work on the string
 BLOCK_FROM_WITH_MASKS = 1 << 16  # where the string can go straight to the pattern's masks
 # A longer text is no prompt, so its fragments are not cached.
-MAX_PROMPT = 1 << 22
+MAX_PROMPT = 1 << 20
 
 
-class EncodeAny(Protocol):
-    def __call__(self, text: str | bytes, *, start: Start = ...) -> list[int]: ...
+class GeneralWay(Protocol):
+    """The methods of an `Encoding` that take what is too long or too unusual for this file."""
+
+    def encode_any(self, text: str | bytes, *, start: Start = ...) -> list[int]: ...
+
+    def encode_as_block(self, fragments: list[str]) -> list[list[int]]: ...
 
 
 class StringEncoder:
-    """`encode` takes any text. It gives what it can't do quickly to `encode_any`, errors included.
+    """`encode` takes any text. It gives what it can't do quickly to `general`, errors included.
 
     That covers a text with one of the `forbidden` added tokens. Threads may share this.
     """
@@ -43,10 +48,10 @@ class StringEncoder:
         splitter: Splitter,
         kernel: Encoder,
         forbidden: Collection[int],
-        encode_any: EncodeAny,
+        general: GeneralWay,
         cache_bytes: int,
     ) -> None:
-        self._splitter, self._kernel, self._encode_any = splitter, kernel, encode_any
+        self._splitter, self._kernel, self._general = splitter, kernel, general
         self._pattern = splitter.pattern
         self._tokens, self._steps = splitter.first_tokens, splitter.later_steps
         self._block_from = BLOCK_FROM_WITH_MASKS
@@ -55,14 +60,16 @@ class StringEncoder:
         self.block_from_with_steps = min(self._block_from, BLOCK_FROM_WITH_STEPS)
         self._leaves_ascii_alone = all(step.triggers == [] for step in self._steps)
         ids = {text: (id,) for text, id in self._tokens.ids.items() if id not in forbidden}
+        if self._tokens.has_single_words:  # Whether such a token counts depends on its neighbours.
+            ids.clear()
         self._cache = FragmentCache(ids, self._encode_fragments, cache_bytes)
         self.encode_normal = self._normal_encoder()
-        self.encode = encode_any if self._pattern.splits_characters else self._encoder()
+        self.encode = general.encode_any if self._pattern.splits_characters else self._encoder()
 
     def _encoder(self) -> Callable[[str | bytes], list[int]]:
         """This and the next are closures, since looking up attributes would slow a short text."""
         tokens = self._tokens
-        has_tokens, split = bool(tokens), tokens.splitter()
+        has_tokens, split = bool(tokens), tokens.split_function()
         # A search for one character is far cheaper than a regex. If all tokens start alike, as with
         # `<|`, it rules most texts out.
         first, second = (_shared_character(tokens.ids, at) for at in (0, 1))
@@ -80,9 +87,9 @@ class StringEncoder:
                         return self._encode_plain(text)
                     if length < block_from:
                         return encode_normal(text)
-                except (ValueError, KeyError):
-                    pass  # a lone surrogate, a byte without a token, or a forbidden token
-            return self._encode_any(text)
+                except (UnicodeEncodeError, MissingByteError, KeyError):
+                    pass  # a surrogate, a byte without a token, or a token that the cache lacks
+            return self._general.encode_any(text)
 
         return encode
 
@@ -105,11 +112,12 @@ class StringEncoder:
             normal := self._normalized([text], Start.DOCUMENT)
         ):
             return self.encode_normal(normal[0])
-        return self._encode_any(text)
+        return self._general.encode_any(text)
 
     def _encode_parts(self, parts: list[str]) -> list[int]:
         """The steps treat the start of a document in its own way, so it stays out of the cache."""
         first, parts[0] = parts[0], ""
+        _refuse_surrogates(first)
         ids = self._cache.encode(parts)
         return self.encode(first) + ids if first else ids
 
@@ -117,16 +125,12 @@ class StringEncoder:
         """The ids of fragments that follow a token, or that the steps treat as if they did."""
         joined = "".join(texts)
         is_normal = not self._steps or (self._leaves_ascii_alone and joined.isascii())
-        if len(joined) < (self._block_from if is_normal else self.block_from_with_steps):
-            normal = texts if is_normal else self._normalized(texts, Start.AFTER_TOKEN)
-        elif half := len(texts) // 2:
-            return self._encode_fragments(texts[:half]) + self._encode_fragments(texts[half:])
-        else:
-            normal = None
-            _refuse_surrogates(joined)
+        if len(joined) >= (self._block_from if is_normal else self.block_from_with_steps):
+            return self._general.encode_as_block(texts)
+        normal = texts if is_normal else self._normalized(texts, Start.AFTER_TOKEN)
         if normal is None:
-            return [self._encode_any(text, start=Start.AFTER_TOKEN) for text in texts]
-        if starts := self._pattern.strings_starts(normal):
+            return [self._general.encode_any(text, start=Start.AFTER_TOKEN) for text in texts]
+        if starts := self._pattern.joined_starts(normal):
             return self._kernel.encode_strings(normal, *starts)
         return list(map(self.encode_normal, normal))
 

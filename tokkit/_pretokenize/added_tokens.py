@@ -31,7 +31,7 @@ class CutOutTokens(Step):
         # What a token may take in before it, and after it.
         self._taken_before = WHITESPACE * any(token.lstrip for token in tokens)
         self._taken_after = WHITESPACE * any(token.rstrip for token in tokens)
-        self._has_single_words = any(token.single_word for token in tokens)
+        self.has_single_words = any(token.single_word for token in tokens)
 
     def __bool__(self) -> bool:
         return bool(self.triggers)
@@ -50,17 +50,11 @@ class CutOutTokens(Step):
     def on_strings(self, texts: list[str], start: Start) -> list[str] | None:
         return texts if len(self.tokens.split("\0".join(texts))) == 1 else None
 
-    def splitter(self) -> Callable[[str], list[str]]:
-        """The function that gives `[fragment, token, fragment, ..., fragment]` for a string.
-
-        No fragment holds a token when it stands alone. A token that must be a single word might
-        break that, so if there is such a token, any match is a ValueError.
-        """
+    def split_function(self) -> Callable[[str], list[str]]:
+        """The function that gives `[fragment, token, fragment, ..., fragment]` for a string."""
         return self._split_with_flags if self._has_flags.any() else self.tokens.split
 
     def _split_with_flags(self, text: str) -> list[str]:
-        if self._has_single_words and self.tokens.pattern.search(text):
-            raise ValueError("the text must be split as a whole")
         parts: list[str] = []
         done = 0
         for start, end, token in self._find(text):
@@ -99,7 +93,7 @@ class CutOutTokens(Step):
             and any(begin == len(before) for begin, _ in spans)
             and not any(begin < len(before) < end for begin, end in spans)
             and before[-1] not in self._taken_before
-            and not self._has_single_words  # Dividing would take a neighbour away from one.
+            and not self.has_single_words  # Dividing would take a neighbour away from one.
         )
 
     def _find(self, text: str) -> Iterator[tuple[int, int, AddedToken]]:

@@ -41,6 +41,7 @@ _BESIDE_WHITESPACE = re.compile(r"(?<=\S)(?=\s)|(?<=[\n\t])(?=[^\n\t])|(?<= )(?=
 _GAP = re.compile("[\udcf8-\udcff]")
 # Most built-in patterns have a cut before whitespace that follows a letter, a digit or a comma.
 _PLAIN_SPACE = re.compile(rb"(?<=[A-Za-z0-9])[ \t\r\n]|(?<=,) ")
+_REACHES_PER_BLOCK = 128  # Each block's margins are read twice, so they must be a small part of it.
 _SURROGATE = re.compile("[\udc80-\udcff]")
 
 
@@ -82,21 +83,22 @@ class Cutter:
         """A cutter for a job whose result doesn't depend on the cuts.
 
         Judging a place needs the pattern's automata, and compiling those takes as long as counting
-        10 MB. So this one passes over any cut that lies shortly before such plain whitespace.
+        10 MB. So this one passes over any cut that lies shortly before a `_PLAIN_SPACE`.
         """
         return replace(self, prefers_spaces=True)
 
     @cached_property
     def _space_reach(self) -> int:
-        """How far `quickest` looks for plain whitespace, or 0 if that may not be a cut."""
-        steps = self.splitter.steps
+        """How far `quickest` looks for a `_PLAIN_SPACE`, or 0 if that may not be a cut."""
         texts = [*self.separator.texts, *(text for each in self.tokens for text in each.texts)]
-        return (limits.BLOCK_SIZE // 128 + 1) * (
+        if (
             self.prefers_spaces
             and self.splitter.pattern.cuts_before_spaces
-            and all(step.tokens for step in steps)
-            and not any(re.search(r"\s|[\w,]\Z", text) for text in texts)
-        )
+            and all(step.tokens for step in self.splitter.steps)
+            and not any(re.search(r"\s|[\w,]\Z", text) for text in texts)  # None touches a match.
+        ):
+            return limits.BLOCK_SIZE // _REACHES_PER_BLOCK + 1
+        return 0
 
     @property
     def tokens(self) -> list[Literals]:
@@ -104,7 +106,7 @@ class Cutter:
         return [step.tokens for step in self.splitter.steps if step.tokens]
 
     def find(self, data: bytes | bytearray, start: int, stop: int, offset: int = 0) -> int | None:
-        """The first cut in `range(start, stop)`.
+        """The first cut in `range(start, stop)` that this cutter doesn't pass over.
 
         `data` must reach `margin` bytes past both ends of the range, unless the text ends sooner.
         These cuts don't depend on where `data` lies in its file, so `offset` is not used.

@@ -56,15 +56,18 @@ class Splitter:
 
         tokens = [token for token in pipeline.added_tokens if token.reachable]
         normalize, mark = Normalize.of(pipeline, like_tokenizers), pipeline.spacing.mark
-        self.first_tokens = CutOutTokens([token for token in tokens if not token.normalized])
         steps: list[Step] = [
+            CutOutTokens([token for token in tokens if not token.normalized]),
             normalize,
             CutOutTokens(_normalized([t for t in tokens if t.normalized], normalize, mark)),
             *map(Divide, pipeline.splits),
             Normalize.of_spacing(pipeline, like_tokenizers),
         ]
-        self.later_steps = tuple(filter(None, steps))
-        self.steps = tuple(filter(None, [self.first_tokens, *steps]))
+        self.steps = tuple(filter(None, steps))
+        # The same steps in two parts: the one that cuts tokens out of the raw text, and the rest.
+        self.first_tokens, self.later_steps = CutOutTokens([]), self.steps
+        if self.steps and isinstance(self.steps[0], CutOutTokens):
+            self.first_tokens, self.later_steps = self.steps[0], self.steps[1:]
         self.has_edges = any(step.at_edges for step in self.steps)
         self.cutter = Cutter(splitter=self)
 

@@ -33,9 +33,9 @@ SYMBOLS_PER_THREAD = 1 << 19
 MIN_POSITIONS_PER_RANGE = 512
 # Each thread has counts for all tokens. `merging_cost` covers those of a few threads.
 _MOST_THREADS_WITHIN_BUDGET = 4
-# The cores count as busy if the first thread has gone without one for this share of the time, and
+# The cores count as busy if the first thread has gone without one for this share of a step, and
 # for more seconds than a coarse clock could explain.
-_MOST_LOST, _CLOCK_TICKS = 0.25, 0.03
+_MOST_LOST, _LEAST_LOST_SECONDS = 0.25, 0.03
 
 
 @dataclass(frozen=True)
@@ -106,10 +106,10 @@ def learn_merges(
 
     merges: list[Merge] = []
     all_counts: list[int] = []
-    with resources.meter("merging", "merges", wanted) as meter, _helped(merger) as check_helpers:
+    with resources.meter("merging", "merges", wanted) as meter, _helped(merger):
         while not merger.finished:
-            lefts, rights, counts = _step(merger, resources.budget)
-            check_helpers()
+            with _alone_if_busy(merger):
+                lefts, rights, counts = _step(merger, resources.budget)
             if logger.isEnabledFor(logging.DEBUG):
                 _log(tokens, len(model.merges) + len(merges), lefts, rights, counts)
             with collector_paused():
@@ -222,19 +222,8 @@ def _threads(symbols: int, resources: Resources) -> int:
 
 
 @contextmanager
-def _helped(merger: Merger) -> Iterator[Callable[[], None]]:
-    """Run the merger's helpers. They are daemons, so that a second Ctrl-C can't hang the exit.
-
-    Call the result after each step. It dismisses the helpers if other programs keep the cores busy.
-    Each thread would then often wait for one that isn't running, which costs more than they gain.
-    """
-    started, cpu_started = time.perf_counter(), time.thread_time()
-
-    def check_helpers() -> None:
-        seconds = time.perf_counter() - started
-        if seconds - (time.thread_time() - cpu_started) > max(_MOST_LOST * seconds, _CLOCK_TICKS):
-            merger.dismiss()
-
+def _helped(merger: Merger) -> Iterator[None]:
+    """Run the merger's helpers. They are daemons, so that a second Ctrl-C can't hang the exit."""
     helpers = []
     try:
         for number in range(1, merger.threads):
@@ -242,11 +231,25 @@ def _helped(merger: Merger) -> Iterator[Callable[[], None]]:
             with suppress(RuntimeError):  # The others do the tasks of one that can't start.
                 helper.start()
                 helpers.append(helper)
-        yield check_helpers
+        yield
     finally:
         merger.dismiss()
         for helper in helpers:
             helper.join()
+
+
+@contextmanager
+def _alone_if_busy(merger: Merger) -> Iterator[None]:
+    """Dismiss the helpers if other programs keep the cores busy during a step.
+
+    Each thread would then often wait for one that isn't running, which costs more than they gain.
+    """
+    started, cpu_started = time.perf_counter(), time.thread_time()
+    yield
+    seconds = time.perf_counter() - started
+    lost = seconds - (time.thread_time() - cpu_started)
+    if merger.threads > 1 and lost > max(_MOST_LOST * seconds, _LEAST_LOST_SECONDS):
+        merger.dismiss()
 
 
 def _step(merger: Merger, budget: Budget) -> list[list[int]]:

@@ -13,6 +13,8 @@ cimport cython
 from cpython.unicode cimport PyUnicode_GetLength
 from libc.stdint cimport uint16_t
 
+from tokkit._kernels.common.native cimport HAS_GIL
+
 
 cdef extern from "Python.h":
     void PyObject_GC_UnTrack(void* item)
@@ -22,6 +24,8 @@ cdef enum:
     OVERHEAD = 200  # the bytes that Python needs for a fragment, beside its characters and ids
     LONG = 64  # A shorter fragment, such as the name of a role, says nothing about those after it.
     NOTES = 1 << 16
+
+cdef Py_ssize_t BYTES_PER_ID = 8 if HAS_GIL else 40  # Only with the GIL are the ints shared.
 
 
 @cython.final
@@ -77,9 +81,12 @@ cdef class FragmentCache:
     cdef tuple look_up(self, str fragment):
         if not PyUnicode_GetLength(fragment):
             return ()
-        ids = self.recent.get(fragment)
+        cdef dict recent, older
+        with cython.critical_section(self):  # Without the GIL, another thread could free one.
+            recent, older = self.recent, self.older
+        ids = recent.get(fragment)
         if ids is None:
-            ids = self.older.get(fragment)
+            ids = older.get(fragment)
             if ids is not None:
                 self.remember(fragment, ids)
         return ids
@@ -94,10 +101,12 @@ cdef class FragmentCache:
 
     cdef remember(self, str fragment, tuple ids):
         """A character takes up to four bytes. A fragment that would crowd out many is not kept."""
-        cdef Py_ssize_t size = OVERHEAD + 4 * PyUnicode_GetLength(fragment) + 8 * len(ids)
+        cdef Py_ssize_t size = OVERHEAD + 4 * PyUnicode_GetLength(fragment) + BYTES_PER_ID * len(ids)
         if size > self.max_bytes // 8:
             return
         with cython.critical_section(self):
+            if fragment in self.recent:
+                return
             if self.recent_bytes + size > self.max_bytes // 2:
                 self.recent, self.older, self.recent_bytes = {}, self.recent, 0
             self.recent_bytes += size

@@ -70,7 +70,7 @@ class Pattern:
         """Where the words of a string start, if that is quicker to find than the words are."""
         return None
 
-    def strings_starts(self, texts: list[str]) -> StringStarts | None:
+    def joined_starts(self, texts: list[str]) -> StringStarts | None:
         """The same in one pass for several strings, with a place for a gap after each.
 
         The bits of the gaps and of the strings' first characters mean nothing.
@@ -131,14 +131,13 @@ class BuiltinPattern(Pattern):
         """A gap comes after each of the `lengths`."""
         classes = ShortString(text) if len(text) < LONG_STRING else LongString(text)
         step = classes.step
+        size = len(text) * step // 8 + 1
         if lengths is not None:
-            classes.solid ^= _gaps(lengths, step)
+            classes.solid ^= _gaps(lengths, step, size)
         starts = self.rule(classes)
-        return (
-            None if starts is None else (starts.to_bytes(len(text) * step // 8 + 1, "little"), step)
-        )
+        return None if starts is None else (starts.to_bytes(size, "little"), step)
 
-    def strings_starts(self, texts: list[str]) -> StringStarts | None:
+    def joined_starts(self, texts: list[str]) -> StringStarts | None:
         # NUL is only solid, so without that bit it has no class, as a gap must.
         return self.string_starts("\0".join(texts) + "\0", map(len, texts))
 
@@ -147,9 +146,9 @@ class BuiltinPattern(Pattern):
         return regex.compile(self.text).findall
 
 
-def _gaps(lengths: Iterable[int], step: int) -> int:
-    mask, place = 0, -1
+def _gaps(lengths: Iterable[int], step: int, size: int) -> int:
+    mask, place = bytearray(size), -step
     for length in lengths:
-        place += length + 1
-        mask |= 1 << place * step
-    return mask
+        place += (length + 1) * step
+        mask[place >> 3] |= 1 << (place & 7)
+    return int.from_bytes(mask, "little")

@@ -58,7 +58,7 @@ class NeighbourPattern(Pattern):
         pairs = (all_numbers << 12 | all_numbers).to_bytes(len(numbers) + 1, "little")
         return pairs.translate(starts_by_pair), 8
 
-    def strings_starts(self, texts: list[str]) -> StringStarts:
+    def joined_starts(self, texts: list[str]) -> StringStarts:
         return self.string_starts("\0".join(texts) + "\0")
 
     def word_starts(self, block: bytearray) -> Bits:
