@@ -12,6 +12,7 @@ from typing import Any
 from bench import (
     agreement,
     calls,
+    chunking,
     corpora,
     encoders,
     encoding,
@@ -26,6 +27,7 @@ from bench import (
     sharding,
     startup,
     training,
+    transformers,
     unigram,
     vocabularies,
     workers,
@@ -97,6 +99,11 @@ def main() -> None:
     add("--llama3", type=Path, default=llama3, help="default: $TOKKIT_MODELS/llama3.tiktoken")
     add = add_job(prompts, "corpora", "--repeats")
     add("--peers", nargs="*", choices=prompts.PEERS, default=prompts.PEERS, help="default: all")
+    add = add_job(transformers, "corpora", "--repeats")
+    add("--models", nargs="+", choices=transformers.MODELS, default=transformers.MODELS)
+    add = add_job(chunking, "corpora", "--repeats")
+    add("--peers", nargs="*", choices=chunking.PEERS, default=chunking.PEERS, help="default: all")
+    add("--mb", type=float, default=2, help="sample so much of a corpus (default: 2)")
     add = add_job(families, "corpora", "--repeats")
     add("--tokenizers", nargs="+", type=_source, default=families.TOKENIZERS, metavar="NAME")
     add("--peers", nargs="*", choices=families.PEERS, default=families.PEERS, help="default: all")

@@ -22,7 +22,7 @@ from tokkit._kernels.encode.bpe_segmenter import BpeSegmenter
 from tokkit._kernels.encode.decoder import Decoder
 from tokkit._kernels.encode.encoder import Encoder, Sampler, Segmenter
 from tokkit._kernels.encode.fragment_cache import FragmentCache
-from tokkit._kernels.encode.piece_segmenter import PieceSegmenter
+from tokkit._kernels.encode.piece_segmenter import LengthSegmenter, PieceSegmenter
 from tokkit._kernels.encode.unigram_segmenter import UnigramSegmenter
 from tokkit._kernels.encode.wordpiece_segmenter import WordPieceSegmenter
 from tokkit._kernels.merge.word_array import fill_buckets, measure_buckets
@@ -229,8 +229,8 @@ def _perhaps_in_pieces(scene: Scene, inner: Segmenter, lengths: list[int]) -> Se
         unknown=0,
         **{name: scene.choices.one_in(2) for name in names},
     )
-    for text in [*scene.texts()[:5], b"", b" "]:
-        scene.call(segmenter.token_ends, text)
+    lengths_of = scene.call(Encoder, scene.call(LengthSegmenter, segmenter))
+    scene.call(lengths_of.encode_words, [*scene.texts()[:5], b"", b" "])
     return segmenter
 
 

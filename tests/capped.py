@@ -18,7 +18,8 @@ from tokkit._kernels.common.trie import Trie
 from tokkit._kernels.common.utf8 import join_utf8
 from tokkit._kernels.count.word_table import WordTable
 from tokkit._kernels.encode.decoder import Decoder
-from tokkit._kernels.encode.piece_segmenter import PieceSegmenter
+from tokkit._kernels.encode.encoder import Encoder
+from tokkit._kernels.encode.piece_segmenter import LengthSegmenter, PieceSegmenter
 from tokkit._kernels.encode.unigram_segmenter import UnigramSegmenter
 from tokkit._kernels.encode.wordpiece_segmenter import WordPieceSegmenter
 from tokkit._kernels.rank_files.last_pairs import last_pairs
@@ -119,7 +120,7 @@ def kernels_that_run_out_of_memory():
         lambda: Decoder({0: text}).decode([0] * 9),
         lambda: UnigramSegmenter(Trie([*BYTES.symbols, text]), shares).segment_all(*one[:2])[1][1],
         lambda: UnigramSegmenter(trie, shares).segment_all(*one[:2])[1][1],
-        lambda: pieces.token_ends(text).tolist(),
+        lambda: Encoder(LengthSegmenter(pieces)).encode_words([text]),
         lambda: Lattice(trie, shares, 1.0).add_expected(*one, np.zeros(257, np.int64)),
         lambda: add_losses(trie, *one, np.zeros((257, 2), np.int64)),
         lambda: len(SubstringFinder(Text(*one), 97, 4, False).step(1)),

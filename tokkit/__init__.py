@@ -3,7 +3,8 @@
 Train with `tokkit.bpe.train` or `tokkit.unigram.train`, or open an existing tokenizer with
 `tokkit.Tokenizer.load`. `tokkit.train_like` trains a new vocabulary for any model, and
 `tokkit.adapt` fits its own to a corpus. `tokkit.Corpus` says how to read your files, `tokkit.data`
-makes shards and batches, and `tokkit.evaluate` compares tokenizers.
+makes shards and batches, and `tokkit.evaluate` compares tokenizers. `tokkit.accelerate` speeds up a
+tokenizer of transformers or tiktoken.
 
 Attributes:
     GPT2_PATTERN: the regex with which GPT-2 splits text into words. It is the default pattern for
@@ -28,6 +29,7 @@ from tokkit._runtime import lazy as _lazy
 
 if TYPE_CHECKING:
     from tokkit import bpe, data, unigram
+    from tokkit._compat.accelerating import accelerate
     from tokkit._corpus.boundaries import find_chunk_boundaries
     from tokkit._corpus.corpus import Corpus
     from tokkit._counts.counting import count_words
@@ -53,6 +55,7 @@ else:
             "Report": "._report.report",
             "Tokenizer": "._tokenizer",
             "WordCounts": "._counts.word_counts",
+            "accelerate": "._compat.accelerating",
             "adapt": "._edit.adapt",
             "bpe": ".bpe",
             "count_words": "._counts.counting",
@@ -75,6 +78,7 @@ __all__ = [
     "Report",
     "Tokenizer",
     "WordCounts",
+    "accelerate",
     "adapt",
     "bpe",
     "count_words",

@@ -9,7 +9,6 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
 from tokkit._encoding.decoding import (
-    ByteDecoder,
     Decoder,
     StreamDecoder,
     decode_batch,
@@ -20,7 +19,7 @@ from tokkit._encoding.encoding import Encoding, Encodings, Special, count
 from tokkit._model import BPE, Model, TextPipeline, Unigram
 from tokkit._model.building import SpecialTokens, bpe_from_dicts
 from tokkit._model.names import Names
-from tokkit._model.pipeline import JoinBytes, PatternText
+from tokkit._model.pipeline import PatternText
 from tokkit._model.settings import settings_of
 from tokkit._pretokenize.normalizers import check_normalizers
 from tokkit._pretokenize.patterns.named import (
@@ -92,7 +91,7 @@ class Tokenizer:
     @classmethod
     def load(
         cls,
-        source: StrPath,
+        source: StrPath | object,
         revision: str | None = None,
         subfolder: str | None = None,
         *,
@@ -109,7 +108,9 @@ class Tokenizer:
         tokens, from `tokenizer_config.json` and the other files that transformers reads.
 
         Args:
-            source: the path of a file or a folder, or a name on the Hub such as `"gpt2"`.
+            source: the path of a file or a folder, a name on the Hub such as `"gpt2"`, or a name
+                such as `"cl100k_base"`, which tiktoken fetches. It may also be a tokenizer of
+                transformers, a `tokenizers.Tokenizer` or a `tiktoken.Encoding`.
             revision: for a name on the Hub, a branch, a tag or a commit. None means `main`.
             subfolder: the folder inside `source` that holds the tokenizer, such as `"tokenizer"`.
             pattern: a pattern to use in place of the file's, as in `tokkit.bpe.train`.
@@ -165,7 +166,7 @@ class Tokenizer:
         _formats.save(self._model, path, format, allow_differences)
 
     def to_tiktoken(self) -> "tiktoken.Encoding":
-        """Make a `tiktoken.Encoding` that gives the same ids. This needs the tiktoken package.
+        """Make an accelerated `tiktoken.Encoding` with the same ids. This needs tiktoken.
 
         tiktoken raises an error for a special token in the text, unless you allow it. Its
         `allowed_special="all"` is `special="match"`, and its `encode_ordinary` is `special="text"`.
@@ -178,9 +179,11 @@ class Tokenizer:
             >>> tok.to_tiktoken().encode("<s>slow", allowed_special="all")
             [256, 115, 258]
         """
+        from tokkit._compat.tiktoken import accelerated
         from tokkit._formats.tiktoken import to_tiktoken
 
-        return to_tiktoken(self._model)
+        encoding: tiktoken.Encoding = accelerated(to_tiktoken(self._model), self._model)
+        return encoding
 
     def with_settings(self, **settings: Any) -> Self:
         """Return a tokenizer with other settings, such as its EOS token or its chat template.
@@ -209,8 +212,7 @@ class Tokenizer:
     def to_transformers(self, *, allow_differences: bool = False) -> Any:
         """Return transformers's own tokenizer, with the same ids, template and settings.
 
-        Use it for what tokkit doesn't do, such as `apply_chat_template`. It needs transformers 4
-        or 5.
+        It is accelerated, as by `tokkit.accelerate`, and it needs transformers 4 or 5.
 
         Args:
             allow_differences: whether to go on even if it gives other ids for some texts, as in
@@ -224,9 +226,10 @@ class Tokenizer:
             >>> tok.to_transformers()("slow")["input_ids"]
             [115, 257]
         """
+        from tokkit._compat.accelerating import accelerate
         from tokkit._formats.saving import to_transformers
 
-        return to_transformers(self._model, allow_differences)
+        return accelerate(to_transformers(self._model, allow_differences))
 
     def __call__(
         self,
@@ -266,7 +269,7 @@ class Tokenizer:
                 key `overflow_to_sample_mapping` then gives the text of each row.
             pad_to_multiple_of: a number, to a multiple of which padding rounds the length up.
             return_offsets_mapping: whether to add `offset_mapping`, each token's start and end.
-            return_tensors: None gives lists, and `"np"` gives int64 arrays.
+            return_tensors: None gives lists, `"np"` gives int64 arrays, and `"pt"` PyTorch tensors.
             padding_side: `"right"` or `"left"`. None follows the setting.
             is_split_into_words: whether each text is a list of words, which `word_ids` then counts.
             split_special_tokens: whether a special token in a text is encoded as ordinary text.
@@ -783,11 +786,9 @@ class Tokenizer:
 
     @cached_property
     def _decoder(self) -> Decoder:
-        if isinstance(self._model.joining, JoinBytes):
-            return ByteDecoder(self._model)
-        from tokkit._encoding.piece_decoding import PieceDecoder
+        from tokkit._encoding.piece_decoding import decoder_for
 
-        return PieceDecoder(self._model)
+        return decoder_for(self._model)
 
     @cached_property
     def _names(self) -> Names:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tokkit import Tokenizer
 from tokkit._kernels.encode.bpe_segmenter import BpeSegmenter
-from tokkit._kernels.encode.encoder import Encoder, Segmenter, list_of_ids
+from tokkit._kernels.encode.encoder import Encoder, Segmenter, list_of_ids, list_of_spans
 from tokkit._model import BYTES
 from tokkit._pretokenize.blocks import BREAK, DOCUMENT_END
 from tokkit._pretokenize.masks.bits import pack
@@ -93,6 +93,8 @@ def test_a_word_that_looks_like_a_gap_is_never_taken_for_one():
 @given(st.lists(st.integers(-(2**31), 2**31 - 1) | st.integers(2**18 - 2, 2**18 + 2)))
 def test_any_ids_become_a_list(ids):
     assert list_of_ids(np.array(ids, np.int32)) == ids
+    starts, ends = np.array([ids, ids[::-1]], np.int32)
+    assert list_of_spans(starts, ends) == list(zip(ids, ids[::-1], strict=True))
 
 
 def test_an_error_in_a_batch_leaves_the_cache_right():

@@ -11,7 +11,7 @@ import reference
 from tokkit._kernels.common.trie import Trie
 from tokkit._kernels.encode.bpe_segmenter import BpeSegmenter
 from tokkit._kernels.encode.encoder import Encoder, Sampler
-from tokkit._kernels.encode.piece_segmenter import PieceSegmenter
+from tokkit._kernels.encode.piece_segmenter import LengthSegmenter, PieceSegmenter
 from tokkit._kernels.encode.unigram_segmenter import UnigramSegmenter
 from tokkit._kernels.encode.wordpiece_segmenter import WordPieceSegmenter
 from tokkit._model import BYTES
@@ -137,7 +137,15 @@ def test_placeholders_become_byte_tokens_or_the_unknown_token(flags, fallback):
     expected = [in_pieces(word, scores, real, fallback, *flags) for word in words]
     assert_encodes(segmenter, words, [[id for id, _ in each] for each in expected])
     for word, each in zip(words, expected, strict=True):
-        assert segmenter.token_ends(word).tolist() == [end for _, end in each]
+        codes = lengths_of(segmenter, word)
+        skipped = len(word) - sum(code >> 1 for code in codes)
+        ends = (skipped + np.cumsum([code >> 1 for code in codes if code > 1])).tolist()
+        assert ends == [end for _, end in each]
+        assert [code & 1 for code in codes] == [1] + [0] * (len(each) - 1)
+
+
+def lengths_of(segmenter, word):
+    return Encoder(LengthSegmenter(segmenter)).encode_words([word])
 
 
 def over_bytes(lengths=(1,) * 256, byte_ids=(), unknown=0):
@@ -151,9 +159,9 @@ def over_bytes(lengths=(1,) * 256, byte_ids=(), unknown=0):
     [
         (lambda: over_bytes(byte_ids=[1]), "an id for each byte"),
         (lambda: over_bytes(byte_ids=[-1] * 256), "an id for each byte"),
-        (lambda: over_bytes(lengths=[]).token_ends(b"ab"), "the lengths"),
-        (lambda: over_bytes(lengths=[2] * 256).token_ends(b"ab"), "the lengths"),
-        (lambda: over_bytes(unknown=-1).token_ends(b"ab"), "no token for byte 0x61"),
+        (lambda: lengths_of(over_bytes(lengths=[]), b"ab"), "the lengths"),
+        (lambda: lengths_of(over_bytes(lengths=[2] * 256), b"ab"), "the lengths"),
+        (lambda: lengths_of(over_bytes(unknown=-1), b"ab"), "no token for byte 0x61"),
         (lambda: WordPieceSegmenter(Trie([b"a"]), int32([]), 0, 9), "needs an id"),
         (lambda: WordPieceSegmenter(Trie([b"a"]), int32([0]), -1, 9), "needs an id"),
         (lambda: UnigramSegmenter(Trie([b"a"]), np.array([1e30]), True), "finite score"),

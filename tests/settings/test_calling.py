@@ -184,7 +184,7 @@ TOK = Tokenizer(BYTES, [], [END]).with_settings(bos_token="<s>", add_bos_token=T
 
 
 def test_words_are_found_only_when_asked_for(monkeypatch):
-    monkeypatch.setattr(calling_texts, "aligned", None)
+    monkeypatch.setattr(calling_texts, "align", None)
     assert TOK(iter(["a", "bc"])).input_ids == [[257, 97], [257, 98, 99]]
 
 
@@ -205,7 +205,8 @@ def test_the_result_is_a_dict_that_travels():
         (["a"], {"padding": True}, ValueError, r"with_settings\(pad_token"),
         (["a"], {"padding": "most"}, ValueError, "padding must be one of"),
         (["a"], {"max_length": 0}, ValueError, "at least 1, for the special tokens"),
-        (["a"], {"return_tensors": "pt"}, ValueError, "torch.from_numpy"),
+        (["a"], {"return_tensors": "tf"}, ValueError, '"np" or "pt"'),
+        (["a", "ab"], {"return_tensors": "pt"}, ValueError, "add padding=True"),
     ],
 )
 def test_a_wrong_call_says_what_to_do(args, options, error, message):

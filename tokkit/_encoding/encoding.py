@@ -13,10 +13,13 @@ from dataclasses import replace
 from functools import cache, lru_cache, partial
 from itertools import pairwise
 
+import numpy as np
+
 from tokkit._encoding.missing_bytes import in_block, locates_missing_bytes
 from tokkit._encoding.segmenters import segmenter_for, special_ids_in_words
 from tokkit._encoding.strings import StringEncoder
 from tokkit._kernels.encode.encoder import Encoder, Sampler, list_of_ids
+from tokkit._kernels.encode.piece_segmenter import LengthSegmenter, PieceSegmenter
 from tokkit._model import Model, WordPiece
 from tokkit._pretokenize.blocks import BREAK, DOCUMENT_END
 from tokkit._pretokenize.fragments import Fragment, Start
@@ -44,6 +47,20 @@ class Kernels:
         self.segmenter = segmenter_for(model, left_out)
         self.for_strings = Encoder(self.segmenter)  # holds the GIL, so threads can share it
         self.for_blocks = Lender(partial(Encoder, self.segmenter))  # one for each thread
+        self._model = model
+
+    @cached_property
+    def token_lengths(self) -> Indices:
+        """The bytes of each id, for a byte-level model."""
+        lengths = np.zeros(self._model.vocab_size, np.int64)
+        lengths[list(self._model.vocab)] = list(map(len, self._model.vocab.values()))
+        return lengths
+
+    @cached_property
+    def for_lengths(self) -> Lender[Encoder]:
+        """For any other model, encoders that give each token's length in place of its id."""
+        assert isinstance(self.segmenter, PieceSegmenter)
+        return Lender(partial(Encoder, LengthSegmenter(self.segmenter)))
 
 
 class Encoding:
@@ -89,7 +106,7 @@ class Encoding:
         with self.kernels.for_blocks.borrowed() as encoder:
             for split in self.splitter.split_block(data, start):
                 for token_id in split.token_ids.tolist() if self._forbidden else ():
-                    self._check_allowed(token_id)
+                    self.check_allowed(token_id)
                 try:
                     yield encoder.encode_block(*split, end_id)
                 except MissingByteError as error:
@@ -100,7 +117,7 @@ class Encoding:
     ) -> list[int]:
         """If the text is `escaped`, surrogates in it stand for bytes that are not UTF-8."""
         if fragment.token_id is not None:
-            self._check_allowed(fragment.token_id)
+            self.check_allowed(fragment.token_id)
             return [fragment.token_id]
         pattern = self.splitter.pattern
         if not (escaped or sampler or pattern.splits_characters):
@@ -160,7 +177,7 @@ class Encoding:
             ids += self.encode_fragment(fragment, escaped, sampler)
         return ids
 
-    def _check_allowed(self, token_id: int) -> None:
+    def check_allowed(self, token_id: int) -> None:
         if token_id in self._forbidden:
             raise ValueError(
                 f"the text holds the special token {self._forbidden[token_id]!r}: set "

@@ -12,12 +12,14 @@ from typing import Any, SupportsIndex
 
 import regex
 
-from tokkit._encoding.decoding import Row, StreamDecoder
+from tokkit._encoding.decoding import ByteDecoder, Row, StreamDecoder
+from tokkit._encoding.decoding import Decoder as AnyDecoder
 from tokkit._kernels.encode.decoder import Decoder
 from tokkit._model import BYTES, Model
 from tokkit._model.pipeline import (
     SPACE_MARK,
     JoinAtSuffix,
+    JoinBytes,
     JoinLikeSentencePiece,
     JoinPieces,
     JoinWords,
@@ -29,6 +31,10 @@ _ESCAPED_BYTES = dict.fromkeys(range(0xDC80, 0xDD00), "\ufffd")
 # tokenizers makes these changes to each token, in this order, once it has put a space before it.
 _CLEANUP = [(f" {end}", end) for end in ".?!,"] + [(" ' ", "'"), (" n't", "n't"), (" 'm", "'m")]
 _CLEANUP += [(" do not", " don't"), (" 's", "'s"), (" 've", "'ve"), (" 're", "'re")]
+
+
+def decoder_for(model: Model) -> AnyDecoder:
+    return ByteDecoder(model) if isinstance(model.joining, JoinBytes) else PieceDecoder(model)
 
 
 class PieceDecoder:

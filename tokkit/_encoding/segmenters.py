@@ -29,7 +29,8 @@ def segmenter_for(model: Model, left_out: Set[int] = frozenset()) -> Segmenter:
             rows = np.fromiter(chain.from_iterable(merges), np.int32, 3 * len(merges))
             return BpeSegmenter(*token_arrays(tokens), rows.reshape(-1, 3), ignore_merges)
         case Unigram(scores):
-            by_id = np.array([as_read_by_rust(scores.get(id, 0.0)) for id in ids])
+            read = float if model.algorithm.exact else as_read_by_rust
+            by_id = np.array([read(scores.get(id, 0.0)) for id in ids])
             return UnigramSegmenter(Trie(tokens), by_id)
     raise ValueError("WordPiece is not supported in a byte-level tokenizer")
 
@@ -171,7 +172,7 @@ def _ranks(merges: list[Merge], scores: dict[int, float] | None) -> Indices:
 
 
 def _unigram(tokens: list[bytes], algorithm: Unigram, alphabet: PieceAlphabet) -> Segmenter:
-    read = float if algorithm.float32 else as_read_by_rust
+    read = float if algorithm.float32 or algorithm.exact else as_read_by_rust
     scores = [read(algorithm.scores.get(id, 0.0)) for id in range(len(tokens))]
     tokens[:] = [token if id in algorithm.scores else b"" for id, token in enumerate(tokens)]
     unknown_score = read(min(algorithm.scores.values(), default=0.0)) - _UNKNOWN_PENALTY

@@ -6,7 +6,8 @@ Each format is one module or package: `gpt2`, `huggingface`, `pairs`, `sentencep
 
 The rest serves them all:
 
-- `loading.py` finds and reads a tokenizer, and `hub.py` downloads one.
+- `loading.py` finds and reads a tokenizer, and `hub.py` downloads one. `objects.py` reads one
+  from another library's object.
 - `saving.py` writes one, and `folders.py` decides what becomes of the other files in its folder.
 - `transformers/` has the side files that transformers keeps beside a vocabulary.
 - `shared/` has what the formats are written with, and `dialects/` translates their regexes.

@@ -12,9 +12,11 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from tokkit._formats import tiktoken
+from tokkit._formats import objects, tiktoken
 from tokkit._formats.file_names import (
     CONFIG,
     GPT2_MERGES,
@@ -42,6 +44,7 @@ from tokkit._pretokenize.patterns.named import PatternLike, resolve_pattern
 from tokkit._pretokenize.splitter import Splitter
 from tokkit._runtime.allocation import collector_paused
 from tokkit._runtime.atomic_files import StrPath
+from tokkit._runtime.errors import DataError, import_extra
 
 _BERT = SideFiles(family="Bert")  # for a list of tokens under another name than vocab.txt
 
@@ -51,7 +54,7 @@ _SUFFIXES = (".json", ".tiktoken", ".txt", ".model", ".bpe")
 
 
 def load(
-    source: StrPath,
+    source: StrPath | object,
     pattern: PatternLike,
     special_tokens: SpecialTokens,
     revision: str | None = None,
@@ -60,10 +63,27 @@ def load(
     replacement = None if pattern == "auto" else resolve_pattern(pattern)
     if special_tokens is not None and not isinstance(special_tokens, Mapping):
         special_tokens = check_special_tokens(special_tokens)
-    location = locate(source, revision, subfolder)
+    if isinstance(source, str) and source in objects.TIKTOKEN_NAMES and not Path(source).exists():
+        source = import_extra("tiktoken", "tiktoken", f"Names such as {source}").get_encoding(
+            source
+        )
+    if isinstance(source, str | os.PathLike):
+        model = _load_files(locate(source, revision, subfolder), pattern != "auto", special_tokens)
+    elif revision is not None or subfolder is not None:
+        raise ValueError("revision and subfolder are for a name on the Hub: leave them out")
+    else:
+        model = _load_object(source, pattern != "auto", special_tokens)
+    if pattern == "auto":
+        return model
+    if not model.alphabet.is_byte_level:
+        raise DataError("pattern= (--pattern) is only for a byte-level tokenizer: leave it out")
+    return model.with_pattern(replacement)
+
+
+def _load_files(location: Location, has_pattern: bool, special_tokens: SpecialTokens) -> Model:
     side = read_side_files(location)
     with errors_naming(location.path):
-        model = validated(_parse(location, pattern != "auto", special_tokens, side))
+        model = validated(_parse(location, has_pattern, special_tokens, side))
         if side is None and isinstance(model.algorithm, WordPiece) and not model.added_tokens:
             side = _BERT if location.path.suffix.lower() == ".txt" else None
         if side is not None:
@@ -72,13 +92,31 @@ def load(
             model = completed(model, side, location)
         model = with_special_tokens(model, special_tokens)
         model = with_settings_file(model, location.path)
-        if pattern != "auto" and not model.alphabet.is_byte_level:
-            raise ValueError(
-                "pattern= (--pattern) is only for a byte-level tokenizer: leave it out"
-            )
         if model.pipeline.normalizers or model.pipeline.splits:
             Splitter(model.pipeline)  # It refuses a normalizer or a token that it can't follow.
-    return model if pattern == "auto" else model.with_pattern(replacement)
+    return model
+
+
+def _load_object(source: Any, has_pattern: bool, special_tokens: SpecialTokens) -> Model:
+    if objects.is_instance(source, "tiktoken", "Encoding"):
+        read = partial(objects.model_of_encoding, source, has_pattern)
+    elif objects.is_instance(source, "tokenizers", "Tokenizer"):
+        read = partial(objects.model_of_backend, source)
+    elif objects.is_instance(source, "transformers", "PreTrainedTokenizerBase"):
+        from tempfile import TemporaryDirectory
+
+        with TemporaryDirectory() as folder:  # Its files hold all its settings.
+            source.save_pretrained(folder)
+            return _load_files(_in_folder(Path(folder)), has_pattern, special_tokens)
+    else:
+        raise TypeError(
+            "source must be a path, a name, or a tokenizer of transformers, tokenizers or "
+            f"tiktoken, not {type(source).__name__}"
+        )
+    try:
+        return with_special_tokens(read(), special_tokens)
+    except ValueError as error:
+        raise DataError(f"can't load this {type(source).__name__}: {error}") from None
 
 
 def load_main_file(path: Path, like: Model) -> Model:

@@ -36,6 +36,7 @@ class Unigram:
     scores: dict[int, float]  # the log probability of each id that words may use
     required: frozenset[int] = frozenset()  # the ids that pruning must not remove
     float32: bool = False  # add the scores as sentencepiece does, and not as doubles
+    exact: bool = False  # the scores are those in tokenizers's memory, and not those of a file
 
 
 @dataclass(frozen=True)

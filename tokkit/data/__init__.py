@@ -14,7 +14,8 @@ Example:
 
 # `_write/` makes a folder of shards, and `_load/` reads one. `_folder.py`, `_manifest.py` and
 # `_shard_formats.py` say what such a folder holds. Without shards, `_text_splitter.py` divides each
-# document's ids into windows, and `_sampler.py` gathers those into batches.
+# document's ids into windows, and `_sampler.py` gathers those into batches. `_chunking.py`
+# divides a text for a search index.
 
 from tokkit.data._load.loader import ShardLoader
 from tokkit.data._load.shards import Shards

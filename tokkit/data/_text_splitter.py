@@ -1,30 +1,27 @@
-"""Divides a text into overlapping windows of tokens."""
-
-from bisect import bisect_left, bisect_right
+"""`TextSplitter`: divides a text into overlapping windows of ids, or into chunks of text."""
 
 import numpy as np
 
 from tokkit._encoding.encoding import Special, check_special
 from tokkit._encoding.strings import BLOCK_FROM_WITH_STEPS
-from tokkit._pretokenize.unicode import splits_surrogate_pair
 from tokkit._runtime.arrays import Ids
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import check_integer
 from tokkit._tokenizer import Tokenizer, as_tokenizer
-
-_CHARACTERS_PER_TOKEN = 8  # This is more than most texts have.
+from tokkit.data._chunking import ChunkFinder
 
 
 class TextSplitter:
-    """Encodes a text, and divides its tokens into overlapping windows.
+    """Divides a text into overlapping parts of a limited number of tokens.
 
-    The last window may be shorter than the others, but is never entirely contained in the window
-    before it.
+    `split_text` gives windows of ids, for training a model. `split_spans` and `split_strings` give
+    chunks of the text that end at natural boundaries, for a search index.
 
     Args:
-        chunk_size: the number of tokens in a window.
-        chunk_overlap: how many tokens a window repeats from the window before it. It must be less
-            than `chunk_size`.
+        chunk_size: the most tokens in a window or a chunk. For a chunk, this includes the tokens
+            that the model's template adds, such as `[CLS]` and `[SEP]`.
+        chunk_overlap: how many tokens a window repeats from the one before it, and the most that a
+            chunk does. It must be less than `chunk_size`.
         tokenizer: a `Tokenizer`, or a path or name for `Tokenizer.load`. The default is downloaded
             from the Hugging Face Hub.
         special: what a special token in the text becomes, as in `Tokenizer.encode`. By default it
@@ -70,6 +67,9 @@ class TextSplitter:
     def split_text(self, text: str) -> list[Ids]:
         """Encode a text, and return its windows as int32 arrays of ids.
 
+        The last window may be shorter than the others, but is never entirely contained in the
+        window before it. No template is added.
+
         Args:
             text: one document. An empty one has no windows.
 
@@ -85,50 +85,42 @@ class TextSplitter:
             ids = np.array(self._tokenizer.encode(text, special=self._special), np.int32)
         return [ids[start : start + self._size].copy() for start in self._starts(len(ids))]
 
-    def split_strings(self, text: str) -> list[str]:
-        """Return the windows of a text as slices of that text.
+    def split_spans(self, text: str) -> list[tuple[int, int]]:
+        """Divide a text into chunks, and return the start and the end of each, in characters.
 
-        A slice holds whole characters, and encodes to at most `chunk_size` tokens, unless it is one
-        character that has more. A slice that would have too many ends sooner than the window of
-        `split_text` does, and the next one starts sooner, so no text is lost.
+        A chunk ends at the strongest boundary that leaves it about half full or more: a paragraph,
+        a line, a sentence, a word, or else a character. It fits `chunk_size` when it is encoded
+        with the model's template, unless it is one character that has too many tokens. No chunk
+        starts or ends with whitespace, and only whitespace lies outside all chunks.
 
         Args:
             text: one document.
 
         Example:
             >>> tok = tokkit.bpe.train(iter(["a b"]), 256)  # one token for each byte
-            >>> tokkit.data.TextSplitter(4, 0, tok).split_strings("cafés")  # é takes two tokens
-            ['caf', 'és']
+            >>> tokkit.data.TextSplitter(16, 0, tok).split_spans("Otters swim. They eat fish.")
+            [(0, 12), (13, 27)]
         """
-        edges = [start for start, _ in self._tokenizer.spans(text, special=self._special)]
-        edges.append(len(text))
-        strings = []
-        start = done = 0  # Each character before `done` is in some string already.
-        while done < len(text):
-            end = self._string_end(text, edges, start)
-            if end <= done and start < done:  # The overlap leaves no room for anything new.
-                start = min(edges[bisect_right(edges, start)], done)
-                continue
-            done = max(end, start + 1 + splits_surrogate_pair(text, start + 1))
-            strings.append(text[start:done])
-            repeated = edges[max(bisect_left(edges, done) - self._overlap, 0)]
-            start = min(max(repeated, start), done)
-        return strings
+        if not isinstance(text, str):
+            raise TypeError(f"text must be str, not {type(text).__name__}")
+        added = self._tokenizer.count("", add_special_tokens=True)
+        if added >= self._size:
+            raise ValueError(f"chunk_size must be more than the {added} tokens of the template")
+        encoding = self._tokenizer._encoding(self._special)
+        return list(ChunkFinder(encoding, text, self._size - added, self._overlap).spans())
 
-    def _string_end(self, text: str, edges: list[int], start: int) -> int:
-        """Where the string from `start` on ends. `edges` are the starts of the text's tokens."""
-        first = bisect_left(edges, start)
-        end = edges[min(first + self._size, len(edges) - 1)]
-        if end == start or edges[first] > start:
-            # Many tokens can share their start, as in a letter with a long run of accents that is
-            # normalized. The edges are no help there, so take more than is likely to fit.
-            end = start + _CHARACTERS_PER_TOKEN * self._size
-            end -= splits_surrogate_pair(text, end)
-        # On its own, a slice may encode to more tokens than it has within the text.
-        string = text[start:end]
-        if self._tokenizer.count(string, special=self._special) > self._size:
-            string = self._tokenizer.truncate(string, self._size, special=self._special)
-        return start + len(string)
+    def split_strings(self, text: str) -> list[str]:
+        """Return the chunks of `split_spans` as slices of the text.
+
+        Args:
+            text: one document.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["a b"]), 256)  # one token for each byte
+            >>> tokkit.data.TextSplitter(16, 5, tok).split_strings("Otters swim. They eat fish.")
+            ['Otters swim.', 'swim. They eat', 'eat fish.']
+        """
+        return [text[start:end] for start, end in self.split_spans(text)]
 
     def _starts(self, count: int) -> range:
         """Where the windows of `count` tokens start. Each must have a token that is new in it."""

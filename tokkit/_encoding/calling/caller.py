@@ -1,19 +1,22 @@
 """Runs a call of a tokenizer: encodes the texts, cuts them into rows, and fills in each key."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
+from contextlib import nullcontext
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from tokkit._encoding.calling.inputs import ModelInputs
-from tokkit._encoding.calling.rows import Rows, fitting, rows_for
-from tokkit._encoding.calling.texts import Trimmer, align, encode_all, samples_of
+from tokkit._encoding.calling.rows import Padding, Rows, Truncation, fitting, rows_for
+from tokkit._encoding.calling.texts import EncodedTexts, Sample, Trimmer, samples_of
 from tokkit._encoding.encoding import Encodings
-from tokkit._encoding.offsets import Alignment
 from tokkit._model import Model
 from tokkit._model.names import Names
 from tokkit._model.settings import settings_of
-from tokkit._model.template import Slot
+from tokkit._runtime.allocation import collector_paused
+
+_AS_IT_IS = nullcontext()
 
 
 class Caller:
@@ -50,77 +53,113 @@ class Caller:
         return_length: bool,
     ) -> ModelInputs:
         settings, overflow = self._settings, return_overflowing_tokens
-        if return_tensors not in (None, "np"):
-            raise ValueError(
-                f'return_tensors must be None or "np", not {return_tensors!r}: '
-                "torch.from_numpy turns an array into a tensor without a copy"
-            )
+        if return_tensors not in (None, "np", "pt"):
+            raise ValueError(f'return_tensors must be None, "np" or "pt", not {return_tensors!r}')
         cut, pad = fitting(
             settings, padding, truncation, max_length, stride, pad_to_multiple_of, padding_side
         )
         if split_special_tokens is None:
             split_special_tokens = settings.get("split_special_tokens")
-        encoding = self._encodings.get("text" if split_special_tokens else "match")
         samples, is_batch = samples_of(texts, text_pair, is_split_into_words)
+        keys = keys_for(
+            settings["model_input_names"],
+            return_token_type_ids,
+            return_attention_mask,
+            return_special_tokens_mask,
+            return_offsets_mapping,
+            return_length,
+            overflow,
+        )
+        special = "text" if split_special_tokens else "match"
+        inputs = self.run(samples, special, add_special_tokens, cut, pad, self._pad_id, keys)
+        if return_tensors:
+            convert = _as_tensor if return_tensors == "pt" else _as_array
+            inputs.update({key: convert(values) for key, values in inputs.items()})
+        elif not (is_batch or overflow):
+            inputs.update({key: values[0] for key, values in inputs.items() if key != "length"})
+        return inputs
+
+    def run(
+        self,
+        samples: list[Sample],
+        special: str,
+        add_special_tokens: bool,
+        cut: Truncation | None,
+        pad: Padding | None,
+        pad_id: int | None,
+        keys: Collection[str],
+    ) -> ModelInputs:
+        """The ids and the other `keys`, each with a list that has an item for each row."""
         flat = [text for sample in samples for text in sample]
-
-        alignments: dict[int, Alignment] = {}
-
-        def alignment_of(text: int) -> Alignment:
-            if text not in alignments:
-                alignments[text] = align(encoding, flat[text])
-            return alignments[text]
-
-        ids: Sequence[Sequence[int]]
-        if return_offsets_mapping:
-            ids = [alignment_of(text).ids for text in range(len(flat))]
-        else:
-            ids = encode_all(encoding, flat)
-        unread = map(len, ids)
+        texts = EncodedTexts(
+            self._encodings.get(special), flat, self._trimmer, "offset_mapping" in keys
+        )
+        overflow = "overflow_to_sample_mapping" in keys
+        unread = iter(texts.lengths)
         lengths = ([next(unread) for _ in sample] for sample in samples)
         rows = Rows(rows_for(lengths, self._processor, add_special_tokens, cut, overflow), pad)
 
-        def column(of_text: Callable[..., Any], of_token: Callable[[Slot], Any], pad: Any) -> Any:
+        def column(of_text: Callable[..., Any], of_token: Callable[..., Any], pad: Any) -> Any:
             return [rows.fill(row, of_text, of_token, pad) for row in rows.rows]
 
-        def offsets(text: int, window: slice, _: Slot) -> list[tuple[int, int]]:
-            return self._trimmer.offsets(flat[text], alignment_of(text), window)
-
-        result = {"input_ids": column(lambda t, w, _: ids[t][w], lambda s: s.id, self._pad_id)}
-        if self._wants("token_type_ids", return_token_type_ids):
-            result["token_type_ids"] = column(
-                lambda _, w, slot: [slot.type_id] * (w.stop - w.start), lambda s: s.type_id, 0
-            )
-        if self._wants("attention_mask", return_attention_mask):
-            result["attention_mask"] = [rows.padded([1] * row.length, 0) for row in rows.rows]
-        if return_special_tokens_mask:
-            result["special_tokens_mask"] = column(
-                lambda _, w, slot: [0] * (w.stop - w.start), lambda _: 1, 1
-            )
-        if return_offsets_mapping:
-            result["offset_mapping"] = column(offsets, lambda _: (0, 0), (0, 0))
-
-        per_row = {"length": list(map(len, result["input_ids"]))} if return_length else {}
+        with collector_paused() if len(samples) > 1 else _AS_IT_IS:
+            result = {"input_ids": column(texts.ids, lambda slot: slot.id, pad_id)}
+            if "token_type_ids" in keys:
+                result["token_type_ids"] = column(
+                    lambda _, w, slot: [slot.type_id] * (w.stop - w.start), lambda s: s.type_id, 0
+                )
+            if "attention_mask" in keys:
+                result["attention_mask"] = [rows.padded([1] * row.length, 0) for row in rows.rows]
+            if "special_tokens_mask" in keys:
+                result["special_tokens_mask"] = column(
+                    lambda _, w, slot: [0] * (w.stop - w.start), lambda _: 1, 1
+                )
+            if "offset_mapping" in keys:
+                result["offset_mapping"] = column(texts.offsets, lambda _: (0, 0), (0, 0))
+        if "length" in keys:
+            result["length"] = list(map(len, result["input_ids"]))
         if overflow:
-            per_row["overflow_to_sample_mapping"] = [row.sample for row in rows.rows]
-        if return_tensors:
-            result = {key: _as_array(values) for key, values in result.items()}
-            result |= {key: np.array(values, np.int64) for key, values in per_row.items()}
-        elif is_batch or overflow:
-            result |= per_row
-        else:
-            result = {key: values[0] for key, values in result.items()} | per_row
-        return ModelInputs(result, rows, alignment_of)
-
-    def _wants(self, key: str, asked: bool | None) -> bool:
-        return key in self._settings["model_input_names"] if asked is None else asked
+            result["overflow_to_sample_mapping"] = [row.sample for row in rows.rows]
+        return ModelInputs(result, rows, texts)
 
 
-def _as_array(rows: list[list[Any]]) -> Any:
+def keys_for(
+    input_names: Collection[str],
+    token_type_ids: bool | None,
+    attention_mask: bool | None,
+    special_tokens_mask: bool,
+    offsets: bool,
+    length: bool,
+    overflow: bool,
+) -> list[str]:
+    """The keys beside `input_ids`, for a call's arguments that start with `return_`."""
+    wanted = {
+        "token_type_ids": token_type_ids,
+        "attention_mask": attention_mask,
+        "special_tokens_mask": bool(special_tokens_mask),
+        "offset_mapping": bool(offsets),
+        "length": bool(length),
+        "overflow_to_sample_mapping": bool(overflow),
+    }
+    return [
+        key for key, asked in wanted.items() if (key in input_names if asked is None else asked)
+    ]
+
+
+def _as_array(rows: list[Any]) -> Any:
     """Rows of unequal length become an array of arrays, as in transformers."""
-    if len(set(map(len, rows))) <= 1:
+    if not rows or isinstance(rows[0], int) or len(set(map(len, rows))) == 1:
         return np.array(rows, np.int64)
     ragged = np.empty(len(rows), object)
     for index, row in enumerate(rows):
         ragged[index] = np.array(row, np.int64)
     return ragged
+
+
+def _as_tensor(rows: list[Any]) -> Any:
+    if (array := _as_array(rows)).dtype == object:
+        raise ValueError("the rows differ in length, so they make no tensor: add padding=True")
+    try:
+        return import_module("torch").from_numpy(array)
+    except ModuleNotFoundError:
+        raise ImportError('return_tensors="pt" needs PyTorch: run `pip install torch`') from None

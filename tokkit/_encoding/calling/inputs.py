@@ -1,10 +1,9 @@
 """`ModelInputs`: the dict that calling a tokenizer returns."""
 
-from collections.abc import Callable
 from typing import Any
 
 from tokkit._encoding.calling.rows import Row, Rows
-from tokkit._encoding.offsets import Alignment
+from tokkit._encoding.calling.texts import EncodedTexts
 
 
 class ModelInputs(dict[str, Any]):
@@ -18,12 +17,10 @@ class ModelInputs(dict[str, Any]):
         ([115, 257], [1, 1])
     """
 
-    def __init__(
-        self, columns: dict[str, Any], rows: Rows, alignment_of: Callable[[int], Alignment]
-    ) -> None:
+    def __init__(self, columns: dict[str, Any], rows: Rows, texts: EncodedTexts) -> None:
         super().__init__(columns)
         self._rows = rows
-        self._alignment_of = alignment_of
+        self._texts = texts
 
     def word_ids(self, batch_index: int = 0) -> list[int | None]:
         """For each token of a row, the number of the word that it came from.
@@ -40,7 +37,7 @@ class ModelInputs(dict[str, Any]):
         """
         return self._rows.fill(
             self._row(batch_index),
-            lambda text, window, _: self._alignment_of(text).words[window],
+            self._texts.words,
             lambda _: None,
             None,
         )

@@ -38,6 +38,9 @@ cdef extern from "Python.h":
     object PyList_New(Py_ssize_t size)
     PyObject* new_int "PyLong_FromLong"(long value) except NULL
     int PyList_SetItem(object items, Py_ssize_t index, PyObject* stolen) except -1
+    object PyTuple_New(Py_ssize_t size)
+    int PyTuple_SetItem(object items, Py_ssize_t index, PyObject* stolen) except -1
+    void PyObject_GC_UnTrack(void* item)
 
 
 cdef enum:
@@ -87,30 +90,46 @@ cdef struct Gaps:
 cdef PyObject** shared_ints = <PyObject**>new_table(SHARED_INTS * sizeof(PyObject*))
 
 
+cdef inline PyObject* shared_int(int32_t number) except NULL:
+    """Return a new reference."""
+    if not likely(HAS_GIL and 0 <= number < SHARED_INTS):
+        return new_int(number)
+    if not likely(shared_ints[number] != NULL):
+        shared_ints[number] = new_int(number)
+    Py_XINCREF(shared_ints[number])
+    return shared_ints[number]
+
+
 cdef list as_list(const int32_t* ids, Py_ssize_t size):
     cdef object items = PyList_New(size)
-    cdef PyObject* item
     cdef Py_ssize_t i
     cdef int32_t token
     for i in range(size):
         if i % INTS_AT_ONCE == 0:
             for token in ids[i:min(i + INTS_AT_ONCE, size)]:
                 prefetch(shared_ints[token & SHARED_INTS - 1])
-        token = ids[i]
-        if likely(HAS_GIL and 0 <= token < SHARED_INTS):
-            if not likely(shared_ints[token] != NULL):
-                shared_ints[token] = new_int(token)
-            item = shared_ints[token]
-            Py_XINCREF(item)
-        else:
-            item = new_int(token)
-        PyList_SetItem(items, i, item)
+        PyList_SetItem(items, i, shared_int(ids[i]))
     return items
 
 
 def list_of_ids(const int32_t[::1] ids not None):
     """The same as `ids.tolist()`, but faster."""
     return as_list(&ids[0], ids.shape[0])
+
+
+def list_of_spans(const int32_t[::1] starts not None, const int32_t[::1] ends not None):
+    """The same as `list(zip(starts.tolist(), ends.tolist()))`, but faster."""
+    cdef list spans = []
+    cdef Py_ssize_t i
+    if starts.shape[0] != ends.shape[0]:
+        raise ValueError("there must be as many ends as starts")
+    for i in range(starts.shape[0]):
+        span = PyTuple_New(2)
+        PyObject_GC_UnTrack(<void*>span)  # Ints make no cycles, so the collector needn't visit it.
+        PyTuple_SetItem(span, 0, shared_int(starts[i]))
+        PyTuple_SetItem(span, 1, shared_int(ends[i]))
+        spans.append(span)
+    return spans
 
 
 # `deposits[places][bits]` has the lowest of `bits`, in order, at the set bits of `places`. Both are

@@ -17,7 +17,6 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memmove
 
-from tokkit._kernels.common.dropout cimport Dropout
 from tokkit._kernels.encode.encoder cimport Scratch, Segmenter, Word
 from tokkit._kernels.common.native cimport checked, no_token_for
 
@@ -69,20 +68,6 @@ cdef class PieceSegmenter(Segmenter):
         self.first_placeholder, self.unknown = first_placeholder, unknown
         self.fuse_unknown, self.of_bytes = fuse_unknown, of_bytes
         self.skip_spaces, self.mark_end = skip_spaces, mark_end
-
-    def token_ends(self, bytes text not None):
-        """Return where in a word each of its tokens ends. An id can't tell that if it's unknown."""
-        ends_array = np.empty(len(text), np.int64)
-        cdef int64_t[::1] ends = ends_array
-        cdef int32_t[::1] ids = np.empty(len(text), np.int32)
-        cdef Scratch scratch = Scratch(NULL, 0, Dropout(0, 0))
-        cdef Word word = self.trimmed(Word(text, len(text), &ids[0], 0))
-        try:
-            if word.length:
-                self.segment_alone(&word, &scratch, &ends[0])
-        finally:
-            free(scratch.memory)
-        return ends_array[: word.count] + (len(text) - word.length)
 
     cdef Py_ssize_t segment(
         self, const uint8_t* text, Py_ssize_t length, int32_t* ids, Scratch* scratch
@@ -184,3 +169,40 @@ cdef class PieceSegmenter(Segmenter):
         if self.unknown < 0:
             no_token_for(byte)
         return self.unknown
+
+
+@cython.final
+cdef class LengthSegmenter(Segmenter):
+    """Gives twice each token's length in bytes, plus one for a word's first, in place of its id.
+
+    An id can't tell the length if it is the unknown token's. Spaces that are skipped belong to no
+    token. A word without any token gets a length of 0, so that every word shows.
+    """
+
+    cdef PieceSegmenter pieces
+
+    def __cinit__(self, PieceSegmenter pieces not None):
+        self.pieces = pieces
+
+    cdef Py_ssize_t segment(
+        self, const uint8_t* text, Py_ssize_t length, int32_t* ids, Scratch* scratch
+    ) except -1 nogil:
+        cdef Word word = self.pieces.trimmed(Word(text, length, ids, 0))
+        cdef int64_t* ends = <int64_t*>checked(malloc(length * sizeof(int64_t)))
+        cdef Py_ssize_t i, rest = word.length
+        try:
+            if length >= 1 << 30:
+                with gil:
+                    raise OverflowError("offsets need each word to be shorter than 1 GiB")
+            if word.length:
+                self.pieces.segment_alone(&word, scratch, NULL)
+            if word.count > 1:  # WordPiece's unknown token has no length, but it stands alone.
+                self.pieces.segment_alone(&word, scratch, ends)
+            # The first token gets the rest, with any prefix that WordPiece took for its own.
+            for i in range(1, word.count):
+                ids[i] = 2 * (ends[i] - ends[i - 1])
+                rest -= ends[i] - ends[i - 1]
+            ids[0] = 2 * rest + 1 if word.count else 1
+        finally:
+            free(ends)
+        return max(word.count, 1)

@@ -53,6 +53,17 @@ class Normalizer(ABC):
     def sources(self, text: str) -> Indices:
         """For each character of the result, the one in `text` that tokenizers aligns it with."""
 
+    def keeps_places(self, text: str, normal: str) -> bool:
+        """Whether each character of the result is sure to come from the one at its own index."""
+        return normal == text
+
+    def joined_sources(self, texts: list[str], normal: list[str]) -> Indices | None:
+        """`sources` for texts that are joined with one more place after each.
+
+        A normalizer that changes most texts has this, if its `origins` follow from its sources.
+        """
+        return None
+
     def origins(self, text: str) -> Origins:
         """For each character of the result, the start and the end of all that it came from."""
         sources = self.sources(text)

@@ -55,6 +55,14 @@ class CharacterMap(Normalizer):
             else mapped
         )
 
+    def keeps_places(self, text: str, normal: str) -> bool:
+        is_as_long = len(normal) == len(text)
+        return normal == text or (is_as_long and text.isascii() and not self._lengthens_ascii)
+
+    @cached_property
+    def _lengthens_ascii(self) -> bool:
+        return any(len(self._images[code]) > 1 for code in range(128))
+
     def sources(self, text: str) -> Indices:
         images = map(self._images.__getitem__, map(ord, text))
         return np.arange(len(text)).repeat(np.fromiter(map(len, images), np.int64, len(text)))

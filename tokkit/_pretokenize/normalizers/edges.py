@@ -47,7 +47,16 @@ class Prepend(_AtEdges):
         return [text if text[:1] in spared else prefix + text for text in texts]
 
     def sources(self, text: str) -> Indices:
-        return np.arange(len(text) - len(self.on_text(text)), len(text)).clip(0)
+        added = len(self.on_text(text)) - len(text)
+        sources = np.arange(-added, len(text))
+        sources[:added] = 0
+        return sources
+
+    def joined_sources(self, texts: list[str], normal: list[str]) -> Indices:
+        old, new = np.array([list(map(len, texts)), list(map(len, normal))]) + 1
+        repeats = np.ones(old.sum(), np.int64)
+        repeats[old.cumsum() - old] += new - old
+        return np.arange(len(repeats)).repeat(repeats)
 
     def on_block(self, data: bytearray) -> bytearray:
         block = as_array(data)
@@ -117,12 +126,20 @@ class OneSpaceBeforeWords(_AtEdges):
     def on_text(self, text: str) -> str:
         return self._spare.sub("", text)
 
+    def keeps_places(self, text: str, normal: str) -> bool:
+        return " " not in text
+
     def sources(self, text: str) -> Indices:
         """A space that stays is its word's dummy prefix, and is aligned with the word."""
-        stays = np.ones(len(text), np.bool_)
-        stays[[match.start() for match in self._spare.finditer(text)]] = False
-        is_space = code_points(text) == _SPACE
-        sources: Indices = (np.arange(len(text)) + is_space)[stays]
+        return self.joined_sources([text], [])[:-1]
+
+    def joined_sources(self, texts: list[str], normal: list[str]) -> Indices:
+        codes = code_points(" ".join(texts) + " ")
+        is_space = codes == _SPACE
+        no_word = is_space | (codes == ord(self.mark))
+        is_space[np.cumsum([len(text) + 1 for text in texts]) - 1] = False
+        stays = np.flatnonzero(~(is_space & np.append(no_word[1:], True)))
+        sources: Indices = stays + is_space[stays]
         return sources
 
     def on_block(self, data: bytearray) -> bytearray:

@@ -3,9 +3,11 @@
 import functools
 from collections.abc import Iterable
 
+import numpy as np
+
 from tokkit._model import Spacing, TextPipeline, normalizers
 from tokkit._model.normalizers import NormalizerSpec
-from tokkit._pretokenize.fragments import Fragment, Start
+from tokkit._pretokenize.fragments import Fragment, Origins, Start
 from tokkit._pretokenize.normalizers.base import Normalizer
 from tokkit._pretokenize.normalizers.forms import UnicodeForm
 from tokkit._pretokenize.normalizers.replacing import Replace, Squeeze
@@ -84,12 +86,8 @@ class Normalize(Step):
         text, _, origins, start = fragment
         for normalizer in self._from[start]:
             normal = normalizer.on_text(text)
-            if origins is not None and (normal != text or normalizer.at_edges):
-                if self._like_tokenizers:
-                    starts = last = normalizer.sources(text)
-                else:
-                    starts, ends = normalizer.origins(text)
-                    last = ends - 1
+            if origins is not None and not normalizer.keeps_places(text, normal):
+                starts, last = self._sources(normalizer, text)
                 origins = origins[0][starts], origins[1][last]
             text = normal
         return [Fragment(text, None, origins, start)] if text else []
@@ -98,6 +96,38 @@ class Normalize(Step):
         for normalizer in self._from[start]:
             texts = normalizer.on_texts(texts)
         return texts
+
+    def on_joined(self, texts: list[str], origins: Origins) -> tuple[list[str], Origins]:
+        """Normalize whole documents, whose origins are joined with one more place after each."""
+        for normalizer in self._from[Start.DOCUMENT]:
+            old, texts = texts, normalizer.on_texts(texts)
+            kept = list(map(normalizer.keeps_places, old, texts))
+            if all(kept):
+                continue
+            if (sources := normalizer.joined_sources(old, texts)) is not None:
+                origins = origins[0][sources], origins[1][sources]
+                continue
+            sizes = np.array([list(map(len, old)), list(map(len, texts))]) + 1
+            old_ends, ends = sizes.cumsum(1)
+            old_starts, starts = old_ends - sizes[0], ends - sizes[1]
+            firsts = np.arange(ends[-1]) - starts.repeat(sizes[1])
+            firsts[ends - 1] = sizes[0] - 1
+            lasts = firsts if self._like_tokenizers else firsts.copy()
+            for text, normal, start, is_kept in zip(old, texts, starts.tolist(), kept, strict=True):
+                if normal and not is_kept:
+                    own = slice(start, start + len(normal))
+                    firsts[own], lasts[own] = self._sources(normalizer, text)
+            shifts = old_starts.repeat(sizes[1])
+            origins = origins[0][firsts + shifts], origins[1][lasts + shifts]
+        return texts, origins
+
+    def _sources(self, normalizer: Normalizer, text: str) -> tuple[Indices, Indices]:
+        """For each character of the result, the first and the last that it came from."""
+        if self._like_tokenizers:
+            sources = normalizer.sources(text)
+            return sources, sources
+        starts, ends = normalizer.origins(text)
+        return starts, ends - 1
 
     def on_block(
         self, data: bytearray, token_ids: Indices, start: Start = Start.DOCUMENT
