@@ -99,11 +99,11 @@ def corpus_sample(name, size):
 
 
 @functools.cache
-def hub_file(name):
+def hub_file(name, file="tokenizer.json"):
     from huggingface_hub import hf_hub_download
 
     try:
-        return Path(hf_hub_download(name, "tokenizer.json"))
+        return Path(hf_hub_download(name, file))
     except OSError as error:
         if os.environ.get("CI"):
             raise

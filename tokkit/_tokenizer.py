@@ -189,7 +189,9 @@ class Tokenizer:
         """Return a tokenizer with other settings, such as its EOS token or its chat template.
 
         A token that a setting names becomes a special token. If the vocabulary lacks it, it gets
-        the id after the largest. `add_bos_token` and `add_eos_token` change the template.
+        the id after the largest. `add_bos_token` and `add_eos_token` change the template. With
+        `add_prefix_space=True`, a byte-level tokenizer puts a space before a text that lacks one,
+        as RoBERTa needs for `is_split_into_words`.
 
         Args:
             **settings: keys of `tokenizer_config.json`, such as `bos_token`, `eos_token`,

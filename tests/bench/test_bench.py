@@ -279,3 +279,13 @@ def test_unigram_gives_tokengeex_our_model(tmp_path):
     rows = table("unigram", path, "--vocab-size", 400, "--repeats", 1, "--peers", "tokengeex")
     assert rows["tokkit, code"][1] == rows["tokengeex 1.1.0, our model"][1]
     assert float(rows["tokkit, code"][1]) > 1
+
+
+def test_transformers_is_compared_with_its_accelerated_self(text):
+    [(name, cells)] = table("transformers", text, "--repeats", 1, "--models", "BERT").items()
+    assert name == "BERT" and len(cells) == 6
+
+
+def test_no_chunk_of_tokkit_is_too_long(text):
+    [(_, _, chunks, too_long)] = table("chunking", text, "--repeats", 1, "--peers").values()
+    assert int(chunks.replace(",", "")) > 10 and too_long == "0"

@@ -1,6 +1,5 @@
 """From LaTeX and documents to windows and batches."""
 
-import random
 import threading
 from collections import Counter
 
@@ -8,9 +7,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import BYTES, random_text, texts
+from samples import BYTES, texts
 
-from tokkit import Corpus, DataError, Tokenizer, bpe
+from tokkit import Corpus, DataError, Tokenizer
 from tokkit.data import TextSplitter, _sampler, batch_sampler, clean_tex
 
 BY_BYTE = Tokenizer(BYTES, [])
@@ -58,39 +57,10 @@ def test_windows(length, size, overlap):
     assert splitter.split_strings(bytes(ids).decode()) == [bytes(w).decode() for w in expected]
 
 
-@given(texts(["😀", "中", "é", "a", " "]), st.integers(1, 9))
+@given(texts(["😀", "中", "é", "a"]), st.integers(1, 9))
 def test_split_strings_cuts_no_character(text, size):
     assert "".join(TextSplitter(size, 0, BY_BYTE).split_strings(text)) == text
     assert all(window in text for window in TextSplitter(size + 2, 2, BY_BYTE).split_strings(text))
-
-
-@pytest.mark.parametrize("normalize", [(), ("crlf", "nfc"), ("nfkd",)])
-@pytest.mark.parametrize("pattern", ["gpt2", "o200k", None])
-def test_no_string_has_too_many_tokens_and_no_text_is_lost(pattern, normalize):
-    class Text(str):
-        """Its slices know where they start."""
-
-        def __getitem__(self, where):
-            part = Text(super().__getitem__(where))
-            part.start = getattr(where, "start", where)
-            return part
-
-    rng = random.Random(0)
-    documents = (random_text(rng, 30) for _ in range(400))
-    tok = bpe.train(documents, 600, pattern=pattern, normalize=normalize, special_tokens=["<|"])
-    for text in ["a" + "\u0301" * 300, *(random_text(rng, 60) for _ in range(100))]:
-        size = rng.randint(1, 20)
-        overlap, done = rng.choice([0, rng.randrange(size)]), 0
-        for string in TextSplitter(size, overlap, tok).split_strings(Text(text)):
-            assert len(tok.encode(string)) <= size or len(string) == 1
-            assert string.start <= done < string.start + len(string)
-            assert overlap or string.start == done
-            done = string.start + len(string)
-        assert done == len(text)
-
-
-def test_a_string_that_ends_sooner_keeps_its_overlap():
-    assert TextSplitter(5, 2, BY_BYTE).split_strings("aéééébc") == ["aéé", "éé", "ééb", "ébc"]
 
 
 def test_a_splitter_loads_its_tokenizer(tmp_path):

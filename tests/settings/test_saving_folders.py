@@ -477,3 +477,34 @@ def test_a_killed_save_leaves_the_old_the_new_or_a_refusal(step, old_folder):
     again.save(old_folder)
     assert Tokenizer.load(old_folder).settings == again.settings
     assert not list(old_folder.glob(".*.partial"))
+
+
+@pytest.mark.parametrize("name", ["FacebookAI/roberta-base", "openai-community/gpt2"])
+def test_add_prefix_space_is_that_of_transformers(name, tmp_path):
+    def inputs(tok, texts):
+        words = [text.split() for text in texts if text.split()]
+        return [
+            dict(tok(batch, is_split_into_words=batch is words, return_offsets_mapping=True))
+            for batch in (texts, words)
+        ]
+
+    load = pytest.importorskip("transformers").AutoTokenizer.from_pretrained
+    plain = Tokenizer.load(hub_folder(name))
+    spaced = plain.with_settings(add_prefix_space=True)
+    spaced.save(tmp_path)
+    expected = inputs(load(hub_folder(name), add_prefix_space=True), TEXTS)
+    assert inputs(spaced, TEXTS) == inputs(load(tmp_path), TEXTS) == expected
+    assert Tokenizer.load(tmp_path)._model == spaced._model != plain._model
+    assert spaced.with_settings(add_prefix_space=False)._model == plain._model
+
+
+def test_add_prefix_space_with_other_tokenizers(tmp_path):
+    spaced = OTHER.with_settings(add_prefix_space=True)
+    assert spaced.encode("a b") == spaced.encode(" a b") == OTHER.encode(" a b")
+    with pytest.raises(ValueError, match="no place for a prefix space together with this pattern"):
+        spaced.save(tmp_path)
+    bert, t5 = (Tokenizer.load(hub_folder(HUB[name])) for name in ("bert", "t5"))
+    for tok in bert, t5:
+        assert tok.with_settings(add_prefix_space=True)._model == tok._model
+    with pytest.raises(ValueError, match="only for a byte-level tokenizer"):
+        t5.with_settings(add_prefix_space=False)

@@ -23,6 +23,7 @@ from tokkit._model.template import (
     around,
     processor_as_json,
     with_other_tokens,
+    with_spared_prefix,
 )
 from tokkit._runtime.errors import check_integer
 
@@ -47,9 +48,10 @@ _END_OF_TEXT = "<|endoftext|>"
 
 _TEMPLATE_ROLES = ("bos_token", "eos_token", "cls_token", "sep_token")
 _KNOWN = (*NAMED_TOKENS, *FLAGS, LISTED_TOKENS, EXTRA_TOKENS, "chat_template")
+_KNOWN += ("add_prefix_space",)
 _KNOWN += ("model_input_names", "model_max_length", "padding_side", "truncation_side")
 # transformers would take these for the way to build the tokenizer, and not run the saved one.
-_RESERVED = ("add_prefix_space", "added_tokens_decoder", "auto_map", "tokenizer_class")
+_RESERVED = ("added_tokens_decoder", "auto_map", "tokenizer_class")
 # BERT's class builds its normalizer from these settings.
 _OF_BERT = {
     "do_lower_case": "lowercase",
@@ -205,6 +207,8 @@ def _require(holds: bool, key: str, kind: str, value: Any) -> None:
 def with_settings(model: Model, given: Json, id_of: IdOf) -> Model:
     """The model with a user's changes to its settings."""
     changes = checked_settings(given)
+    if "add_prefix_space" in changes:
+        model = _with_prefix_space(model, bool(changes.pop("add_prefix_space")))
     _check_keys(changes, model)
     if changes.get("model_max_length") is not None:
         check_integer("model_max_length", changes["model_max_length"], 1)
@@ -219,6 +223,24 @@ def with_settings(model: Model, given: Json, id_of: IdOf) -> Model:
         model = with_whisper_template(model)
     ends = [end for end in ("bos", "eos") if _end_changes(end, changes, settings)]
     return _with_padding_token(with_ends(model, ends), changes)
+
+
+def _with_prefix_space(model: Model, adds: bool) -> Model:
+    """This setting is kept as a part of the text pipeline."""
+    pipeline, spacing = model.pipeline, model.pipeline.spacing
+    has_prefix = spacing.prefix != "never" or "prepend" in pipeline.normalizer_names
+    if adds == has_prefix or spacing.whitespace == "drop":
+        return model
+    if not model.alphabet.is_byte_level or pipeline.splits or spacing.whitespace != "keep":
+        raise ValueError(
+            "add_prefix_space can be changed only for a byte-level tokenizer such as GPT-2's or "
+            "RoBERTa's: leave it out"
+        )
+    pipeline = replace(pipeline, spacing=replace(spacing, prefix="always" if adds else "never"))
+    processor = with_spared_prefix(model.template.post_processor, adds)
+    return replace(
+        model, pipeline=pipeline, template=replace(model.template, post_processor=processor)
+    )
 
 
 def _check_keys(changes: Json, model: Model) -> None:

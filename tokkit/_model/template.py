@@ -1,6 +1,7 @@
 """The template and settings: what goes around a text's ids, and what transformers is told."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from tokkit._runtime.forks import cached_property
 Json = dict[str, Any]
 IdOf = Callable[[str], int | None]  # from a token's name to its id, or to None if it has none
 
+_TRIMMING = ("ByteLevel", "RobertaProcessing")
 _WITH_CLS_AND_SEP = ("BertProcessing", "RobertaProcessing")
 
 
@@ -86,7 +88,7 @@ def _parsed(steps: list[Json]) -> PostProcessor:
     trims = tuple(
         bool(step.get("add_prefix_space", True))
         for step in steps
-        if step["type"] in ("ByteLevel", "RobertaProcessing") and step.get("trim_offsets", True)
+        if step["type"] in _TRIMMING and step.get("trim_offsets", True)
     )
     adding = [step for step in steps if step["type"] != "ByteLevel"]
     if not adding:
@@ -130,6 +132,15 @@ def _steps(processor: Json | None) -> Iterator[Json]:
             yield from _steps(step)
     elif processor is not None:
         yield processor
+
+
+def with_spared_prefix(processor: Json | None, spared: bool) -> Json | None:
+    """A copy in which trimming offsets spares the dummy prefix, or doesn't."""
+    processor = deepcopy(processor)
+    for step in _steps(processor):
+        if step["type"] in _TRIMMING and step.get("trim_offsets", True):
+            step["add_prefix_space"] = spared
+    return processor
 
 
 def processor_as_json(processor: PostProcessor, names: dict[int, str]) -> Json | None:

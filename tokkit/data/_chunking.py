@@ -72,7 +72,7 @@ class ChunkFinder:
         if self._solid_from(limit, limit + _LOOK_AHEAD) >= len(text):
             return self._solid_end(limit)
         for pattern in _BOUNDARIES:
-            for match in pattern.finditer(text, least, limit + _LOOK_AHEAD):
+            for match in pattern.finditer(text, least - 1, limit + _LOOK_AHEAD):
                 if (end := self._solid_end(match.end())) <= limit:
                     return end
         ends = (end for end in range(limit, least - 1, -1) if not _ATTACHED.match(text, end))
@@ -87,7 +87,7 @@ class ChunkFinder:
                 at = word.start()
             elif text[end : end + 1].isspace():  # A part of the last word would mean nothing.
                 return None
-            while at < end and _ATTACHED.match(text, at):
+            while at < end and (_ATTACHED.match(text, at) or not _SOLID.match(text, at)):
                 at += 1
             if (tokens := self._count(at, end)) <= self._overlap:
                 return at if at < end else None
