@@ -1,5 +1,6 @@
 """An accelerated tokenizer beside transformers's own, on paragraphs."""
 
+import gc
 import json
 import zlib
 from argparse import Namespace
@@ -75,6 +76,7 @@ def time_jobs(name: str, folder: str, accelerates: bool) -> Figures:
                 texts = [text.split() for text in texts]
             elif "decode" in job:
                 texts = original(texts)["input_ids"]
+            gc.collect()  # Otherwise one job would pay for a full collection that others caused.
             figures[job], result = timed(partial(run_job, tokenizer, texts))
         figures["checksum"] = zlib.crc32(json.dumps(result).encode(), int(figures["checksum"]))
     return figures | {"seconds": sum(figures[job] for job in JOBS)}

@@ -117,6 +117,31 @@ def list_of_ids(const int32_t[::1] ids not None):
     return as_list(&ids[0], ids.shape[0])
 
 
+# Short texts have the same spans again and again, so those are shared too.
+cdef enum:
+    SHARED_STARTS = 2048
+    SHARED_LENGTHS = 16
+cdef list shared_spans = [None] * (SHARED_STARTS * SHARED_LENGTHS)
+
+
+cdef inline object new_span(int32_t start, int32_t end):
+    span = PyTuple_New(2)
+    PyObject_GC_UnTrack(<void*>span)  # Ints make no cycles, so the collector needn't visit it.
+    PyTuple_SetItem(span, 0, shared_int(start))
+    PyTuple_SetItem(span, 1, shared_int(end))
+    return span
+
+
+cdef inline object shared_span(int32_t start, int32_t end):
+    if not (HAS_GIL and 0 <= start < SHARED_STARTS and start <= end < start + SHARED_LENGTHS):
+        return new_span(start, end)
+    cdef Py_ssize_t place = start * SHARED_LENGTHS + (end - start)
+    span = shared_spans[place]
+    if span is None:
+        span = shared_spans[place] = new_span(start, end)
+    return span
+
+
 def list_of_spans(const int32_t[::1] starts not None, const int32_t[::1] ends not None):
     """The same as `list(zip(starts.tolist(), ends.tolist()))`, but faster."""
     cdef list spans = []
@@ -124,11 +149,7 @@ def list_of_spans(const int32_t[::1] starts not None, const int32_t[::1] ends no
     if starts.shape[0] != ends.shape[0]:
         raise ValueError("there must be as many ends as starts")
     for i in range(starts.shape[0]):
-        span = PyTuple_New(2)
-        PyObject_GC_UnTrack(<void*>span)  # Ints make no cycles, so the collector needn't visit it.
-        PyTuple_SetItem(span, 0, shared_int(starts[i]))
-        PyTuple_SetItem(span, 1, shared_int(ends[i]))
-        spans.append(span)
+        spans.append(shared_span(starts[i], ends[i]))
     return spans
 
 

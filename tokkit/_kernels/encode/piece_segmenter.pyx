@@ -105,6 +105,7 @@ cdef class PieceSegmenter(Segmenter):
     cdef int segment_alone(self, Word* word, Scratch* scratch, int64_t* ends) except -1 nogil:
         cdef Word marked = word[0]
         cdef uint8_t* memory = NULL
+        cdef bint needs_ends
         if self.mark_end:  # The mark needs room for one more byte, and for one more id.
             marked.length += 1
             memory = <uint8_t*>checked(malloc(5 * marked.length))
@@ -113,7 +114,9 @@ cdef class PieceSegmenter(Segmenter):
             memory[5 * marked.length - 1] = SPACE
         try:
             marked.count = self.inner.segment(marked.text, marked.length, marked.ids, scratch)
-            if ends != NULL or self.mark_end or self.has_placeholder(&marked):
+            # WordPiece's unknown token has no length, but it stands alone and so needs no end.
+            needs_ends = ends != NULL and marked.count > 1
+            if needs_ends or self.mark_end or self.has_placeholder(&marked):
                 self.replace_placeholders(&marked, word.length, ends)
             word.count = marked.count
             memmove(word.ids, marked.ids, word.count * sizeof(int32_t))
@@ -195,8 +198,6 @@ cdef class LengthSegmenter(Segmenter):
                 with gil:
                     raise OverflowError("offsets need each word to be shorter than 1 GiB")
             if word.length:
-                self.pieces.segment_alone(&word, scratch, NULL)
-            if word.count > 1:  # WordPiece's unknown token has no length, but it stands alone.
                 self.pieces.segment_alone(&word, scratch, ends)
             # The first token gets the rest, with any prefix that WordPiece took for its own.
             for i in range(1, word.count):

@@ -1,5 +1,6 @@
 """SentencePiece's normalizer, in the two ways that sentencepiece and tokenizers apply its table."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterator
 
@@ -137,6 +138,8 @@ GRAPHEME = regex.compile(
     rf"(?: (?=[^\p{{Lo}}\x00-\u02ff] | [\u0e33\u0eb3]) [{GRAPHEME_MARKS.as_regex()}] )*+",
     regex.VERBOSE,
 )
+# Each of these characters is a grapheme, and has no effect on those around it.
+_AMID_ASCII = re.compile(r"(?<=[ -~\n])([ -~\n]+)(?=[ -~\n])")
 # Whether such a pair is in one grapheme depends on what comes before it.
 _MAY_GO_ON = regex.compile(r"[\p{GCB=Extend}\u200d][\p{ExtPict}\p{InCB=Consonant}]")
 
@@ -263,10 +266,14 @@ class ByGrapheme(_Precompiled):
     def sources(self, text: str) -> Indices:
         """tokenizers charges what it deletes to the character before, if there is one."""
         uses: list[int] = []
-        for length, new in self._replacements(text):
-            uses += [1] * min(length, len(new)) + [0] * (len(new) - length)
-            if uses:
-                uses[-1] += max(length - len(new), 0)
+        for number, part in enumerate(_AMID_ASCII.split(text)):
+            if number % 2 and self.keeps_places(part, part.translate(self._images)):
+                uses += [1] * len(part)
+                continue
+            for length, new in self._replacements(part):
+                uses += [1] * min(length, len(new)) + [0] * (len(new) - length)
+                if uses:
+                    uses[-1] += max(length - len(new), 0)
         return sources_of(uses)
 
     def _replacements(self, text: str) -> Iterator[tuple[int, str]]:
