@@ -36,7 +36,7 @@ TOPICS = [
     (
         "Encoding, loading and saving",
         "[Encoding and decoding](encoding.md), [Loading and saving](models.md)",
-        "tokkit.Tokenizer decoder inputs",
+        "tokkit.Tokenizer decoder inputs tokkit.accelerate",
     ),
     (
         "Reading corpora",

@@ -98,6 +98,7 @@ def kernels_that_run_out_of_memory():
     wordpiece = WordPieceSegmenter(Trie([b" a"]), np.zeros(1, np.int32), 1, 100)
     lengths = np.array([1, len(text) + 1], np.int32)
     pieces = PieceSegmenter(wordpiece, lengths, 2, np.zeros(0, np.int32), unknown=1, **flags)
+    of_lengths = Encoder(LengthSegmenter(pieces))
 
     def count():
         table = WordTable()
@@ -120,7 +121,7 @@ def kernels_that_run_out_of_memory():
         lambda: Decoder({0: text}).decode([0] * 9),
         lambda: UnigramSegmenter(Trie([*BYTES.symbols, text]), shares).segment_all(*one[:2])[1][1],
         lambda: UnigramSegmenter(trie, shares).segment_all(*one[:2])[1][1],
-        lambda: Encoder(LengthSegmenter(pieces)).encode_words([text]),
+        lambda: of_lengths.encode_words([text]),
         lambda: Lattice(trie, shares, 1.0).add_expected(*one, np.zeros(257, np.int64)),
         lambda: add_losses(trie, *one, np.zeros((257, 2), np.int64)),
         lambda: len(SubstringFinder(Text(*one), 97, 4, False).step(1)),

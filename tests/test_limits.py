@@ -221,8 +221,13 @@ def test_a_failed_allocation_is_a_memory_error_in_every_kernel():
     # With this variable, glibc keeps no large freed buffer that could serve a later job.
     failed = in_a_fresh_process("kernels_that_run_out_of_memory()", MALLOC_MMAP_THRESHOLD_="65536")
     kernels = {path.stem for path in Path(limits.__file__).parents[1].rglob("*.pyi")}
-    # These leave all their allocations to numpy.
-    assert set(failed) == kernels - {"packing", "word_array", "wordpiece_segmenter"}
+    # These leave all their allocations to numpy and Python.
+    assert set(failed) == kernels - {
+        "fragment_cache",
+        "packing",
+        "word_array",
+        "wordpiece_segmenter",
+    }
 
 
 @pytest.mark.skipif(not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="needs glibc 2.33")

@@ -810,5 +810,8 @@ class Tokenizer:
 
 def as_tokenizer(given: Tokenizer | StrPath) -> Tokenizer:
     if not isinstance(given, Tokenizer | str | os.PathLike):
-        raise TypeError(f"expected a Tokenizer, or its path or name, not {type(given).__name__}")
+        raise TypeError(
+            f"expected a Tokenizer, or its path or name, not {type(given).__name__}. "
+            "Pass another library's tokenizer through Tokenizer.load first"
+        )
     return given if isinstance(given, Tokenizer) else Tokenizer.load(given)

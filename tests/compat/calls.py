@@ -139,7 +139,7 @@ def saved_files(tok):
         return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
-@patch("tokkit._compat.backends._PAUSE", 0)
+@patch("tokkit._compat.backends._PAUSE_FACTOR", 0)
 @patch("tokkit._compat.backends._PAUSE_IF_REFUSED", 0)
 def compare(source, atoms, seed, steps, changes):
     """Return the share of the uses in which tokkit encoded."""

@@ -93,6 +93,43 @@ def test_a_change_through_a_backend_that_the_user_has_kept():
     assert tok.encode("A") == [97]
 
 
+def test_a_backend_that_the_user_has_kept_has_the_settings_of_the_last_call():
+    tok = small()
+    backend = tok.backend_tokenizer
+    tok("a", truncation=True, max_length=2)
+    assert backend.encode("abc").ids == [97, 98]
+    tok("a")
+    assert backend.encode("abc").ids == [97, 98, 99]
+    backend.enable_truncation(4)
+    assert tok.backend_tokenizer.truncation["max_length"] == 4
+
+
+def test_a_new_model_that_differs_in_one_token():
+    tok = tokkit.accelerate(transformers.AutoTokenizer.from_pretrained(hub_folder(HUB["bert"])))
+    vocab = tok.get_vocab()
+    vocab["newword"] = vocab.pop("[unused5]")
+    assert len(tok.encode("newword")) == 4
+    tok.backend_tokenizer.model = tokenizers.models.WordPiece(vocab, unk_token="[UNK]")
+    with without_the_parent():
+        assert tok.encode("newword") == [101, 6, 102] and tok.decode([6]) == "newword"
+
+
+@pytest.mark.parametrize(("name", "option"), [(HUB["t5"], "alpha"), (REAL[0], "dropout")])
+def test_sampling_reaches_the_copy_and_not_the_original(name, option):
+    original = transformers.AutoTokenizer.from_pretrained(hub_folder(name))
+    tok, text = tokkit.accelerate(original), "unbelievable tokenization " * 50
+    expected = tok.encode(text)
+    setattr(tok.backend_tokenizer.model, option, 0.25)
+    assert original.encode(text) == expected != tok.encode(text)
+
+
+def test_word_ids_follow_a_change_to_an_encoding():
+    [encoding] = small()("a b c").encodings
+    encoding.truncate(2)
+    assert encoding.word_ids == [0, 1]
+    assert tokenizers.Encoding.merge([copy.copy(encoding)]).ids == [97, 32]
+
+
 def test_a_change_through_a_shallow_copy():
     tok = small()
     twin = copy.copy(tok)
@@ -123,7 +160,7 @@ def test_reading_and_padding_need_no_new_comparison():
 def test_adding_a_token_before_each_call_builds_few_engines():
     tok = small()
     with (
-        patch.object(backends, "_PAUSE", 10**6),
+        patch.object(backends, "_PAUSE_FACTOR", 10**6),
         patch.object(backends, "Engine", wraps=backends.Engine) as build,
     ):
         for number in range(30):
@@ -169,6 +206,8 @@ def test_loading_their_objects():
     theirs.add_tokens(["ab"])
     theirs.padding_side = "left"
     assert Tokenizer.load(theirs).settings["padding_side"] == "left"
+    theirs.split_special_tokens = True
+    assert Tokenizer.load(theirs)(END)["input_ids"] == theirs.encode(END) == [*END.encode()]
     for source in theirs, theirs.backend_tokenizer:
         assert Tokenizer.load(source).encode(f"abc{END}") == [257, 99, 256]
     with pytest.raises(TypeError, match="source must be a path, a name, or a tokenizer"):

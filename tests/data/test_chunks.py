@@ -57,6 +57,7 @@ def test_chunks_for_a_real_model_are_full_and_end_between_words(name):
         ("One two three four five six seven", 22, "One two three four"),
         ("Hi.\n\nOne two three four five six", 22, "Hi.\n\nOne two three"),
         ("水獭会游泳。它们吃鱼、虾和蟹。", 36, "水獭会游泳。"),
+        ("🇫🇷🇩🇪🇮🇹🇪🇸", 21, "🇫🇷🇩🇪"),
         ("abcde\u0301fgh", 6, "abcd"),
     ],
 )

@@ -127,7 +127,7 @@ def test_byte_level_unigram(unigram, tmp_path):
 def test_llama_3_stays_a_rank_file_if_the_ids_close_up():
     old = Tokenizer.load(data_folder("TOKKIT_MODELS") / "llama3.tiktoken")
     new = adapt(adapt(old, iter(corpus()), remove=120_000), iter(corpus()), add=50)
-    judge = new.to_tiktoken()
+    judge = new.to_tiktoken()._original
     assert all(new.encode(text) == judge.encode(text, allowed_special="all") for text in samples())
     assert new.vocab_size == 8306 and new.special_tokens["<|begin_of_text|>"] == 8000
 

@@ -123,7 +123,7 @@ def test_whispers_file_with_its_empty_token(tmp_path):
     theirs = tiktoken.Encoding("whisper", pat_str=NAMED["gpt2"].text, **options)
     assert_same_ids(tok, theirs)
     assert tok.decode([64, 50256]) == theirs.decode([64, 50256]) == "a"
-    assert tok.to_tiktoken().decode([64, 50256]) == "a"
+    assert tok.to_tiktoken()._original.decode([64, 50256]) == "a"
 
 
 @pytest.mark.parametrize(
@@ -177,7 +177,7 @@ def test_the_constructor_carries_ignore_merges():
     made = {left + right for left, right in tok.merges}
     whole = [t for id, t in tok.vocab.items() if id < 128_000 and len(t) > 1 and t not in made]
     words = [token.decode(errors="ignore") for token in whole]
-    expected = list(map(tok.to_tiktoken().encode_ordinary, words))
+    expected = list(map(tok.to_tiktoken()._original.encode_ordinary, words))
     assert list(map(Tokenizer(*parts, ignore_merges=tok.ignore_merges).encode, words)) == expected
     assert list(map(Tokenizer(*parts).encode, words)) != expected
     with pytest.raises(TypeError, match="ignore_merges must be True or False"):
@@ -196,7 +196,7 @@ def trained():
 )
 def test_to_tiktoken_gives_the_same_ids(pattern):
     tok = Tokenizer(trained().vocab, trained().merges, [END, "<|é|>"], pattern)
-    theirs = tok.to_tiktoken()
+    theirs = tok.to_tiktoken()._original  # The accelerated one would be tokkit again.
     assert (type(theirs), theirs.n_vocab) == (tiktoken.Encoding, tok.vocab_size)
     assert_same_ids(tok, theirs)
 

@@ -97,6 +97,11 @@ def test_any_ids_become_a_list(ids):
     assert list_of_spans(starts, ends) == list(zip(ids, ids[::-1], strict=True))
 
 
+def test_spans_in_and_around_the_shared_table():
+    spans = [(start, start + size) for start in range(-2, 2051) for size in range(-1, 18)] * 2
+    assert list_of_spans(*np.array(spans, np.int32).T.copy()) == spans
+
+
 def test_an_error_in_a_batch_leaves_the_cache_right():
     tok = Tokenizer({0: b"a", 1: b" ", 2: b"aa"}, [(b"a", b"a")])
     with pytest.raises(ValueError, match="no token for byte 0x62"):

@@ -206,7 +206,7 @@ def test_the_result_is_a_dict_that_travels():
         (["a"], {"padding": "most"}, ValueError, "padding must be one of"),
         (["a"], {"max_length": 0}, ValueError, "at least 1, for the special tokens"),
         (["a"], {"return_tensors": "tf"}, ValueError, '"np" or "pt"'),
-        (["a", "ab"], {"return_tensors": "pt"}, ValueError, "add padding=True"),
+        ([["a", "a b c"]], {"return_tensors": "pt"}, ValueError, "add padding=True"),
     ],
 )
 def test_a_wrong_call_says_what_to_do(args, options, error, message):

@@ -421,6 +421,7 @@ def test_a_token_that_takes_over_a_role_takes_over_in_the_template(name, roles):
     new, expected = old.with_settings(**dict.fromkeys(roles, "<e>")), old("hi")["input_ids"]
     expected[-1] = old.vocab_size
     assert new("hi")["input_ids"] == new.to_transformers()("hi")["input_ids"] == expected
+    assert new.to_transformers().backend_tokenizer.encode("hi").ids == expected
     assert old.with_settings(eos_token="<e>")("hi") == old("hi")  # The separator keeps its role.
 
 

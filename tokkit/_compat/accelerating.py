@@ -8,15 +8,15 @@ Original = TypeVar("Original")
 
 
 def accelerate(tokenizer: Original) -> Original:
-    """Return a copy of a transformers tokenizer or a tiktoken encoding that gives results sooner.
+    """Return a copy of a transformers tokenizer or a tiktoken encoding that is faster.
 
     The copy is an instance of a subclass of the original's class, so it works wherever the original
     does, and its results and errors are the same. tokkit runs calling, `encode`, `decode` and their
     batch forms. It leaves to the parent class whatever it can't reproduce exactly. If that is the
     whole tokenizer, it logs the reason once.
 
-    Later changes to the copy count, such as `add_tokens` or setting `pad_token`. The copy can be
-    pickled, and threads can share it.
+    Later changes to the copy take effect, such as `add_tokens` or setting `pad_token`. The copy can
+    be pickled, and threads can share it.
 
     Args:
         tokenizer: a tokenizer of transformers 4 or 5, or a `tiktoken.Encoding`. It is not changed.

@@ -5,6 +5,7 @@ compares its state with the one that tokkit's `Engine` was built from, whenever 
 """
 
 import copy
+import ctypes
 import json
 import sys
 import time
@@ -26,25 +27,43 @@ from tokkit._runtime.errors import log_from_main_process
 from tokkit._runtime.forks import LockPerProcess, cached_property
 
 _STEPS = ("normalizer", "pre_tokenizer", "decoder")
-_MODEL_OPTIONS = ["dropout", "unk_token", "continuing_subword_prefix", "end_of_word_suffix"]
+_SAMPLING = ["alpha", "nbest_size"]  # Unigram's, which tokenizers leaves out of its JSON
+_MODEL_OPTIONS = [
+    *_SAMPLING,
+    "dropout",
+    "unk_token",
+    "continuing_subword_prefix",
+    "end_of_word_suffix",
+]
 _MODEL_OPTIONS += ["fuse_unk", "byte_fallback", "ignore_merges", "max_input_chars_per_word"]
 _SAMPLED_IDS = 16
 # A program may add a token before each call. So after a few builds, each must be this many times
 # its own duration after the one before, and the parent class does the work in between.
-_FREE_BUILDS, _PAUSE = 4, 10
+_FREE_BUILDS, _PAUSE_FACTOR = 4, 10
 _PAUSE_IF_REFUSED = 0.1  # seconds
 
 
-def copy_of(backend: Any) -> Any:
-    """A copy that shares the model. Going through JSON would round its scores, and change ids."""
+def copy_of_model(model: Any) -> Any:
+    if type(model).__name__ != "Unigram":
+        return copy.copy(model)
+    state = json.loads(_state(model))  # tokenizers's own parser would round the scores.
+    result = type(model)(list(map(tuple, state["vocab"])), state["unk_id"], state["byte_fallback"])
+    for option in _SAMPLING:
+        if hasattr(model, option):
+            setattr(result, option, getattr(model, option))
+    return result
+
+
+def copy_of(backend: Any, model: Any) -> Any:
+    """A copy that has this model. Going through JSON would round its scores, and change ids."""
     steps = {step: _state(getattr(backend, step)) for step in (*_STEPS, "post_processor")}
     result = _without_vocabulary(backend, steps)
-    result.model = backend.model
+    result.model = model
     added = backend.get_added_tokens_decoder()
     result.add_tokens([added[id] for id in sorted(added)])
     if _added_tokens(result) != _added_tokens(backend):
         result = copy.copy(backend)
-        result.model = backend.model
+        result.model = model
     if backend.truncation:
         result.enable_truncation(**backend.truncation)
     if backend.padding:
@@ -68,13 +87,25 @@ def _added_tokens(backend: Any) -> dict[int, Any]:
     return {id: token.__getstate__() for id, token in backend.get_added_tokens_decoder().items()}
 
 
+def _identity(model: Any) -> bytes:
+    """Tells a model from any other that is alive, without reading its vocabulary.
+
+    Each use of `backend.model` makes a new Python object, which holds only the model's address.
+    """
+    header = object.__basicsize__
+    return ctypes.string_at(id(model) + header, type(model).__basicsize__ - header)
+
+
 def _fingerprint(backend: Any) -> object:
-    """All that decides the ids, but for the post-processor. Of the vocabulary, it has a sample."""
+    """All that decides the ids, but for the post-processor.
+
+    Only training changes a vocabulary in place, and a sample of the tokens shows that.
+    """
     model, size = backend.model, backend.get_vocab_size(with_added_tokens=False)
     return (
         [_state(getattr(backend, step)) for step in _STEPS],
         _added_tokens(backend),
-        [type(model), size, *(getattr(model, option, None) for option in _MODEL_OPTIONS)],
+        [_identity(model), size, *(getattr(model, option, None) for option in _MODEL_OPTIONS)],
         list(map(model.id_to_token, range(0, size, size // _SAMPLED_IDS + 1))),
     )
 
@@ -91,34 +122,43 @@ class Call(NamedTuple):
     pad_to_multiple_of: int | None = None
 
     def set_up(self, backend: Any) -> None:
-        """Give the backend this call's settings."""
-        backend.no_truncation()
-        backend.no_padding()
-        backend.encode_special_tokens = False
+        """Give the backend this call's settings. A needless change would fail if it is in use."""
+        if backend.encode_special_tokens:
+            backend.encode_special_tokens = False
+        truncation = padding = None
         if cut := self.truncation:
-            side = "left" if cut.from_left else "right"
-            backend.enable_truncation(
-                cut.max_length, stride=cut.stride, strategy=cut.strategy, direction=side
-            )
+            truncation = {
+                "max_length": cut.max_length,
+                "stride": cut.stride,
+                "strategy": cut.strategy,
+                "direction": "left" if cut.from_left else "right",
+            }
         if self.padding:
-            backend.enable_padding(
-                direction="left" if self.padding.on_left else "right",
-                pad_id=self.pad_id,
-                pad_token=self.pad_token,
-                length=self.padding.length,
-                pad_to_multiple_of=self.pad_to_multiple_of,
-            )
+            padding = {
+                "length": self.padding.length,
+                "pad_to_multiple_of": self.pad_to_multiple_of,
+                "pad_id": self.pad_id,
+                "pad_token": self.pad_token,
+                "pad_type_id": 0,
+                "direction": "left" if self.padding.on_left else "right",
+            }
+        if backend.truncation != truncation:
+            backend.enable_truncation(**truncation) if truncation else backend.no_truncation()
+        if backend.padding != padding:
+            backend.enable_padding(**padding) if padding else backend.no_padding()
 
 
 class Engine:
     """What tokkit makes of a backend at one moment. A ValueError says why it can't."""
 
     def __init__(self, backend: Any) -> None:
+        if getattr(backend.model, "alpha", None):
+            raise ValueError("its model samples at random")
         model = model_of_backend(backend)
         if isinstance(model.algorithm, Unigram):
             model = replace(model, algorithm=replace(model.algorithm, exact=True))
         self._model, self._encodings, self._names = model, Encodings(model), Names(model)
-        self._backend, self._lock = copy_of(backend), LockPerProcess()
+        self._backend, self._lock = copy_of(backend, backend.model), LockPerProcess()
         self.is_bpe = type(backend.model).__name__ == "BPE"
         # A translation model changes its post-processor for each call.
         self.caller_for = lru_cache(64)(self._caller)
@@ -187,6 +227,8 @@ class LazyEncoding:
 
     @property
     def word_ids(self) -> list[int | None]:
+        if "real" in vars(self._shared):  # The user may have padded or truncated it since.
+            return list(self._real().word_ids)
         return self._shared.inputs.word_ids(self._row)
 
     def _real(self) -> Any:
@@ -210,6 +252,10 @@ def _references(holder: dict[str, Any]) -> int:
 
 
 _ONLY_THE_HOLDER = _references({"_tokenizer": object()})
+
+
+def log_refusal(reason: str) -> None:
+    log_from_main_process(f"transformers itself runs this tokenizer, since {reason}")
 
 
 class Watcher:
@@ -236,11 +282,6 @@ class Watcher:
                 return self._update(holder)
         return self._current
 
-    def give_up(self, reason: str) -> None:
-        if not self._has_logged:
-            self._has_logged = True
-            log_from_main_process(f"transformers itself runs this tokenizer, since {reason}")
-
     def _update(self, holder: dict[str, Any]) -> Current | None:
         if self._current is None and time.monotonic() < self._not_before:
             return None
@@ -257,7 +298,9 @@ class Watcher:
                 self._current = Current(self._engine, self._engine.caller_for(processor), processor)
         except Exception as error:  # tokenizers has no narrower class for a step written in Python.
             self._current = None
-            self.give_up(str(error))
+            if not self._has_logged:
+                self._has_logged = True
+                log_refusal(str(error))
         if self._current is None:  # The comparisons must not slow the parent class down.
             self._not_before = max(self._not_before, time.monotonic() + _PAUSE_IF_REFUSED)
         self.was_handed_out = is_held
@@ -269,4 +312,4 @@ class Watcher:
             return Engine(backend)
         finally:
             if self._builds >= _FREE_BUILDS:
-                self._not_before = started + (1 + _PAUSE) * (time.monotonic() - started)
+                self._not_before = started + (1 + _PAUSE_FACTOR) * (time.monotonic() - started)

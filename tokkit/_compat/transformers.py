@@ -16,7 +16,7 @@ from importlib import import_module
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from tokkit._compat.backends import Call, Current, Watcher, copy_of
+from tokkit._compat.backends import Call, Current, Watcher, copy_of, copy_of_model, log_refusal
 from tokkit._encoding.calling.caller import keys_for
 from tokkit._encoding.calling.rows import Padding, Truncation
 from tokkit._encoding.calling.texts import Sample, samples_of
@@ -32,7 +32,7 @@ _BASE = _transformers.PreTrainedTokenizerFast
 _VERSION = int(_transformers.__version__.partition(".")[0])
 _LEFT_TO_THE_PARENT = (ValueError, TypeError, OverflowError)
 # tokkit calls neither of these, so it can't serve a class that changes one.
-_REPLACED = ("_convert_encoding", "set_truncation_and_padding")
+_BYPASSED = ("_convert_encoding", "set_truncation_and_padding")
 _DEFAULTS: dict[str, Any] = {
     **dict.fromkeys(["max_length", "pad_to_multiple_of", "padding_side", "return_tensors"]),
     **dict.fromkeys(["return_token_type_ids", "return_attention_mask"]),
@@ -56,7 +56,7 @@ _READERS = {
     ]
     if (method := vars(_BASE).get(name))
 }
-_CLEANS_BPE = "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"
+_CLEANS_BPE_OPTION = "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"
 
 
 def accelerated(original: Any) -> Any:
@@ -64,7 +64,7 @@ def accelerated(original: Any) -> Any:
     copies = {}
     if backend is not None:
         try:
-            copies[id(backend)] = copy_of(backend)
+            copies[id(backend)] = copy_of(backend, copy_of_model(backend.model))
         except Exception:  # A step that is written in Python can't be copied, so it is shared.
             copies[id(backend)] = backend
     return _converted(copy.deepcopy(_plain(original), copies))
@@ -84,8 +84,10 @@ def _converted(plain: Any) -> Any:
     vars(plain).clear()  # Its reference to the backend would look like the user's.
     if isinstance(result, _Accelerated):
         result._current()
+        if not result._keeps_base_methods:
+            log_refusal("its class has its own way to call the tokenizers library")
     else:
-        Watcher().give_up(
+        log_refusal(
             "it is not backed by the tokenizers library"
             if _VERSION in (4, 5)
             else f"tokkit doesn't know version {_VERSION} of transformers"
@@ -106,7 +108,7 @@ def _subclass(kind: type) -> type:
         "__doc__": kind.__doc__,
         "_original_class": kind,
     }
-    keeps = all(getattr(kind, name, None) is getattr(_BASE, name) for name in _REPLACED)
+    keeps = all(getattr(kind, name, None) is getattr(_BASE, name) for name in _BYPASSED)
     attributes |= {"__reduce_ex__": _reduce, "_keeps_base_methods": keeps}
     return type(kind.__name__, bases, attributes)
 
@@ -167,7 +169,12 @@ class _Accelerated(_Parent):  # type: ignore[misc]
             inputs, encodings = current.run(call, keys)
         except _LEFT_TO_THE_PARENT:
             return None
-        self._watcher.last_call = call._replace(samples=[])
+        if (
+            self._watcher.was_handed_out
+        ):  # Other code holds the backend, and may use it at any time.
+            call.set_up(self.__dict__["_tokenizer"])
+        else:
+            self._watcher.last_call = call._replace(samples=[])
         if options["max_length"] is None:
             for ids in inputs["input_ids"]:
                 if len(ids) > self.model_max_length:
@@ -244,7 +251,7 @@ class _Accelerated(_Parent):  # type: ignore[misc]
                 if not (self.clean_up_tokenization_spaces if cleans_up is None else cleans_up):
                     return text
                 # transformers 5 leaves the text of a BPE model alone, unless it is told not to.
-                is_spared = current.engine.is_bpe and not getattr(self, _CLEANS_BPE, True)
+                is_spared = current.engine.is_bpe and not getattr(self, _CLEANS_BPE_OPTION, True)
                 return text if is_spared else self.clean_up_tokenization(text)
         arguments = token_ids, skip_special_tokens, clean_up_tokenization_spaces
         return super()._decode(*arguments, **options)

@@ -32,6 +32,7 @@ Flags = NDArray[np.bool_]
 
 _BLOCK_FROM = 2000  # bytes; a regex splits less than this faster than a block's masks do
 _END_OF_TEXT, _END_OF_FRAGMENT = -1, -2  # what a gap may stand for, other than a token's id
+_GAP_CODE = 3  # what `LengthSegmenter` gives for a word of one byte
 _NO_IDS = np.zeros(0, np.int64)
 
 
@@ -59,7 +60,9 @@ def spans(encoding: Encoding, text: str) -> list[Span]:
 
 
 def align(encoding: Encoding, texts: Sequence[str], like_tokenizers: bool = True) -> Alignment:
-    """There must be a text. In tokenizers's way, a token may miss some of its characters."""
+    """`texts` must not be empty. In tokenizers's way, a token may miss some of its characters."""
+    if max(map(len, texts)) >= 1 << 31:
+        raise ValueError("offsets need each text to have fewer than 2**31 characters: divide it")
     splitter = encoding.splitter_like_tokenizers if like_tokenizers else encoding.splitter
     runs = list(_normalized(splitter, texts))
     strings = [string for run in runs for string in run.strings]
@@ -70,9 +73,6 @@ def align(encoding: Encoding, texts: Sequence[str], like_tokenizers: bool = True
         origins = np.concatenate(all_starts), np.concatenate(all_ends)
     for token_id in gaps[gaps >= 0].tolist():
         encoding.check_allowed(token_id)
-
-    if max(map(len, texts)) >= 1 << 31:
-        raise ValueError("offsets need each text to have fewer than 2**31 characters: divide it")
 
     data = bytearray([DOCUMENT_END]).join([*map(str.encode, strings), b""])
     try:
@@ -163,7 +163,7 @@ def _tokens(
     # Spaces may get no token, but only at the start of a word. So a token's place follows from its
     # word's end, and from the lengths of the tokens after it.
     with kernels.for_lengths.borrowed() as encoder:
-        codes, _ = encoder.encode_block(data, word_starts, _NO_IDS, 3)
+        codes, _ = encoder.encode_block(data, word_starts, _NO_IDS, _GAP_CODE)
     lengths, is_first = codes >> 1, (codes & 1).astype(np.bool_)
     edges, sums = positions(word_starts), lengths.cumsum(dtype=np.int64)
     word_ends = np.append(edges[(edges > 0) & (edges < len(data))], len(data))

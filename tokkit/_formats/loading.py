@@ -105,8 +105,8 @@ def _load_object(source: Any, has_pattern: bool, special_tokens: SpecialTokens) 
     elif objects.is_instance(source, "transformers", "PreTrainedTokenizerBase"):
         from tempfile import TemporaryDirectory
 
-        with TemporaryDirectory() as folder:  # Its files hold all its settings.
-            source.save_pretrained(folder)
+        with TemporaryDirectory() as folder:
+            objects.save_transformers(source, Path(folder))
             return _load_files(_in_folder(Path(folder)), has_pattern, special_tokens)
     else:
         raise TypeError(

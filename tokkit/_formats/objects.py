@@ -1,7 +1,9 @@
 """Reads a model from another library's tokenizer object, rather than from a file."""
 
+import json
 import sys
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from tokkit._formats import tiktoken
@@ -21,12 +23,26 @@ TIKTOKEN_NAMES = (
     "o200k_base",
     "o200k_harmony",
 )
+_ASSIGNABLE = ["split_special_tokens", "clean_up_tokenization_spaces", "model_input_names"]
+_ASSIGNABLE += ["padding_side", "truncation_side"]
 
 
 def is_instance(value: object, library: str, name: str) -> bool:
     """This imports nothing, since a library that has made an object is loaded already."""
     module = sys.modules.get(library)
     return module is not None and isinstance(value, getattr(module, name))
+
+
+def save_transformers(tokenizer: Any, folder: Path) -> None:
+    """On its own, transformers leaves out some settings that were assigned after loading."""
+    tokenizer.save_pretrained(folder)
+    assigned = {
+        key: value
+        for key in _ASSIGNABLE
+        if (value := getattr(tokenizer, key)) != getattr(type(tokenizer), key, False)
+    }
+    config = folder / "tokenizer_config.json"
+    config.write_text(json.dumps(json.loads(config.read_bytes()) | assigned))
 
 
 def model_of_backend(backend: Any) -> Model:

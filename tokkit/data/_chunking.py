@@ -24,10 +24,13 @@ _BOUNDARIES = [
     ]
 ]
 _LOOK_AHEAD = 8  # characters, for the whitespace that shows a boundary
-_SOLID, _WORD_START = regex.compile(r"\S"), regex.compile(r"(?<=[\s。！？｡、，；：])\S")
-_LAST_SOLID = regex.compile(r"(?r)\S")
+_NON_SPACE, _WORD_START = regex.compile(r"\S"), regex.compile(r"(?<=[\s。！？｡、，；：])\S")
+_LAST_NON_SPACE = regex.compile(r"(?r)\S")
 # No chunk should start with one of these, since it belongs to the character before.
-_ATTACHED = regex.compile(r"[\p{M}\u200d\p{Emoji_Modifier}\udc00-\udfff]|(?<=\u200d).")
+_ATTACHED = regex.compile(
+    r"[\p{M}\u200d\p{Emoji_Modifier}\udc00-\udfff]|(?<=\u200d)."
+    r"|\p{RI}(?<=(?<!\p{RI})(?:\p{RI}\p{RI}){1,100})"  # the second half of a flag
+)
 _CHARACTERS_PER_TOKEN = 8  # This is more than most texts have.
 
 
@@ -39,7 +42,9 @@ class ChunkFinder:
         self._token_starts = align(encoding, [text], like_tokenizers=False).starts
 
     def spans(self) -> Iterator[Span]:
-        start = new = self._solid_from(0)  # `new` is the first character that is in no chunk yet.
+        start = new = self._skip_whitespace(
+            0
+        )  # `new` is the first character that is in no chunk yet.
         while new < len(self._text):
             end = self._end(start, new)
             if end is None and start < new:  # The overlap leaves no room for anything new.
@@ -47,7 +52,7 @@ class ChunkFinder:
                 continue
             end = end or new + 1 + self._is_pair(new)  # This one character has too many tokens.
             yield start, end
-            new = self._solid_from(end)
+            new = self._skip_whitespace(end)
             start = self._overlap_start(start, end) or new
 
     def _end(self, start: int, new: int) -> int | None:
@@ -69,14 +74,14 @@ class ChunkFinder:
     def _boundary(self, least: int, limit: int) -> int:
         """The strongest boundary from `least` to `limit`, without the whitespace before it."""
         text = self._text
-        if self._solid_from(limit, limit + _LOOK_AHEAD) >= len(text):
-            return self._solid_end(limit)
+        if self._skip_whitespace(limit, limit + _LOOK_AHEAD) >= len(text):
+            return self._trimmed_end(limit)
         for pattern in _BOUNDARIES:
             for match in pattern.finditer(text, least - 1, limit + _LOOK_AHEAD):
-                if (end := self._solid_end(match.end())) <= limit:
+                if (end := self._trimmed_end(match.end())) <= limit:
                     return end
         ends = (end for end in range(limit, least - 1, -1) if not _ATTACHED.match(text, end))
-        return self._solid_end(next(ends, limit - self._is_pair(limit - 1)))
+        return self._trimmed_end(next(ends, limit - self._is_pair(limit - 1)))
 
     def _overlap_start(self, start: int, end: int) -> int | None:
         """Where the next chunk starts, if that is inside this one: at a word, if there is one."""
@@ -87,7 +92,7 @@ class ChunkFinder:
                 at = word.start()
             elif text[end : end + 1].isspace():  # A part of the last word would mean nothing.
                 return None
-            while at < end and (_ATTACHED.match(text, at) or not _SOLID.match(text, at)):
+            while at < end and (_ATTACHED.match(text, at) or not _NON_SPACE.match(text, at)):
                 at += 1
             if (tokens := self._count(at, end)) <= self._overlap:
                 return at if at < end else None
@@ -106,13 +111,13 @@ class ChunkFinder:
         starts = self._token_starts
         return int(starts[token]) if token < len(starts) else len(self._text)
 
-    def _solid_from(self, place: int, stop: int | None = None) -> int:
+    def _skip_whitespace(self, place: int, stop: int | None = None) -> int:
         """The first character from there on that is not whitespace, or else `stop` or the end."""
-        found = _SOLID.search(self._text, place, stop)
+        found = _NON_SPACE.search(self._text, place, stop)
         return found.start() if found else stop or len(self._text)
 
-    def _solid_end(self, place: int) -> int:
-        found = _LAST_SOLID.search(self._text, 0, place)
+    def _trimmed_end(self, place: int) -> int:
+        found = _LAST_NON_SPACE.search(self._text, 0, place)
         return found.end() if found else 0
 
     def _is_pair(self, place: int) -> bool:

@@ -101,7 +101,8 @@ cdef class FragmentCache:
 
     cdef remember(self, str fragment, tuple ids):
         """A character takes up to four bytes. A fragment that would crowd out many is not kept."""
-        cdef Py_ssize_t size = OVERHEAD + 4 * PyUnicode_GetLength(fragment) + BYTES_PER_ID * len(ids)
+        cdef Py_ssize_t characters = PyUnicode_GetLength(fragment)
+        cdef Py_ssize_t size = OVERHEAD + 4 * characters + BYTES_PER_ID * len(ids)
         if size > self.max_bytes // 8:
             return
         with cython.critical_section(self):
