@@ -104,6 +104,18 @@ def test_a_backend_that_the_user_has_kept_has_the_settings_of_the_last_call():
     assert tok.backend_tokenizer.truncation["max_length"] == 4
 
 
+def test_a_normalizer_that_changes_after_a_token_was_added():
+    original = transformers.AutoTokenizer.from_pretrained(hub_folder(HUB["bert"]))
+    tok = tokkit.accelerate(original)
+    for each in original, tok:
+        each.add_tokens(["Otter"])
+        each.backend_tokenizer.normalizer.lowercase = False
+    expected = original.encode("Otter otter")
+    assert (
+        tok.encode("Otter otter") == tokkit.accelerate(original).encode("Otter otter") == expected
+    )
+
+
 def test_a_new_model_that_differs_in_one_token():
     tok = tokkit.accelerate(transformers.AutoTokenizer.from_pretrained(hub_folder(HUB["bert"])))
     vocab = tok.get_vocab()

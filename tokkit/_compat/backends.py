@@ -69,6 +69,11 @@ def copy_of(backend: Any, model: Any) -> Any:
     if backend.padding:
         result.enable_padding(**backend.padding)
     result.encode_special_tokens = backend.encode_special_tokens
+    # A backend may go on looking for a token in the form that an earlier normalizer gave it.
+    for text in (token.content for token in added.values() if token.normalized):
+        ids = (each.encode(text, add_special_tokens=False).ids for each in (backend, result))
+        if next(ids) != next(ids):
+            raise ValueError(f"its normalizer has changed since the token {text!r} was added")
     return result
 
 

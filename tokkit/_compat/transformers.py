@@ -65,7 +65,7 @@ def accelerated(original: Any) -> Any:
     if backend is not None:
         try:
             copies[id(backend)] = copy_of(backend, copy_of_model(backend.model))
-        except Exception:  # A step that is written in Python can't be copied, so it is shared.
+        except Exception:  # What can't be copied, such as a step written in Python, is shared.
             copies[id(backend)] = backend
     return _converted(copy.deepcopy(_plain(original), copies))
 
