@@ -23,7 +23,31 @@ from tokkit._pretokenize.unicode import splits_surrogate_pair, to_utf8, without_
 _SHORTFALL = 3  # The first character that is left out may have four tokens, one for each byte.
 _GUESSES = 4
 _FEW_CHARACTERS = 256  # Encoding this many takes about as long as finding a cut.
+_CHARACTERS_PER_TOKEN = 6  # This is more than most texts have.
+_WORTH_SHORTENING = 4  # A head is encoded twice, so the text must be this many times as long.
 _MOST_EXPANSION = 18  # NFKD turns U+FDFA into this many characters.
+
+
+def shortened(encoding: Encoding, text: str, max_tokens: int) -> str:
+    """A head that ends at a cut, if one is easily found and is far shorter. Otherwise the text."""
+    size = _CHARACTERS_PER_TOKEN * max_tokens + _FEW_CHARACTERS
+    while _WORTH_SHORTENING * size < len(text):
+        if (cut := _cut_after(encoding, text, size)) and count(encoding, text[:cut]) > max_tokens:
+            return text[:cut]
+        size *= 2
+    return text
+
+
+def _cut_after(encoding: Encoding, text: str, place: int) -> int | None:
+    """A cut that is soon after the place, if there is one. Both count characters."""
+    cutter = encoding.splitter.cutter
+    data = to_utf8(text[: place + _FEW_CHARACTERS + cutter.margin])
+    cut = cutter.find(data, len(to_utf8(text[:place])), len(data) - cutter.margin)
+    if cut is None:
+        return None
+    before = data[:cut].decode()
+    # Surrogates can make the two strings differ in length, so the cut's place is then unknown.
+    return len(before) if text.startswith(before) else None
 
 
 @dataclass
@@ -58,7 +82,7 @@ class PrefixSearch:
         size = self.max_tokens + _FEW_CHARACTERS // 2
         margin = self.encoding.splitter.cutter.margin
         while 2 * size + _FEW_CHARACTERS < len(self.text):
-            cut = self._cut_after(size)
+            cut = _cut_after(self.encoding, self.text, size)
             head = self._up_to(cut or size)
             ids = self.encoding.encode(head)
             if len(ids) <= self.max_tokens:
@@ -70,17 +94,6 @@ class PrefixSearch:
             else:  # The head may end inside an added token, of which no part should be kept.
                 size *= 2
         return self.text, self.encoding.encode(self.text), True
-
-    def _cut_after(self, place: int) -> int | None:
-        """A cut that is soon after the place, if there is one. Both count characters."""
-        cutter = self.encoding.splitter.cutter
-        data = to_utf8(self.text[: place + _FEW_CHARACTERS + cutter.margin])
-        cut = cutter.find(data, len(to_utf8(self.text[:place])), len(data) - cutter.margin)
-        if cut is None:
-            return None
-        before = data[:cut].decode()
-        # Surrogates can make the two strings differ in length, so the cut's place is then unknown.
-        return len(before) if self.text.startswith(before) else None
 
     def _text_fits(self) -> bool:
         """Decide it without a cut. No text fits that keeps more characters than `most`."""

@@ -11,6 +11,7 @@ from tokkit._encoding.calling.inputs import ModelInputs
 from tokkit._encoding.calling.rows import Padding, Rows, Truncation, fitting, rows_for
 from tokkit._encoding.calling.texts import EncodedTexts, Sample, Trimmer, samples_of
 from tokkit._encoding.encoding import Encodings
+from tokkit._encoding.truncation import shortened
 from tokkit._model import Model
 from tokkit._model.names import Names
 from tokkit._model.settings import settings_of
@@ -90,11 +91,15 @@ class Caller:
         keys: Collection[str],
     ) -> ModelInputs:
         """The ids and the other `keys`, each with a list that has an item for each row."""
+        encoding, overflow = self._encodings.get(special), "overflow_to_sample_mapping" in keys
         flat = [text for sample in samples for text in sample]
-        texts = EncodedTexts(
-            self._encodings.get(special), flat, self._trimmer, "offset_mapping" in keys
-        )
-        overflow = "overflow_to_sample_mapping" in keys
+        # How a pair is truncated depends on the whole length of each text.
+        if cut and not (cut.from_left or overflow) and len(flat) == len(samples):
+            flat = [
+                shortened(encoding, text, cut.max_length) if isinstance(text, str) else text
+                for text in flat
+            ]
+        texts = EncodedTexts(encoding, flat, self._trimmer, "offset_mapping" in keys)
         unread = iter(texts.lengths)
         lengths = ([next(unread) for _ in sample] for sample in samples)
         rows = Rows(rows_for(lengths, self._processor, add_special_tokens, cut, overflow), pad)
