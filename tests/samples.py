@@ -117,3 +117,11 @@ def hub_folder(name):
 
     hub_file(name)  # which skips the test if the Hub is out of reach
     return download(name, None, None).parent
+
+
+def can_encode(tok, text):
+    try:
+        tok.encode(text)
+    except ValueError:
+        return False
+    return True

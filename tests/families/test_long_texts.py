@@ -5,6 +5,7 @@ from unittest.mock import patch
 
 import pytest
 from families.families import HUB, SMALL, generated, ours
+from samples import can_encode
 
 from tokkit._encoding import truncation
 from tokkit._encoding.calling import caller
@@ -32,11 +33,3 @@ def test_a_shortened_text_gives_the_same_inputs(name, monkeypatch):
         text, length = " and so ".join(rng.choices(pieces, k=20)), rng.randint(2, 30)
         assert inputs(text, length, shortened) == inputs(text, length, lambda _, text, __: text)
     assert any(saved)
-
-
-def can_encode(tok, text):
-    try:
-        tok.encode(text)
-    except ValueError:
-        return False
-    return True

@@ -9,7 +9,16 @@ import re
 import numpy as np
 import pytest
 import tokenizers
-from samples import ATOMS, BYTES, END, hub_folder, python_sources, random_text, slow_if_large
+from samples import (
+    ATOMS,
+    BYTES,
+    END,
+    can_encode,
+    hub_folder,
+    python_sources,
+    random_text,
+    slow_if_large,
+)
 from tokenizers import processors
 
 from tokkit import Tokenizer
@@ -155,14 +164,6 @@ def test_any_call_equals_that_of_transformers(name, side, both):
             assert result.sequence_ids(row) == expected.sequence_ids(row), (args, options)
         answered += 1
     assert answered > 100
-
-
-def can_encode(tok, text):
-    try:
-        tok.encode(text)
-    except ValueError:
-        return False
-    return True
 
 
 @pytest.mark.parametrize("name", slow_if_large(MODELS))
