@@ -12,6 +12,7 @@ from typing import Any
 from bench import (
     agreement,
     calls,
+    chats,
     chunking,
     corpora,
     encoders,
@@ -101,6 +102,10 @@ def main() -> None:
     add("--peers", nargs="*", choices=prompts.PEERS, default=prompts.PEERS, help="default: all")
     add = add_job(transformers, "corpora", "--repeats")
     add("--models", nargs="+", choices=transformers.MODELS, default=transformers.MODELS)
+    add = add_job(chats, "corpora", "--repeats")
+    add("--models", nargs="+", choices=chats.MODELS, default=chats.MODELS)
+    add("--messages", type=_positive, default=8_000, help="in each batch (default: 8000)")
+    add("--chats", type=_positive, default=20_000, help="to shard, and ten times as many")
     add = add_job(chunking, "corpora", "--repeats")
     add("--peers", nargs="*", choices=chunking.PEERS, default=chunking.PEERS, help="default: all")
     add("--mb", type=float, default=2, help="sample so much of a corpus (default: 2)")

@@ -4,7 +4,7 @@ A method imports what only it needs, so that a program that only encodes strings
 """
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
@@ -30,7 +30,7 @@ from tokkit._pretokenize.patterns.named import (
 )
 from tokkit._pretokenize.patterns.spaced import is_spaced
 from tokkit._runtime.allocation import collector_paused
-from tokkit._runtime.arrays import Ids, Indices
+from tokkit._runtime.arrays import Flags, Ids, Indices
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import check_integer
 from tokkit._runtime.forks import cached_property
@@ -38,6 +38,7 @@ from tokkit._runtime.forks import cached_property
 if TYPE_CHECKING:
     import tiktoken
 
+    from tokkit._chat.encoding import ChatEncoder
     from tokkit._encoding.calling.caller import Caller
     from tokkit._encoding.calling.inputs import ModelInputs
 
@@ -425,6 +426,121 @@ class Tokenizer:
 
         return encode_stream(self._encoding(special), chunks)
 
+    def render_chat(
+        self,
+        messages: Sequence[Any],
+        tools: Sequence[Any] | None = None,
+        add_generation_prompt: bool = False,
+        **variables: Any,
+    ) -> str:
+        """Write a conversation as text, exactly as transformers's `apply_chat_template` does.
+
+        To get its ids, use `encode_chat`. In this text, nothing tells the template's special tokens
+        from those that a user has typed.
+
+        Args:
+            messages: a list of dicts, each with a `role` and its `content`. An assistant's may
+                also have `tool_calls` and `reasoning_content`.
+            tools: the JSON schemas of the tools that the model may call.
+            add_generation_prompt: whether to end with the start of an assistant's turn.
+            **variables: other variables for the template, such as `enable_thinking=False`.
+                `chat_template` gives another template, by its text or by its name.
+
+        Raises:
+            ValueError: the tokenizer has no template, the template refuses the messages, or it
+                takes too much time or memory.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["Hi"]), 257, special_tokens=["<end>"])
+            >>> loop = "{% for m in messages %}{{ m.role }}: {{ m.content }}<end>{% endfor %}"
+            >>> prompt = "{% if add_generation_prompt %}assistant:{% endif %}"
+            >>> tok = tok.with_settings(chat_template=loop + prompt)
+            >>> tok.render_chat([{"role": "user", "content": "Hi"}], add_generation_prompt=True)
+            'user: Hi<end>assistant:'
+        """
+        variables |= {"tools": tools, "add_generation_prompt": add_generation_prompt}
+        return self._chats.renderer(variables).text(messages)
+
+    def encode_chat(
+        self,
+        messages: Sequence[Any],
+        tools: Sequence[Any] | None = None,
+        add_generation_prompt: bool = False,
+        **variables: Any,
+    ) -> tuple[list[int], list[bool]]:
+        """Turn a conversation into ids, and mark those that the model would have to generate.
+
+        The ids are those of `apply_chat_template`, with two differences. Text in a message or a
+        tool never becomes a special token. And if the template writes no stop token after the
+        assistant's last turn, one is added.
+
+        Args:
+            messages: as in `render_chat`. An assistant's message with `"weight": 0` is not marked.
+            tools: as in `render_chat`.
+            add_generation_prompt: whether to end with the start of an assistant's turn.
+            **variables: as in `render_chat`.
+
+        Returns:
+            `(ids, mask)`, two lists of the same length. In each of the assistant's turns, the mask
+            is True from after what the generation prompt supplies, up to and including the token
+            that stops the turn.
+
+        Raises:
+            ValueError: as in `render_chat`; or the template leaves out or garbles a message or a
+                tool call; or there is neither a turn to learn nor a generation prompt; or the mask
+                can't be worked out exactly for this template.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["Hi"]), 257, special_tokens=["<end>"])
+            >>> loop = "{% for m in messages %}{{ m.role }}: {{ m.content }}<end>{% endfor %}"
+            >>> prompt = "{% if add_generation_prompt %}assistant:{% endif %}"
+            >>> tok = tok.with_settings(chat_template=loop + prompt)
+            >>> chat = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yes?"}]
+            >>> ids, mask = tok.encode_chat(chat)
+            >>> tok.decode([id for id, is_trained in zip(ids, mask) if is_trained])
+            ' Yes?<end>'
+        """
+        variables |= {"tools": tools, "add_generation_prompt": add_generation_prompt}
+        return self._chats.encode(self._chats.renderer(variables).chat(messages))
+
+    def encode_chats(
+        self,
+        conversations: Iterable[Any],
+        tools: Sequence[Any] | None = None,
+        add_generation_prompt: bool = False,
+        *,
+        max_workers: int | None = None,
+        **variables: Any,
+    ) -> tuple[Ids, Flags, Indices]:
+        """Encode many conversations at once, each as `encode_chat` does.
+
+        Args:
+            conversations: each is a list of messages, or a dict with `messages` and its own
+            `tools`. tools: the tools for the conversations that have none of their own.
+            add_generation_prompt: whether to end each with the start of an assistant's turn.
+            max_workers: how many threads encode the text. None means one for each core.
+            **variables: as in `render_chat`.
+
+        Returns:
+            `(ids, mask, offsets)`. `ids` and `offsets` are as in `encode_batch`, and `mask` is a
+            boolean array beside `ids`.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["Hi"]), 257, special_tokens=["<end>"])
+            >>> loop = "{% for m in messages %}{{ m.role }}: {{ m.content }}<end>{% endfor %}"
+            >>> prompt = "{% if add_generation_prompt %}assistant:{% endif %}"
+            >>> tok = tok.with_settings(chat_template=loop + prompt)
+            >>> chat = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yes?"}]
+            >>> ids, mask, offsets = tok.encode_chats([chat, chat])
+            >>> offsets.tolist(), tok.decode(ids[mask])
+            ([0, 25, 50], ' Yes?<end> Yes?<end>')
+        """
+        from tokkit._runtime.resources import Resources
+
+        variables |= {"tools": tools, "add_generation_prompt": add_generation_prompt}
+        chats = self._chats.renderer(variables).chats(conversations)
+        return self._chats.encode_many(chats, Resources(max_workers))
+
     def spans(self, text: str, *, special: Special | None = None) -> list[tuple[int, int]]:
         """Find where each token of a text starts and ends.
 
@@ -800,6 +916,12 @@ class Tokenizer:
     def _ends(self) -> tuple[list[int], list[int]]:
         processor = self._model.template.processor
         return processor.before, processor.after
+
+    @cached_property
+    def _chats(self) -> "ChatEncoder":
+        from tokkit._chat.encoding import ChatEncoder
+
+        return ChatEncoder(self._model, self._encodings)
 
     @cached_property
     def _caller(self) -> "Caller":

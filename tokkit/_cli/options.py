@@ -14,7 +14,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count, filterfalse, islice
-from typing import Any, TypeAlias
+from typing import IO, Any, TypeAlias
 
 from tokkit import Tokenizer, WordCounts
 from tokkit._cli.saving import Default
@@ -172,6 +172,21 @@ def add_saving(
 def add_output_file(parser: ArgumentParser, text: str = "the file to write to") -> None:
     text += " (default: stdout)"
     parser.add_argument("--output", "-o", default="-", metavar="FILE", help=text)
+
+
+def add_colour(parser: ArgumentParser, effect: str) -> None:
+    parser.add_argument(
+        "--color",
+        choices=("auto", "always", "never"),
+        default="auto",
+        help=f"whether {effect} (default: auto, which uses colours on a terminal unless NO_COLOR "
+        "is set)",
+    )
+
+
+def colour(args: Namespace, output: IO[bytes]) -> bool:
+    automatic = output.isatty() and not os.environ.get("NO_COLOR")
+    return automatic if args.color == "auto" else bool(args.color == "always")
 
 
 def add_old_ids(parser: ArgumentParser, content: str) -> None:

@@ -1,6 +1,7 @@
 """The flags that give a tokenizer its settings, as `Tokenizer.with_settings` does."""
 
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -34,11 +35,7 @@ def add_settings(parser: ArgumentParser, default: str = "none") -> None:
             action=BooleanOptionalAction,
             help=f"whether the template puts the {role.upper()} token {place} each text",
         )
-    add(
-        "--chat-template",
-        metavar="FILE",
-        help=f"a file that holds a chat template, in Jinja (default: {default})",
-    )
+    add_chat_template(add, default)
     add(
         "--model-max-length",
         type=options.number,
@@ -49,6 +46,14 @@ def add_settings(parser: ArgumentParser, default: str = "none") -> None:
         "--padding-side",
         choices=SIDES,
         help=f"the side on which short rows are padded (default: {side})",
+    )
+
+
+def add_chat_template(add: Callable[..., object], default: str) -> None:
+    add(
+        "--chat-template",
+        metavar="FILE",
+        help=f"a file that holds a chat template, in Jinja (default: {default})",
     )
 
 

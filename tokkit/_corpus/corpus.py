@@ -32,7 +32,8 @@ class Corpus:
     A function that takes a corpus also takes a plain path, so you need a `Corpus` only to set these
     options. The files are found at once, but only their first bytes are read before the corpus is
     used. Iterating over a corpus gives its documents as strings. A record or a piece of a file
-    that is empty or only whitespace is no document.
+    that is empty or only whitespace is no document. A record that has a chat in place of the text
+    gives a document for each message.
 
     Args:
         sources: a path, a folder, a glob, an fsspec URL, `"-"` for standard input, a table, or a
@@ -273,7 +274,50 @@ def of_strings(texts: Iterable[str]) -> Corpus:
 
 def with_blank_documents(corpus: Corpus) -> Corpus:
     """The corpus for a job whose results must line up with the lines or records of its input."""
-    return _with_options(corpus, drops="none")
+    return _with_options(corpus, drops="none", chats="refused")
+
+
+def without_chats(corpus: Corpus) -> Corpus:
+    """The corpus for a job that makes a model's input, for which a chat needs its template."""
+    return _with_options(corpus, chats="refused")
+
+
+def of_chats(sources: CorpusLike, on_bad: str | None) -> Corpus:
+    """The corpus whose blocks are `ChatBlock`s. Here, a list may also hold the records."""
+    is_listed = isinstance(sources, list | tuple) and sources
+    if is_listed and isinstance(sources[0], Mapping | list):  # type: ignore[index]
+        sources = Corpus.from_texts(sources)  # type: ignore[arg-type]
+    corpus = as_corpus(sources)
+    for source, options in corpus._sources:
+        if options.clean is not None:
+            raise ValueError(
+                "clean is for plain text: change the conversations before you give them"
+            )
+        if len(options.keys) > 2:
+            raise ValueError("text_key must name the messages, or a question and its answer")
+        if isinstance(source, File) and source.format in ("text", "wet"):
+            raise DataError(
+                f"{source.path} is plain text: give only files of chats, such as JSON Lines with "
+                "the field 'messages'"
+            )
+    return _with_options(corpus, chats="whole", **({} if on_bad is None else {"on_bad": on_bad}))
+
+
+def holds_chats(corpus: Corpus) -> bool:
+    """Whether the first file starts with chats, and no text. A pipe is not looked into."""
+    if not (files := files_of(corpus)) or files[0].size is None or files[0].format == "text":
+        return False
+
+    def has_documents(chats: str) -> bool:
+        changes = {"chats": chats, "on_bad": "skip", "clean": None, "fraction": 1.0}
+        first = _with_options(corpus._of(corpus._sources[:1]), **changes)
+        blocks = (block for part in parts(first, Cutter()) for block in part.blocks())
+        try:
+            return any(block.documents for block in islice(blocks, 1))
+        except DataError:  # The job itself will say what is wrong.
+            return False
+
+    return not has_documents("refused") and has_documents("whole")
 
 
 def with_labels(corpus: Corpus, key: str) -> Corpus:

@@ -32,7 +32,7 @@ _ROLE = re.compile(
     # What Spark, `datasets`, editors, downloads and tokkit itself leave behind
     r"(?P<leftover>_SUCCESS|_(common_)?metadata|_(started|committed)_\d+"
     r"|dataset_(info|infos|dict)\.json|cache-[0-9a-f]{16}(_\d+_of_\d+)?\.arrow"
-    r"|(train|val)(-\d{8}-\d{6}(-\d)?)?\.(bin|idx|ends)|tokenizer(_config)?\.json)"
+    r"|(train|val)(-\d{8}-\d{6}(-\d)?)?\.(bin|idx|ends|mask)|tokenizer(_config)?\.json)"
     r"|(?P<metadata>(state|manifest|tokens|croissant|config|metadata)\.json)"
     r"|(?P<notes>(readme|licen[cs]e|copying|notice|citation|changelog|datasheet)([-_]\w+)?"
     r"(\.(md|txt|rst|cff|bib))?|(md5|sha\d+|check)sums?(\.txt)?)"

@@ -10,6 +10,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
@@ -140,7 +141,9 @@ def has_text_field(file: File, options: ReadOptions) -> bool:
     except (ValueError, RecursionError):  # The record may be longer than the head.
         key = re.escape(options.keys[0])
         return bool(re.match(rf'\{{[^{{\[]*"{key}"\s*:\s*"', head))
-    return isinstance(record, dict) and isinstance(text_of(record, options), str)
+    return isinstance(record, dict) and isinstance(
+        text_of(record, replace(options, chats="refused")), str
+    )
 
 
 class Header(NamedTuple):
@@ -152,7 +155,8 @@ class Header(NamedTuple):
     later_line: int | None = None  # a line that has the keys, below rows that are no title
 
     def no_column_message(self, path: str, options: ReadOptions) -> str:
-        key = next(key for key in options.columns if field_named(self.names, key) is None)
+        missing = (key for key in options.columns if field_named(self.names, key) is None)
+        key = next(missing, options.keys[0])
         message = no_column(path, key, [name.strip() for name in self.names], options)
         if self.later_line:
             message += f", or if line {self.later_line} is the header, delete the lines above it"

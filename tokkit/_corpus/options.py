@@ -1,11 +1,12 @@
 """How a corpus is read. Each option is checked here, and documented on `Corpus`."""
 
 import codecs
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Collection, Sequence, Set
 from dataclasses import dataclass
 from numbers import Real
 from typing import Literal
 
+from tokkit._corpus.chats import layout_among
 from tokkit._model.building import MAX_ADDED_TOKEN_BYTES
 from tokkit._runtime.errors import DataError, check_choice, check_integer
 from tokkit._runtime.forks import cached_property
@@ -52,6 +53,9 @@ class ReadOptions:
     # needs one result for each text drops none.
     drops: Literal["blank", "empty", "none"] = "blank"
     group_by: str | None = None  # a field that is read beside the text, as each record's label
+    # What a record that holds a chat gives: a document for each message, the whole conversation
+    # (and then any other record is bad), or an error.
+    chats: Literal["contents", "whole", "refused"] = "contents"
 
     def __post_init__(self) -> None:
         if not isinstance(keys := self.text_key, str):
@@ -86,6 +90,14 @@ class ReadOptions:
     def columns(self) -> tuple[str, ...]:
         """The keys of all that is read from a record: its label, if any, and then its text."""
         return self.keys if self.group_by is None else (self.group_by, *self.keys)
+
+    def chat_keys(self, names: Collection[object]) -> tuple[str, ...] | None:
+        """The fields that hold the chat, if a record with these fields is to give one."""
+        if self.names_key:
+            return self.keys if self.chats == "whole" else None
+        if self.chats != "whole" and any(str(name).strip().lower() == "text" for name in names):
+            return None
+        return layout_among(names)
 
     @property
     def names_key(self) -> bool:

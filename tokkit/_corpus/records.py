@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tokkit._corpus.chats import Conversation, NoConversation, conversation_of, is_conversation
 from tokkit._corpus.chunks import Chunk, Chunker, appending
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.parts import Part
@@ -58,15 +59,33 @@ class LabelledBlock(Block):
         return False
 
 
+@dataclass
+class ChatBlock(Block):
+    """It has no text, since that comes from a chat template."""
+
+    conversations: list[Conversation] = field(default_factory=list)
+    skips_bad: bool = False
+
+
 def text_of(record: object, options: ReadOptions) -> Record:
     """The document in a record. A record that is just a string is its own document."""
-    if isinstance(record, str) and options.group_by is None:
+    if isinstance(record, str) and options.group_by is None and options.chats != "whole":
         return record
     if not isinstance(record, Mapping):
+        if is_conversation(record):
+            return _conversation([record], {}, options)
         return BadRecord(f"is {_kind(record)}, not an object")
+    if keys := options.chat_keys(record):
+        values = [_look_up(key, record) for key in keys]
+        if all(value is not _MISSING for value in values):
+            return _conversation(values, record, options)
+    if options.chats == "whole":
+        return BadRecord(no_chat(list(record), options, "key"))
     texts = []
     for key in options.columns:
         value = _look_up(key, record)
+        if len(options.keys) == 1 and key != options.group_by and is_conversation(value):
+            return _conversation([value], record, options)
         if isinstance(value, bytes):
             try:
                 value = value.decode(options.encoding, options.errors)
@@ -87,6 +106,40 @@ def text_of(record: object, options: ReadOptions) -> Record:
     return join_fields(texts, options)
 
 
+def _conversation(
+    values: list[object], record: Mapping[str, object], options: ReadOptions
+) -> Record:
+    if options.chats == "refused":
+        return BadRecord(
+            "is a chat, which needs the model's template: use write_chats or `tokkit shard "
+            "--chats`. To read a field as plain text, name it with text_key (--text-key)"
+        )
+    try:
+        conversation = conversation_of(values, record)
+    except NoConversation as error:
+        return BadRecord(str(error))
+    except RecursionError:
+        return BadRecord("is nested too deeply")
+    if options.group_by is not None:
+        if not isinstance(label := _look_up(options.group_by, record), str):
+            return BadRecord(f"has no string under {options.group_by!r}")
+        conversation.contents = [join_fields([label, t], options) for t in conversation.contents]
+    return conversation
+
+
+def no_chat(names: Sequence[object], options: ReadOptions, noun: str) -> str:
+    """The end of a sentence about a record or a table."""
+    wanted = " and ".join(map(repr, options.keys))
+    if not options.names_key:
+        wanted = (
+            "'messages', 'conversations', 'instruction' and 'output', or 'prompt' and 'completion'"
+        )
+    return (
+        f"has no chat under {wanted} (its {noun}s: {_listed(names)}). Name the {noun} of the "
+        "messages, or those of a question and its answer, with Corpus(text_key=...) or --text-key"
+    )
+
+
 def join_fields(values: list[str], options: ReadOptions) -> str:
     """The document of a record that has these values under `options.columns`."""
     if options.group_by is None:
@@ -94,6 +147,11 @@ def join_fields(values: list[str], options: ReadOptions) -> str:
     text = LabelledText(_BETWEEN_FIELDS.join(values[1:]))
     text.label = to_utf8(values[0]).decode()  # Lone surrogates are replaced, as in the text.
     return text
+
+
+def parse_int(options: ReadOptions) -> Callable[[str], object]:
+    """For Python's JSON parser. `int` refuses thousands of digits, and only a chat needs it."""
+    return float if options.chats != "whole" else lambda s: int(s) if len(s) < 4000 else float(s)
 
 
 def _is_column(value: object) -> bool:
@@ -153,6 +211,8 @@ def checked_texts(
         enumerate(records, first + 1), max(options.skip_first - first, 0), None
     ):
         if isinstance(record, str):
+            if type(record) is Conversation:
+                record.where = where(number)
             yield record
         elif options.on_bad == "skip":
             yield None
@@ -168,6 +228,14 @@ def block_of(
     if options.fraction < 1:
         records = list(compress(records, in_sample(options, name, positions)))
     bad_records = records.count(None)
+    if Conversation in map(type, records):
+        if options.chats == "whole":
+            chats = [each for each in records if isinstance(each, Conversation)]
+            skips_bad = options.on_bad == "skip"
+            return ChatBlock(
+                bytearray(), len(chats), 0, bad_records, conversations=chats, skips_bad=skips_bad
+            )
+        records = [text for each in records for text in getattr(each, "contents", [each])]
     documents = records
     if options.clean is not None:
         documents = [_cleaned(text, options.clean) for text in records if text is not None]
@@ -220,6 +288,8 @@ def no_column(
     source: str, key: str, names: Sequence[object], options: ReadOptions, fault: str | None = None
 ) -> str:
     """The message for a table that has not exactly one column of text named `key`."""
+    if options.chats == "whole":
+        return f"{source} {no_chat(names, options, 'column')}"
     fault = fault or f"has {'several columns named' if key in names else 'no column'} {key!r}"
     return (
         f"{source} {fault} (its columns: {_listed(names)}). {_key_advice(key, options, 'column')}"
@@ -234,7 +304,7 @@ def _key_advice(key: str, options: ReadOptions, noun: str) -> str:
 
 def plain_text_advice(options: ReadOptions) -> str:
     """The end of a message about a file that lacks the field."""
-    if options.names_key or options.format != "auto":
+    if options.names_key or options.format != "auto" or options.chats == "whole":
         return ""
     return '. To read files whole, use Corpus(format="text") or --input-format text'
 
@@ -270,7 +340,7 @@ class Texts(Part):
     def blocks(self) -> Iterator[Block]:
         positions = np.arange(self.first, self.first + len(self.records))
         block = block_of(self.records, self.options, self.name, positions)
-        text_bytes = len(block.data) - block.documents
+        text_bytes = len(block.data) - block.documents if block.data else self.characters
         block.source_bytes = text_bytes if self.source_bytes is None else self.source_bytes
         yield block
 
@@ -346,7 +416,8 @@ def text_parts(texts: Iterable[object], options: ReadOptions, cutter: Cutter) ->
     stays_whole = options.clean is not None or options.group_by is not None
     for batch in batched(_checked(texts, options), options.skip_first, "", options):
         last = batch.records[-1] or ""  # A long document is always the last of its batch.
-        if len(last) <= _MAX_BLOCKS_PER_DOCUMENT * limits.BLOCK_SIZE or stays_whole:
+        is_short = len(last) <= _MAX_BLOCKS_PER_DOCUMENT * limits.BLOCK_SIZE
+        if is_short or stays_whole or type(last) is Conversation:
             yield batch
             continue
         index = batch.first + len(batch.records) - 1
@@ -357,6 +428,10 @@ def text_parts(texts: Iterable[object], options: ReadOptions, cutter: Cutter) ->
 
 def _checked(texts: Iterable[object], options: ReadOptions) -> Iterator[str | None]:
     for index, text in enumerate(islice(texts, options.skip_first, None), options.skip_first):
+        if type(text) is Conversation:
+            text.where = f"conversation {index} (counting from 0)"
+        elif options.chats == "whole" and not isinstance(text, BadRecord):
+            text = BadRecord(f"is {_kind(text)}, not a list of messages or a record with one")
         if isinstance(text, str):
             yield text
         elif options.on_bad == "skip":

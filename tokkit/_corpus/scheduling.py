@@ -5,7 +5,7 @@ Nothing here can change a result. It affects only time and memory.
 Workers are threads unless there is a reason for processes. Threads start at once and share memory,
 and numpy and the kernels release the GIL. There are three reasons for processes:
 
-- The job runs the `regex` package, which holds the GIL. Few patterns need that.
+- The job holds the GIL, as a chat template does, or the `regex` package. Few patterns need that.
 - The job is large and the machine has many cores (`_processes_if_large`).
 - The user gave a Dask cluster. On free-threaded Python, this is the only reason.
 
@@ -118,10 +118,10 @@ def for_gil_bound_mapping(corpus: Corpus, cutter: Cutter, resources: Resources) 
 
 
 def workers_for(
-    corpus: Corpus, splitter: Splitter, resources: Resources, task_bytes: int
+    corpus: Corpus, resources: Resources, task_bytes: int, *, holds_the_gil: bool
 ) -> Workers:
     """The workers for a caller that divides the corpus by itself, into tasks of `task_bytes`."""
-    workers = _choose_workers(resources, holds_the_gil=splitter.holds_the_gil)
+    workers = _choose_workers(resources, holds_the_gil=holds_the_gil)
     # It takes many such tasks for processes to keep more cores busy than threads do.
     return _processes_if_large(corpus, workers, least_bytes=TASKS_PER_WORKER * task_bytes)
 

@@ -11,7 +11,6 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tokkit._encoding.encoding import Encoding
 from tokkit._kernels.encode.encoder import list_of_spans
@@ -24,11 +23,10 @@ from tokkit._pretokenize.patterns.base import Pattern
 from tokkit._pretokenize.splitter import Splitter
 from tokkit._pretokenize.unicode import with_origins, without_surrogates
 from tokkit._runtime.allocation import collector_paused, keep_freed_memory
-from tokkit._runtime.arrays import Ids, Indices, as_array
+from tokkit._runtime.arrays import Flags, Ids, Indices, as_array
 from tokkit._runtime.errors import MissingByteError
 
 Span = tuple[int, int]
-Flags = NDArray[np.bool_]
 
 _BLOCK_FROM = 2000  # bytes; a regex splits less than this faster than a block's masks do
 _END_OF_TEXT, _END_OF_FRAGMENT = -1, -2  # what a gap may stand for, other than a token's id

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
+Flags = NDArray[np.bool_]
 Ids = NDArray[np.int32]  # token ids
 Indices = NDArray[np.int64]  # positions, lengths and counts
 

@@ -1,8 +1,9 @@
 """Turn documents into the batches of ids that a language model is trained on.
 
 For a large corpus, encode it once with `write_shards`, and load batches with `ShardLoader`.
-`Shards` reads its documents one by one. For a small corpus, `TextSplitter` and `batch_sampler` make
-batches straight from the documents. `clean_tex` prepares LaTeX for either.
+`write_chats` does the same for conversations. `Shards` reads the documents one by one. For a small
+corpus, `TextSplitter` and `batch_sampler` make batches straight from the documents. `clean_tex`
+prepares LaTeX for either.
 
 Example:
     >>> tok = tokkit.bpe.train(iter(["a b"]), 257, special_tokens=["<|endoftext|>"])
@@ -22,6 +23,14 @@ from tokkit.data._load.shards import Shards
 from tokkit.data._sampler import batch_sampler
 from tokkit.data._tex import clean_tex
 from tokkit.data._text_splitter import TextSplitter
-from tokkit.data._write.sharding import write_shards
+from tokkit.data._write.sharding import write_chats, write_shards
 
-__all__ = ["ShardLoader", "Shards", "TextSplitter", "batch_sampler", "clean_tex", "write_shards"]
+__all__ = [
+    "ShardLoader",
+    "Shards",
+    "TextSplitter",
+    "batch_sampler",
+    "clean_tex",
+    "write_chats",
+    "write_shards",
+]

@@ -19,7 +19,7 @@ from tokkit._runtime.escaping import for_display
 
 Result = TypeVar("Result")
 
-SHARD_NAME = re.compile(r"(train|val)(-\d{8}-\d{6}(-\d)?)?\.(bin|idx|ends)")
+SHARD_NAME = re.compile(r"(train|val)(-\d{8}-\d{6}(-\d)?)?\.(bin|idx|ends|mask)")
 MANIFEST, TOKENS = BESIDE_SHARDS = "manifest.json", "tokens.json"
 RUN = ".run"  # This file has the random id of the run that holds the folder.
 

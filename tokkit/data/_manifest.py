@@ -18,7 +18,8 @@ from tokkit.data._folder import MANIFEST, TOKENS, Folder
 from tokkit.data._shard_formats import FORMATS, ShardFormat
 
 # Version 2 added checksums, an index for every shard, and the list of the tokens. Version 3 reads
-# and divides its inputs by other rules, joins small shards, and records the size of the text.
+# and divides its inputs by other rules, joins small shards, records the size of the text, and
+# may hold chats.
 VERSION = 3
 SPLITS = ("train", "val")
 
@@ -32,6 +33,9 @@ class Shard(msgspec.Struct, omit_defaults=True):
     documents: Count  # how many end in this shard
     sha256: str
     index_sha256: str | None = None  # In version 1, only Megatron's format has an index.
+    # Only chats have these two.
+    mask_sha256: str | None = None
+    trained: Count | None = None  # how many of its tokens the mask marks
 
     @property
     def unit(self) -> int | None:
@@ -56,6 +60,8 @@ class Job(msgspec.Struct, omit_defaults=True):
     input_files: str = ""  # lets an error name the file that has changed
     special: str = "text"
     begin_token_id: int | None = None
+    chat: str | None = None  # for chats, a digest of the template and its variables
+    time: str | None = None  # when the job began, if its template writes the date
 
     @property
     def shard_format(self) -> ShardFormat:

@@ -11,6 +11,9 @@ from tokkit._runtime.arrays import Indices
 from tokkit._runtime.errors import check_choice
 
 ENDS = np.dtype("<i8")  # An .ends file lists where each document ends, counted in ids.
+# A .mask file has a bit for each id of a shard of chats, starting from a byte's lowest. Until it is
+# written, that bit travels in the id itself.
+TRAINED = np.uint32(1 << 31)
 
 _LLMC_HEADER_BYTES = 1024
 _LLMC_UINT16, _LLMC_UINT32 = (20240520, 1), (20240801, 7)  # the magic number and the version
@@ -102,6 +105,14 @@ class Megatron(ShardFormat):
 
 
 FORMATS = {"raw": ShardFormat, "llmc": Llmc, "megatron": Megatron, "nanogpt": ShardFormat}
+
+
+def mask_name(shard: str) -> str:
+    return shard.removesuffix("bin") + "mask"
+
+
+def mask_size(tokens: int) -> int:
+    return -(-tokens // 8)
 
 
 def dtype_for(format: str, vocab_size: int) -> str:

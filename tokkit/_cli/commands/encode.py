@@ -1,6 +1,5 @@
 """`tokkit encode`: prints the ids of a text, its tokens, or how many there are."""
 
-import os
 import re
 import sys
 from argparse import Namespace
@@ -55,13 +54,7 @@ def add_to(commands: options.Commands) -> None:
         help="print the number of tokens in each document, instead of their ids; the total of "
         "several goes to stderr",
     )
-    add(
-        "--color",
-        choices=("auto", "always", "never"),
-        default="auto",
-        help="whether --show marks the tokens with colours, instead of a bar after each "
-        "(default: auto, which uses colours on a terminal unless NO_COLOR is set)",
-    )
+    options.add_colour(parser, "--show marks the tokens with colours, instead of a bar after each")
     add(
         "--on-special",
         choices=SPECIAL_MODES,
@@ -89,12 +82,10 @@ def run(args: Namespace) -> None:
     if args.add_special_tokens:
         blocks = wrap_blocks(tokenizer._model.template.processor, blocks)
     with atomic_write(args.output) as output:
-        automatic = output.isatty() and not os.environ.get("NO_COLOR")
-        colour = automatic if args.color == "auto" else args.color == "always"
         if args.count:
             texts = _format_counts(blocks)
         elif args.show:
-            texts = _format_tokens(tokenizer, _runs(blocks), colour)
+            texts = _format_tokens(tokenizer, _runs(blocks), options.colour(args, output))
         else:
             texts = _format_ids(_runs(blocks))
         for text in texts:

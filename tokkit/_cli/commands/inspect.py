@@ -54,16 +54,20 @@ def add_to(commands: options.Commands) -> None:
         help="show how this second tokenizer differs from the first (default: no comparison)",
     )
     add("--verify", action="store_true", help="compare each file of the shards with its checksum")
+    options.add_colour(parser, "the tokens of a chat that are trained are shown in colour")
     options.add_running(parser)
     options.add_loading(parser)
 
 
 def run(args: Namespace) -> None:
     is_shards = args.verify or _holds_shards(args.source)
-    lines = _about_shards(args) if is_shards else _about_a_tokenizer(args)
     with atomic_write("-") as output:
+        if is_shards:
+            lines = _about_shards(args, options.colour(args, output))
+        else:
+            lines = map(printable, _about_a_tokenizer(args))
         while batch := list(islice(lines, 1000)):
-            output.write("".join(f"{printable(line)}\n" for line in batch).encode())
+            output.write("".join(f"{line}\n" for line in batch).encode())
 
 
 def _holds_shards(source: str) -> bool:
@@ -74,12 +78,12 @@ def _holds_shards(source: str) -> bool:
     return any(map(SHARD_NAME.fullmatch, names)) or TOKENS in names
 
 
-def _about_shards(args: Namespace) -> Iterator[str]:
+def _about_shards(args: Namespace, colour: bool) -> Iterator[str]:
     if args.tokens or args.search is not None or args.compare is not None:
         raise ValueError(f"{args.source} holds shards, and those flags are for a tokenizer")
     folder = Folder.at(args.source)
     files = verify(folder, Resources(**options.running(args))) if args.verify else None
-    yield from describe(folder)
+    yield from describe(folder, colour)
     if files is not None:
         yield from ["", f"verified     all {files:,} files match their checksums"]
 

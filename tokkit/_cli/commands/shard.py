@@ -1,11 +1,14 @@
-"""`tokkit shard`: encodes a corpus into files of ids."""
+"""`tokkit shard`: encodes a corpus of texts or of chats into files of ids."""
 
+import json
 from argparse import Namespace
+from typing import Any
 
-from tokkit._cli import corpus_options, options
+from tokkit._cli import corpus_options, options, settings
 from tokkit._cli.output import say
+from tokkit._corpus.corpus import holds_chats
 from tokkit._encoding.encoding import SPECIAL_MODES
-from tokkit.data import write_shards
+from tokkit.data import write_chats, write_shards
 from tokkit.data._shard_formats import FORMATS
 
 _EXAMPLES = """
@@ -17,8 +20,13 @@ tokkit shard "data/*.jsonl.gz" --format llmc --validation 0.01 -o llmc-shards
 """
 
 
+# The flags for only one kind of corpus, with their defaults.
+_FOR_TEXT = {"format": "raw", "end-token": "auto", "begin-token": "auto", "on-special": "auto"}
+_FOR_CHATS = dict.fromkeys(["chat-template", "variable", "drop"])
+
+
 def add_to(commands: options.Commands) -> None:
-    summary = "Encode a corpus into shards, which are files of ids. Run it again to resume."
+    summary = "Encode texts or chats into shards, which are files of ids. Run it again to resume."
     parser = options.add_command(commands, "shard", summary, _EXAMPLES, run)
     add = parser.add_argument
     options.add_tokenizer(parser)
@@ -73,6 +81,27 @@ def add_to(commands: options.Commands) -> None:
         "match gives its id, and raise stops with an error (default: auto, which is like text, but "
         "stops if the documents look like rendered chats)",
     )
+    add = parser.add_argument_group("chats").add_argument
+    add(
+        "--chats",
+        action="store_true",
+        help="read the records as conversations, and write a mask of the tokens to learn. You need "
+        "this only for a pipe, or if the records also have plain text",
+    )
+    settings.add_chat_template(add, "the tokenizer's own")
+    add(
+        "--variable",
+        action="append",
+        metavar="NAME=VALUE",
+        help="a variable for the chat template, such as enable_thinking=false; the value is JSON "
+        "or a word (default: none)",
+    )
+    add(
+        "--drop",
+        action="append",
+        choices=("reasoning", "tools"),
+        help="accept that the chat template leaves this out (default: that is an error)",
+    )
     options.add_running(parser)
     options.add_scaling(parser, memory=False)
     corpus_options.add_corpus(parser)
@@ -80,23 +109,51 @@ def add_to(commands: options.Commands) -> None:
 
 def run(args: Namespace) -> None:
     corpus, tokenizer = corpus_options.corpus(args), options.tokenizer(args, args.tokenizer)
+    is_chat = args.chats or holds_chats(corpus)
+    for flag, default in (_FOR_TEXT if is_chat else _FOR_CHATS).items():
+        if getattr(args, flag.replace("-", "_")) != default:
+            advice = "plain text, and these are chats" if is_chat else "chats: give --chats too"
+            raise ValueError(f"--{flag} is for {advice}")
+    common = {"shard_tokens": args.shard_tokens, "validation": args.validation, "seed": args.seed}
     with options.resources(args) as resources:
-        manifest = write_shards(
-            corpus,
-            tokenizer,
-            args.output,
-            format=args.format,
-            shard_tokens=args.shard_tokens,
-            end_token=None if args.end_token.lower() == "none" else args.end_token,
-            begin_token=None if args.begin_token.lower() == "none" else args.begin_token,
-            validation=args.validation,
-            seed=args.seed,
-            special=args.on_special,
-            **resources,
-        )
+        if is_chat:
+            manifest = write_chats(
+                corpus,
+                settings.applied(tokenizer, settings.settings(args)),
+                args.output,
+                drop=args.drop or (),
+                variables=dict(map(_variable, args.variable or ())),
+                **common,
+                **resources,
+            )
+        else:
+            manifest = write_shards(
+                corpus,
+                tokenizer,
+                args.output,
+                format=args.format,
+                end_token=None if args.end_token.lower() == "none" else args.end_token,
+                begin_token=None if args.begin_token.lower() == "none" else args.begin_token,
+                special=args.on_special,
+                **common,
+                **resources,
+            )
     if not args.quiet:
         tokens, count = manifest["tokens"], len(manifest["shards"])
+        chats = f" of {sum(manifest['documents'].values()):,} chats" * is_chat
         say(
-            f"{tokens['train']:,} train and {tokens['val']:,} val tokens as {manifest['dtype']}, "
-            f"in {count:,} shard{'s' * (count != 1)}: saved {args.output}"
+            f"{tokens['train']:,} train and {tokens['val']:,} val tokens{chats} as "
+            f"{manifest['dtype']}, in {count:,} shard{'s' * (count != 1)}: saved {args.output}"
         )
+
+
+def _variable(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not (equals and name.isidentifier()):
+        raise ValueError(
+            f"--variable takes NAME=VALUE, such as enable_thinking=false, not {text!r}"
+        )
+    try:  # A string "False" would count as true.
+        return name, json.loads(value.lower() if value in ("True", "False") else value)
+    except ValueError:
+        return name, value

@@ -7,10 +7,18 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from tokkit._corpus.chats import LAYOUTS
 from tokkit._corpus.files import File, ForwardReader
-from tokkit._corpus.formats import HEADER_BYTES, delimiter_in_every_row, find_header
+from tokkit._corpus.formats import HEADER_BYTES, Header, delimiter_in_every_row, find_header
 from tokkit._corpus.options import ReadOptions
-from tokkit._corpus.records import BadRecord, Record, join_fields, plain_text_advice, too_long
+from tokkit._corpus.records import (
+    BadRecord,
+    Record,
+    join_fields,
+    plain_text_advice,
+    text_of,
+    too_long,
+)
 from tokkit._corpus.streams import Stream, not_text, undecodable
 from tokkit._runtime import limits
 from tokkit._runtime.errors import DataError
@@ -33,7 +41,7 @@ def _records(file: File, options: ReadOptions, source: ForwardReader) -> Iterato
     head = source.peek(HEADER_BYTES).decode(errors="replace")
     if not head.strip():
         return
-    header, csv = find_header(head, file.format, options.columns), _csv()
+    header, csv = _header(head, file.format, options), _csv()
     feeder = _LineFeeder(file, source)
     lines = iter(feeder)
     for _ in range(header.lines or 1):  # A wrong encoding shows here, before a missing column.
@@ -59,6 +67,8 @@ def _records(file: File, options: ReadOptions, source: ForwardReader) -> Iterato
         strict=True,
     )
     names, columns = header.names, header.columns
+    keys = [name.strip().lower() if not options.names_key else name.strip() for name in names]
+    holds_chats = options.chat_keys(keys) is not None
     width = max(at for at, name in enumerate(names) if name or at in columns) + 1
     try:
         for row in rows:
@@ -78,7 +88,10 @@ def _records(file: File, options: ReadOptions, source: ForwardReader) -> Iterato
                     yield BadRecord(_wrong_width(row, width), where)
             # Spreadsheets end with rows of empty cells, and joined files repeat the header.
             elif len(names) == 1 or (any(row) and not _is_header(row, names)):
-                yield join_fields([row[at] for at in columns], options)
+                if holds_chats:
+                    yield text_of(dict(zip(keys, row, strict=False)), options)
+                else:
+                    yield join_fields([row[at] for at in columns], options)
             elif any(row) and any(row[at].lstrip("\ufeff") != names[at] for at in columns):
                 raise DataError(
                     f"{feeder.where()} is a header with the columns in another order, as when "
@@ -96,6 +109,17 @@ def _records(file: File, options: ReadOptions, source: ForwardReader) -> Iterato
             f"{feeder.where()} has a quoted field that is cut off or doesn't end at a delimiter: "
             f"{advice}"
         ) from None
+
+
+def _header(head: str, format: str, options: ReadOptions) -> Header:
+    """The header with the text or a chat, or else one for an error's message."""
+    header = find_header(head, format, options.columns)
+    if options.names_key or (header.columns is not None and options.chats != "whole"):
+        return header
+    others = (find_header(head, format, keys) for keys in LAYOUTS)
+    return next(
+        (each for each in others if each.columns is not None), header._replace(columns=None)
+    )
 
 
 class _LineFeeder:

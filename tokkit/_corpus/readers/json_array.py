@@ -12,7 +12,7 @@ from itertools import count
 
 from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
-from tokkit._corpus.records import Record, text_of, too_long
+from tokkit._corpus.records import Record, parse_int, text_of, too_long
 from tokkit._corpus.streams import Stream, undecodable
 from tokkit._runtime import limits
 from tokkit._runtime.errors import DataError
@@ -32,8 +32,7 @@ class _Parser:
     def __init__(self, file: File, options: ReadOptions, stream: Stream) -> None:
         self._file, self._options, self._stream = file, options, stream
         self._utf8 = codecs.getincrementaldecoder("utf-8")()
-        # Numbers are never used, and `int` would refuse one with thousands of digits.
-        self._decode = json.JSONDecoder(parse_int=float).raw_decode
+        self._decode = json.JSONDecoder(parse_int=parse_int(options)).raw_decode
         self._text, self._at = "", 0  # the text in memory, and how much of it has been parsed
         self._bytes_read, self._lines_dropped = stream.bom, 0
 

@@ -8,10 +8,11 @@ from typing import Any
 
 import msgspec
 
+from tokkit._corpus.chats import Conversation
 from tokkit._corpus.chunks import Chunk, Cuts, count_lines
 from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
-from tokkit._corpus.records import bad_record, block_of, plain_text_advice, text_of
+from tokkit._corpus.records import bad_record, block_of, parse_int, plain_text_advice, text_of
 from tokkit._corpus.streams import check_utf8, not_text, open_stream
 from tokkit._pretokenize.blocks import Block
 from tokkit._pretokenize.masks.bits import pack, positions
@@ -47,6 +48,11 @@ class JsonLines:
                 records.append(decode(view[start:end]).text)
             except (msgspec.DecodeError, ValueError, RecursionError):
                 records.append(self._decode_leniently(file, chunk, start, end))
+        for record, (start, _) in (
+            zip(records, lines, strict=True) if self.options.chats == "whole" else ()
+        ):
+            if isinstance(record, Conversation):
+                record.where = functools.partial(self._where, file, chunk, start)
         offsets = [chunk.offset + start for start, _ in lines]
         return [block_of(records, self.options, file.name, offsets)]
 
@@ -59,7 +65,7 @@ class JsonLines:
         line = chunk.data[start:end].decode().removeprefix("\ufeff")
         fault: object
         try:
-            record = text_of(json.loads(line, parse_int=float), self.options)
+            record = text_of(json.loads(line, parse_int=parse_int(self.options)), self.options)
             if isinstance(record, str):
                 return record
             fault = record.fault
@@ -69,9 +75,13 @@ class JsonLines:
             fault = "is nested too deeply"
         if self.options.on_bad == "skip":
             return None
+        where = self._where(file, chunk, start)
+        advice = plain_text_advice(self.options) if where.endswith(" line 1,") else ""
+        raise bad_record(where, fault, advice)
+
+    def _where(self, file: File, chunk: Chunk, start: int) -> str:
         number = self._lines_before(file, chunk) + count_lines(chunk.data, start) + 1
-        advice = plain_text_advice(self.options) if number == 1 else ""
-        raise bad_record(f"{file.path}, line {number},", fault, advice)
+        return f"{file.path}, line {number},"
 
     def _lines_before(self, file: File, chunk: Chunk) -> int:
         """Only an error needs this, so the file is read again rather than always counted."""
@@ -117,7 +127,8 @@ def _decoder(options: ReadOptions) -> Callable[[memoryview], Any]:
     """A function that gives a line's document as `.text`, or raises `ValueError`."""
     key, *others = options.columns
     # msgspec doesn't allow quotes, backslashes or control characters in a field's name.
-    if not others and key.isprintable() and not {'"', "\\", "."} & set(key):
+    is_simple = key.isprintable() and not {'"', "\\", "."} & set(key)
+    if not others and is_simple and options.chats != "whole":
         return _decoder_of_one_field(key)
 
     def decode(line: memoryview) -> _Text:

@@ -3,10 +3,12 @@
 The readers of Parquet and Arrow files use the same functions to take the text out of a column.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from tokkit._corpus.chats import OPTIONAL_FIELDS, is_conversation, without_nulls
 from tokkit._corpus.files import File
 from tokkit._corpus.options import ReadOptions
 from tokkit._corpus.records import (
@@ -75,8 +77,12 @@ def _in_item(item: Any, options: ReadOptions) -> Iterable[object]:
         return _in_table(item, library, options)
     if isinstance(item, tuple) and hasattr(item, "_asdict"):
         return [text_of(item._asdict(), options)]
-    if _library(item, _COLUMNS) == "pandas" and options.keys[0] in item.index:  # a row
+    if _library(item, _COLUMNS) == "pandas" and (
+        options.keys[0] in item.index or options.chat_keys(item.index)
+    ):  # a row
         return [text_of(item.to_dict(), options)]
+    if _is_one_chat(item, options):
+        return [text_of(item, options)]
     if isinstance(item, tuple):
         return [BadRecord(f"is a tuple, which may be a row or a batch: {_FOR_ROWS}")]
     if _library(item, _COLUMNS):
@@ -90,11 +96,23 @@ def _in_item(item: Any, options: ReadOptions) -> Iterable[object]:
     return records_in({name: _values(item[name]) for name in names}, options)
 
 
+def _is_one_chat(item: Any, options: ReadOptions) -> bool:
+    """A list of messages looks like a batch of records, and its record like a dict of columns."""
+    if isinstance(item, Mapping):
+        return any(
+            is_conversation(item.get(key)) for key in options.chat_keys(item) or options.keys
+        )
+    is_record = is_conversation(item) and options.keys[0] in item[0] and options.chats != "whole"
+    return is_conversation(item) and not is_record
+
+
 def _in_batch(value: object, options: ReadOptions) -> object:
     if isinstance(value, str) and (options.names_key or options.group_by is not None):
         option = "text_key" if options.names_key else "group_by"
         return BadRecord(f"is a string in a list, where {option} needs a record: {_FOR_ROWS}")
-    return text_of(value, options) if isinstance(value, Mapping) else value
+    return (
+        text_of(value, options) if isinstance(value, Mapping) or is_conversation(value) else value
+    )
 
 
 def _in_table(table: Any, library: str, options: ReadOptions) -> Iterator[object]:
@@ -137,8 +155,16 @@ def _library(value: object, kinds: set[tuple[str, str]]) -> str | None:
 
 def columns_to_read(source: str, names: Sequence[object], options: ReadOptions) -> list[str]:
     """Those of a table's columns that hold its text."""
-    found = []
-    for key in options.columns:
+    found, keys = [], options.columns
+    if chat_keys := options.chat_keys(names):
+        keys = (
+            *keys[: -len(options.keys)],
+            *chat_keys,
+            *(k for k in OPTIONAL_FIELDS if k in names),
+        )
+    elif options.chats == "whole":
+        raise DataError(no_column(source, "", names, options))
+    for key in keys:
         if (way := next(field_paths(key, names), None)) is None:
             raise DataError(no_column(source, key, names, options))
         found.append(way[0])
@@ -148,7 +174,7 @@ def columns_to_read(source: str, names: Sequence[object], options: ReadOptions) 
 def columns_in_schema(source: str, schema: Any, options: ReadOptions) -> list[str]:
     """The same for an Arrow schema, which also shows whether each key leads to text."""
     names = columns_to_read(source, schema.names, options)
-    for key in options.columns:
+    for key in () if options.chat_keys(names) else options.columns:
         kind = schema
         rest: str | None = key
         while rest is not None:
@@ -159,7 +185,9 @@ def columns_in_schema(source: str, schema: Any, options: ReadOptions) -> list[st
             kind, rest = fields[way[0]], way[1]
         kind = kind.value_type if str(kind).startswith("dictionary") else kind
         storage = str(kind).removeprefix("large_").removesuffix("_view")
-        if storage not in ("string", "binary", "null"):
+        if storage not in ("string", "binary", "null") and not re.search(
+            r"\b(role|from):", storage
+        ):
             fault = f"has {kind} in the column {key!r}, not strings"
             raise DataError(no_column(source, key, schema.names, options, fault))
     return names
@@ -167,6 +195,9 @@ def columns_in_schema(source: str, schema: Any, options: ReadOptions) -> list[st
 
 def records_in(columns: Mapping[str, Iterable[object]], options: ReadOptions) -> Iterator[Record]:
     """The record in each row. `columns` are those that are `columns_to_read`."""
+    if options.chat_keys(columns):
+        chats = (zip(columns, row, strict=True) for row in zip(*columns.values(), strict=True))
+        return (text_of({k: without_nulls(v) for k, v in chat}, options) for chat in chats)
     if len(options.columns) == 1 and (key := field_named(list(columns), options.columns[0])):
         return (v if type(v) is str else text_of({key: v}, options) for v in columns[key])
     rows = zip(*columns.values(), strict=True)

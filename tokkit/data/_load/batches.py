@@ -60,6 +60,7 @@ Batch = tuple[NDArray[Any], ...]
 NO_TARGET = -100  # PyTorch's cross-entropy ignores this label.
 # Shuffling costs about as much for one batch as for many, so about this many rows are done at once.
 _SHUFFLE_AHEAD = 4096
+_ROWS_AT_ONCE = 32
 _NO_ROW = -1
 
 
@@ -85,14 +86,21 @@ class Batcher:
         epochs = replace(self.epochs, rows=sum(rows.count for rows in sources), drop_last=drop_last)
         return replace(self, sources=sources, epochs=epochs)
 
+    def for_all_rows(self) -> "Batcher":
+        """One that serves a whole epoch by itself, with the boundaries of the documents."""
+        sources = [rows.with_boundaries() for rows in self.sources]
+        epochs = replace(self.epochs, batch_size=_ROWS_AT_ONCE, world_size=1, drop_last=False)
+        return Batcher(sources, self.mixture, epochs, 0, self.seed, True, None)
+
     def __getitem__(self, position: Position) -> Batch:
         keep_freed_memory()  # Getting each batch's pages afresh would take half of the time.
         length = self.sources[0].length
         dtype = np.result_type(*(rows.stream.dtype for rows in self.sources))
         ids = np.empty((self.epochs.batch_size, length + 1), dtype)
+        rows = self._rows_at(position).tolist()
         filled = [
             (0, ()) if number == _NO_ROW else self.sources[source].fill(number, out)
-            for (source, number), out in zip(self._rows_at(position).tolist(), ids, strict=True)
+            for (source, number), out in zip(rows, ids, strict=True)
         ]
         x, y = ids[:, :-1].astype(np.int64), ids[:, 1:].astype(np.int64)
         for row, (count, ends) in enumerate(filled):
@@ -101,6 +109,9 @@ class Batcher:
                 y[row, max(count - 1, 0) :] = NO_TARGET
             for end in ends:
                 y[row, end - 1] = NO_TARGET
+        for row, (source, number) in enumerate(rows):
+            if number != _NO_ROW and (mask := self.sources[source].mask(number)) is not None:
+                y[row, : len(mask) - 1][~mask[1:]] = NO_TARGET
         return (x, y, *self._segments(filled, length)) if self.boundaries else (x, y)
 
     def _segments(self, filled: Sequence[Filled], length: int) -> tuple[Indices, NDArray[np.int32]]:

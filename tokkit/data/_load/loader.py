@@ -16,7 +16,7 @@ from tokkit._runtime.errors import DataError, check_choice, check_integer
 from tokkit.data._folder import Folder
 from tokkit.data._load.batches import Batch, Batcher, mixture_of
 from tokkit.data._load.position import Epochs, Position
-from tokkit.data._load.rows import PackedRows, Rows, StreamRows
+from tokkit.data._load.rows import ChatRows, PackedRows, Rows, StreamRows
 from tokkit.data._load.stream import Stream
 
 _MAX_IDS_PER_BATCH = 2**31 - 2  # `cu_seqlens` is int32.
@@ -30,6 +30,9 @@ class ShardLoader:
 
     The loader cuts the ids of a split into rows. In each epoch it shuffles the rows and deals them
     out, so that every rank gets different rows and `len(loader)` batches.
+
+    Chats from `write_chats` are packed by best fit and never cut, and `y` is -100 outside their
+    masks.
 
     A `for` loop runs to the end of the current epoch, and the next loop serves the next epoch.
     `loader[i]` is batch `i` of the current epoch, and doesn't move the loader's position.
@@ -46,16 +49,19 @@ class ShardLoader:
             `torch.distributed` shows several, you must give this and `rank`.
         packing: with `"stream"`, each row is the next `seq_len` ids, wherever documents end. With
             `"best_fit"`, a document that fits in a row is never cut, a longer one is cut into whole
-            rows and a rest, and the rows are filled with little padding.
+            rows and a rest, and the rows are filled with little padding. This is for plain text,
+            and None means `"stream"`.
         boundaries: if True, each batch is `(x, y, positions, cu_seqlens)`. `positions` start again
             at each document and each row. `cu_seqlens` has those starts in the flattened batch, and
             then its size, as int32. With this or `"best_fit"`, `y` is -100 at a document's end.
         shuffle: if False, the rows come in the order of the shards.
         drop_last: if True, the few rows that don't fill a batch for each rank are not used in that
             epoch. If False, an epoch serves every row, and the last batches are padded. None
-            means True for `"train"`, and False for `"val"`.
+            means True for `"train"`, and False for `"val"` and for one folder of chats.
         cu_seqlens_length: if given, `cu_seqlens` repeats its last value up to this length, so that
             its shape never changes.
+        too_long: what to do with a chat of more than `seq_len` ids: `"raise"` an error at once,
+            `"skip"` it, or `"truncate"` its end. The last two warn of how many there are.
 
     Raises:
         DataError: if the manifest is missing or damaged, if a shard is missing or has the wrong
@@ -81,18 +87,20 @@ class ShardLoader:
         seed: int = 0,
         rank: int | None = None,
         world_size: int | None = None,
-        packing: str = "stream",
+        packing: str | None = None,
         boundaries: bool = False,
         shuffle: bool = True,
         drop_last: bool | None = None,
         cu_seqlens_length: int | None = None,
+        too_long: str = "raise",
     ) -> None:
         batch_size = check_integer("batch_size", batch_size, 1)
         seq_len, seed = check_integer("seq_len", seq_len, 1), check_integer("seed", seed, 0)
         rank, world_size = _rank_and_size(rank, world_size)
         if batch_size * seq_len > _MAX_IDS_PER_BATCH:
             raise ValueError(f"a batch may have at most {_MAX_IDS_PER_BATCH:,} tokens")
-        check_choice("packing", packing, ("stream", "best_fit"))
+        check_choice("packing", "stream" if packing is None else packing, ("stream", "best_fit"))
+        check_choice("too_long", too_long, ("raise", "skip", "truncate"))
         if cu_seqlens_length is not None:
             check_integer("cu_seqlens_length", cu_seqlens_length, batch_size + 1)
             if not boundaries:
@@ -107,26 +115,40 @@ class ShardLoader:
         ]
         _check_same_tokenizer(streams)
         shares = list(self._shares.values()) if isinstance(folder, Mapping) else None
-        sources: list[Rows] = [
-            PackedRows(stream, seq_len) if is_packed else StreamRows(stream, seq_len, boundaries)
-            for stream in streams
-        ]
+        has_chats = [stream.holds_chats for stream in streams]
+        if too_long != "raise" and not any(has_chats):
+            raise ValueError("too_long would have no effect: it is for the shards of write_chats")
+        if packing == "stream" and all(has_chats):
+            raise ValueError("chats are always packed by best fit: leave packing out")
+        self._takes_drop_last_from_state = drop_last is None and split == "val"
+        if drop_last is None:
+            drop_last = split == "train" and has_chats != [True]
+
+        def rows_of(stream: Stream) -> Rows:
+            if stream.holds_chats:
+                return ChatRows(stream, seq_len, too_long)
+            return (
+                PackedRows(stream, seq_len)
+                if is_packed
+                else StreamRows(stream, seq_len, boundaries)
+            )
+
         self._batcher = Batcher(
-            sources,
+            list(map(rows_of, streams)),
             mixture_of(shares) if shares else None,
             Epochs(0, batch_size, world_size, True, is_mixture=bool(shares)),
             rank,
             seed if shuffle else None,
             boundaries,
             cu_seqlens_length,
-        ).with_drop_last(split == "train" if drop_last is None else bool(drop_last))
+        ).with_drop_last(bool(drop_last))
         _check_enough(self._batcher.sources, split, self._epochs)
-        self._takes_drop_last_from_state = drop_last is None and split == "val"
         self._settings = {
-            "shards": _fingerprint(streams, is_packed),
+            **({"too_long": too_long} if any(has_chats) else {}),
+            "shards": _fingerprint(streams, is_packed or any(has_chats)),
             "seed": seed,
             "seq_len": seq_len,
-            "packing": packing,
+            "packing": "best_fit" if all(has_chats) else packing or "stream",
             "shuffle": bool(shuffle),
             "drop_last": self._epochs.drop_last,
             "weights": shares,
@@ -207,6 +229,28 @@ class ShardLoader:
             [0, 0, 1]
         """
         return TorchBatches(self, options)
+
+    def to_dataset(self) -> Any:
+        """Get all the rows of an epoch as a `datasets.Dataset`, for `Trainer` or `SFTTrainer`.
+
+        Each row has `input_ids`, `labels`, `position_ids` and `seq_lengths`. The labels are not
+        shifted, since transformers does that. Attention stays within each document of a row. The
+        trainer makes the batches and divides them among the processes, so `batch_size`, `rank` and
+        `world_size` play no part.
+
+        This needs datasets and PyTorch. The rows are written to the cache of datasets, where they
+        take 12 bytes for each token.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["a b"]), 256)
+            >>> _ = tokkit.data.write_shards(iter(["a" * 50]), tok, "shards", end_token=None)
+            >>> loader = tokkit.data.ShardLoader("shards", batch_size=2, seq_len=8)
+            >>> loader.to_dataset()[0]["position_ids"]  # doctest: +SKIP
+            [0, 1, 2, 3, 4, 5, 6, 7]
+        """
+        from tokkit.data._load.datasets import dataset_of
+
+        return dataset_of(self._batcher.for_all_rows(), self.epoch)
 
     def passes(self, tokens: float) -> dict[Any, float]:
         """Tell how many passes over each folder a run makes.
@@ -329,6 +373,8 @@ def _check_enough(sources: list[Rows], split: str, epochs: Epochs) -> None:
     size = sum(rows.stream.size for rows in sources) if empty is None else empty.size
     whose = f" of {empty.folder.location}" if empty and epochs.is_mixture else ""
     fix = "lower batch_size or seq_len"
+    if empty and size and empty.holds_chats:
+        raise ValueError(f"every chat in {empty.folder.location} was skipped: raise seq_len")
     if not size:
         fix = "write the shards again, with more documents or another validation="
     raise ValueError(

@@ -78,14 +78,14 @@ class Epochs:
             raise ValueError(f"this is not a ShardLoader's state: it lacks {min(missing)!r}")
         saved = _ADDED_KEYS | dict(state)
         for name, value in reversed(settings.items()):
-            if saved[name] != value and name == "shards":
+            if name == "shards" and saved[name] != value:
                 raise ValueError(
                     "the state was saved with other shards, or with the same folders in another "
                     "order: use those, or start an epoch from its beginning with set_epoch"
                 )
-            if saved[name] != value:
+            if saved.get(name) != value:
                 raise ValueError(
-                    f"the state was saved with {name}={saved[name]!r}, not {value!r}, so its "
+                    f"the state was saved with {name}={saved.get(name)!r}, not {value!r}, so its "
                     f"position means nothing here: use the same {name}, or start an epoch from "
                     "its beginning with set_epoch"
                 )

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokkit._kernels.packing import best_fit
-from tokkit._runtime.arrays import Indices
+from tokkit._runtime.arrays import Flags, Indices
+from tokkit._runtime.errors import warn
 from tokkit._runtime.randomness import permutation
 from tokkit.data._load.stream import Stream
 
@@ -31,8 +32,16 @@ class Rows(ABC):
     def fill(self, number: int, out: NDArray[Any]) -> Filled:
         """Write a row's ids to `out`, followed by the target of its last id if it has one."""
 
+    def mask(self, number: int) -> Flags | None:
+        """Which of the row's ids are to be learned, or None for all."""
+        return None
+
     def with_remainder(self, keep_remainder: bool) -> "Rows":
         """The same rows, with or without a last one for the ids that don't fill a row."""
+        return self
+
+    def with_boundaries(self) -> "Rows":
+        """The same rows, which now say where their documents end."""
         return self
 
     def shuffled(self, key: str, indices: Indices) -> Indices:
@@ -48,10 +57,14 @@ class StreamRows(Rows):
     ) -> None:
         count, remainder = divmod(max(stream.size - 1, 0), length)
         super().__init__(stream, length, count + (keep_remainder and remainder > 0))
-        self._boundaries = boundaries
+        self._boundaries, self._keeps_remainder = boundaries, keep_remainder
 
     def with_remainder(self, keep_remainder: bool) -> Rows:
         return StreamRows(self.stream, self.length, self._boundaries, keep_remainder)
+
+    def with_boundaries(self) -> Rows:
+        self.stream.check_documents()
+        return StreamRows(self.stream, self.length, True, self._keeps_remainder)
 
     def fill(self, number: int, out: NDArray[Any]) -> Filled:
         start = number * self.length
@@ -135,6 +148,13 @@ class PackedRows(Rows):
         rows: Indices = np.take(self._first_rows, plans[slots]) + mixed - first_indices[slots]
         return rows
 
+    def _divided(self, edges: Indices) -> tuple[Indices, Indices]:
+        """Each document's number of whole rows, and the length of what is to be packed."""
+        whole, remainders = np.divmod(np.diff(edges), self.length)
+        # A remainder of one id is not needed, since it is the last target of the row before.
+        remainders[(remainders == 1) & (whole > 0)] = 0
+        return whole, remainders
+
     def _size_of(self, which: int) -> int:
         packing = self._packing(which)
         return int(packing.whole_before[-1] + packing.rows.max(initial=-1) + 1)
@@ -142,9 +162,7 @@ class PackedRows(Rows):
     def _packing(self, which: int) -> _Packing:
         first = which * DOCUMENTS_PER_PLAN
         edges = self.stream.edges(first, min(first + DOCUMENTS_PER_PLAN, self.stream.documents))
-        whole, remainders = np.divmod(np.diff(edges), self.length)
-        # A remainder of one id is not needed, since it is the last target of the row before.
-        remainders[(remainders == 1) & (whole > 0)] = 0
+        whole, remainders = self._divided(edges)
         # numpy sorts numbers of 16 bits in linear time.
         unused = (self.length - remainders).astype(np.min_scalar_type(self.length))
         documents = unused.argsort(kind="stable")[: np.count_nonzero(remainders)]
@@ -160,3 +178,53 @@ class PackedRows(Rows):
             newest = list(self._plans.items())[1 - 2 * PLANS_AT_ONCE :]
             self._plans = dict([*newest, (which, plan)])
         return plan
+
+
+class ChatRows(PackedRows):
+    """A chat is packed whole. `too_long` says what becomes of one that no row can hold."""
+
+    def __init__(self, stream: Stream, length: int, too_long: str) -> None:
+        self._truncates = too_long == "truncate"
+        self._longest = self._too_long = self._skipped = 0
+        super().__init__(stream, length)  # This goes through all the chats once.
+        subject = (
+            f"{self._too_long:,} of the {stream.documents:,} chats in {stream.folder.location} "
+            f"{'is' if self._too_long == 1 else 'are'} longer than seq_len={length:,}"
+        )
+        if self._too_long and too_long == "raise":
+            raise ValueError(
+                f"{subject}, and the longest has {self._longest:,} tokens: raise seq_len, or give "
+                'too_long="skip" or "truncate"'
+            )
+        if self._too_long:
+            truncated = self._too_long - self._skipped
+            warn(f"{subject}: {self._skipped:,} skipped, {truncated:,} truncated")
+
+    def fill(self, number: int, out: NDArray[Any]) -> Filled:
+        count, ends = 0, []
+        for start, stop in self._spans(number):
+            self.stream.read_into(out, count, start, stop - start)
+            ends.append(count := count + stop - start)
+        return count, ends
+
+    def mask(self, number: int) -> Flags:
+        return np.concatenate([self.stream.mask(*span) for span in self._spans(number)])
+
+    def _spans(self, number: int) -> list[tuple[int, int]]:
+        which = bisect_right(self._first_rows, number) - 1
+        plan, row = self._plan(which), number - self._first_rows[which]
+        chats = plan.packed[plan.first_packed[row] : plan.first_packed[row + 1]]
+        starts = plan.edges[chats]
+        stops = np.minimum(plan.edges[chats + 1], starts + self.length)
+        return list(zip(starts.tolist(), stops.tolist(), strict=True))
+
+    def _divided(self, edges: Indices) -> tuple[Indices, Indices]:
+        lengths = np.diff(edges)
+        self._longest = max(self._longest, int(lengths.max()))
+        for chat in np.flatnonzero(lengths > self.length).tolist():
+            start = edges.item(chat)
+            # A chat that is cut off before its first answer has nothing to learn.
+            is_kept = self._truncates and self.stream.mask(start + 1, start + self.length).any()
+            lengths[chat] = self.length if is_kept else 0
+            self._too_long, self._skipped = self._too_long + 1, self._skipped + (not is_kept)
+        return np.zeros_like(lengths), lengths

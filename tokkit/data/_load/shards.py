@@ -7,7 +7,7 @@ from typing import overload
 
 import numpy as np
 
-from tokkit._runtime.arrays import Indices
+from tokkit._runtime.arrays import Flags, Indices
 from tokkit._runtime.atomic_files import StrPath
 from tokkit._runtime.errors import DataError
 from tokkit._runtime.forks import cached_property
@@ -26,7 +26,7 @@ class Shards:
     you ask for are read.
 
     Args:
-        folder: the folder or fsspec URL that `write_shards` wrote.
+        folder: the folder or fsspec URL that `write_shards` or `write_chats` wrote.
         split: `"train"` or `"val"`.
 
     Raises:
@@ -79,6 +79,8 @@ class Shards:
             >>> tokkit.data.Shards("shards").text_bytes
             5
         """
+        if self._stream.holds_chats:
+            raise DataError("text_bytes is for plain text, and not for chats")
         if (counts := self._stream.manifest.text_bytes) is None:
             raise DataError(
                 f"{self._stream.folder.location} doesn't record the size of its text, because an "
@@ -96,10 +98,30 @@ class Shards:
     def __getitem__(self, index: int | slice) -> Indices | list[Indices]:
         if isinstance(index, slice):
             return [self[number] for number in range(len(self))[index]]
+        return self._stream.read(*self._span(index))
+
+    def mask(self, index: int) -> Flags:
+        """Say which ids of a document a model is to learn. For plain text, that is all of them.
+
+        Args:
+            index: the number of the document.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["a b"]), 256)
+            >>> _ = tokkit.data.write_shards(iter(["ab"]), tok, "shards", end_token=None)
+            >>> tokkit.data.Shards("shards").mask(0).tolist()
+            [True, True]
+        """
+        start, stop = self._span(index)
+        if self._stream.holds_chats:
+            return self._stream.mask(start, stop)
+        return np.ones(stop - start, np.bool_)
+
+    def _span(self, index: int) -> list[int]:
         if not -len(self) <= (number := operator.index(index)) < len(self):
             raise IndexError(f"there are {len(self):,} documents, so there is no document {index}")
-        number %= len(self)
-        return self._stream.read(*self._stream.edges(number, number + 1).tolist())
+        span: list[int] = self._stream.edges(number % len(self), number % len(self) + 1).tolist()
+        return span
 
     def __iter__(self) -> Iterator[Indices]:
         for first in range(0, len(self), _EDGES_AT_ONCE):

@@ -3,19 +3,20 @@
 import hashlib
 import weakref
 from bisect import bisect_right
+from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tokkit._runtime.arrays import Indices
+from tokkit._runtime.arrays import Flags, Indices
 from tokkit._runtime.errors import DataError, check_choice
 from tokkit._runtime.forks import cached_property
 from tokkit.data import _manifest
 from tokkit.data._folder import Folder
 from tokkit.data._manifest import SPLITS, Manifest, Shard, checksum, damaged
-from tokkit.data._shard_formats import Megatron, ShardFormat, between
+from tokkit.data._shard_formats import Megatron, ShardFormat, between, mask_name, mask_size
 
 # A memory map is the fastest way to read a row, but each holds a file descriptor. So the whole
 # process has only this many, and any other shard is opened for each row.
@@ -149,16 +150,24 @@ class Stream:
             if sizes.get(shard.file) != shard_format.size(shard.tokens):
                 fault = "is missing or not of the size in the manifest"
                 raise _manifest.damaged(folder, shard.file, fault)
+            if shard.mask_sha256 and sizes.get(mask_name(shard.file)) != mask_size(shard.tokens):
+                raise _manifest.damaged(folder, mask_name(shard.file))
         self._starts = list(accumulate((shard.tokens for shard in shards), initial=0))
         self._names = [shard.file for shard in shards]
         self._files = ShardFiles(folder, shard_format)
         self._indexes = Indexes(folder, self.manifest, shards, self._files)
-        if with_documents:
+        self.holds_chats = self.manifest.chat is not None
+        self._masks = ShardFiles(folder, ShardFormat("uint8"))
+        if with_documents or self.holds_chats:
             self._indexes.check(sizes)
         self.dtype, self.size = np.dtype(shard_format.dtype), self._starts[-1]
-        checksums = "".join(shard.sha256 for shard in shards)
+        checksums = "".join(shard.sha256 + (shard.mask_sha256 or "") for shard in shards)
         self.fingerprint = hashlib.sha256(checksums.encode()).hexdigest()
         self.index_checksums = "".join(shard.index_sha256 or "" for shard in shards)
+
+    def check_documents(self) -> None:
+        """For a stream that was opened without `with_documents`."""
+        self._indexes.check(self.folder.sizes())
 
     def read(self, start: int, stop: int) -> Indices:
         ids = np.empty(stop - start, np.int64)
@@ -167,14 +176,26 @@ class Stream:
 
     def read_into(self, out: NDArray[Any], at: int, start: int, count: int) -> None:
         """Copy `count` ids from the offset `start` on, to `out[at:]`."""
+        for name, offset, length in self._in_shards(start, count):
+            out[at : at + length] = self._files.read(name, offset, length)
+            at += length
+
+    def mask(self, start: int, stop: int) -> Flags:
+        """For chats, which of these ids are to be learned."""
+        parts = [np.zeros(0, np.uint8)]
+        for name, offset, length in self._in_shards(start, stop - start):
+            first, skipped = divmod(offset, 8)
+            bits = self._masks.read(mask_name(name), first, mask_size(skipped + length))
+            parts.append(np.unpackbits(bits, bitorder="little")[skipped : skipped + length])
+        return np.concatenate(parts).view(np.bool_)
+
+    def _in_shards(self, start: int, count: int) -> Iterator[tuple[str, int, int]]:
         starts = self._starts
         while count:
             shard = bisect_right(starts, start) - 1
             length = min(count, starts[shard + 1] - start)
-            out[at : at + length] = self._files.read(
-                self._names[shard], start - starts[shard], length
-            )
-            at, start, count = at + length, start + length, count - length
+            yield self._names[shard], start - starts[shard], length
+            start, count = start + length, count - length
 
     def ends_between(self, start: int, stop: int) -> list[int]:
         """The ends of documents after `start` and up to `stop`, counted from `start`."""

@@ -139,5 +139,6 @@ def _settings(options: ReadOptions) -> list[str]:
     }
     # A finished unit had no bad records or skipped them, so `on_bad` may change between runs.
     del settings["on_bad"]
+    del settings["chats"]  # The job itself says that.
     defaults = vars(ReadOptions())
     return sorted(f"{key}={value}" for key, value in settings.items() if value != defaults[key])

@@ -13,6 +13,7 @@ from tokkit._runtime.errors import DataError
 from tokkit.data import _manifest
 from tokkit.data._folder import BESIDE_SHARDS, MANIFEST, RUN, SHARD_NAME, TOKENS, Folder
 from tokkit.data._manifest import SPLITS, VERSION, Job, Manifest, Shard, Unit
+from tokkit.data._shard_formats import mask_name, mask_size
 from tokkit.data._write import fingerprints, shard_writer
 
 _JOB = ".job.json"
@@ -27,7 +28,8 @@ def earlier_run(
 ) -> tuple[dict[int, Unit], Manifest | None]:
     """The units that an earlier run finished, and its manifest if it had finished them all.
 
-    This raises an error if the folder holds another job, and it changes nothing.
+    This raises an error if the folder holds another job. It changes no file, but `job` takes over
+    that run's `time`.
     """
     names = folder.sizes()
     units: dict[int, Unit] = {}
@@ -85,6 +87,7 @@ def finish(
         raise error
     shards = shard_writer.join_small_shards(folder, job, shards)
     tokens, documents = _manifest.totals(shards)
+    text_bytes = {name: sum(unit.text_bytes.get(name, 0) for unit in units) for name in SPLITS}
     manifest = before or Manifest(
         **msgspec.structs.asdict(job),
         tokens=tokens,
@@ -92,7 +95,7 @@ def finish(
         bad_records=bad_records,
         special_tokens_as_text=sum(unit.special_tokens_as_text for unit in units),
         tokens_sha256=_manifest.checksum(tokens_file),
-        text_bytes={name: sum(unit.text_bytes.get(name, 0) for unit in units) for name in SPLITS},
+        text_bytes=None if job.chat else text_bytes,
         units=[unit.digest for unit in units],
         shards=shards,
     )
@@ -124,6 +127,7 @@ def are_intact(shards: list[Shard], job: Job, sizes: dict[str, int]) -> bool:
         sizes.get(shard.file) == shard_format.size(shard.tokens)
         and sizes.get(shard_format.index_name(shard.file))
         in shard_format.index_sizes(shard.documents)
+        and (not job.chat or sizes.get(mask_name(shard.file)) == mask_size(shard.tokens))
         for shard in shards
     )
 
@@ -151,9 +155,13 @@ def _empty_split(job: Job, shards: list[Shard], bad_records: int) -> DataError |
     count = sum(documents.values())
     return DataError(
         f"the {'val' if tokens['train'] else 'train'} split would be empty, with {count:,} "
-        f"document{'s' * (count != 1)} and validation={job.validation}: change validation, give "
-        "more text, or name the separator between its documents with Corpus(separator=...) or "
-        "--separator"
+        f"document{'s' * (count != 1)} and validation={job.validation}: change validation, "
+        + (
+            "or give more chats"
+            if job.chat
+            else "give more text, or name the separator between its documents with "
+            "Corpus(separator=...) or --separator"
+        )
     )
 
 
@@ -171,6 +179,9 @@ def _check_same(folder: Folder, before: Job, job: Job, inputs: Corpus) -> None:
         raise changed(folder, "the tokenizer")
     if before.inputs != job.inputs:
         raise changed(folder, "the inputs", fingerprints.difference(before.input_files, inputs))
+    if before.chat != job.chat:
+        raise changed(folder, "the chat template or its options")
+    job.time = before.time  # The dates in the shards stay those of the first run.
     for field in Job.__struct_fields__:
         if getattr(before, field) != getattr(job, field):
             raise changed(folder, field)

@@ -4,7 +4,8 @@ import functools
 import pickle
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby, zip_longest
 from operator import attrgetter
 from typing import NamedTuple
@@ -26,31 +27,23 @@ from tokkit.data._write.special_tokens import ChatDetector, SpecialMatches
 from tokkit.data._write.validation_split import Encoded, by_split, documents_in
 
 
-class _TaskResult(NamedTuple):
+class TaskResult(NamedTuple):
     unit: int
     encoded: list[Encoded]
     totals: Totals
-    special_tokens_as_text: int
-    at_edges: list[tuple[NDArray[np.bool_], str]]  # what `ChatDetector.add` takes
+    special_tokens_as_text: int = 0
+    at_edges: Sequence[tuple[NDArray[np.bool_], str]] = ()  # what `ChatDetector.add` takes
 
 
-class _Encoder:
-    """Encodes one task of a unit.
+# Encodes one task of the unit with this number: `TextEncoding` or `ChatEncoding`.
+Encode = Callable[[Job, Tokenizer, int, Part], TaskResult]
 
-    For worker processes, the tokenizer is pickled only once, and each process unpickles it only
-    once. `detects_chats` is set if the user has not said what special tokens in the text become.
-    """
 
-    def __init__(
-        self, job: Job, tokenizer: Tokenizer, detects_chats: bool, for_processes: bool
-    ) -> None:
-        self.job, self._detects_chats = job, detects_chats
-        self._tokenizer = pickle.dumps(tokenizer) if for_processes else tokenizer
+@dataclass(frozen=True)
+class TextEncoding:
+    detects_chats: bool  # set if the user has not said what special tokens in the text become
 
-    def __call__(self, task: tuple[int, Part]) -> _TaskResult:
-        unit, part = task
-        sent, job = self._tokenizer, self.job
-        tokenizer = _unpickled(sent) if isinstance(sent, bytes) else sent
+    def __call__(self, job: Job, tokenizer: Tokenizer, unit: int, part: Part) -> TaskResult:
         encoding, is_matched = tokenizer._encoding(job.special), job.special == "match"
         end_id = -1 if job.end_token_id is None else job.end_token_id
         encoded, at_edges, totals, as_text = [], [], Totals(), 0
@@ -62,7 +55,7 @@ class _Encoder:
             if found and job.special == "raise":
                 raise found.error(block)
             as_text += len(found.starts) if found and not is_matched else 0
-            if self._detects_chats:
+            if self.detects_chats:
                 flags = np.zeros(block.documents, np.bool_)
                 flags = found.at_edges(block) if found and not block.plain_text else flags
                 at_edges.append((flags, found.first if found else ""))
@@ -72,7 +65,19 @@ class _Encoder:
             all_ends = np.concatenate([each + at for each, at in zip(ends, firsts, strict=True)])
             all_ids = np.concatenate(ids, dtype=job.dtype, casting="unsafe")
             encoded.append(Encoded(all_ids, all_ends, documents))
-        return _TaskResult(unit, encoded, totals, as_text, at_edges)
+        return TaskResult(unit, encoded, totals, as_text, at_edges)
+
+
+class _Encoder:
+    """For worker processes, the tokenizer is pickled only once, and each unpickles it only once."""
+
+    def __init__(self, job: Job, tokenizer: Tokenizer, encode: Encode, for_processes: bool) -> None:
+        self.job, self._encode = job, encode
+        self._tokenizer = pickle.dumps(tokenizer) if for_processes else tokenizer
+
+    def __call__(self, task: tuple[int, Part]) -> TaskResult:
+        sent = self._tokenizer
+        return self._encode(self.job, _unpickled(sent) if isinstance(sent, bytes) else sent, *task)
 
 
 @functools.lru_cache(maxsize=1)
@@ -88,12 +93,12 @@ class Run:
         self,
         job: Job,
         tokenizer: Tokenizer,
-        detects_chats: bool,
+        encode: Encode,
         folder: Folder,
         workers: Workers,
         meter: Meter,
     ) -> None:
-        self.encode = _Encoder(job, tokenizer, detects_chats, workers.processes)
+        self.encode = _Encoder(job, tokenizer, encode, workers.processes)
         self.folder, self.workers, self.meter = folder, workers, meter
 
     def write_units(
@@ -176,7 +181,7 @@ def _write_alone(
 
 
 def _finish_unit(
-    job: Job, folder: Folder, number: int, results: Iterable[_TaskResult], meter: Meter | None
+    job: Job, folder: Folder, number: int, results: Iterable[TaskResult], meter: Meter | None
 ) -> Unit:
     """Write a unit's shards, and then record it in the journal."""
     unit, chats, text_bytes = Unit([]), ChatDetector(), Counter[str]()

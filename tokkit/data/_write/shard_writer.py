@@ -19,9 +19,10 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tokkit._runtime.arrays import Indices
+from tokkit._runtime.arrays import Flags, Indices
 from tokkit.data._folder import Folder
 from tokkit.data._manifest import SPLITS, Job, Shard, checksum
+from tokkit.data._shard_formats import TRAINED, mask_name
 
 ShardIds = NDArray[Any]  # ids in the job's dtype
 _MAX_SHARDS_PER_UNIT = 1_000_000  # A file name has six digits for the shard's number.
@@ -130,6 +131,7 @@ class ShardWriter:
         self._file: IO[bytes] | None = None
         self._hash = hashlib.sha256()
         self._size = 0  # the ids in `_file`
+        self._mask = _MaskBits() if job.chat else None
 
     def write(self, ids: ShardIds) -> None:
         """Append to the current shard. Its first id creates its file."""
@@ -138,6 +140,9 @@ class ShardWriter:
         if self._file is None:
             self._file = self._cleanup.enter_context(self._folder.create(self._name()))
             self._file.write(self._format.header(0))
+        if self._mask:
+            self._mask.add(ids >= TRAINED)
+            ids = (ids & ~TRAINED).astype(self._format.dtype)
         self._file.write(ids.data)
         self._hash.update(ids.data)
         self._size += len(ids)
@@ -152,13 +157,34 @@ class ShardWriter:
 
         name, index = self._name(), self._format.index(ends, self._size)
         self._folder.write(self._format.index_name(name), index)
-        self.shards.append(Shard(name, self.split, self._size, len(ends), sha256, checksum(index)))
+        shard = Shard(name, self.split, self._size, len(ends), sha256, checksum(index))
+        if self._mask:
+            self._folder.write(mask_name(name), bits := self._mask.packed())
+            shard.mask_sha256, shard.trained = checksum(bits), self._mask.trained
+            self._mask = _MaskBits()
+        self.shards.append(shard)
         self._file, self._hash, self._size = None, hashlib.sha256(), 0
 
     def _name(self) -> str:
         if len(self.shards) >= _MAX_SHARDS_PER_UNIT:
             raise ValueError("one input file would need over a million shards: raise shard_tokens")
         return self._template.format(len(self.shards))
+
+
+class _MaskBits:
+    def __init__(self) -> None:
+        self.trained = 0
+        self._bytes, self._rest = bytearray(), np.zeros(0, np.bool_)
+
+    def add(self, mask: Flags) -> None:
+        self.trained += int(np.count_nonzero(mask))
+        whole, self._rest = np.split(
+            np.append(self._rest, mask), [len(self._rest) + len(mask) & ~7]
+        )
+        self._bytes += np.packbits(whole, bitorder="little").tobytes()
+
+    def packed(self) -> bytes:
+        return b"".join([self._bytes, np.packbits(self._rest, bitorder="little").tobytes()])
 
 
 def _replace_header_and_hash(file: IO[bytes], header: bytes) -> str:

@@ -1,4 +1,4 @@
-"""`write_shards`, which encodes a corpus into files of ids.
+"""`write_shards` and `write_chats`, which encode a corpus into files of ids.
 
 The input is divided into *units*, and only the sizes of its files and `shard_tokens` decide how. A
 unit's shards depend on nothing outside it. So any machine can write any unit, and a run that is
@@ -6,6 +6,8 @@ killed loses only the units that it had begun.
 """
 
 import errno
+from collections.abc import Iterable, Mapping
+from datetime import datetime
 from numbers import Real
 from typing import Any
 
@@ -16,8 +18,10 @@ from tokkit._corpus.corpus import (
     as_corpus,
     files_of,
     finish_reading,
+    of_chats,
     stored_size,
     warn_of_bad_records,
+    without_chats,
 )
 from tokkit._corpus.files import File, RemoteFile
 from tokkit._encoding.encoding import SPECIAL_MODES
@@ -32,10 +36,11 @@ from tokkit.data._folder import BESIDE_SHARDS, SHARD_NAME, Folder
 from tokkit.data._manifest import VERSION, Job, Manifest
 from tokkit.data._shard_formats import dtype_for
 from tokkit.data._write import fingerprints, journal, special_tokens
-from tokkit.data._write.run import Run
+from tokkit.data._write.run import Encode, Run, TextEncoding
 from tokkit.data._write.units import unit_bytes, units_of
 
 MAX_SHARD_TOKENS = 2**31 - 1  # llm.c and Megatron store lengths as int32.
+_MIN_CHAT_BYTES_FOR_PROCESSES = 1 << 24  # Less is done before they would have started.
 _USUAL_LLMC_BATCH = 64 * 1024 * 8  # B × T × processes, for GPT-2 on eight GPUs
 
 
@@ -104,34 +109,129 @@ def write_shards(
         >>> [shard["file"] for shard in manifest["shards"]]
         ['train-00000000-000000.bin']
     """
-    tokenizer, source, target = as_tokenizer(tok), as_corpus(corpus), Folder.at(folder)
+    tokenizer, source = as_tokenizer(tok), without_chats(as_corpus(corpus))
+    check_choice("special", special, ("auto", *SPECIAL_MODES))
+    job = _job(tokenizer, format, shard_tokens, validation, seed)
+    if format == "nanogpt" and not validation:
+        raise ValueError("nanoGPT needs a val.bin: give validation= (--validation), such as 0.01")
+    job.special = "text" if special == "auto" else special
+    job.end_token_id = special_tokens.end_token_id(tokenizer, end_token)
+    job.begin_token_id = special_tokens.begin_token_id(tokenizer, begin_token)
+    resources = Resources(max_workers, client, progress=progress)
+    return _run(job, source, tokenizer, TextEncoding(special == "auto"), folder, resources)
+
+
+def write_chats(
+    sources: CorpusLike,
+    tok: Tokenizer | StrPath,
+    folder: StrPath,
+    *,
+    shard_tokens: int = 100_000_000,
+    validation: float = 0.0,
+    seed: int = 0,
+    max_workers: int | None = None,
+    client: Client | None = None,
+    progress: ProgressOption = None,
+    on_bad: str | None = None,
+    drop: str | Iterable[str] = (),
+    variables: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Encode conversations into shards, with a mask of the tokens that a model is to learn.
+
+    Each conversation is encoded as by `Tokenizer.encode_chat`. If the template drops the reasoning
+    of earlier turns, each such turn gets a sample of its own, and is trained only there. A run that
+    is stopped resumes as one of `write_shards` does.
+
+    A record holds `messages`, ShareGPT's `conversations`, Alpaca's `instruction`, `input` and
+    `output`, or `prompt` and `completion`. It may also have `system`, `tools` and
+    `chat_template_kwargs`. With `Corpus(text_key=...)`, you can name another field of messages, or
+    the two fields of a question and its answer. Contents and the arguments of calls are given to
+    the template in the form that it takes.
+
+    Args:
+        sources: a path, a folder, a glob, a list of those, a table, a `Corpus`, or the
+            conversations themselves, each as a record or a list of messages.
+        tok: a `Tokenizer` with a chat template, or a path or name for `Tokenizer.load`.
+        folder: the folder or fsspec URL to write into. It is made if it doesn't exist.
+        shard_tokens: the most tokens that a shard may hold.
+        validation: the fraction of the conversations to hold out, for the `val` shards. A hash of
+            each one's contents chooses.
+        seed: chooses the conversations that are held out.
+        max_workers: as in `write_shards`.
+        client: as in `write_shards`.
+        progress: as in `write_shards`.
+        on_bad: what to do with a conversation that is broken, or that the template refuses or
+            leaves a part of out. `"raise"` raises `DataError`. `"skip"` leaves it out, and warns of
+            how many there were. None follows the `Corpus`, whose default is `"raise"`.
+        drop: `"reasoning"`, `"tools"` or both, if you accept that the template has no place for
+            them. Otherwise, a conversation that has them is a bad one.
+        variables: other variables for the template, as in `Tokenizer.render_chat`.
+
+    Returns:
+        The content of `manifest.json`, as for `write_shards`. Its `documents` count the samples,
+            and each of the `shards` says how many of its tokens are `trained`.
+
+    Raises:
+        DataError: as for `write_shards`, or if a conversation is bad.
+        ValueError: if the tokenizer has no chat template, or one that gives no exact mask.
+
+    Example:
+        >>> tok = tokkit.bpe.train(iter(["Hi"]), 257, special_tokens=["<end>"])
+        >>> loop = "{% for m in messages %}{{ m.role }}: {{ m.content }}<end>{% endfor %}"
+        >>> prompt = "{% if add_generation_prompt %}assistant:{% endif %}"
+        >>> tok = tok.with_settings(chat_template=loop + prompt)
+        >>> records = [{"prompt": "Hi", "completion": "Yes?"}]
+        >>> [shard] = tokkit.data.write_chats(records, tok, "chats")["shards"]
+        >>> shard["tokens"], shard["trained"]
+        (25, 6)
+    """
+    from tokkit.data._write.chats import ChatEncoding  # It loads Jinja.
+
+    tokenizer, source = as_tokenizer(tok), of_chats(sources, on_bad)
+    encode = ChatEncoding(
+        dict(variables or {}), frozenset([drop] if isinstance(drop, str) else drop)
+    )
+    job = _job(tokenizer, "raw", shard_tokens, validation, seed)
+    job.chat = encode.digest(tokenizer)
+    if encode.reads_the_clock(tokenizer):
+        job.time = datetime.now().isoformat(timespec="seconds")
+    resources = Resources(max_workers, client, progress=progress)
+    return _run(job, source, tokenizer, encode, folder, resources)
+
+
+def _job(tokenizer: Tokenizer, format: str, shard_tokens: int, validation: float, seed: int) -> Job:
     if check_integer("shard_tokens", shard_tokens, 1) > MAX_SHARD_TOKENS:
         raise ValueError(f"shard_tokens must be at most {MAX_SHARD_TOKENS:,}")
     if not isinstance(validation, Real) or not 0 <= validation < 1:
         raise ValueError(f"validation must be at least 0 and below 1, not {validation!r}")
-    if client is not None and any(map(_is_pipe, files_of(source))):
-        raise ValueError("a cluster's workers can't read a pipe: save the input to a file")
-    check_choice("special", special, ("auto", *SPECIAL_MODES))
-    if format == "nanogpt" and not validation:
-        raise ValueError("nanoGPT needs a val.bin: give validation= (--validation), such as 0.01")
-    job = Job(
+    return Job(
         version=VERSION,
         format=format,
         dtype=dtype_for(format, tokenizer.vocab_size),
         vocab_size=tokenizer.vocab_size,
-        end_token_id=special_tokens.end_token_id(tokenizer, end_token),
+        end_token_id=None,
         shard_tokens=int(shard_tokens),
         validation=float(validation),
         seed=check_integer("seed", seed, 0),
         tokenizer=fingerprints.of_tokenizer(tokenizer._model),
         inputs="",
-        special="text" if special == "auto" else special,
-        begin_token_id=special_tokens.begin_token_id(tokenizer, begin_token),
     )
-    resources = Resources(max_workers, client, progress=progress)
+
+
+def _run(
+    job: Job,
+    corpus: Corpus,
+    tokenizer: Tokenizer,
+    encode: Encode,
+    folder: StrPath,
+    resources: Resources,
+) -> dict[str, Any]:
+    target = Folder.at(folder)
+    if resources.client is not None and any(map(_is_pipe, files_of(corpus))):
+        raise ValueError("a cluster's workers can't read a pipe: save the input to a file")
     try:
         with target.reserved():
-            manifest = _write(job, source, tokenizer, special == "auto", target, resources)
+            manifest = _write(job, corpus, tokenizer, encode, target, resources)
     except OSError as error:
         if error.errno != errno.ENOSPC:
             raise
@@ -145,7 +245,7 @@ def _write(
     job: Job,
     corpus: Corpus,
     tokenizer: Tokenizer,
-    detects_chats: bool,
+    encode: Encode,
     target: Folder,
     resources: Resources,
 ) -> Manifest:
@@ -162,14 +262,19 @@ def _write(
         )
     splitter = tokenizer._encoding(job.special).splitter
     tokens_file = _manifest.encode_tokens(tokenizer._model)
-    workers = scheduling.workers_for(corpus, splitter, resources, unit_bytes(job.shard_tokens))
+    is_long_chat_job = (
+        bool(job.chat) and (stored_size(corpus) or 0) >= _MIN_CHAT_BYTES_FOR_PROCESSES
+    )
+    holds_the_gil = splitter.holds_the_gil or is_long_chat_job
+    size = unit_bytes(job.shard_tokens)
+    workers = scheduling.workers_for(corpus, resources, size, holds_the_gil=holds_the_gil)
     with (
         resources.meter("writing shards", "bytes", stored_size(corpus), workers.count) as meter,
         target.held() as held,
     ):
         finished = journal.begin(held, job, earlier, is_new=not (earlier or manifest))
-        units = units_of(corpus, tokenizer, job, detects_chats)
-        run = Run(job, tokenizer, detects_chats, held, workers, meter)
+        units = units_of(corpus, tokenizer, job, encode == TextEncoding(detects_chats=True))
+        run = Run(job, tokenizer, encode, held, workers, meter)
         if manifest and is_intact:
             if not is_unchanged:
                 run.check_units(units, manifest.units)

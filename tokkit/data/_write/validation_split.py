@@ -78,6 +78,10 @@ def _held_out(heads: list[bytes], job: Job) -> NDArray[np.bool_]:
     hashes = [
         zlib.crc32(head.lstrip(_SPACE)[: 2 * HASHED].rstrip(_SPACE)[:HASHED]) for head in heads
     ]
+    return is_held_out(hashes, job)
+
+
+def is_held_out(hashes: list[int], job: Job) -> NDArray[np.bool_]:
     return uniform(f"{job.seed} validation", hashes) < job.validation
 
 
