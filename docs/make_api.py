@@ -57,9 +57,9 @@ TOPICS = [
     ),
     (
         "Shards and batches",
-        "[Shards and batches](data.md)",
-        "tokkit.data tokkit.data.write_shards tokkit.data.Shards tokkit.data.ShardLoader "
-        "tokkit.data.TextSplitter "
+        "[Shards and batches](data.md), [Chats](chats.md)",
+        "tokkit.data tokkit.data.write_shards tokkit.data.write_chats tokkit.data.Shards "
+        "tokkit.data.ShardLoader tokkit.data.TextSplitter "
         "tokkit.data.batch_sampler batches batches.stats tokkit.data.clean_tex",
     ),
     ("Comparing tokenizers", "[Comparing tokenizers](report.md)", "tokkit.evaluate tokkit.Report"),

@@ -38,7 +38,8 @@ TOOLS = [
     }
 ]
 _TAG = re.compile(
-    r"<[|｜][^<>\s'+~{}]*[|｜]>|<\|\w+>|<\w+\|>|<(?:start|end)_of_\w+>|\[/?[A-Z_]{4,}\]|</?assistant>|</s>"
+    r"<[|｜][^<>\s'+~{}]*[|｜]>|<\|\w+>|<\w+\|>|<(?:start|end)_of_\w+>|\[/?[A-Z_]{4,}\]|</"
+    r"?assistant>|</s>"
 )
 _WORDS = [
     "the",
@@ -136,5 +137,5 @@ def conversation(seed, tools=False, reasoning=False, parts=False):
         add("assistant", words())
     if tools and seed % 2:  # It ends with a call.
         messages.pop()
-        add("assistant", "", tool_calls=[call({"query": words()})])
+        add("assistant", "", tool_calls=[call({"count": 3, "query": words()})])
     return messages

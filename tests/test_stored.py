@@ -188,6 +188,19 @@ def test_a_state_of_a_validation_loader_that_dropped_its_last_rows():
     assert [[bytes(row) for row in x.tolist()] for x, _ in loader] == [[b"nop", b"tuv"]]
 
 
+def test_chats():
+    shards = Shards(STORED / "chats-v3")
+    assert [TOK.decode(ids) for ids in shards] == [
+        f"user:Hi{END}assistant:{a}{END}" for a in ("Yes", "No")
+    ]
+    assert [TOK.decode(ids[shards.mask(n)]) for n, ids in enumerate(shards)] == [
+        f"Yes{END}",
+        f"No{END}",
+    ]
+    [(_, y)] = ShardLoader(STORED / "chats-v3", 1, 64)
+    assert TOK.decode(y[y != -100]) == f"Yes{END}No{END}"
+
+
 def test_loader_state():
     state = json.loads((STORED / "loader-state-v1.json").read_bytes())
     loader = ShardLoader(STORED / "shards-v1", 2, 3)

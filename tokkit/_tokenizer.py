@@ -539,7 +539,9 @@ class Tokenizer:
 
         variables |= {"tools": tools, "add_generation_prompt": add_generation_prompt}
         chats = self._chats.renderer(variables).chats(conversations)
-        return self._chats.encode_many(chats, Resources(max_workers))
+        return self._chats.encode_many(
+            chats, Resources(max_workers), isinstance(conversations, list)
+        )
 
     def spans(self, text: str, *, special: Special | None = None) -> list[tuple[int, int]]:
         """Find where each token of a text starts and ends.

@@ -286,6 +286,13 @@ def test_transformers_is_compared_with_its_accelerated_self(text):
     assert name == "BERT" and len(cells) == 6
 
 
+def test_chats_are_compared_with_transformers(text):
+    data_folder("TOKKIT_MODELS")
+    options = "--repeats", 1, "--models", "SmolLM2", "--messages", 16, "--chats", 2
+    rows = table("chats", text, *options)
+    assert len(rows["SmolLM2"]) == 5 and len(rows["20"]) == 4
+
+
 def test_no_chunk_of_tokkit_is_too_long(text):
     [(_, _, chunks, too_long)] = table("chunking", text, "--repeats", 1, "--peers").values()
     assert int(chunks.replace(",", "")) > 10 and too_long == "0"

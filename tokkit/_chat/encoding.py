@@ -11,6 +11,7 @@ turns.
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from datetime import datetime
 from functools import lru_cache
 from itertools import pairwise
@@ -25,6 +26,7 @@ from tokkit._model import Model
 from tokkit._model.normalizers import WHITESPACE
 from tokkit._pretokenize.fragments import Start
 from tokkit._pretokenize.unicode import to_utf8
+from tokkit._runtime.allocation import collector_paused
 from tokkit._runtime.arrays import Flags, Ids, Indices
 from tokkit._runtime.resources import Resources
 
@@ -57,11 +59,18 @@ class ChatEncoder:
         checked, mask, _ = self._masked([chat], ids, np.array([0, len(ids)]))
         return listed if checked is ids else checked.tolist(), mask.tolist()
 
-    def encode_many(self, chats: Iterable[Chat], resources: Resources) -> Batch:
+    def encode_many(
+        self, chats: Iterable[Chat], resources: Resources, in_memory: bool = False
+    ) -> Batch:
+        """`in_memory` says that taking the next chat never waits."""
         from tokkit._encoding.batches import encode_batch
 
         batches = [(np.zeros(0, np.int32), np.zeros(0, np.bool_), np.zeros(1, np.int64))]
-        for some in _in_groups(chats):
+        remaining = iter(chats)
+        while True:
+            with collector_paused() if in_memory else nullcontext():
+                if not (some := _next_group(remaining)):
+                    break
             texts = [chat.text for chat in some]
             encoded = encode_batch(self._encodings.get("match"), texts, resources)
             batches.append(self._masked(some, *encoded))
@@ -72,17 +81,18 @@ class ChatEncoder:
         return np.concatenate(ids), np.concatenate(masks), lengths.cumsum()
 
     def _masked(self, chats: list[Chat], ids: Ids, offsets: Indices) -> Batch:
-        positions = np.flatnonzero(self._is_special[ids])
+        positions = np.flatnonzero(self._is_special.take(ids))
         found, firsts = ids[positions].tolist(), positions.searchsorted(offsets).tolist()
         all_positions, starts, id_of = positions.tolist(), offsets.tolist(), self._ids.__getitem__
-        raw, mask = ids.tobytes(), np.zeros(len(ids), np.bool_)
+        raw, runs = ids.tobytes(), list[int]()
         again: dict[int, tuple[Ids, Flags]] = {}
         for n, chat in enumerate(chats):
             own = slice(firsts[n], firsts[n + 1])
             if found[own] == list(map(id_of, chat.tokens)):
-                self._mark(chat, raw, [starts[n] - 1, *all_positions[own]], mask)
+                runs += self._runs(chat, raw, [starts[n] - 1, *all_positions[own]])
             else:
                 again[n] = self._by_fragments(chat)
+        mask = _mask_of(runs, len(ids))
         if not again:
             return ids, mask, offsets
         each = [again.get(n) or (ids[a:b], mask[a:b]) for n, (a, b) in enumerate(pairwise(starts))]
@@ -99,9 +109,8 @@ class ChatEncoder:
             if after:
                 positions.append(len(ids))
                 ids.append(self._ids[after])
-        array, mask = np.array(ids, np.int32), np.zeros(len(ids), np.bool_)
-        self._mark(chat, array.tobytes(), positions, mask)
-        return array, mask
+        array = np.array(ids, np.int32)
+        return array, _mask_of(self._runs(chat, array.tobytes(), positions), len(ids))
 
     def _fragment_ids(self, token: str | None, text: str) -> list[int]:
         """The ids of a text after this special token, or at the start. None of them is special."""
@@ -117,34 +126,39 @@ class ChatEncoder:
     def _raw_ids(self, token: str | None, text: str) -> bytes:
         return np.array(self._fragment_ids(token, text), np.int32).tobytes()
 
-    def _mark(self, chat: Chat, raw: bytes, positions: list[int], mask: Flags) -> None:
-        """`raw` has the bytes of the ids. Fragment i starts after the id at `positions[i]`."""
+    def _runs(self, chat: Chat, raw: bytes, positions: list[int]) -> list[int]:
+        """The first id of each turn and the one after its last, in turn.
+
+        `raw` has the bytes of the ids, and fragment n starts after the id at `positions[n]`. A
+        token that lies on both sides of a turn's edge counts as part of the turn.
+        """
         text, tokens, edges, turns, _ = chat
-        counted = (-1, 0, 0)  # a fragment, a cut in its text, and the id that starts there
-
-        def id_at(position: int, is_end: bool) -> int:
-            """A token that lies on both sides of the position counts as part of the turn."""
-            nonlocal counted
-            n = bisect_right(edges, position, 0, len(edges) - 1) - 1 >> 1
-            start, at, token = edges[2 * n], positions[n] + 1, tokens[n - 1] if n else None
-            if position == start:
-                return at
-            if position - start <= _SHORT:
-                head = self._short_ids(token, text[start:position])
-            else:
-                if counted[0] == n:
-                    _, start, at = counted
-                first = Start.AT_CUT if counted[0] == n else None
-                if position - start > _FAR and (cut := self._cut_before(text, position)):
-                    at += len(self._ids_from(first, token, text[start:cut])) // 4
-                    counted, start, first = (n, cut, at), cut, Start.AT_CUT
-                head = self._ids_from(first, token, text[start:position])
-            if raw.startswith(head, 4 * at):
-                return at + len(head) // 4
-            return self._id_inside(np.frombuffer(raw, np.int32), at, head, is_end)
-
-        for _, start, end in turns:
-            mask[id_at(start, False) : id_at(end, True)] = True
+        runs: list[int] = []
+        counted, last = (-1, 0, 0), len(edges) - 1  # a fragment, a cut in it, and the id there
+        for turn in turns:
+            for position in turn[1:]:
+                n = bisect_right(edges, position, 0, last) - 1 >> 1
+                start, at = edges[2 * n], positions[n] + 1
+                if position > start:
+                    token = tokens[n - 1] if n else None
+                    if position - start <= _SHORT:
+                        head = self._short_ids(token, text[start:position])
+                    else:
+                        first, start, at = (
+                            (Start.AT_CUT, *counted[1:]) if counted[0] == n else (None, start, at)
+                        )
+                        if position - start > _FAR and (cut := self._cut_before(text, position)):
+                            at += len(self._ids_from(first, token, text[start:cut])) // 4
+                            counted, start, first = (n, cut, at), cut, Start.AT_CUT
+                        head = self._ids_from(first, token, text[start:position])
+                    if raw.startswith(head, 4 * at):
+                        at += len(head) // 4
+                    else:
+                        at = self._id_inside(
+                            np.frombuffer(raw, np.int32), at, head, len(runs) % 2 == 1
+                        )
+                runs.append(at)
+        return runs
 
     def _id_inside(self, ids: Ids, at: int, head: bytes, is_end: bool) -> int:
         """The text from `ids[at]` on starts with that of `head`, but is divided in another way."""
@@ -176,13 +190,16 @@ class ChatEncoder:
         return cut and start + len(data[:cut].decode())
 
 
-def _in_groups(chats: Iterable[Chat]) -> Iterator[list[Chat]]:
-    group: list[Chat] = []
-    size = 0
+def _next_group(chats: Iterator[Chat]) -> list[Chat]:
+    group, size = [], 0
     for chat in chats:
         group.append(chat)
         if (size := size + len(chat.text)) >= _CHARACTERS_AT_ONCE:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group
+            break
+    return group
+
+
+def _mask_of(runs: list[int], size: int) -> Flags:
+    """Two turns may share a token, so that one starts before the other has ended."""
+    edges = np.maximum.accumulate([0, *runs, size])
+    return (np.arange(len(runs) + 1) % 2 == 1).repeat(edges[1:] - edges[:-1])

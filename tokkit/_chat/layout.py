@@ -9,7 +9,7 @@ lies before, between or after the loops. A message belongs to the section that h
 
 from collections.abc import Sequence
 
-from tokkit._chat.messages import ASSISTANT, Kind, Messages
+from tokkit._chat.messages import Kind, Messages
 from tokkit._chat.pieces import (
     LOOP_END,
     LOOP_START,
@@ -77,7 +77,7 @@ class Layout:
 
     def places(self) -> tuple[dict[int, Place], list[int]]:
         """The place of each assistant's message that has one, and how much each field kept."""
-        messages, fields = self.messages.list, self.messages.fields
+        answers, fields = self.messages.answers, self.messages.fields
         places: dict[int, Place] = {}
         kept = [0] * len(fields)
         current: Place | None = None  # that of the last assistant
@@ -85,7 +85,7 @@ class Layout:
         for piece, section, start in self.found:
             index, kind, text = fields[number := piece._number]
             kept[number] += len(piece) or (len(text) if isinstance(piece, Whole) else 0)
-            if kind is _RESULT or messages[index].get("role") != ASSISTANT:
+            if kind is _RESULT or index not in answers:
                 other_section = section
                 if current and current.section == section and (piece or text):
                     current.interrupted = current.interrupted or start
@@ -103,7 +103,7 @@ class Layout:
                 place.resumed, place.end = place.resumed or start, start + len(piece)
         for index, sections in self.empty.items():
             for section in filter(self.has_text, sections):
-                if messages[index].get("role") == ASSISTANT:
+                if index in answers:
                     places.setdefault(index, Place(section, self.bounds[section]))
         return places, kept
 

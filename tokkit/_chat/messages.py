@@ -31,13 +31,14 @@ class Messages:
     """`fields` has each field's message, kind and text. A field that is a dict has no text."""
 
     def __init__(self, messages: Sequence[Any]) -> None:
-        if not isinstance(messages, list | tuple | np.ndarray):
+        if not isinstance(messages, (list, tuple, np.ndarray)):
             raise TypeError(f"a conversation is a list of messages, not {type(messages).__name__}")
         if not len(messages):
             raise ValueError("the conversation has no messages")
         self.fields: list[tuple[int, Kind, str]] = []
         self.marks: dict[int, EmptyMessage] = {}  # by the `id` of each message without text
         self.are_varied = False  # whether any is more than a role and a string
+        self.answers: dict[int, None] = {}  # the indexes of the assistant's messages, in order
         self.list: list[Message] = []
         fields, append, content = self.fields, self.list.append, Kind.CONTENT
         for index, message in enumerate(messages):
@@ -55,7 +56,10 @@ class Messages:
                 fields.append((index, content, text))
                 append({**message, "role": STANDARD_ROLES[role], "content": piece})
             else:
-                append(self._copied(index, plain(message)))
+                append(copy := self._copied(index, plain(message)))
+                role = copy.get("role")
+            if role == ASSISTANT:
+                self.answers[index] = None
 
     def _copied(self, index: int, given: Any) -> Message:
         """As in transformers, a key whose value is None is dropped, and reasoning has two keys."""

@@ -87,9 +87,13 @@ def field(text: str, number: int, kind: type[Field] = Field) -> Field:
     return piece
 
 
+def are_flat(strings: Sequence[Any]) -> bool:
+    return _COMPOUND.isdisjoint(map(type, strings))
+
+
 def flat(strings: Sequence[Any]) -> Sequence[Any]:
     """The pieces of the strings, in order."""
-    if _COMPOUND.isdisjoint(map(type, strings)):
+    if are_flat(strings):
         return strings
     return [piece for string in strings for piece in getattr(string, "_pieces", (string,))]
 
@@ -125,9 +129,8 @@ def substring(string: str, start: int, stop: int, keeps_marks: bool = False) -> 
     return joined(kept)
 
 
-def stripped(string: str, method: str, characters: str | None = None) -> str:
-    """`method` is "strip", "lstrip" or "rstrip"."""
-    text: str = getattr(string, method)(characters)
+def stripped(string: str, text: str, method: str, characters: str | None) -> str:
+    """`text` is what the `method`, such as "lstrip", has left of the string."""
     if len(text) == len(string):
         return string
     if type(string) is not Joined:

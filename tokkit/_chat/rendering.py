@@ -84,7 +84,10 @@ class Renderer:
         own = self._tools if tools is None else _checked_tools(tools)
         request = Request(self._variables | {"tools": own}, self._now)
         template = self._templates.choose(self._name, own is not None)
-        result = self._templates.finder(template, request, self._key), request
+        result = (
+            self._templates.finder(template, request, (self._key, own is None, bool(own))),
+            request,
+        )
         self._usual = result if tools is None else self._usual
         return result
 

@@ -27,7 +27,7 @@ from jinja2.utils import missing
 from markupsafe import Markup, escape
 
 from tokkit._chat import pieces
-from tokkit._chat.pieces import Joined, Literal
+from tokkit._chat.pieces import Field, Joined, Literal
 
 MAX_SIZE = 1 << 26  # in characters: all that one run makes, and so about six times a conversation
 MAX_SECONDS = 2.0  # of the CPU's time...
@@ -36,6 +36,7 @@ ITEM_SIZE = 16  # what an item of a list counts as
 _UNTIMED_SECONDS = 0.05  # Reading the CPU's time is costly, so a short run doesn't.
 _LEASED_FROM = 1 << 12
 _MAX_BITS = 1 << 12
+_MAX_STRIPPED = 256
 
 _STRIPS = frozenset(["strip", "lstrip", "rstrip"])
 _SEARCHES = frozenset(["startswith", "endswith", "find", "rfind", "index", "rindex", "count"])
@@ -157,13 +158,27 @@ class Run(Context):
         try:
             size = sum(map(len, strings))
             self.spend(size + ITEM_SIZE * len(strings))
-            self.spend(ITEM_SIZE * len(parts := pieces.flat(strings)))
-            result = pieces.joined(parts)
+            result = pieces.joined(parts := self._flat(strings))
         except TypeError:
-            raise_for_non_strings(strings)
+            _raise_for_non_strings(strings)
         if size + ITEM_SIZE * len(parts) > _LEASED_FROM and len(parts) > len(strings):
             result._lease = _Lease(self, size + ITEM_SIZE * (len(parts) - len(strings)))
         return result
+
+    def output(self) -> tuple[str, Sequence[str]]:
+        """The text, and its pieces."""
+        try:
+            self.spend(sum(map(len, self.out)))
+            text = "".join(self.out)
+        except TypeError:
+            _raise_for_non_strings(self.out)
+        return text, self._flat(self.out)
+
+    def _flat(self, strings: Sequence[str]) -> Sequence[str]:
+        if pieces.are_flat(strings):
+            return strings
+        self.spend(ITEM_SIZE * sum(len(getattr(each, "_pieces", ())) for each in strings))
+        return pieces.flat(strings)
 
     def tilde(self, *values: Any) -> str:
         return self.concat(list(map(self.text, values)))
@@ -207,6 +222,10 @@ class Run(Context):
         return pieces.substring(value, *slice(start, stop).indices(len(value))[:2])
 
     def method(self, value: Any, name: str, /, *args: Any, **options: Any) -> Any:
+        if name in _STRIPS and type(value) is Field and not options:  # These two are the usual.
+            return self.strip(value, name, *args)
+        if name in _SEARCHES and isinstance(value, str) and monotonic() <= self.deadline:
+            return getattr(value, name)(*args, **options)
         if isinstance(value, str) and hasattr(str, name) and name[0] != "_":
             return self._string_method(value, name, *args, **options)
         if type(value) is dict and name in _DICT_METHODS:
@@ -235,9 +254,7 @@ class Run(Context):
             return getattr(string, name)(*args, **options)
         if not isinstance(string, Markup):
             if name in _STRIPS and not options:
-                result = pieces.stripped(string, name, *self._few(args))
-                self.spend(0 if result is string else len(result))
-                return result
+                return self.strip(string, name, *args)
             if name in ("split", "rsplit", "splitlines", "partition", "rpartition"):
                 return self._split(string, name, args, options)
             if name == "replace" and len(args) > 1 and args[0]:
@@ -251,12 +268,15 @@ class Run(Context):
         function = _STOCK.wrap_str_format(function) or function
         return self._apply(name, function, string, args, options)
 
-    def _few(self, args: Sequence[Any]) -> Sequence[Any]:
-        """`strip` takes time for each of its characters, times each that it removes."""
-        if args and isinstance(args[0], str) and len(args[0]) > 64:
-            self.spend(len(args[0]))
-            return ["".join(set(args[0]))[:_MAX_BITS], *args[1:]]
-        return args
+    def strip(self, string: str, method: str, characters: str | None = None) -> str:
+        """`method` is "strip", "lstrip" or "rstrip". It tries each of the `characters` in turn."""
+        if characters and len(characters) > _MAX_STRIPPED:
+            raise SecurityError(f"`{method}` may remove at most {_MAX_STRIPPED} kinds of character")
+        text: str = getattr(string, method)(characters)
+        if len(text) == len(string) < _LEASED_FROM:
+            return string
+        self.spend(0 if len(text) == len(string) else len(text))
+        return pieces.stripped(string, text, method, characters)
 
     def _split(self, string: str, name: str, args: Sequence[Any], options: dict[str, Any]) -> Any:
         separator = options.get("sep", args[0] if args and name != "splitlines" else None)
@@ -284,8 +304,6 @@ class Run(Context):
     def filter(self, name: str, value: Any, args: Sequence[Any], options: dict[str, Any]) -> Any:
         if name == "string" or (name == "safe" and not args):
             return self.text(value) if name == "string" else pieces.as_markup(self.text(value))
-        if name == "trim" and not options:
-            return self._string_method(self.text(value), "strip", *args)
         if name == "replace" and not options and not isinstance(value, Markup):
             texts = [*map(self.text, args[:2]), *(n for n in args[2:] if n is not None)]
             return self._string_method(self.text(value), name, *texts)
@@ -314,7 +332,7 @@ class Run(Context):
         extra = self.weigh(given, None if name == "tojson" else sources) if given else 0
         widths = [abs(n) for n in given if isinstance(n, int)]
         if name in _FORMATTING:
-            size = _most_formatted(str(value), given, extra)
+            size = _most_formatted(str(value), extra)
         elif name in _PADDING:
             size += sum(widths)
         elif name in _REPEATING or name in ("replace", "join", "tojson"):
@@ -342,13 +360,13 @@ def _escaped(string: str) -> Sequence[str]:
     return [pieces.like(piece, str(escape(piece))) if piece else piece for piece in parts]
 
 
-def _most_formatted(form: str, given: Sequence[Any], size: int) -> int:
+def _most_formatted(form: str, size: int) -> int:
     """Each placeholder may take all the arguments, and be padded to any width that is named."""
+    if re.search(r"%(\([^)]*\))?[-+ #\d.]*\*|\{[^{}:\"\s]*:[^{}\"]*\{", form):
+        raise SecurityError("a chat template can't take a width from an argument")
     placeholders = form.count("%") + form.count("{")
     widths = [int(digits[:12]) for digits in _NUMBER.findall(form)] if placeholders else []
-    if "*" in form or re.search(r"\{[^}]*\{", form):  # An argument gives the width.
-        widths += (int(digits[:12]) for digits in _NUMBER.findall(str(given)))
-    return len(form) + placeholders * (size + 400) + sum(widths) * (1 + form.count("*"))
+    return len(form) + placeholders * (size + 400) + sum(widths)
 
 
 def _most_repeats(name: str, value: Any, size: int) -> int:
@@ -374,7 +392,7 @@ def _too_large() -> NoReturn:
     )
 
 
-def raise_for_non_strings(strings: Sequence[Any]) -> NoReturn:
+def _raise_for_non_strings(strings: Sequence[Any]) -> NoReturn:
     """`{{ a + b }}` writes its operands unchecked. This raises the error that `+` would have."""
     for each in strings:
         _ = "" + each
@@ -440,6 +458,13 @@ def _checked_filter(name: str) -> Callable[..., Any]:
     return pass_context(lambda run, value, /, *args, **named: run.filter(name, value, args, named))
 
 
+@pass_context
+def _trim(run: Any, value: Any, chars: str | None = None) -> Any:
+    if type(value) is Field:
+        return run.strip(value, "strip", chars)
+    return run.method(run.text(value), "strip", chars)
+
+
 def _checked_test(test: Any) -> Callable[..., Any]:
     return pass_context(lambda run, *args: run.weigh(args) >= 0 and test(*args))
 
@@ -459,6 +484,7 @@ ENVIRONMENT = _Sandbox(trim_blocks=True, lstrip_blocks=True, optimized=False)
 ENVIRONMENT.filters |= {
     name: _checked_filter(name) for name in _STOCK.filters.keys() - _FREE_FILTERS
 }
+ENVIRONMENT.filters["trim"] = _trim
 ENVIRONMENT.tests |= {n: _checked_test(_STOCK.tests[n]) for n in _STOCK.tests.keys() - _FREE_TESTS}
 del ENVIRONMENT.globals["lipsum"]
 ENVIRONMENT.globals |= {"dict": _Dict(), "namespace": Namespace}

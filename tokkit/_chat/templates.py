@@ -64,7 +64,7 @@ class ChatTemplate:
         run = Run(variables, marks, now)
         try:
             next(self._root(run), None)
-            text = run.concat(run.out)
+            return run.output()
         except LimitError:
             raise
         except Exception as error:
@@ -75,7 +75,6 @@ class ChatTemplate:
             raise ValueError(
                 f"the chat template refuses these messages ({printable(cause)})"
             ) from error
-        return str(text), pieces.flat([text])
 
 
 compiled = lru_cache(maxsize=16)(ChatTemplate)

@@ -12,7 +12,7 @@ That part lies in the message's section (`layout.py`).
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
@@ -32,17 +32,15 @@ _MAX_SITUATIONS = 4096
 _UNIT = re.compile(r"<[^<>\s]*>|\[[^\[\]\s]*\]|\w+|.", re.DOTALL)
 
 
-class Turn(NamedTuple):
-    message: int
-    start: int  # in characters
-    end: int
+# An assistant's message, and the start and end of the part to train on, in characters.
+Turn = tuple[int, int, int]
 
 
 class Chat(NamedTuple):
     text: str
     tokens: list[str]  # the special tokens that the template wrote
     edges: list[int]  # 0, then each token's start and end, and then the end of the text
-    turns: list[Turn]  # the parts to train on
+    turns: list[Turn]
     without_reasoning: list[int]  # the messages whose reasoning the template has dropped
 
 
@@ -65,11 +63,11 @@ class Request(NamedTuple):
 
 
 class TurnFinder:
-    """Serves one template with the same variables, apart from the tools. Threads may share it."""
+    """Serves one template with the same variables, but any tools. Threads may share it."""
 
     def __init__(self, template: ChatTemplate, tokens: Tokens, request: Request) -> None:
         self.template, self._tokens = template, tokens
-        self._probing = Request(request.variables | {"tools": None}, request.now).with_prompt(False)
+        self._probing = request.with_prompt(False)
         self._known: dict[object, Any] = {}
 
     def layout(self, messages: Messages, request: Request, count: int | None = None) -> Layout:
@@ -89,26 +87,35 @@ class TurnFinder:
         chat = self._with_tokens(
             layout, dropped_reasoning(layout, kept, self.template.sought, is_shown)
         )
-        situations = self._situations(messages, request)
-        for index, message in enumerate(messages.list):
-            if message.get("role") != ASSISTANT:
-                continue
+        shown, bounds, turns = messages.list, layout.bounds, chat.turns
+        opening, found = shown[0].get("role"), self._found(messages)
+        for index in messages.answers:
             if (place := places.get(index)) is None:
                 raise ValueError(f"the chat template leaves out message {index}, which is empty")
-            if "weight" in message and not _weight(message, index):
+            if "weight" in shown[index] and not _weight(shown[index], index):
                 continue
-            start = self._start(layout, index, place, situations(index), request)
+            # This is what the turn's generation prompt may depend on.
+            before = shown[index - 1] if index else {}
+            situation = (
+                opening,
+                index <= 2,
+                found and found[index],
+                before.get("role"),
+                tuple(before),
+            )
+            start, stop = (
+                self._start(layout, index, place, situation, request),
+                bounds[place.section + 1],
+            )
             if place.interrupted:
-                chat.turns.append(
-                    Turn(index, start, self._end_of_calls(layout, index, place, request))
-                )
+                turns.append((index, start, self._end_of_calls(layout, index, place, request)))
                 if not (start := place.resumed):
                     continue
-            end = self._end(layout, chat, max(place.end, start), layout.bounds[place.section + 1])
-            if end is None and index == len(messages.list) - 1:
+            end = self._end(layout, chat, start if start > place.end else place.end, stop)
+            if end is None and index == len(shown) - 1:
                 chat = self._with_stop(chat, layout, place, request)
                 end = len(chat.text)
-            chat.turns.append(Turn(index, start, end or layout.bounds[place.section + 1]))
+            turns.append((index, start, end or stop))
         return chat
 
     def check(self) -> None:
@@ -135,26 +142,21 @@ class TurnFinder:
 
     # Where a turn starts
 
-    def _situations(self, messages: Messages, request: Request) -> Callable[[int], object]:
-        """A function that gives, for a turn, what its generation prompt may depend on."""
-        shown, sought = messages.list, self.template.sought
-        common = shown[0].get("role"), bool(request.variables["tools"])
-        sees: list[frozenset[str]] = []  # what the template may have found in each message
-        if sought:
-            texts = [(i, t) for i, _, t in messages.fields if shown[i].get("role") != ASSISTANT]
-            all_text = "".join([text for _, text in texts])
-            if present := [each for each in sought if each in all_text]:
-                sees = [frozenset()] * len(shown)
-                for index, text in texts:
-                    sees[index] |= {each for each in present if each in text}
-        so_far = list(accumulate(sees, lambda earlier, own: earlier | own))
+    def _found(self, messages: Messages) -> list[object] | None:
+        """For each message, which of the strings that the template seeks come before it, and where.
 
-        def situation(index: int) -> object:
-            before = shown[index - 1] if index else {}
-            found = index and sees and (sees[index - 1], so_far[index - 1])
-            return common, before.get("role"), index <= 2, found or None, *before
-
-        return situation
+        Only other roles count, whose words might steer the prompt, as `/no_think` does.
+        """
+        if not self.template.sought:
+            return None
+        texts = [(i, t) for i, _, t in messages.fields if i not in messages.answers]
+        all_text = "".join([text for _, text in texts])
+        if not (present := [each for each in self.template.sought if each in all_text]):
+            return None
+        in_last = [frozenset[str]()] * (len(messages.list) + 1)
+        for index, text in texts:
+            in_last[index + 1] |= {each for each in present if each in text}
+        return list(zip(in_last, accumulate(in_last, lambda a, b: a | b), strict=True))
 
     def _start(
         self, layout: Layout, index: int, place: Place, situation: object, request: Request
@@ -303,10 +305,15 @@ class TurnFinder:
     @cached_property
     def _closer(self) -> str | None:
         """The token that closes a plain turn, if there is one. It may be an added token."""
-        probe = self._probe
-        place = probe.places()[0][len(probe.messages.list) - 1]
-        stop = probe.bounds[place.section + 1]
-        closing = probe.shadow[place.end : stop]
+        given = plain(self._probe.messages.list)
+        if closer := self._closer_in(self._probe, len(given) - 1):
+            return closer
+        longer = self.layout(Messages([*given, given[-2]]), self._probing)
+        return self._closer_in(longer, len(given) - 1)  # Some close all turns but the last.
+
+    def _closer_in(self, layout: Layout, index: int) -> str | None:
+        place = layout.places()[0][index]
+        closing = layout.shadow[place.end : layout.bounds[place.section + 1]]
         if special := self._tokens.special.split(closing)[1::2]:
             return special[-1]
         endings = (t for t in self._tokens.added if t.strip() and closing.rstrip().endswith(t))

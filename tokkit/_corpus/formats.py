@@ -36,6 +36,7 @@ _UNREADABLE = dict.fromkeys([".7z", ".rar"], "an archive, but not tar or zip: un
 _UNREADABLE |= dict.fromkeys([".xlsx", ".xls", ".ods"], "a spreadsheet: save it as CSV")
 _JSON_RECORD = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
 _LFS_POINTER, _LFS_SIZES = b"version https://git-lfs.github.com/spec/", range(120, 140)
+_LINE_OF_MESSAGES = re.compile(r'\s*\[ ?\{ ?"(role|from)": ?"\w+", ?"(content|value)":')
 _NOT_JSON_LINES = re.compile(
     r'\s*(\[\s*([{"\[\]]|-?\d[\d.eE+]*\s*[,\]]|$)|\{([^\r\n]*[,{\[])?[ \t]*[\r\n]\s*["}])'
 )
@@ -115,7 +116,10 @@ def defers_json_detection(file: File) -> bool:
 
 def json_format(file: File, options: ReadOptions) -> str:
     """No suffix tells, since many .json files hold JSON Lines, and some .jsonl files an array."""
-    return "json" if _NOT_JSON_LINES.match(first_text(file, options, _SNIFF_BYTES)) else "jsonl"
+    head = first_text(file, options, _SNIFF_BYTES)
+    if _LINE_OF_MESSAGES.match(head) and not options.names_key and '"text"' not in head:
+        return "jsonl"
+    return "json" if _NOT_JSON_LINES.match(head) else "jsonl"
 
 
 def _by_content(file: File, options: ReadOptions) -> str:

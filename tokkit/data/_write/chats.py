@@ -115,13 +115,13 @@ class ChatEncoding:
                 'drop="tools" (--drop tools)'
             )
         messages, chat = _in_its_form(conversation.messages, tools, renderer)
-        again = [turn.message for turn in chat.turns if turn.message in chat.without_reasoning]
+        again = [index for index, _, _ in chat.turns if index in chat.without_reasoning]
         samples = []
         for index in dict.fromkeys(again):
             short = renderer.chat(messages[: index + 1], tools)
             if index not in short.without_reasoning:
-                samples.append(short._replace(turns=[t for t in short.turns if t.message == index]))
-                chat = chat._replace(turns=[t for t in chat.turns if t.message != index])
+                samples.append(short._replace(turns=[t for t in short.turns if t[0] == index]))
+                chat = chat._replace(turns=[t for t in chat.turns if t[0] != index])
             elif "reasoning" not in self.drop:
                 raise ValueError(
                     f"the chat template leaves out the reasoning in message {index}. Use another, "
