@@ -515,8 +515,8 @@ class Tokenizer:
         """Encode many conversations at once, each as `encode_chat` does.
 
         Args:
-            conversations: each is a list of messages, or a dict with `messages` and its own
-            `tools`. tools: the tools for the conversations that have none of their own.
+            conversations: each is a list of messages, or a dict with `messages` and `tools`.
+            tools: the tools for the conversations that have none of their own.
             add_generation_prompt: whether to end each with the start of an assistant's turn.
             max_workers: how many threads encode the text. None means one for each core.
             **variables: as in `render_chat`.

@@ -202,4 +202,4 @@ def _next_group(chats: Iterator[Chat]) -> list[Chat]:
 def _mask_of(runs: list[int], size: int) -> Flags:
     """Two turns may share a token, so that one starts before the other has ended."""
     edges = np.maximum.accumulate([0, *runs, size])
-    return (np.arange(len(runs) + 1) % 2 == 1).repeat(edges[1:] - edges[:-1])
+    return (np.arange(len(runs) + 1) % 2).astype(np.bool_).repeat(edges[1:] - edges[:-1])
