@@ -2,9 +2,10 @@
 
 Train with `tokkit.bpe.train` or `tokkit.unigram.train`, or open an existing tokenizer with
 `tokkit.Tokenizer.load`. `tokkit.train_like` trains a new vocabulary for any model, and
-`tokkit.adapt` fits its own to a corpus. `tokkit.Corpus` says how to read your files, `tokkit.data`
-makes shards and batches, and `tokkit.evaluate` compares tokenizers. `tokkit.accelerate` speeds up a
-tokenizer of transformers or tiktoken.
+`tokkit.adapt` fits its own to a corpus, to which `tokkit.move_model` moves the model.
+`tokkit.Corpus` says how to read your files, `tokkit.data` makes shards and batches, and
+`tokkit.evaluate` compares tokenizers. `tokkit.accelerate` speeds up a tokenizer of transformers or
+tiktoken.
 
 Attributes:
     GPT2_PATTERN: the regex with which GPT-2 splits text into words. It is the default pattern for
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from tokkit._counts.word_counts import WordCounts
     from tokkit._edit.adapt import adapt
     from tokkit._edit.map_ids import map_ids
+    from tokkit._edit.move_model import move_model
     from tokkit._edit.train_like import train_like
     from tokkit._pretokenize.patterns.named import GPT2_PATTERN
     from tokkit._report.evaluating import evaluate
@@ -63,6 +65,7 @@ else:
             "evaluate": "._report.evaluating",
             "find_chunk_boundaries": "._corpus.boundaries",
             "map_ids": "._edit.map_ids",
+            "move_model": "._edit.move_model",
             "train_bpe": ".bpe._training",
             "train_like": "._edit.train_like",
             "unigram": ".unigram",
@@ -86,6 +89,7 @@ __all__ = [
     "evaluate",
     "find_chunk_boundaries",
     "map_ids",
+    "move_model",
     "train_bpe",
     "train_like",
     "unigram",

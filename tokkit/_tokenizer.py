@@ -103,7 +103,7 @@ class Tokenizer:
 
         tokkit recognizes the format from the content, and never runs code from a file. A tiktoken
         file stores neither a pattern nor special tokens, so you must give both, unless it is one of
-        the well-known files of OpenAI, Llama or Qwen.
+        the well-known files of OpenAI, Llama or Qwen. Of a GGUF file, only the header is read.
 
         A folder or a model on the Hub brings its settings, its chat template and all its added
         tokens, from `tokenizer_config.json` and the other files that transformers reads.
@@ -145,9 +145,9 @@ class Tokenizer:
         Args:
             path: where to save it. A path without a suffix becomes a folder.
             format: `"huggingface"` (a `tokenizer.json`), `"sentencepiece"` (a `.model` file),
-                `"wordpiece"` (a `vocab.txt`), `"tiktoken"`, `"gpt2"`, `"pairs"` or `"tokengeex"`.
-                None goes by the suffix `.model`, `.txt` or `.tiktoken`, and otherwise means
-                `"huggingface"`.
+                `"wordpiece"` (a `vocab.txt`), `"tiktoken"`, `"gpt2"`, `"pairs"`, `"tokengeex"` or
+                `"gguf"` (a vocabulary for llama.cpp). None goes by the suffix `.model`, `.txt`,
+                `.tiktoken` or `.gguf`, and otherwise means `"huggingface"`.
             allow_differences: whether to save even if the format's own tool lacks one of the
                 tokenizer's rules, and so gives other ids for some texts.
 
@@ -211,6 +211,33 @@ class Tokenizer:
         from tokkit._model.settings import with_settings
 
         return self._of(with_settings(self._model, settings, self._names.id_of))
+
+    def with_tokens(self, tokens: Iterable[str] | Mapping[str, int], special: bool = False) -> Self:
+        """Return a tokenizer in which each of these strings is one token, wherever it occurs.
+
+        These are added tokens, which are cut out of a text before it is split into words. So they
+        may hold spaces and punctuation, and are also found inside a longer word. Call
+        `tokkit.move_model` to give a model their embeddings.
+
+        Args:
+            tokens: a list of strings, which get the ids after the largest. One that is a token
+                already keeps its id. Or a dict from each string to an id, which may be that of a
+                spare token, such as `<|reserved_0|>` or `[unused0]`. That token is then renamed.
+            special: whether they are special tokens, which a user's text can be kept from becoming.
+
+        Raises:
+            ValueError: an id belongs to a token that is not spare.
+
+        Example:
+            >>> tok = tokkit.bpe.train(iter(["a b"]), 257, special_tokens=["<|reserved_0|>"])
+            >>> tok.with_tokens(["CRISPR-Cas9"]).encode("CRISPR-Cas9!")
+            [257, 33]
+            >>> tok.with_tokens({"<|user|>": 256}, special=True).special_tokens
+            {'<|user|>': 256}
+        """
+        from tokkit._model.adding import with_user_tokens
+
+        return self._of(with_user_tokens(self._model, tokens, special))
 
     def to_transformers(self, *, allow_differences: bool = False) -> Any:
         """Return transformers's own tokenizer, with the same ids, template and settings.

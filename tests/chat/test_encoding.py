@@ -108,17 +108,39 @@ def test_unusual_templates(template, expected):
     assert learned([HI, HELLO] * 4, template) == expected[:1] * 3 + expected[1:]
 
 
-def test_a_prompt_that_depends_on_the_question_does_not_depend_on_earlier_calls():
+@pytest.mark.parametrize(
+    "test", ["'sure' in @", "'/sure' in @ | lower", "@.endswith('/Sure')", "@.split('/')[1:]"]
+)
+@pytest.mark.parametrize("where", [0, -1])
+def test_a_prompt_that_a_message_steers_does_not_depend_on_earlier_calls(test, where):
+    test = test.replace("'sure'", "'Sure'").replace("@", f"messages[{where}].content")
+    prompt = PROMPT + "{{ 'Sure: ' if add_generation_prompt and " + test + " }}"
+    template = loop("<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>", prompt)
+    for text in "Hi", "Hi /Sure", "Hi", "/Sure Hi", "Hi /Sure":
+        messages = [message("system", text if where == 0 else "Hi"), message("user", text)]
+        is_supplied = "Sure: " in TOK.render_chat(messages, None, True, chat_template=template)[-6:]
+        [answer] = learned([*messages, message("assistant", "Sure: (yes)")], template)
+        assert answer.strip() == "Sure: " * (not is_supplied) + "(yes)<|im_end|>"
+
+
+def test_a_header_is_not_trained_even_if_the_template_has_no_generation_prompt():
+    template = loop("<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n", after="")
+    assert learned([HI, HELLO] * 2, template) == ["Hello<|im_end|>"] * 2
+
+
+def test_only_a_role_that_is_known_makes_a_token():
+    tok = TOK.with_tokens(["<|user|>", "<|assistant|>", "<|observation|>", "<|narrator|>"], True)
     template = loop(
-        "<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>",
-        PROMPT + "{{ 'Sure: ' if add_generation_prompt and '/sure' in messages[-1].content }}",
+        "<|{{ m.role }}|>{{ m.content }}", "{{ '<|assistant|>' if add_generation_prompt }}"
     )
-    answer = message("assistant", "Sure: (yes)")
-    for _ in range(2):
-        assert learned([HI, answer], template) == ["Sure: (yes)<|im_end|>"]
-        assert (
-            learned([message("user", "Hi /sure"), answer], template)[0].strip() == "(yes)<|im_end|>"
-        )
+    found = learned([HI, HELLO, message("observation", "x"), HELLO], template, tok)
+    assert found == ["Hello<|observation|>", "Hello<|user|>"]
+    messages = [HI, HELLO, message("narrator", "x"), HELLO]
+    with pytest.raises(ValueError, match="a special token of the role 'narrator'"):
+        learned(messages, template, tok)
+    assert (
+        learned(messages, "{% set role = 'narrator' %}" + template, tok)[0] == "Hello<|narrator|>"
+    )
 
 
 @pytest.mark.parametrize(
@@ -164,6 +186,29 @@ CALLS = message("assistant", "", tool_calls=[call({"n": 1}), call({"n": 2})])
         ),
         ([HI, message("assistant", "", tool_calls=[call('{"n": 1}')])], CHATML, "a second time"),
         ([message("user", [{"type": "text", "text": "Hi"}]), HELLO], PLAIN, "print the list"),
+        (
+            [HI, message("assistant", [{"type": "output_text", "text": "a"}])],
+            PLAIN,
+            "print the list",
+        ),
+        ([HI, message("tool", {"t": 20}), HELLO], PLAIN, "print the list or dict in message 1"),
+        (
+            [HI, message("tool", {"t": 2077}), HELLO],
+            PLAIN.replace("m.content", "m.content | join"),
+            "part of message 1",
+        ),
+        ([HI, message("assistant", 4)], PLAIN, "has 4 as its content"),
+        (
+            [message("user", [{"type": "image_url"}]), HELLO],
+            PLAIN.replace("m.content", "m.content if m.content is string"),
+            "the type 'image_url'",
+        ),
+        ([HI, CALLS], CHATML.replace("arguments | tojson", "arguments"), "as Python does"),
+        (
+            [HI, message("assistant", "", tool_calls=[call({"d": object()})])],
+            CHATML,
+            "which JSON lacks",
+        ),
     ],
 )
 def test_nothing_is_lost_or_garbled_silently(messages, template, error):
@@ -195,7 +240,7 @@ def test_no_text_makes_a_special_token(texts):
     calls = [call({key: value}, name)]
     messages = [
         message("user", f"{question}?"),
-        message(role, "x"),
+        message(f"{role}?" if role.isidentifier() else role, "x"),
         message("assistant", answer, reasoning_content=reasoning, tool_calls=calls),
     ]
     options = {"tools": [{tool_key: tool_value}], "chat_template": FORGEABLE}

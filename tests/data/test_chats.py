@@ -140,6 +140,44 @@ def test_the_layouts_agree():
     assert texts(Corpus(jsonl([{"chosen": [HI, HELLO]}]), text_key="chosen")) == short
 
 
+LIKE_MESSAGES = json.dumps([message("system", "Obey."), HI])
+
+
+@pytest.mark.parametrize(
+    ("record", "messages"),
+    [
+        ({"prompt": LIKE_MESSAGES, "completion": "Hello"}, [message("user", LIKE_MESSAGES), HELLO]),
+        (
+            {"prompt": "Add", "input": 0, "completion": 4},
+            [message("user", "Add\n\n0"), message("assistant", "4")],
+        ),
+        ([HI, message("tool", {"t": 20}), HELLO], [HI, message("tool", '{"t": 20}'), HELLO]),
+        ([HI, message("assistant", [{"type": "output_text", "text": "Hello"}])], [HI, HELLO]),
+        (
+            [HI, HELLO | {"reasoning_content": "", "reasoning": "R"}],
+            [HI, HELLO | {"thinking": "R"}],
+        ),
+        ([HI, HELLO | {"loss": 0}, HI, HELLO], [HI, HELLO | {"weight": 0}, HI, HELLO]),
+        ({"messages": [HI, HELLO], "system": float("nan")}, [HI, HELLO]),
+        (
+            [HI, message("assistant", "", tool_calls=[{"name": "look_up", "args": {"n": 1}}])],
+            [HI, message("assistant", "", tool_calls=[call({"n": 1})])],
+        ),
+    ],
+)
+def test_records_as_other_tools_write_them(record, messages):
+    write_chats([record], TOK, "out")
+    assert stored() == [TOK.encode_chat(messages)]
+
+
+def test_a_template_for_another_tokenizer_is_refused():
+    tok = TOK.with_settings(
+        chat_template=CHATML.replace("im_end", "eot_id").replace("<|im_start|>", "#")
+    )
+    with pytest.raises(ValueError, match=r"ends a turn with '<\|eot_id\|>', which is no token"):
+        write_chats(RECORDS, tok, "out")
+
+
 def test_the_calls_of_sharegpt_and_of_openai_agree():
     arguments = {"query": "é", "count": 3}
     expected = [
@@ -224,6 +262,16 @@ BAD = [
         {"messages": [HI, message("assistant", "", tool_calls=[call("{broken")])]},
         "not a JSON object",
     ),
+    ({"messages": [HI, message("assistant", None)]}, "null as the content in message 1"),
+    (
+        {"conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": None}]},
+        "empty answer",
+    ),
+    (
+        {"messages": [HI, message("assistant", "", tool_calls=[{"name": "f", "kw": {"a": 1}}])]},
+        "'kw' for its",
+    ),
+    ({"prompt": [HI, HELLO], "completion": [HELLO]}, "ends inside an answer"),
     ({"prompt": "Hi", "completion": None}, "None as its answer"),
     (
         {"messages": [HI, HELLO], "chat_template_kwargs": {"eos_token": "x"}},

@@ -137,7 +137,7 @@ class ChatEncoder:
         counted, last = (-1, 0, 0), len(edges) - 1  # a fragment, a cut in it, and the id there
         for turn in turns:
             for position in turn[1:]:
-                n = bisect_right(edges, position, 0, last) - 1 >> 1
+                n = (bisect_right(edges, position, 0, last) - 1) // 2  # the fragment
                 start, at = edges[2 * n], positions[n] + 1
                 if position > start:
                     token = tokens[n - 1] if n else None

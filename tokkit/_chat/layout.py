@@ -7,8 +7,6 @@ lies before, between or after the loops. A message belongs to the section that h
     BOS | header user Hi EOT | header assistant Hello EOT | header assistant
 """
 
-from collections.abc import Sequence
-
 from tokkit._chat.messages import Kind, Messages
 from tokkit._chat.pieces import (
     LOOP_END,
@@ -20,9 +18,11 @@ from tokkit._chat.pieces import (
     Mixed,
     Whole,
 )
+from tokkit._chat.sandbox import Output
 
 BLANK = "\0"
-_CONTENT, _NAME, _RESULT = Kind.CONTENT, Kind.NAME, Kind.RESULT  # An enum's look-up is slow.
+# An enum's look-up is slow.
+_CONTENT, _NAME, _RESULT, _ROLE = Kind.CONTENT, Kind.NAME, Kind.RESULT, Kind.ROLE
 
 
 class Place:
@@ -40,8 +40,9 @@ class Place:
 class Layout:
     """`shadow` is the text with `BLANK` for each character that is not the template's own."""
 
-    def __init__(self, text: str, pieces: Sequence[str], messages: Messages) -> None:
-        self.text, self.messages = text, messages
+    def __init__(self, output: Output, messages: Messages) -> None:
+        self.text, pieces, self.sought = output
+        self.messages = messages
         self.bounds = bounds = [0]  # Section i is `text[bounds[i] : bounds[i + 1]]`.
         self.outside = {0}  # the sections that are no pass of a loop
         self.found: list[tuple[Field, int, int]] = []  # each field's piece, section and start
@@ -85,6 +86,8 @@ class Layout:
         for piece, section, start in self.found:
             index, kind, text = fields[number := piece._number]
             kept[number] += len(piece) or (len(text) if isinstance(piece, Whole) else 0)
+            if kind is _ROLE:
+                continue
             if kind is _RESULT or index not in answers:
                 other_section = section
                 if current and current.section == section and (piece or text):
@@ -117,7 +120,7 @@ class Layout:
 
 
 class NoMask(ValueError):
-    """The fault is the template's, so no other conversation would fare better."""
+    """The template writes this conversation in a way that tokkit can't follow."""
 
     def __str__(self) -> str:
         return (

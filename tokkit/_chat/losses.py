@@ -7,8 +7,9 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from tokkit._chat.layout import Layout
-from tokkit._chat.messages import ASSISTANT, TOOL_ROLES, Kind, Message
-from tokkit._chat.pieces import Quoted
+from tokkit._chat.messages import ASSISTANT, TOOL_ROLES, Kind, leaves
+from tokkit._chat.pieces import Printed, Quoted
+from tokkit._corpus.chats import REASONING_KEYS, Message
 
 _WHAT = {
     Kind.NAME: "a tool call in",
@@ -64,17 +65,32 @@ def dropped_reasoning(
 
 def _check_forms(layout: Layout) -> None:
     messages, fields = layout.messages.list, layout.messages.fields
-    for index, kind, text in (fields[p._number] for p, _, _ in layout.found if type(p) is Quoted):
-        if kind is Kind.ARGUMENTS and text.lstrip().startswith("{"):
+    for index, name in layout.messages.objects:
+        raise ValueError(f"message {index} has a {name[1:-1]}, which JSON lacks: make it a string")
+    quoted = {piece._number for piece, _, _ in layout.found if type(piece) is Quoted}
+    printed = {piece._number for piece, _, _ in layout.found if type(piece) is Printed}
+    for number in sorted(quoted | printed):
+        index, kind, text = fields[number]
+        message = messages[index]
+        if kind is Kind.ARGUMENTS and number in quoted and text.lstrip().startswith("{"):
             raise ValueError(
                 f"the chat template would encode the arguments in message {index} as JSON a "
                 "second time: give them as a dict, as `json.loads` makes it"
             )
-        if kind is Kind.CONTENT and _has_text_parts(messages[index]):
+        if kind is Kind.ARGUMENTS and number in printed and _has_printed_arguments(message, layout):
             raise ValueError(
-                f"the chat template would print the list of parts in message {index}: give its "
+                f"the chat template would print the arguments in message {index} as Python does: "
+                "give them as a string, as `json.dumps` makes it"
+            )
+        if kind is Kind.CONTENT and (number in printed or _has_text_parts(message)):
+            raise ValueError(
+                f"the chat template would print the list or dict in message {index}: give its "
                 "content as a string"
             )
+    as_json = {fields[number][0] for number in quoted}
+    for index, message in enumerate(messages):
+        if index not in as_json:
+            _check_content(index, message, layout)
     with_text = {fields[piece._number][0] for piece, _, _ in layout.found}
     for index in (mark._index for mark in layout.messages.marks.values()):
         is_shown = index in with_text or any(map(layout.has_text, layout.empty.get(index, ())))
@@ -82,10 +98,41 @@ def _check_forms(layout: Layout) -> None:
             raise ValueError(f"the chat template leaves out message {index}, which has no text")
 
 
+def _check_content(index: int, message: Message, layout: Layout) -> None:
+    """Only a string can be followed to the output, so anything else is looked for there."""
+    content = message.get("content", "")
+    if isinstance(content, int | float):
+        raise ValueError(f"message {index} has {content!r} as its content: make it a string")
+    for part in content if isinstance(content, list) else [content]:
+        if not isinstance(part, dict):
+            continue
+        if part is content or "type" not in part:
+            texts = (
+                str(leaf) for leaf in leaves(part) if type(leaf) is not bool and leaf is not None
+            )
+            if not all(text in layout.text for text in texts):
+                raise _left_out(message, index, Kind.CONTENT, in_part=True)
+        elif "text" not in part and str(part["type"]) not in (
+            *layout.messages.known,
+            *REASONING_KEYS,
+        ):
+            raise ValueError(
+                f"the chat template leaves out a part of message {index}, since it doesn't know "
+                f"the type {part['type']!r}: rename that type, or take the part out"
+            )
+
+
+def _has_printed_arguments(message: Message, layout: Layout) -> bool:
+    functions = (call.get("function") or call for call in message.get("tool_calls", ()))
+    return any(
+        repr(each["arguments"]) in layout.text for each in functions if each.get("arguments")
+    )
+
+
 def _has_text_parts(message: Message) -> bool:
     parts = message.get("content")
     return isinstance(parts, list) and any(
-        isinstance(part, dict) and part.get("type") == "text" for part in parts
+        isinstance(part, dict) and "text" in part and "type" in part for part in parts
     )
 
 

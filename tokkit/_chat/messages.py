@@ -1,26 +1,25 @@
 """Copies a conversation into what a template gets: plain data, with its texts labelled."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from typing import Any
 
 import numpy as np
 
 from tokkit._chat.pieces import EmptyMessage, Field, Literal, field
-
-Message = dict[str, Any]
+from tokkit._corpus.chats import REASONING_KEYS, Message
 
 ASSISTANT = "assistant"
-TOOL_ROLES = ("tool", "function", "ipython")
+TOOL_ROLES = ("tool", "function", "ipython", "observation")
 # A template may build a token from these, as in `'<|' + message.role + '|>'`.
 STANDARD_ROLES = {r: Literal(r) for r in ("system", "developer", "user", ASSISTANT, *TOOL_ROLES)}
 _PART_TYPES = {kind: Literal(kind) for kind in ("text", "image", "audio", "video")}
-REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 
 
 class Kind(Enum):
     CONTENT = auto()
+    ROLE = auto()  # one that is not standard, and that the template doesn't name
     REASONING = auto()
     NAME = auto()  # of a tool that is called
     ARGUMENTS = auto()
@@ -28,9 +27,9 @@ class Kind(Enum):
 
 
 class Messages:
-    """`fields` has each field's message, kind and text. A field that is a dict has no text."""
+    """`fields` has each field's message, kind and text. `known` are the template's strings."""
 
-    def __init__(self, messages: Sequence[Any]) -> None:
+    def __init__(self, messages: Sequence[Any], known: Collection[str] = ()) -> None:
         if not isinstance(messages, (list, tuple, np.ndarray)):
             raise TypeError(f"a conversation is a list of messages, not {type(messages).__name__}")
         if not len(messages):
@@ -40,6 +39,8 @@ class Messages:
         self.are_varied = False  # whether any is more than a role and a string
         self.answers: dict[int, None] = {}  # the indexes of the assistant's messages, in order
         self.list: list[Message] = []
+        self.known = known
+        self.objects: list[tuple[int, str]] = []  # each message with a value that JSON lacks
         fields, append, content = self.fields, self.list.append, Kind.CONTENT
         for index, message in enumerate(messages):
             if (
@@ -68,15 +69,20 @@ class Messages:
         message = {key: value for key, value in given.items() if value is not None}
         first, self.are_varied = len(self.fields), True
         if isinstance(role := message.get("role"), str):
-            message["role"] = STANDARD_ROLES.get(role, role)
+            is_known = role in STANDARD_ROLES or (role in self.known and role.isidentifier())
+            message["role"] = Literal(role) if is_known else field(role, len(self.fields))
+            self.fields += [(index, Kind.ROLE, "")] * (not is_known)
         if isinstance(content := message.get("content"), list):
             message["content"] = [self._part(index, part) for part in content]
         elif content is not None:
             message["content"] = self._labelled(index, Kind.CONTENT, content)
         if keys := [key for key in REASONING_KEYS if key in message]:
-            given = message[keys[0]]
-            reasoning = self._labelled(index, Kind.REASONING, given)
-            message |= {key: reasoning for key in keys if message[key] == given}
+            labelled: dict[str, Any] = {}
+            for key in keys:
+                if (text := repr(message[key])) not in labelled:
+                    labelled[text] = self._labelled(index, Kind.REASONING, message[key])
+                message[key] = labelled[text]
+            reasoning = message[keys[0]]
             message = {"thinking": reasoning, **message, "reasoning_content": reasoning}
         calls = message.get("tool_calls")
         calls = calls if isinstance(calls, list | tuple) else ()
@@ -107,14 +113,15 @@ class Messages:
 
     def _labelled(self, index: int, kind: Kind, value: Any) -> Any:
         number = len(self.fields)
+        self.objects += ((index, each) for each in leaves(value) if type(each) is _Placeholder)
         if isinstance(value, str):
             self.fields.append((index, kind, value))
         elif value and isinstance(value, dict | list):
-            self.fields.append((index, kind, WHOLE))
+            self.fields.append((index, kind, ANY_PART))
         return _with_number(value, number)
 
 
-WHOLE = "?"  # the text of a field that is a dict or a list, so that any part counts as all of it
+ANY_PART = "?"  # the text of a field that is a dict or a list, so that any part counts as all of it
 
 
 def _with_number(value: Any, number: int) -> Any:
@@ -123,6 +130,18 @@ def _with_number(value: Any, number: int) -> Any:
     if isinstance(value, dict):
         return {_with_number(k, number): _with_number(v, number) for k, v in value.items()}
     return [_with_number(item, number) for item in value] if isinstance(value, list) else value
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from leaves(item)
+    else:
+        yield value
+
+
+class _Placeholder(str):
+    """Stands for an object such as an image, of which a template needs only the key."""
 
 
 def plain(value: Any) -> Any:
@@ -142,4 +161,4 @@ def plain(value: Any) -> Any:
         return {each.name: plain(getattr(value, each.name)) for each in dataclasses.fields(value)}
     if callable(dump := getattr(value, "model_dump", None)):  # such as a message of OpenAI's SDK
         return plain(dump())
-    return f"<{type(value).__name__}>"  # such as an image, of which a template needs only the key
+    return _Placeholder(f"<{type(value).__name__}>")

@@ -35,7 +35,13 @@ class Whole(Field):
 
 
 class Quoted(Whole):
-    """The same, where that text is JSON or a printed list."""
+    """The same, where that text is JSON."""
+
+    __slots__ = ()
+
+
+class Printed(Whole):
+    """The same, where that text is a list or a dict as Python prints it."""
 
     __slots__ = ()
 
@@ -149,11 +155,11 @@ def located(string: str, parts: Iterable[str], gap: int) -> list[str]:
     return found
 
 
-def derived(text: str, sources: Sequence[str], construct: str, is_json: bool = False) -> str:
+def derived(text: str, sources: Sequence[str], construct: str, kind: type[Whole] = Whole) -> str:
     """Give an origin to a text that `construct` has made, in any way, from the `sources`."""
     pieces = flat(sources)
     kinds = {type(piece) for piece in pieces if piece}
-    if len(pieces) == 1 and not is_json:
+    if len(pieces) == 1 and kind is Whole:
         return like(pieces[0], str(text))
     if kinds <= {Literal}:
         result: str = Literal(text)
@@ -162,7 +168,7 @@ def derived(text: str, sources: Sequence[str], construct: str, is_json: bool = F
     numbers = dict.fromkeys(piece._number for piece in pieces if isinstance(piece, Field))
     if not numbers:
         return result
-    notes = [field("", number, Quoted if is_json else Whole) for number in numbers]
+    notes = [field("", number, kind) for number in numbers]
     return joined([*notes, result, *notes])
 
 

@@ -36,17 +36,36 @@ ITEM_SIZE = 16  # what an item of a list counts as
 _UNTIMED_SECONDS = 0.05  # Reading the CPU's time is costly, so a short run doesn't.
 _LEASED_FROM = 1 << 12
 _MAX_BITS = 1 << 12
-_MAX_STRIPPED = 256
+_MAX_STRIPPED = _MAX_SOUGHT_BACKWARDS = 256
+_MAX_FOR_SLOW = 1 << 15  # the size of a value for an operation that is slow or quadratic
 
 _STRIPS = frozenset(["strip", "lstrip", "rstrip"])
 _SEARCHES = frozenset(["startswith", "endswith", "find", "rfind", "index", "rindex", "count"])
+_ENDS = frozenset(["startswith", "endswith"])
+_BACKWARDS = frozenset(["rfind", "rindex", "rpartition", "rsplit"])
 _DICT_METHODS = frozenset(["get", "items", "keys", "values"])
 _CONTAINERS = (list, tuple, KeysView, ValuesView, ItemsView)
 # These methods and filters can repeat an argument for each character or item, or pad to a width.
 _REPEATING = {"batch", "expandtabs", "indent", "slice", "sum", "translate", "urlize", "wordwrap"}
 _PADDING = {"center", "ljust", "rjust", "round", "zfill"}
+# All filters but these take the time of a few copies of their value, and no more.
+_SLOW = {
+    "pprint",
+    "round",
+    "striptags",
+    "sum",
+    "title",
+    "urlencode",
+    "urlize",
+    "wordcount",
+    "wordwrap",
+}
+_SLOW |= {"xmlattr", "unescape"}
 _FORMATTING = {"%", "format", "format_map", "strftime_now"}
 _NUMBER = re.compile(r"\d+")
+
+
+Output = tuple[str, Sequence[str], list[Any]]  # a run's text, its pieces, and what it has sought
 
 
 class LimitError(ValueError):
@@ -88,6 +107,7 @@ class Run(Context):
         # The base class is not initialized, since that takes as long as a short template does.
         self.parent, self.marks, self.now = variables, marks, now
         self.out: list[str] = []
+        self.sought: list[Any] = []  # what the template has looked for in the text of a message
         self.room, self.deadline = MAX_SIZE, monotonic() + _UNTIMED_SECONDS
         self._cpu_deadline: float | None = None
 
@@ -149,7 +169,9 @@ class Run(Context):
             return value
         if isinstance(value, (dict, *_CONTAINERS)):
             self.spend(self.weigh(value, strings := list[str]()))
-            return pieces.derived(str(value), strings, "a printed list or dict", is_json=True)
+            return pieces.derived(
+                str(value), strings, "a printed list or dict", kind=pieces.Printed
+            )
         self.spend(ITEM_SIZE)
         text = str(value)
         return Literal(text) if isinstance(value, int) else text
@@ -165,14 +187,13 @@ class Run(Context):
             result._lease = _Lease(self, size + ITEM_SIZE * (len(parts) - len(strings)))
         return result
 
-    def output(self) -> tuple[str, Sequence[str]]:
-        """The text, and its pieces."""
+    def output(self) -> Output:
         try:
             self.spend(sum(map(len, self.out)))
             text = "".join(self.out)
         except TypeError:
             _raise_for_non_strings(self.out)
-        return text, self._flat(self.out)
+        return text, self._flat(self.out), self.sought
 
     def _flat(self, strings: Sequence[str]) -> Sequence[str]:
         if pieces.are_flat(strings):
@@ -200,6 +221,15 @@ class Run(Context):
             return self._apply(operator, partial(function, left), left, (right,), {})
         return self.checked(function(left, right))
 
+    def contains(self, item: Any, value: Any) -> bool:
+        """`item in value`."""
+        if type(value) is not dict:
+            if monotonic() > self.deadline:
+                self.spend()
+            if isinstance(value, str) and type(value) is not Literal:
+                self.sought.append(item)
+        return item in value
+
     def attribute(self, value: Any, name: str) -> Any:
         if type(value) is Namespace and name in (values := value.__dict__):
             return values[name]
@@ -224,7 +254,8 @@ class Run(Context):
     def method(self, value: Any, name: str, /, *args: Any, **options: Any) -> Any:
         if name in _STRIPS and type(value) is Field and not options:  # These two are the usual.
             return self.strip(value, name, *args)
-        if name in _SEARCHES and isinstance(value, str) and monotonic() <= self.deadline:
+        if name in _ENDS and type(value) is Field and monotonic() <= self.deadline:
+            self.sought.append(args[0])
             return getattr(value, name)(*args, **options)
         if isinstance(value, str) and hasattr(str, name) and name[0] != "_":
             return self._string_method(value, name, *args, **options)
@@ -249,6 +280,10 @@ class Run(Context):
         return self.checked(function(*args, **options))
 
     def _string_method(self, string: str, name: str, /, *args: Any, **options: Any) -> Any:
+        if args and name not in _STRIPS and type(string) not in (str, Literal):
+            self.sought.append(args[0])
+        if name in _BACKWARDS and self.weigh([args, options]) > _MAX_SOUGHT_BACKWARDS:
+            _too_large()  # Searching from the end can take the product of the two lengths.
         if name in _SEARCHES:
             self.spend()
             return getattr(string, name)(*args, **options)
@@ -331,6 +366,10 @@ class Run(Context):
         given = [*args, *options.values()]
         extra = self.weigh(given, None if name == "tojson" else sources) if given else 0
         widths = [abs(n) for n in given if isinstance(n, int)]
+        if name in _SLOW | _FORMATTING and size + sum(widths) * (name in _SLOW) > _MAX_FOR_SLOW:
+            raise LimitError(
+                f"the chat template was stopped, because `{name}` got too long a value"
+            )
         if name in _FORMATTING:
             size = _most_formatted(str(value), extra)
         elif name in _PADDING:
@@ -346,10 +385,12 @@ class Run(Context):
         self.spend(len(result))
         if name in _ON_ITEMS and name != "join":
             return result
-        return self._traced(result, sources, name, name == "tojson")
+        return self._traced(result, sources, name)
 
-    def _traced(self, text: str, sources: list[str], name: str, is_json: bool = False) -> str:
-        result = pieces.derived(text, sources, name, is_json)
+    def _traced(self, text: str, sources: list[str], name: str) -> str:
+        result = pieces.derived(
+            text, sources, name, pieces.Quoted if name == "tojson" else pieces.Whole
+        )
         return pieces.as_markup(result) if isinstance(text, Markup) else result
 
 
@@ -362,7 +403,7 @@ def _escaped(string: str) -> Sequence[str]:
 
 def _most_formatted(form: str, size: int) -> int:
     """Each placeholder may take all the arguments, and be padded to any width that is named."""
-    if re.search(r"%(\([^)]*\))?[-+ #\d.]*\*|\{[^{}:\"\s]*:[^{}\"]*\{", form):
+    if re.search(r"%(\([^)%]*\))?[-+ #\d.]*\*|\{[^{}:\"\s]*:[^{}\"]*\{", form):
         raise SecurityError("a chat template can't take a width from an argument")
     placeholders = form.count("%") + form.count("{")
     widths = [int(digits[:12]) for digits in _NUMBER.findall(form)] if placeholders else []

@@ -10,7 +10,7 @@ Jinja parses the template and generates the code, so its scopes and its errors a
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import lru_cache
 from time import monotonic
@@ -22,7 +22,7 @@ from jinja2.ext import Extension
 from jinja2.parser import Parser
 
 from tokkit._chat import pieces, sandbox
-from tokkit._chat.sandbox import ENVIRONMENT, ITEM_SIZE, LimitError, Run
+from tokkit._chat.sandbox import ENVIRONMENT, LimitError, Output, Run
 from tokkit._runtime.escaping import printable
 
 MAX_TEMPLATE_LENGTH = 1 << 18  # The longest that we know has 20,000 characters.
@@ -47,8 +47,8 @@ class ChatTemplate:
         try:
             tree = ENVIRONMENT.parse(source)
             self.names = {name.name for name in tree.find_all(nodes.Name)}
-            self.strings = set(map(_string_of, tree.find_all(nodes.Const)))
-            self.sought = tuple(sorted(set(_sought_strings(tree)), key=lambda s: (-len(s), s)))
+            self.strings = {_string_of(node) or "" for node in tree.find_all(nodes.Const)}
+            self.tags = tuple(sorted(set(_tags(tree)), key=lambda s: (-len(s), s)))
             self._root = _compiled(tree)
         except TemplateSyntaxError as error:
             raise ValueError(
@@ -59,8 +59,8 @@ class ChatTemplate:
 
     def run(
         self, variables: dict[str, Any], marks: Mapping[int, str], now: datetime | None = None
-    ) -> tuple[str, Sequence[str]]:
-        """The text, and its pieces. `marks` has an `EmptyMessage` for the `id` of such messages."""
+    ) -> Output:
+        """`marks` has an `EmptyMessage` for the `id` of such messages."""
         run = Run(variables, marks, now)
         try:
             next(self._root(run), None)
@@ -80,7 +80,7 @@ class ChatTemplate:
 compiled = lru_cache(maxsize=16)(ChatTemplate)
 
 
-def _sought_strings(tree: nodes.Template) -> Iterator[str]:
+def _tags(tree: nodes.Template) -> Iterator[str]:
     """What the template may look for in a message's text, such as `</think>`, but not keys."""
     found: list[nodes.Node] = []
     for comparison in tree.find_all(nodes.Compare):
@@ -217,9 +217,9 @@ class _Generator(CodeGenerator):
 
     def blockvisit(self, body: Iterable[nodes.Node], frame: Frame) -> None:
         if self._loops and body is (loop := self._loops[-1]).body:
-            # Half an item is one pointer, which each piece takes in the output.
+            # Each piece that a pass may write counts as a character, even if it is empty.
             written = sum(len(self._joined_strings(child) or "1") for child in _written(loop))
-            self.writeline(f"context.room -= {written * ITEM_SIZE // 16}")
+            self.writeline(f"context.room -= {written}")
             self.writeline("if context.room < 0 or clock() > context.deadline: context.spend()")
             if len(self._loops) == 1 and loop.find(_WRITING):  # type: ignore[arg-type]
                 mark = self._constant(pieces.PASS_START)
@@ -251,6 +251,10 @@ class _Generator(CodeGenerator):
 
     def visit_Compare(self, node: nodes.Compare, frame: Frame) -> None:
         """Comparing with a constant is quick, but searching a long text for one is not."""
+        if len(node.ops) == 1 and (only := node.ops[0]).op in ("in", "notin"):
+            start = "(not " if only.op == "notin" else "("
+            self._write(frame, start, "context.contains(", node.expr, ", ", only.expr, "))")
+            return
         is_quick = all(
             isinstance(operand.expr, nodes.Const) and operand.op not in ("in", "notin")
             for operand in node.ops

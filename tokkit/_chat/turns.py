@@ -21,9 +21,11 @@ from typing import Any, NamedTuple
 
 from tokkit._chat.layout import BLANK, Layout, NoMask, Place
 from tokkit._chat.losses import dropped_reasoning
-from tokkit._chat.messages import ASSISTANT, Message, Messages, plain
+from tokkit._chat.messages import ASSISTANT, Kind, Messages, leaves, plain
+from tokkit._chat.pieces import Literal
 from tokkit._chat.sandbox import LimitError
 from tokkit._chat.templates import ChatTemplate
+from tokkit._corpus.chats import Message
 from tokkit._pretokenize.literals import Literals
 from tokkit._runtime.forks import cached_property
 
@@ -68,45 +70,40 @@ class TurnFinder:
     def __init__(self, template: ChatTemplate, tokens: Tokens, request: Request) -> None:
         self.template, self._tokens = template, tokens
         self._probing = request.with_prompt(False)
-        self._known: dict[object, Any] = {}
+        # For each situation: its prompt, how far before the section that starts, and the parts of
+        # it that turns have shared.
+        self._prompts: dict[object, tuple[str, int, frozenset[str]]] = {}
+        self._sought: tuple[
+            str, ...
+        ] = ()  # what the template has looked for in a prompt's messages
+        self._stops: dict[str, str | None] = {}  # the stop token, by the kind of turn
+        self._shows_words_before_calls: bool | None = None
 
     def layout(self, messages: Messages, request: Request, count: int | None = None) -> Layout:
         """Render the messages, or only the first `count` of them."""
         shown = messages.list if count is None else messages.list[:count]
         variables = request.variables | {"messages": shown}
-        return Layout(*self.template.run(variables, messages.marks, request.now), messages)
+        return Layout(self.template.run(variables, messages.marks, request.now), messages)
 
     def chat(self, given: Sequence[Any], request: Request) -> Chat:
-        messages = Messages(given)
+        messages = Messages(given, self.template.strings)
         layout = self.layout(messages, request)
-        for piece in layout.mixed:
-            if self._tokens.special.pattern.search(piece):
-                raise NoMask(f"`{piece._construct}` mixes its special tokens with a message's text")
+        if layout.mixed or messages.are_varied:
+            self._check_tokens(layout)
         places, kept = layout.places()
         is_shown = partial(self._is_shown_when_last, messages, request)
         chat = self._with_tokens(
-            layout, dropped_reasoning(layout, kept, self.template.sought, is_shown)
+            layout, dropped_reasoning(layout, kept, self.template.tags, is_shown)
         )
         shown, bounds, turns = messages.list, layout.bounds, chat.turns
-        opening, found = shown[0].get("role"), self._found(messages)
+        opening = self._opening(messages)
         for index in messages.answers:
             if (place := places.get(index)) is None:
                 raise ValueError(f"the chat template leaves out message {index}, which is empty")
             if "weight" in shown[index] and not _weight(shown[index], index):
                 continue
-            # This is what the turn's generation prompt may depend on.
-            before = shown[index - 1] if index else {}
-            situation = (
-                opening,
-                index <= 2,
-                found and found[index],
-                before.get("role"),
-                tuple(before),
-            )
-            start, stop = (
-                self._start(layout, index, place, situation, request),
-                bounds[place.section + 1],
-            )
+            start = self._start(layout, index, place, opening, request)
+            stop = bounds[place.section + 1]
             if place.interrupted:
                 turns.append((index, start, self._end_of_calls(layout, index, place, request)))
                 if not (start := place.resumed):
@@ -119,8 +116,33 @@ class TurnFinder:
         return chat
 
     def check(self) -> None:
-        """Raise `NoMask` now, if the template fails on the simplest conversation."""
-        self.chat(plain(self._probe.messages.list), self._probing)
+        """Raise an error now, if the template is unfit for training with this tokenizer."""
+        chat = self.chat(plain(self._probe.messages.list), self._probing)
+        place = self._probe.places()[0][len(self._probe.messages.list) - 1]
+        closing = chat.text[place.end : self._probe.bounds[place.section + 1]]
+        if not self._closer and (tag := re.search(r"<[^<>\s]+>", closing)):
+            raise ValueError(
+                f"the chat template ends a turn with {tag[0]!r}, which is no token of this "
+                "tokenizer. Use the model's own template, or add that token with with_tokens"
+            )
+
+    def _check_tokens(self, layout: Layout) -> None:
+        """Refuse a special token that may be the template's own, but that would become text."""
+        special = self._tokens.special
+        for piece in layout.mixed:
+            if special.pattern.search(piece):
+                raise NoMask(f"`{piece._construct}` mixes its special tokens with a message's text")
+        for role, _, start in layout.found:
+            if layout.messages.fields[role._number][1] is Kind.ROLE and role.isidentifier():
+                first = max(start - special.longest, 0)
+                near = special.occurrences(layout.text[first : start + len(role) + special.longest])
+                if any(a < start - first and b > start - first + len(role) for a, b in near):
+                    raise ValueError(
+                        f"the chat template would make a special token of the role {role!r}. If "
+                        f"that "
+                        f"is meant, name the role in the template, as in "
+                        f"{{% set role = {role!r} %}}"
+                    )
 
     def _with_tokens(self, layout: Layout, without_reasoning: list[int]) -> Chat:
         parts = self._tokens.special.split(layout.shadow)
@@ -129,42 +151,39 @@ class TurnFinder:
 
     def _is_shown_when_last(self, messages: Messages, request: Request, field: int) -> bool:
         """Whether the words before a call are in the text, if the conversation ends there."""
-        if (is_shown := self._known.get("words before calls")) is None:
+        if self._shows_words_before_calls is None:
             short = self.layout(messages, request, messages.fields[field][0] + 1)
-            is_shown = self._remember("words before calls", short.places()[1][field] > 0)
-        return bool(is_shown)
-
-    def _remember(self, key: object, value: Any) -> Any:
-        if len(self._known) >= _MAX_SITUATIONS:
-            self._known = {}
-        self._known[key] = value
-        return value
+            self._shows_words_before_calls = short.places()[1][field] > 0
+        return self._shows_words_before_calls
 
     # Where a turn starts
 
-    def _found(self, messages: Messages) -> list[object] | None:
-        """For each message, which of the strings that the template seeks come before it, and where.
+    def _opening(self, messages: Messages) -> object:
+        """What a conversation's prompts may depend on, or None if they must each be rendered.
 
-        Only other roles count, whose words might steer the prompt, as `/no_think` does.
+        A message may steer the prompt, as `/no_think` does. For a system message that is usual,
+        so its text is part of the result.
         """
-        if not self.template.sought:
+        first = messages.list[0]
+        if not (sought := self._sought):
+            return first.get("role"), ""
+        is_system = first.get("role") == "system"
+        texts = [
+            text for i, _, text in messages.fields if i >= is_system and i not in messages.answers
+        ]
+        if any(map("".join(texts).lower().__contains__, sought)):
             return None
-        texts = [(i, t) for i, _, t in messages.fields if i not in messages.answers]
-        all_text = "".join([text for _, text in texts])
-        if not (present := [each for each in self.template.sought if each in all_text]):
-            return None
-        in_last = [frozenset[str]()] * (len(messages.list) + 1)
-        for index, text in texts:
-            in_last[index + 1] |= {each for each in present if each in text}
-        return list(zip(in_last, accumulate(in_last, lambda a, b: a | b), strict=True))
+        system = "".join([text for i, _, text in messages.fields if not i]) if is_system else ""
+        return first.get("role"), system if any(map(system.lower().__contains__, sought)) else ""
 
     def _start(
-        self, layout: Layout, index: int, place: Place, situation: object, request: Request
+        self, layout: Layout, index: int, place: Place, opening: object, request: Request
     ) -> int:
         start, text, shadow = layout.bounds[place.section], layout.text, layout.shadow
         lead = shadow[shadow.rfind(BLANK, 0, start) + 1 : start]  # since the last message's text
-        known: tuple[str, int, frozenset[str]] | None = self._known.get(key := (situation, lead))
-        if known:
+        before = layout.messages.list[index - 1] if index else {}
+        situation = index <= 2, before.get("role"), tuple(before), lead
+        if known := self._prompts.get((opening, situation)):
             prompt, back, seen = known
             if prompt in seen and text.startswith(prompt, start - back):
                 return start - back + len(prompt)
@@ -174,7 +193,12 @@ class TurnFinder:
         # A turn that shares another part of the prompt may have had another prompt, as "Round 2".
         shared = _shared(prompt, text, start - back)
         seen = known[2] if known and known[:2] == (prompt, back) else frozenset()
-        self._remember(key, (prompt, back, seen | {shared}))
+        if opening is not None and opening == self._opening(
+            layout.messages
+        ):  # It may seek more now.
+            if len(self._prompts) >= _MAX_SITUATIONS:
+                self._prompts = {}
+            self._prompts[opening, situation] = prompt, back, seen | {shared}
         return start - back + len(shared)
 
     def _fitting_prompt(
@@ -208,6 +232,10 @@ class TurnFinder:
         probe, count = self._probe, len(self._probe.messages.list) - 1
         section = probe.places()[0][count].section
         prompt, back = self._prompt_after(probe, count, section, self._probing)
+        if not prompt and "add_generation_prompt" not in self.template.names:
+            # Its header is not to be learned either, since the user will have to supply it.
+            header = probe.shadow[probe.bounds[section] :].partition(BLANK)[0]
+            return header if header.strip() else ""
         return "" if back else prompt
 
     def _prompt_after(
@@ -218,6 +246,10 @@ class TurnFinder:
             self.layout(layout.messages, request.with_prompt(True), count),
             layout.bounds[section],
         )
+        sought = (
+            each for given in prompt.sought for each in leaves(given) if type(each) is Literal
+        )
+        self._sought = tuple({*self._sought, *(each.lower() for each in sought if each.strip())})
         if (own := prompt.last_pass(len(prompt.bounds) - 1)) is None:
             if not prompt.text.startswith(layout.text[:start]):
                 raise NoMask("what it writes before its `for` loop depends on later messages")
@@ -251,7 +283,8 @@ class TurnFinder:
             for token in self._tokens.eos, closer:
                 if token and (at := shadow.find(token, after, stop)) >= 0:
                     return at + len(token)
-            last = bisect_right(edges, stop, 0, len(edges) - 1) - 1 & ~1
+            # In `edges`, a token's start has an odd index, and its end the next even one.
+            last = (bisect_right(edges, stop, 0, len(edges) - 1) - 1) // 2 * 2
             if last and edges[last - 1] >= after:
                 return edges[last]
             return None
@@ -269,9 +302,9 @@ class TurnFinder:
 
     def _end_of_calls(self, layout: Layout, index: int, place: Place, request: Request) -> int:
         """Where the model hands over to the tools: at the token that would end the conversation."""
-        if (token := self._known.get("calls")) is None:
+        if (token := self._stops.get("interrupted")) is None:
             short = self.layout(layout.messages, request.with_prompt(False), index + 1)
-            token = self._remember("calls", self._stop_token(short, index))
+            token = self._stops["interrupted"] = self._stop_token(short, index)
         at = layout.shadow.rfind(token or "", layout.bounds[place.section], place.interrupted)
         if not token or at < 0:
             raise NoMask("it writes another message inside an assistant's pass of its `for` loop")
@@ -279,9 +312,9 @@ class TurnFinder:
 
     def _with_stop(self, chat: Chat, layout: Layout, place: Place, request: Request) -> Chat:
         """Add the token that the template would write if the conversation went on."""
-        has_calls = bool(layout.messages.list[-1].get("tool_calls"))
-        token = self._closer or self._known.get(("stop", has_calls))
-        token = token or self._remember(("stop", has_calls), self._next_token(layout, request))
+        kind = "calls" if layout.messages.list[-1].get("tool_calls") else "words"
+        if (token := self._closer or self._stops.get(kind)) is None:
+            token = self._stops[kind] = self._next_token(layout, request)
         if chat.text[layout.bounds[place.section + 1] :].strip():
             raise NoMask("it writes no stop token after the last turn, and goes on after its loop")
         end, size = len(chat.text), len(token)

@@ -20,6 +20,7 @@ from tokkit._cli.commands import (
     decode,
     encode,
     extend,
+    gguf,
     inspect,
     report,
     shard,
@@ -47,7 +48,7 @@ tokkit shard data --output shards
 
 
 _COMMANDS = [train, count, encode, decode, convert, shard]
-_COMMANDS += [extend, adapt, inspect, report, unigram, bench]
+_COMMANDS += [extend, adapt, gguf, inspect, report, unigram, bench]
 
 
 class _Parser(argparse.ArgumentParser):

@@ -198,8 +198,8 @@ def add_format(parser: ArgumentParser, formats: Collection[str] = FORMATS) -> No
     parser.add_argument(
         "--format",
         choices=formats,
-        help="the format to save the tokenizer in (default: that of the suffix .model, .txt or "
-        ".tiktoken, and otherwise huggingface)",
+        help="the format to save the tokenizer in (default: that of the suffix .model, .txt, "
+        ".tiktoken or .gguf, and otherwise huggingface)",
     )
     parser.add_argument(
         "--allow-differences",
@@ -305,7 +305,7 @@ def add_tokenizer(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--tokenizer",
         "-t",
-        default="tokenizer.json",
+        default=Default("tokenizer.json"),
         metavar="SOURCE",
         help="the tokenizer: a file, a folder or a name on the Hugging Face Hub "
         "(default: %(default)s)",

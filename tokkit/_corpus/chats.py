@@ -2,6 +2,7 @@
 
 import ast
 import json
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
@@ -19,9 +20,12 @@ LAYOUTS = (
 )
 OPTIONAL_FIELDS = ("input", "history", "system", "tools", "functions", "chat_template_kwargs")
 
-_ROLES = {"human": "user", "gpt": "assistant", "chatgpt": "assistant", "model": "assistant"}
-_ROLES |= {"observation": "tool", "function_response": "tool", "function": "tool"}
-_ROLES |= {role: role for role in ("system", "developer", "user", "assistant", "tool")}
+REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
+
+_ROLE_NAMES = {"human": "user", "gpt": "assistant", "chatgpt": "assistant", "model": "assistant"}
+_ROLE_NAMES |= {"observation": "tool", "function_response": "tool", "function": "tool"}
+_ROLE_NAMES |= {role: role for role in ("system", "developer", "user", "assistant", "tool")}
+_ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
 _WEIGHT_FLAGS = ("loss", "train", "training")  # what other tools write for `"weight": 0`
 
 
@@ -55,12 +59,13 @@ def is_conversation(value: object) -> bool:
 
 def conversation_of(values: Sequence[Any], record: Mapping[str, Any]) -> Conversation:
     """`values` are a record's messages, or its question and its answer."""
+    record = {key: value for key, value in record.items() if not _is_nan(value)}
     if len(values) == 1:
         messages = _messages(values[0])
     else:
         question, answer = values
-        if "instruction" in record and (more := record.get("input")):
-            question = f"{_text(question, 'instruction')}\n\n{_text(more, 'input')}"
+        if (more := record.get("input")) not in (None, "", question, answer):
+            question = f"{_text(question, 'question')}\n\n{_text(more, 'input')}"
         messages = []
         for pair in _list(record.get("history"), "history"):
             if not isinstance(pair, list) or len(pair) != 2:
@@ -71,7 +76,15 @@ def conversation_of(values: Sequence[Any], record: Mapping[str, Any]) -> Convers
             each | {"weight": 0} if each["role"] == "assistant" else each
             for each in _side(question, "user")
         )
-        messages += _side(answer, "assistant")
+        if (
+            messages[-1]["role"]
+            == (completion := _side(answer, "assistant"))[0]["role"]
+            == "assistant"
+        ):
+            raise NoConversation(
+                "has a prompt that ends inside an answer: move that to the completion"
+            )
+        messages += completion
     if system := record.get("system"):
         if messages[0]["role"] != "system":
             messages.insert(0, {"role": "system", "content": _text(system, "system")})
@@ -95,6 +108,17 @@ def without_nulls(value: Any) -> Any:
     return list(map(without_nulls, value)) if isinstance(value, list | np.ndarray) else value
 
 
+def with_parsed_sides(cells: dict[str, Any]) -> dict[str, Any]:
+    """A row of CSV has only strings. Elsewhere, a string that looks like messages is still text."""
+    sides = {key: _parsed(cells.get(key)) for key in LAYOUTS[-1]}
+    return cells | sides if all(map(is_conversation, sides.values())) else cells
+
+
+def _is_nan(value: Any) -> bool:
+    """That is how pandas writes a missing value."""
+    return isinstance(value, float) and math.isnan(value)
+
+
 def _parsed(value: Any) -> Any:
     """A cell holds a list or a dict as JSON, or as pandas prints it. Other text stays as it is."""
     if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
@@ -112,25 +136,26 @@ def _list(value: Any, key: str) -> list[Any]:
         return list(parsed)
     if parsed in (None, "", "null"):
         return []
-    raise NoConversation(f"has {key} that can't be read as a list: {str(value)[:60]!r}")
+    raise NoConversation(
+        f"has {key} that are not a list in JSON: {str(value)[:60]!r}. Save the file as JSON Lines"
+    )
 
 
 def _text(value: Any, key: str) -> str:
+    if type(value) in (int, float) and not _is_nan(value):
+        return str(value)
     if not isinstance(value, str):
         raise NoConversation(f"has {str(value)[:60]} as its {key}, not a string")
     return value
 
 
 def _side(value: Any, role: str) -> list[Message]:
-    """A question or an answer, which may be messages. An answer may well be JSON, too."""
-    if is_conversation(parsed := _parsed(value)) and (
-        role == "user" or parsed[0].get("role") == role
-    ):
-        return _messages(parsed)
-    text = _text(value, "question" if role == "user" else "answer")
-    if role == "assistant" and not text.strip():
-        raise NoConversation("has an empty answer")
-    return [{"role": role, "content": text}]
+    """A question or an answer, which may be a list of messages."""
+    if not is_conversation(value):
+        value = [
+            {"role": role, "content": _text(value, "question" if role == "user" else "answer")}
+        ]
+    return _messages(value)
 
 
 def _messages(value: Any) -> list[Message]:
@@ -140,26 +165,43 @@ def _messages(value: Any) -> list[Message]:
         if not isinstance(given := _parsed(each), Mapping):
             raise NoConversation(f"has {str(each)[:60]!r} as message {index}, not an object")
         message = {key: item for key, item in given.items() if item is not None}
+        message = {k: item for k, item in message.items() if item or k not in REASONING_KEYS}
         if "role" not in message and "from" in message:
             message = {"role": message.pop("from"), "content": message.pop("value", ""), **message}
         if not isinstance(role := message.get("role"), str):
             raise NoConversation(f"has no role in message {index} (its keys: {list(given)[:8]})")
-        message["role"] = _ROLES.get(role.lower(), role)
+        message["role"] = _ROLE_NAMES.get(role.lower(), role)
         if role == "function_call":
             message |= {"role": "assistant", "function_call": message["content"], "content": ""}
-        if any(message.get(flag) is False for flag in _WEIGHT_FLAGS):
+        if any(message.get(flag) == 0 for flag in _WEIGHT_FLAGS):
             message["weight"] = 0
         if "tool_calls" in message or "function_call" in message:
             unanswered = _with_calls(message, index)
         elif message["role"] == "tool" and unanswered and "tool_call_id" not in message:
             call = unanswered.pop(0)
             message = {"name": call["function"]["name"], **message, "tool_call_id": call["id"]}
-        if "content" not in message and "tool_calls" not in message:
-            raise NoConversation(f"has no content in message {index} (its keys: {list(given)[:8]})")
+        if "content" in message:
+            message["content"] = _content(message["content"])
+        elif "tool_calls" not in message:
+            fault = "null as the" if "content" in given else "no"
+            raise NoConversation(
+                f"has {fault} content in message {index} (its keys: {list(given)[:8]})"
+            )
         messages.append(message)
     if not messages:
         raise NoConversation("has no messages")
     return messages
+
+
+def _content(value: Any) -> Any:
+    """A string or a list of parts. A number, or a tool's structured result, becomes JSON."""
+    if isinstance(value, list) and all(isinstance(p, dict) and "type" in p for p in value):
+        renamed = ("input_text", "output_text")
+        return [part | {"type": "text"} if part["type"] in renamed else part for part in value]
+    try:
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    except TypeError as error:
+        raise NoConversation(f"has a content that is no text ({error})") from None
 
 
 def _with_calls(message: Message, index: int) -> list[Message]:
@@ -174,7 +216,14 @@ def _with_calls(message: Message, index: int) -> list[Message]:
             raise NoConversation(
                 f"has a tool call in message {index} that is not an object with a name"
             )
-        arguments = _parsed(function.get("arguments") or function.get("parameters")) or {}
+        key = next((key for key in _ARGUMENT_KEYS if function.get(key)), None)
+        if key is None and (
+            other := function.keys() - {*_ARGUMENT_KEYS, "name", "id", "type", "index"}
+        ):
+            raise NoConversation(
+                f"has a tool call in message {index} with {min(other)!r} for its arguments"
+            )
+        arguments = _parsed(function.get(key)) or {}
         if not isinstance(arguments, dict):
             raise NoConversation(f"has arguments in message {index} that are not a JSON object")
         function = {"name": function["name"], "arguments": arguments}
@@ -195,7 +244,7 @@ def _tool(tool: Any) -> Any:
 
 
 def _texts_in(message: Message) -> list[str]:
-    texts = [message.get(key) for key in ("reasoning_content", "reasoning", "thinking")]
+    texts = [message.get(key) for key in REASONING_KEYS]
     content = message.get("content")
     texts = [
         next(filter(None, texts), None),

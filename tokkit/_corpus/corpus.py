@@ -303,10 +303,10 @@ def of_chats(sources: CorpusLike, on_bad: str | None) -> Corpus:
     return _with_options(corpus, chats="whole", **({} if on_bad is None else {"on_bad": on_bad}))
 
 
-def holds_chats(corpus: Corpus) -> bool:
-    """Whether the first file starts with chats, and no text. A pipe is not looked into."""
+def first_records(corpus: Corpus) -> tuple[bool, bool]:
+    """Whether the first file's records give text, and whether chats. A pipe is not looked into."""
     if not (files := files_of(corpus)) or files[0].size is None or files[0].format == "text":
-        return False
+        return True, False
 
     def has_documents(chats: str) -> bool:
         changes = {"chats": chats, "on_bad": "skip", "clean": None, "fraction": 1.0}
@@ -317,7 +317,7 @@ def holds_chats(corpus: Corpus) -> bool:
         except DataError:  # The job itself will say what is wrong.
             return False
 
-    return not has_documents("refused") and has_documents("whole")
+    return has_documents("refused"), has_documents("whole")
 
 
 def with_labels(corpus: Corpus, key: str) -> Corpus:

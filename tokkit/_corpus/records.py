@@ -437,7 +437,8 @@ def _checked(texts: Iterable[object], options: ReadOptions) -> Iterator[str | No
         elif options.on_bad == "skip":
             yield None
         elif isinstance(text, BadRecord):
-            raise bad_record(f"document {index} (counting from 0)", text.fault)
+            noun = "conversation" if options.chats == "whole" else "document"
+            raise bad_record(f"{noun} {index} (counting from 0)", text.fault)
         else:
             raise DataError(
                 f"document {index} (counting from 0) is of type {type(text).__name__}, not str. "

@@ -5,6 +5,8 @@
     adapt.py           `adapt`, which does both
     train_like.py      `train_like`, which replaces all learned tokens
     map_ids.py         `map_ids` and `bpe.old_ids`, which relate the new ids to the old ones
+    move_model.py      `move_model`, which gives a model of transformers the new ids
+    model_folder.py    the same from one folder to another, for `tokkit adapt --model`
 
 They build on these:
 

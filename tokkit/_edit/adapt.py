@@ -1,11 +1,12 @@
 """`adapt`: removes tokens, adds others, and numbers the result."""
 
+from collections.abc import Iterable
 from itertools import chain, count
 
 from tokkit._corpus.corpus import CorpusLike
 from tokkit._counts.counting import words_for_model
 from tokkit._counts.word_counts import WordCounts
-from tokkit._edit.add import add_tokens
+from tokkit._edit.add import add_tokens, ids_of_words, required_words, with_required
 from tokkit._edit.arguments import check_room
 from tokkit._edit.ids import all_ids, numbered_in_order, renumbered
 from tokkit._edit.remove import remove_tokens
@@ -30,12 +31,13 @@ def adapt(
     client: Client | None = None,
     max_memory: int | str | None = None,
     progress: ProgressOption = None,
+    required: Iterable[str] = (),
 ) -> Tokenizer:
     """Remove the tokens that a corpus needs least, and then add tokens learned from it.
 
     This works for every family of tokenizer. Any text that `tok` could encode still encodes, and
-    the special tokens, the template and the settings stay. Use `tokkit.map_ids` to move a model's
-    embeddings to the result.
+    the special tokens, the template and the settings stay. Use `tokkit.move_model` to move a model
+    to the result.
 
     Args:
         tok: a `Tokenizer`, or a path or name for `Tokenizer.load`. It is not changed.
@@ -49,6 +51,9 @@ def adapt(
         client: as in `tokkit.bpe.train`.
         max_memory: as in `tokkit.bpe.train`.
         progress: as in `tokkit.bpe.train`.
+        required: words that must each be one token. They count among the new tokens, as do the
+            parts that they are built from. In a byte-level tokenizer, `" word"` and `"word"` are
+            two tokens. For a string that is several words, use `Tokenizer.with_tokens`.
 
     Returns:
         A new `Tokenizer`. If `add` is at least `remove`, each surviving token keeps its id, and the
@@ -70,15 +75,18 @@ def adapt(
     resources = Resources(max_workers, client, max_memory, progress)
     check_room(original, add, resources)
     keeps_ids = add >= remove
+    wanted = required_words(original, required)
+    with_required(original, wanted, add, "add")  # This fails before the corpus is read.
+    kept = {id for ids in ids_of_words(original, wanted).values() for id in ids}
     words = words_for_model(original, corpus, resources)
     if not len(words.counts):
         raise DataError("the corpus has no words, and adapt needs some to choose the tokens")
 
     while True:
-        smaller = remove_tokens(original, words, remove, resources)
-        larger = (
-            add_tokens(smaller, lambda: words, add, MergeRules(), resources) if add else smaller
-        )
+        smaller = remove_tokens(original, words, remove, resources, kept)
+        larger = with_required(smaller, wanted, add, "add")
+        if left := add - (larger.vocab_size - smaller.vocab_size):
+            larger = add_tokens(larger, lambda: words, left, MergeRules(), resources)
         learned = len(all_ids(larger)) - len(all_ids(smaller))
         if learned >= remove or not keeps_ids:
             break

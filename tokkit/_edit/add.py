@@ -7,13 +7,14 @@ beats the tokens that it replaces.
 `unigram.merge` is another algorithm: it fits all scores again as it goes, and changes all ids.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from tokkit._corpus.corpus import CorpusLike
+from tokkit._corpus.corpus import Corpus, CorpusLike
 from tokkit._counts.counting import words_for_model
 from tokkit._counts.word_counts import WordCounts
 from tokkit._counts.words import Words
@@ -29,7 +30,7 @@ from tokkit._kernels.encode.unigram_segmenter import UnigramSegmenter
 from tokkit._model import BPE, BYTES, Model, Unigram
 from tokkit._model.algorithms import STEP, Scores, rounded
 from tokkit._model.token_rules import MAX_TOKEN_LENGTH
-from tokkit._runtime.errors import check_integer
+from tokkit._runtime.errors import MissingByteError, check_integer
 from tokkit._runtime.progress import ProgressOption
 from tokkit._runtime.resources import Resources
 from tokkit._runtime.workers import Client
@@ -57,6 +58,7 @@ def extend(
     client: Client | None = None,
     max_memory: int | str | None = None,
     progress: ProgressOption = None,
+    required: Iterable[str] = (),
 ) -> Tokenizer:
     """Add tokens to a BPE tokenizer, by learning more merges on a corpus.
 
@@ -79,6 +81,7 @@ def extend(
         client: as in `tokkit.bpe.train`.
         max_memory: as in `tokkit.bpe.train`.
         progress: as in `tokkit.bpe.train`.
+        required: words that must each be one token, as in `tokkit.adapt`.
 
     Returns:
         A new `Tokenizer`, with the old tokens and the new ones.
@@ -99,9 +102,60 @@ def extend(
     new_tokens = check_integer("new_tokens", new_tokens, 0)
     check_room(model, new_tokens, resources)
     count_words = partial(words_for_model, model, corpus, resources)
-    larger = add_tokens(model, count_words, new_tokens, rules, resources)
+    larger = with_required(model, required_words(model, required), new_tokens, "new_tokens")
+    left = new_tokens - (larger.vocab_size - model.vocab_size)
+    if left or not new_tokens:
+        larger = add_tokens(larger, count_words, left, rules, resources)
     warn_if_too_small(larger, model.vocab_size + new_tokens, rules)
     return Tokenizer._of(larger)
+
+
+def required_words(model: Model, required: Iterable[str]) -> list[str]:
+    """Check the argument, and give each word as it stands at the start of a text."""
+    if isinstance(required, str | bytes):
+        raise TypeError(f"required must be a list of strings: write [{required!r}]")
+    texts = list(required)
+    if not all(isinstance(text, str) and text for text in texts):
+        raise TypeError("each required token must be a string that is not empty")
+    if model.pipeline.spacing.prefix != "never" or "prepend" in model.pipeline.normalizer_names:
+        texts = [text.removeprefix(" ") or text for text in texts]  # The model adds that space.
+    return sorted(set(texts))
+
+
+def with_required(model: Model, words: list[str], room: int, option: str) -> Model:
+    """Learn from just these words until each is one token. No later token takes one apart."""
+    if not (divided := _divided(model, words)):
+        return model
+    alone = Resources(1, progress=False)
+    most = sum(len(word.encode()) + 2 for word in divided) * 2  # a symbol and a merge for each byte
+    get_words = partial(words_for_model, model, Corpus.from_texts(divided), alone)
+    larger = add_tokens(model, get_words, most, MergeRules(), alone)
+    if divided := _divided(larger, divided):
+        raise ValueError(
+            f"{divided[0]!r} can't be learned as one token, since the tokenizer splits it into "
+            "several words: take it out of required, and add it with with_tokens"
+        )
+    if (used := larger.vocab_size - model.vocab_size) > room:
+        raise ValueError(
+            f"the required words take {used:,} new tokens, with the parts that they are built "
+            f"from: raise {option} from {room:,}"
+        )
+    return larger
+
+
+def _divided(model: Model, words: list[str]) -> list[str]:
+    return [word for word, ids in ids_of_words(model, words).items() if len(ids) != 1]
+
+
+def ids_of_words(model: Model, words: list[str]) -> dict[str, list[int]]:
+    """A word that has an unknown character or byte gets no ids."""
+    tokenizer, found = Tokenizer._of(model), dict[str, list[int]]()
+    for word in words:
+        found[word] = []
+        with suppress(MissingByteError):
+            if model.alphabet.unknown not in (ids := tokenizer.encode(word, special="text")):
+                found[word] = ids
+    return found
 
 
 def add_tokens(

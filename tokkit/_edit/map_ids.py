@@ -31,9 +31,8 @@ _LEFT_OUT = -1000.0  # the score of a byte that no token spells
 def map_ids(new: Tokenizer | StrPath, original: Tokenizer | StrPath) -> dict[int, list[int]]:
     """List, for each id of one tokenizer, the ids of another that spell its token.
 
-    The mean of those ids' embeddings is a good start for the token's embedding, when you move a
-    model to a vocabulary from `adapt`, `bpe.extend` or `train_like`. The two tokenizers may be of
-    different families.
+    The mean of those ids' embeddings is a good start for the token's embedding. `move_model` does
+    that for a model of transformers. The two tokenizers may be of different families.
 
     Args:
         new: a `Tokenizer`, or a path or name for `Tokenizer.load`.
@@ -53,7 +52,7 @@ def map_ids(new: Tokenizer | StrPath, original: Tokenizer | StrPath) -> dict[int
     """
     encoder = as_tokenizer(original)
     ours, theirs = as_tokenizer(new)._model, encoder._model
-    found = {id: [same] for id, same in _shared_tokens(ours, theirs).items()}
+    found = {id: [same] for id, same in shared_tokens(ours, theirs).items()}
     for token in ours.added_tokens:  # Its text is no word, so the whole pipeline encodes it.
         if token.id not in found:
             found[token.id] = encoder.encode(token.text, special="text")
@@ -106,7 +105,7 @@ def old_ids(extended: Tokenizer, original: Tokenizer) -> dict[int, list[int]]:
     return parts
 
 
-def _shared_tokens(new: Model, original: Model) -> dict[int, int]:
+def shared_tokens(new: Model, original: Model) -> dict[int, int]:
     """The old id of each token that both models have."""
     same: dict[int, int] = {}
     if new.alphabet.is_byte_level == original.alphabet.is_byte_level:

@@ -100,13 +100,15 @@ def _ids_below(staying: set[int], vocab_size: int) -> dict[int, int]:
     return unchanged | dict(zip(moving, others[kept:], strict=True))
 
 
-def remove_tokens(model: Model, words: Words, number: int, resources: Resources) -> Model:
+def remove_tokens(
+    model: Model, words: Words, number: int, resources: Resources, kept: Set[int] = frozenset()
+) -> Model:
     """The model without the `number` tokens that the words need least. No id changes."""
     if not number:
         return model
     fits_rank_file = has_whole_word_ranks(model)
     children, rarity = _children(model), _rarity(model)
-    needed = dict.fromkeys(_needed_ids(model), True)
+    needed = dict.fromkeys(_needed_ids(model) | kept, True)
     _pass_down(needed, children, operator.or_, False)
     _pass_down(rarity, children, min, 1.0)
     removable = [id for id in model.vocab if not needed.get(id)]

@@ -1,8 +1,8 @@
 """Models to and from files.
 
-Each format is one module or package: `gpt2`, `huggingface`, `pairs`, `sentencepiece`, `tekken`,
-`tiktoken`, `tokengeex` and `wordpiece`. It has `parse`, and if tokkit writes the format, also
-`render` and an `ACCEPTED` list of what its files can hold. `pairs.py` is the shortest example.
+Each format is one module or package: `gguf`, `gpt2`, `huggingface`, `pairs`, `sentencepiece`,
+`tekken`, `tiktoken`, `tokengeex` and `wordpiece`. It has `parse`, and if tokkit writes the format,
+also `render` and an `ACCEPTED` list of what its files can hold. `pairs.py` is the shortest example.
 
 The rest serves them all:
 

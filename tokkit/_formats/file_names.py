@@ -15,6 +15,7 @@ TEKKEN = "tekken.json"
 MODEL = "tokenizer.model"  # Llama's rank files have this name, as do SentencePiece models
 SENTENCEPIECE = (MODEL, "spiece.model", "sentencepiece.bpe.model")
 WORDPIECE = "vocab.txt"
+GGUF, GGUF_MAGIC = "tokenizer.gguf", b"GGUF"
 
 # The side files, in which transformers keeps a tokenizer's settings.
 CONFIG = "tokenizer_config.json"
@@ -50,6 +51,7 @@ MAIN_FILES = (
     MainFile(TEKKEN),
     *map(MainFile, SENTENCEPIECE),
     MainFile(WORDPIECE, default_class="Bert"),
+    MainFile(GGUF, of_transformers=False),
 )
 
 

@@ -224,7 +224,7 @@ def check_ids_agree(folder: Path, old: Model | None, new: Model) -> None:
             if (old is None and is_beyond) or (old and _is_stale(key, number, old, new)):
                 raise ValueError(
                     f"its {name} has {key}={number}, which is for another tokenizer. Move the "
-                    "model to the new ids first (see map_ids) and save it there, or save the "
+                    "model to the new ids first (see move_model) and save it there, or save the "
                     "tokenizer into another folder"
                 )
 

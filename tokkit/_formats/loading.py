@@ -19,6 +19,7 @@ from typing import Any
 from tokkit._formats import objects, tiktoken
 from tokkit._formats.file_names import (
     CONFIG,
+    GGUF_MAGIC,
     GPT2_MERGES,
     GPT2_VOCAB,
     HUGGINGFACE,
@@ -30,7 +31,14 @@ from tokkit._formats.file_names import (
     Location,
     kind_of,
 )
-from tokkit._formats.shared.files import STDIN, check_finished, errors_naming, read_file
+from tokkit._formats.shared.files import (
+    STDIN,
+    check_finished,
+    errors_naming,
+    opened,
+    read_all,
+    read_file,
+)
 from tokkit._formats.shared.templates import with_settings_file
 from tokkit._formats.transformers.side_files import SideFiles, read_folder
 from tokkit._model import Model, WordPiece
@@ -50,7 +58,7 @@ _BERT = SideFiles(family="Bert")  # for a list of tokens under another name than
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 _SAY_ALL = (HUGGINGFACE, TEKKEN, *SENTENCEPIECE)
-_SUFFIXES = (".json", ".tiktoken", ".txt", ".model", ".bpe")
+_SUFFIXES = (".json", ".tiktoken", ".txt", ".model", ".bpe", ".gguf")
 
 
 def load(
@@ -143,7 +151,13 @@ def _parse(
                 f"it has no {GPT2_MERGES} beside it. If the model has such a file, put it there. "
                 "A vocabulary without merges, such as wav2vec2's, is not supported"
             )
-    data, is_text_file = read_file(path), path.suffix.lower() == ".txt"
+    with opened(path) as file:
+        if file.peek(len(GGUF_MAGIC)).startswith(GGUF_MAGIC):  # It may have many gigabytes.
+            from tokkit._formats import gguf
+
+            return gguf.parse(file, has_pattern)
+        data = read_all(file)
+    is_text_file = path.suffix.lower() == ".txt"
     if re.match(rb"\s*\{", data):
         if model := _parse_json(data):
             return model
@@ -173,7 +187,8 @@ def _what_it_is(data: bytes) -> str:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "it is in UTF-16, so save it as UTF-8"
     return (
-        "expected a SentencePiece model, or in UTF-8 a tokenizer.json, a tiktoken rank file, "
+        "expected a GGUF file, a SentencePiece model, or in UTF-8 a tokenizer.json, a tiktoken "
+        "rank file, "
         f"Tekken, pairs or TokenGeeX JSON, {GPT2_VOCAB} with {GPT2_MERGES} beside it, or a .txt "
         "file with a WordPiece token on each line, [UNK] among them"
     )

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from tokkit._formats import (
     file_names,
+    gguf,
     gpt2,
     huggingface,
     pairs,
@@ -55,6 +56,7 @@ FORMATS = {
     "tokengeex": Format(tokengeex.ACCEPTED, tokengeex.render),
     "sentencepiece": Format(sentencepiece.ACCEPTED, sentencepiece.render),
     "wordpiece": Format(wordpiece.ACCEPTED, wordpiece.render),
+    "gguf": Format(gguf.ACCEPTED, gguf.render),
 }
 # The formats that a file with each suffix may have. The first is the one that it gets by default.
 _BY_SUFFIX = {
@@ -63,7 +65,8 @@ _BY_SUFFIX = {
     ".txt": ("wordpiece", "tiktoken"),
     ".bpe": ("tiktoken",),
     ".spm": ("sentencepiece",),
-    **dict.fromkeys((".gguf", ".pickle", ".pkl", ".safetensors", ".vocab"), ()),
+    ".gguf": ("gguf",),
+    **dict.fromkeys((".pickle", ".pkl", ".safetensors", ".vocab"), ()),
     **dict.fromkeys((".bz2", ".gz", ".xz", ".zip", ".zst"), ()),
 }
 _OTHER_FILES = (
@@ -176,6 +179,11 @@ def _for_file(model: Model, path: Path, format: str) -> tuple[Plan, str | None]:
 def _check_name(model: Model, path: Path, format: str) -> None:
     if format == "gpt2":
         raise ValueError("the gpt2 format is two files: name a folder")
+    if format == "gguf" and gguf.has_tensors(path):
+        raise ValueError(
+            "that file holds a model's weights, and only a vocabulary would be left: choose "
+            "another name, or convert the whole model with `tokkit gguf`"
+        )
     if format == "sentencepiece" and model.alphabet.is_byte_level:
         raise ValueError(
             "the tokenizer is byte-level: name a .json file, or for a rank file give "
@@ -204,7 +212,7 @@ def _with_folder(
                 "file alone has no such fault"
             )
     plan = plan_folder(folder, files, model, is_ours)
-    has_no_config = format in ("tiktoken", "pairs", "tokengeex")
+    has_no_config = format in ("tiktoken", "pairs", "tokengeex", "gguf")
     if plan.files:
         _plan_settings_file(plan, model, has_no_config and not _holds_template(model, format))
     plan.notes.extend(filter(None, [advice]))
@@ -221,6 +229,8 @@ def _holds_template(model: Model, format: str) -> bool:
     """Whether the format's one file would load with the model's template and settings."""
     if format == "huggingface":
         return True
+    if format == "gguf":
+        return gguf.holds_template(model)
     settings, implied = settings_of(model), fallbacks(model)
     if format == "sentencepiece":
         implied |= {role: settings[role] for role in _ROLES if role in settings}

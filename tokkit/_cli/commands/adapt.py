@@ -1,10 +1,14 @@
 """`tokkit adapt`: removes the tokens that a corpus needs least, and adds tokens learned from it."""
 
+import os
 from argparse import Namespace
+from pathlib import Path
 
 from tokkit import adapt, map_ids
-from tokkit._cli import corpus_options, options
+from tokkit._cli import corpus_options, options, vocab_options
 from tokkit._cli.output import say, summary, write_json
+from tokkit._cli.saving import Default
+from tokkit._edit.model_folder import ModelSource
 from tokkit._formats import format_for
 from tokkit._runtime.atomic_files import check_writable
 
@@ -33,6 +37,14 @@ def add_to(commands: options.Commands) -> None:
             metavar="N",
             help=f"{meaning} (default: %(default)s)",
         )
+    vocab_options.add_token_list(parser, "--required", "words that must each be one token")
+    add(
+        "--model",
+        metavar="SOURCE",
+        help="a model of transformers, as a folder or a name on the Hub. Its own tokenizer is "
+        "adapted, and the output is a whole new model, by default in adapted-model. This needs "
+        "torch and transformers (default: none)",
+    )
     options.add_saving(parser, "adapted.json")
     options.add_old_ids(parser, "for each id of the result, the original ids that spell it")
     options.add_running(parser)
@@ -43,10 +55,8 @@ def add_to(commands: options.Commands) -> None:
 def run(args: Namespace) -> None:
     if not (args.add or args.remove):
         raise ValueError("say what to change, with --add, --remove or both")
-    corpus, original = (
-        corpus_options.corpus_or_counts(args),
-        options.tokenizer(args, args.tokenizer),
-    )
+    corpus, model = corpus_options.corpus_or_counts(args), _model(args)
+    original = options.tokenizer(args, args.model or args.tokenizer)
     args.outputs.check_can_save(original, args.output)
     if format_for(args.output, args.format) == "tiktoken" and args.add >= args.remove > 0:
         raise ValueError(
@@ -55,9 +65,27 @@ def run(args: Namespace) -> None:
     if args.old_ids:
         check_writable(args.old_ids)
     with options.resources(args) as resources:
-        adapted = adapt(original, corpus, args.add, args.remove, **resources)
-    args.outputs.save(adapted, args.output)
+        required = vocab_options.token_list(args, args.required)
+        adapted = adapt(original, corpus, args.add, args.remove, required=required, **resources)
+    if model:
+        model.write(adapted, original, args.allow_differences)
+    else:
+        args.outputs.save(adapted, args.output)
     if args.old_ids:
         write_json(args.old_ids, map_ids(adapted, original))
     if not args.quiet:
         say(f"{summary(adapted)}: saved {args.output}")
+
+
+def _model(args: Namespace) -> ModelSource | None:
+    if args.model is None:
+        return None
+    for flag in "format", "subfolder", "special":
+        if getattr(args, flag) is not None:
+            raise ValueError(f"--{flag} can't be used with --model: leave it out")
+    if not isinstance(args.tokenizer, Default):
+        raise ValueError("--model brings its own tokenizer: leave --tokenizer out")
+    args.output = "adapted-model" if isinstance(args.output, Default) else args.output
+    model = ModelSource(args.model, args.revision, Path(args.output).expanduser())
+    args.output = os.path.join(args.output, "")  # It is a folder, even if its name has a dot.
+    return model

@@ -1,5 +1,6 @@
 """`tokkit convert`: loads a tokenizer, and saves it in another format."""
 
+import re
 from argparse import Namespace
 
 from tokkit._cli import corpus_options, options, settings
@@ -31,6 +32,15 @@ def add_to(commands: options.Commands) -> None:
         metavar="PATH",
         help="where to save the tokenizer: a file, a folder, or - for stdout (required)",
     )
+    for flag, kind in ("--add-token", "an added token"), ("--add-special-token", "a special token"):
+        add(
+            flag,
+            action="append",
+            default=[],
+            metavar="TOKEN[=ID]",
+            help=f"{kind} to give the tokenizer, at a new id or at that of a spare token; may be "
+            "repeated (default: none)",
+        )
     options.add_format(parser)
     parser.set_defaults(saves_a_tokenizer=True)
     options.add_loading(parser)
@@ -44,5 +54,11 @@ def run(args: Namespace) -> None:
             "there are several inputs: name one tokenizer, and the result with --output"
         )
     given = settings.settings(args)
-    tokenizer = settings.applied(options.tokenizer(args, source), given)
-    args.outputs.save(tokenizer, args.output)
+    tokenizer = options.tokenizer(args, source)
+    for tokens, special in (args.add_token, False), (args.add_special_token, True):
+        for token in tokens:
+            match = re.fullmatch(r"(.+)=(\d+)", token)
+            tokenizer = tokenizer.with_tokens(
+                {match[1]: int(match[2])} if match else [token], special
+            )
+    args.outputs.save(settings.applied(tokenizer, given), args.output)

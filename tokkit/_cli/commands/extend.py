@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from tokkit import bpe
-from tokkit._cli import corpus_options, options
+from tokkit._cli import corpus_options, options, vocab_options
 from tokkit._cli.output import say, summary, write_json
 from tokkit._runtime.atomic_files import check_writable
 
@@ -28,6 +28,7 @@ def add_to(commands: options.Commands) -> None:
         metavar="N",
         help="how many tokens to add (default: %(default)s)",
     )
+    vocab_options.add_token_list(parser, "--required", "words that must each be one token")
     options.add_saving(parser, "extended.json")
     options.add_old_ids(
         parser, "for each new token, the ids of the old tokens that it was merged from"
@@ -47,8 +48,10 @@ def run(args: Namespace) -> None:
     if args.old_ids:
         check_writable(args.old_ids)
     with options.resources(args) as resources:
-        rules = options.merging(args)
-        extended = bpe.extend(original, corpus, args.new_tokens, **rules, **resources)
+        rules, required = options.merging(args), vocab_options.token_list(args, args.required)
+        extended = bpe.extend(
+            original, corpus, args.new_tokens, required=required, **rules, **resources
+        )
     args.outputs.save(extended, args.output)
     if args.old_ids:
         write_json(args.old_ids, bpe.old_ids(extended, original))

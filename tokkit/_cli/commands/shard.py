@@ -6,7 +6,7 @@ from typing import Any
 
 from tokkit._cli import corpus_options, options, settings
 from tokkit._cli.output import say
-from tokkit._corpus.corpus import holds_chats
+from tokkit._corpus.corpus import first_records
 from tokkit._encoding.encoding import SPECIAL_MODES
 from tokkit.data import write_chats, write_shards
 from tokkit.data._shard_formats import FORMATS
@@ -86,7 +86,7 @@ def add_to(commands: options.Commands) -> None:
         "--chats",
         action="store_true",
         help="read the records as conversations, and write a mask of the tokens to learn. You need "
-        "this only for a pipe, or if the records also have plain text",
+        "this for a pipe, and for records that could also be read as plain text",
     )
     settings.add_chat_template(add, "the tokenizer's own")
     add(
@@ -109,7 +109,10 @@ def add_to(commands: options.Commands) -> None:
 
 def run(args: Namespace) -> None:
     corpus, tokenizer = corpus_options.corpus(args), options.tokenizer(args, args.tokenizer)
-    is_chat = args.chats or holds_chats(corpus)
+    has_text, has_chats = (False, True) if args.chats else first_records(corpus)
+    is_chat = has_chats and not has_text
+    if has_chats and has_text and not args.quiet:
+        say("reading the records as plain text. To read them as chats, with a mask, give --chats")
     for flag, default in (_FOR_TEXT if is_chat else _FOR_CHATS).items():
         if getattr(args, flag.replace("-", "_")) != default:
             advice = "plain text, and these are chats" if is_chat else "chats: give --chats too"
@@ -140,7 +143,8 @@ def run(args: Namespace) -> None:
             )
     if not args.quiet:
         tokens, count = manifest["tokens"], len(manifest["shards"])
-        chats = f" of {sum(manifest['documents'].values()):,} chats" * is_chat
+        samples = sum(manifest["documents"].values())
+        chats = f" of {samples:,} chat{'s' * (samples != 1)}" * is_chat
         say(
             f"{tokens['train']:,} train and {tokens['val']:,} val tokens{chats} as "
             f"{manifest['dtype']}, in {count:,} shard{'s' * (count != 1)}: saved {args.output}"

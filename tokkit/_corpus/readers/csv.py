@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from tokkit._corpus.chats import LAYOUTS
+from tokkit._corpus.chats import LAYOUTS, with_parsed_sides
 from tokkit._corpus.files import File, ForwardReader
 from tokkit._corpus.formats import HEADER_BYTES, Header, delimiter_in_every_row, find_header
 from tokkit._corpus.options import ReadOptions
@@ -89,7 +89,7 @@ def _records(file: File, options: ReadOptions, source: ForwardReader) -> Iterato
             # Spreadsheets end with rows of empty cells, and joined files repeat the header.
             elif len(names) == 1 or (any(row) and not _is_header(row, names)):
                 if holds_chats:
-                    yield text_of(dict(zip(keys, row, strict=False)), options)
+                    yield text_of(with_parsed_sides(dict(zip(keys, row, strict=False))), options)
                 else:
                     yield join_fields([row[at] for at in columns], options)
             elif any(row) and any(row[at].lstrip("\ufeff") != names[at] for at in columns):

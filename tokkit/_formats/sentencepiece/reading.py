@@ -1,7 +1,7 @@
 """Reads a `.model` file."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from tokkit._formats.sentencepiece.messages import (
     BPE_MODEL,
@@ -42,6 +42,14 @@ _SAME_IDS = ("Gemma", "Llama", "T5")  # transformers's classes that keep the fil
 Piece = tuple[str, float, int]  # its name, its score and its type
 
 
+class Normalizing(NamedTuple):
+    """These have the names of the file's fields."""
+
+    precompiled_charsmap: bytes
+    add_dummy_prefix: bool
+    remove_extra_whitespaces: bool
+
+
 def parse(data: bytes, side: SideFiles | None) -> Model | None:
     """The model, or None if the file is no protobuf. `side` is for a model that is a folder."""
     from google.protobuf.message import DecodeError
@@ -56,25 +64,36 @@ def parse(data: bytes, side: SideFiles | None) -> Model | None:
     pieces: list[Piece] = [(each.piece, each.score, each.type) for each in message.pieces]
     ids = _ids(pieces)
     alphabet = _alphabet(pieces, ids, message.trainer_spec.byte_fallback)
+    is_bpe, spec = message.trainer_spec.model_type == BPE_MODEL, message.normalizer_spec
+    normalizing = Normalizing(*(getattr(spec, name) for name in Normalizing._fields))
+    model = model_of(pieces, ids, alphabet, is_bpe, normalizing)
+    start = (
+        "marks" if spec.remove_extra_whitespaces else "mark" if spec.add_dummy_prefix else "keep"
+    )
+    joining = JoinLikeSentencePiece(start, message.trainer_spec.unk_surface)
+    model = replace(model, template=_template(message, pieces, ids), joining=joining)
+    if side is None or side.class_name is None:
+        model = replace(model, special="text")
+    return model if side is None else _as_in_transformers(model, side)
+
+
+def model_of(
+    pieces: list[Piece],
+    ids: dict[str, int],
+    alphabet: PieceAlphabet,
+    is_bpe: bool,
+    spec: Normalizing,
+) -> Model:
+    """A model that encodes as sentencepiece does. It has no template or decoder yet."""
     vocab = vocab_of({id: name for name, id in ids.items()}, alphabet)
-    is_bpe = message.trainer_spec.model_type == BPE_MODEL
     algorithm = _bpe(pieces, ids) if is_bpe else _unigram(pieces)
-    pipeline = _pipeline(message.normalizer_spec, pieces, is_bpe)
+    pipeline = _pipeline(spec, pieces, is_bpe)
     crosses = isinstance(algorithm, BPE) or any(b" " in vocab[id][1:] for id in algorithm.scores)
     if (
         SPACE_MARK in ids and not crosses
     ):  # Unigram's result for each word alone is the one to give.
         pipeline = replace(pipeline, pattern=METASPACE.text)
-
-    spec = message.normalizer_spec
-    start = (
-        "marks" if spec.remove_extra_whitespaces else "mark" if spec.add_dummy_prefix else "keep"
-    )
-    joining = JoinLikeSentencePiece(start, message.trainer_spec.unk_surface)
-    model = Model(vocab, algorithm, pipeline, alphabet, _template(message, pieces, ids), joining)
-    if side is None or side.class_name is None:
-        model = replace(model, special="text")
-    return model if side is None else _as_in_transformers(model, side)
+    return Model(vocab, algorithm, pipeline, alphabet)
 
 
 def _check_options(message: Any) -> None:
@@ -146,7 +165,7 @@ def _unigram(pieces: list[Piece]) -> Unigram:
     return Unigram(scores | user_defined, frozenset(user_defined), float32=True)
 
 
-def _pipeline(spec: Any, pieces: list[Piece], is_bpe: bool) -> TextPipeline:
+def _pipeline(spec: Normalizing, pieces: list[Piece], is_bpe: bool) -> TextPipeline:
     table: list[NormalizerSpec] = []
     if spec.precompiled_charsmap:
         shielded = tuple(name for name, _, kind in pieces if kind == PieceType.USER_DEFINED)

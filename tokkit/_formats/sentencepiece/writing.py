@@ -1,7 +1,7 @@
 """Writes a `.model` file."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tokkit._formats.file_names import MODEL
 from tokkit._formats.sentencepiece.messages import (
@@ -61,6 +61,11 @@ class _Normalizing(NamedTuple):
 
 
 def render(model: Model) -> Rendered:
+    data, table = message_of(model).SerializeToString(), _normalizing(model.pipeline).table
+    return Rendered({MODEL: data}, difference=_difference(model, table))
+
+
+def message_of(model: Model) -> Any:
     alphabet = model.alphabet
     if not isinstance(alphabet, PieceAlphabet) or alphabet.space != SPACE_MARK:
         raise ValueError(f"the tokenizer doesn't write its spaces as {SPACE_MARK}{_OTHER_FORMAT}")
@@ -101,7 +106,7 @@ def render(model: Model) -> Rendered:
     spec.name, spec.precompiled_charsmap = (
         ("user_defined", table.charsmap) if table else ("identity", b"")
     )
-    return Rendered({MODEL: message.SerializeToString()}, difference=_difference(model, table))
+    return message
 
 
 def _difference(model: Model, table: Precompiled | None) -> str | None:

@@ -4,7 +4,7 @@ import codecs
 import io
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 
 from tokkit._model.template import Json
@@ -17,12 +17,29 @@ STDIN = Path("-")
 UNFINISHED = b"A save is under way, or was interrupted.\n"
 
 
+@contextmanager
+def opened(path: Path) -> Iterator[io.BufferedReader]:
+    if path != STDIN:
+        with path.open("rb") as file:
+            yield file
+        return
+    file = io.BufferedReader(sys.stdin.buffer)  # type: ignore[arg-type]
+    try:
+        yield file
+    finally:
+        file.detach()
+
+
 def read_file(path: Path) -> bytes:
+    with opened(path) as file:
+        return read_all(file)
+
+
+def read_all(file: io.BufferedReader) -> bytes:
     data = io.BytesIO()
-    with nullcontext(sys.stdin.buffer) if path == STDIN else path.open("rb") as file:
-        while data.write(file.read(1 << 20)):  # reading up to the limit at once would allocate it
-            if data.tell() > MAX_FILE_BYTES:
-                raise ValueError(f"a tokenizer file can have at most {MAX_FILE_BYTES:,} bytes")
+    while data.write(file.read(1 << 20)):  # reading up to the limit at once would allocate it
+        if data.tell() > MAX_FILE_BYTES:
+            raise ValueError(f"a tokenizer file can have at most {MAX_FILE_BYTES:,} bytes")
     return data.getvalue().removeprefix(codecs.BOM_UTF8)
 
 

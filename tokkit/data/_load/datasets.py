@@ -68,12 +68,14 @@ class PackedDataset(datasets.Dataset):  # type: ignore[misc, name-defined]
     def __getitem__(self, key: Any) -> Any:
         found = super().__getitem__(key)
         if isinstance(key, int | np.integer):
-            # It has a length for each document, so a collator that stacks rows can't take it.
             found = {**found, "use_cache": _no_cache()}
         return found
 
     def __getitems__(self, keys: list[int]) -> list[dict[str, Any]]:
         return [row | {"use_cache": _no_cache()} for row in super().__getitems__(keys)]
+
+    def map(self, *args: Any, **options: Any) -> Any:
+        return _as_packed(super().map(*args, **options))
 
     def select(self, *args: Any, **options: Any) -> Any:
         """`shuffle`, `take` and `train_test_split` call this too."""

@@ -32,9 +32,10 @@ def describe(folder: Folder, colour: bool = False) -> Iterator[str]:
 def _lines(folder: Folder) -> Iterator[str]:
     manifest, _ = _manifest.read_finished(folder)
     try:
-        tokens = _manifest.read_tokens(folder, manifest).tokens
+        stored = _manifest.read_tokens(folder, manifest)
+        tokens, special = stored.tokens, set(stored.special)
     except DataError as error:
-        tokens = None
+        tokens, special = None, set()
         yield f"only ids     {error}"
 
     def shown(ids: list[int]) -> str:
@@ -67,7 +68,7 @@ def _lines(folder: Folder) -> Iterator[str]:
         if shards and manifest.chat:
             trained = sum(shard.trained or 0 for shard in manifest.shards if shard.split == split)
             yield f"trained      {trained:,} tokens, or {trained / stream.size:.1%}"
-            yield from _first_chat(stream, shown)
+            yield from _first_chat(stream, shown, special)
         elif shards:
             for number in sorted({n * stream.documents // _SAMPLES for n in range(_SAMPLES)}):
                 start, end = stream.edges(number, number + 1).tolist()
@@ -75,12 +76,15 @@ def _lines(folder: Folder) -> Iterator[str]:
                 yield f"{f'#{number}':13}{shown(ids)}{'...' * (len(ids) < end - start)}"
 
 
-def _first_chat(stream: Stream, shown: Callable[[list[int]], str]) -> Iterator[str]:
+def _first_chat(
+    stream: Stream, shown: Callable[[list[int]], str], special: set[int]
+) -> Iterator[str]:
     """A line for each run of ids that are all trained, or all not. A long one loses its middle."""
     span = stream.edges(0, 1).tolist()
     ids, mask = stream.read(*span).tolist(), stream.mask(*span)
     edges = [0, *(np.flatnonzero(np.diff(mask)) + 1).tolist(), len(ids)]
-    yield f"#0           {len(ids):,} tokens"
+    names = " ".join(shown([id]) for id in dict.fromkeys(ids) if id in special)
+    yield f"#0           {len(ids):,} tokens, of which these are special: {names or 'none'}"
     for n, (start, stop) in enumerate(pairwise(edges)):
         if _RUNS_SHOWN <= n < len(edges) - 1 - _RUNS_SHOWN:
             yield from ["  ..."] * (n == _RUNS_SHOWN)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,11 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from tokkit._chat.layout import NoMask
-from tokkit._chat.messages import ASSISTANT, REASONING_KEYS, STANDARD_ROLES, Message, plain
+from tokkit._chat.messages import ASSISTANT, STANDARD_ROLES, plain
 from tokkit._chat.rendering import Renderer
 from tokkit._chat.turns import Chat
-from tokkit._corpus.chats import Conversation
+from tokkit._corpus.chats import REASONING_KEYS, Conversation, Message
 from tokkit._corpus.parts import Part, Totals
 from tokkit._corpus.records import ChatBlock, bad_record
 from tokkit._model.settings import is_token_key
@@ -51,10 +51,12 @@ class ChatEncoding:
         facts = [used, plain(self.variables), sorted(self.drop)]
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
+    def check(self, tokenizer: Tokenizer) -> None:
+        """Raise the error for a template that is missing or unfit."""
+        tokenizer._chats.renderer(self.variables).prepared()[0].check()
+
     def reads_the_clock(self, tokenizer: Tokenizer) -> bool:
-        """This also raises the error for a template that is missing or unfit."""
         renderer = tokenizer._chats.renderer(self.variables)
-        renderer.prepared()[0].check()
         finders = renderer.prepared()[0], renderer.prepared(tools=[])[0]
         return any("strftime_now" in finder.template.names for finder in finders)
 
@@ -78,14 +80,12 @@ class ChatEncoding:
                     renderer = usual
                     if each.variables:
                         renderer = tokenizer._chats.renderer(self._with_own(each.variables), now)
-                    own = self._samples(each, renderer)
+                    own = self._samples(each, tokenizer, renderer)
                 except (ValueError, TypeError, RecursionError) as error:
-                    if block.skips_bad and not isinstance(error, NoMask):
+                    if block.skips_bad:
                         totals.bad_records += 1
                         continue
                     where = each.where if isinstance(each.where, str) else each.where()
-                    if isinstance(error, NoMask):
-                        raise DataError(f"{where} can't be used: {error}") from None
                     raise bad_record(where, f"can't be used: {error}") from None
                 samples += own
                 hashes += [zlib.crc32(to_utf8(each))] * len(own)
@@ -99,22 +99,31 @@ class ChatEncoding:
                 raise ValueError(f"its chat_template_kwargs can't set {key!r}")
         return self.variables | variables
 
-    def _samples(self, conversation: Conversation, renderer: Renderer) -> list[Chat]:
+    def _samples(
+        self, conversation: Conversation, tokenizer: Tokenizer, renderer: Renderer
+    ) -> list[Chat]:
         """Each turn is trained once, in the first sample from the end that has its reasoning."""
         tools = conversation.tools
         finder, request = renderer.prepared(tools)
-        for message in conversation.messages:
-            if (
-                role := message["role"]
-            ) not in STANDARD_ROLES and role not in finder.template.strings:
-                raise ValueError(f"the chat template doesn't know the role {role!r}: rename it")
-        has_tools = bool(request.variables["tools"])
-        if has_tools and "tools" not in finder.template.names and "tools" not in self.drop:
+        known, messages = finder.template.strings, conversation.messages
+        for index, message in enumerate(messages):
+            if message["role"] not in STANDARD_ROLES and message["role"] not in known:
+                raise ValueError(f"the chat template doesn't know the role {message['role']!r}")
+            is_empty = not any(
+                message.get(key) for key in ("content", "tool_calls", *REASONING_KEYS)
+            )
+            if is_empty and message["role"] == ASSISTANT and message.get("weight") != 0:
+                raise ValueError(f"message {index} is an empty answer")
+        if "tool" not in known and "<|observation|>" in tokenizer.special_tokens:  # as in ChatGLM
+            messages = [m | {"role": "observation"} if m["role"] == "tool" else m for m in messages]
+        messages, chat = _in_its_form(messages, tools, renderer)
+        if "tools" not in self.drop and not all(
+            _is_shown(t, chat) for t in request.variables["tools"] or ()
+        ):
             raise ValueError(
                 "the chat template leaves out its tools. Use another, or allow that with "
                 'drop="tools" (--drop tools)'
             )
-        messages, chat = _in_its_form(conversation.messages, tools, renderer)
         again = [index for index, _, _ in chat.turns if index in chat.without_reasoning]
         samples = []
         for index in dict.fromkeys(again):
@@ -130,6 +139,14 @@ class ChatEncoding:
         return [*samples, chat] if chat.turns else samples
 
 
+def _is_shown(tool: dict[str, Any], chat: Chat) -> bool:
+    """Whether the text has the first words of the tool's description. A call has only its name."""
+    function = tool.get("function", tool)
+    text = function.get("description") or function.get("name") if isinstance(function, dict) else ""
+    words = re.search(r"[A-Za-z0-9]+( [A-Za-z0-9]+)*", str(text or ""))
+    return not words or words[0] in chat.text
+
+
 def _in_its_form(
     messages: list[Message], tools: list[Any] | None, renderer: Renderer
 ) -> tuple[list[Message], Chat]:
@@ -137,17 +154,9 @@ def _in_its_form(
     errors = []
     for form in _forms(messages):
         try:
-            chat = renderer.chat(form, tools)
+            return form, renderer.chat(form, tools)
         except (ValueError, TypeError) as error:
             errors.append(error)
-            continue
-        arguments = (c["function"]["arguments"] for m in form for c in m.get("tool_calls", ()))
-        # A template that expects JSON in a string would print a dict as Python does.
-        if not any(
-            each and isinstance(each, dict) and repr(each) in chat.text for each in arguments
-        ):
-            return form, chat
-        errors.append(ValueError("the chat template prints a call's arguments as Python does"))
     raise errors[0]
 
 
@@ -167,15 +176,11 @@ def _in_form(message: Message, kind: type | None, as_json: bool, blank: str | No
     message, content = dict(message), message.get("content")
     if kind is list and isinstance(content, str) and content:
         content = [{"type": "text", "text": content}]
-    elif kind is str and message["role"] == "tool" and isinstance(content, dict):
-        content = json.dumps(content, ensure_ascii=False)
     elif kind is str and isinstance(content, list):
         texts = [part.get("text") if isinstance(part, dict) else None for part in content]
         is_text = all(isinstance(text, str) for text in texts)
         if is_text and all(part.get("type") not in REASONING_KEYS for part in content):
             content = "".join(texts)  # type: ignore[arg-type]
-        elif message["role"] == "tool":
-            content = json.dumps(content, ensure_ascii=False)
     if message["role"] == ASSISTANT and "tool_calls" in message:
         content = content or blank
         if as_json:

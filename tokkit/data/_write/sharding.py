@@ -192,6 +192,7 @@ def write_chats(
         dict(variables or {}), frozenset([drop] if isinstance(drop, str) else drop)
     )
     job = _job(tokenizer, "raw", shard_tokens, validation, seed)
+    encode.check(tokenizer)
     job.chat = encode.digest(tokenizer)
     if encode.reads_the_clock(tokenizer):
         job.time = datetime.now().isoformat(timespec="seconds")

@@ -1,0 +1,1 @@
+"""Converts a whole model for llama.cpp. `converting.py` starts `run_converter.py`."""

@@ -1,0 +1,72 @@
+"""A script: `run_converter.py VOCABULARY.gguf convert_hf_to_gguf.py ARGUMENTS...`.
+
+It runs llama.cpp's converter in this process, with two of its methods wrapped, so that the result
+has the tokenizer of the first file. None of the converter's files is changed.
+"""
+
+import runpy
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tokkit._formats.gguf.header import Keys, read_keys
+from tokkit._formats.gguf.reading import PREFIX
+from tokkit._formats.sentencepiece.messages import PieceType
+
+_TOKENS, _TYPES, _SCORES = (PREFIX + key for key in ("tokens", "token_type", "scores"))
+# These belong to another vocabulary if ours lacks them.
+_REPLACED = {PREFIX + key for key in ("merges", "scores", "precompiled_charsmap")}
+
+
+def main() -> None:
+    _, vocabulary, *sys.argv = sys.argv
+    with open(vocabulary, "rb") as file:
+        keys = {k: v for k, v in read_keys(file).items() if k.startswith("tokenizer.")}
+    sys.path.insert(0, str(Path(sys.argv[0]).parent))
+    converter = runpy.run_path(sys.argv[0], run_name="converter")
+    gguf = import_module("gguf")  # The converter has chosen its own copy.
+
+    base = converter.get("ModelBase") or converter["Model"]
+    for kind in base, *base.__subclasses__():
+        if "get_vocab_base_pre" in vars(kind):
+            kind.get_vocab_base_pre = lambda *_: keys[PREFIX + "pre"].decode()
+    write_header = gguf.GGUFWriter.write_header_to_file
+
+    def write_our_header(writer: Any, *args: Any, **options: Any) -> None:
+        _put(keys, writer.kv_data[0], gguf)
+        write_header(writer, *args, **options)
+
+    gguf.GGUFWriter.write_header_to_file = write_our_header
+    converter["main"]()
+
+
+def _put(keys: Keys, theirs: dict[str, Any], gguf: Any) -> None:
+    """The converter's other keys stay, such as the id that ends a turn."""
+    rows, count = len(theirs[_TOKENS].value), len(keys[_TOKENS])
+    if rows < count:
+        sys.exit(f"the model has rows for {rows:,} tokens, and its tokenizer has {count:,}")
+    types = np.append(keys[_TYPES], [PieceType.UNUSED] * (rows - count)).astype(np.int32)
+    if _TYPES in theirs:  # For some models, it chooses which added tokens a chat is to show.
+        given, added = np.array(theirs[_TYPES].value), (PieceType.CONTROL, PieceType.USER_DEFINED)
+        types = np.where(np.isin(types, added) & np.isin(given, added), given, types)
+    spare = [b"[PAD%d]" % id for id in range(count, rows)]
+    keys = keys | {_TOKENS: keys[_TOKENS] + spare, _TYPES: types.astype(np.int32)}
+    if _SCORES in keys:
+        keys[_SCORES] = np.pad(keys[_SCORES], (0, rows - count), constant_values=-10_000)
+    for key in _REPLACED:
+        theirs.pop(key, None)
+    kinds = gguf.GGUFValueType
+    for key, value in keys.items():
+        if isinstance(value, np.ndarray):
+            items = value.tobytes() if value.dtype == np.uint8 else value.tolist()
+            theirs[key] = gguf.GGUFValue(items, kinds.ARRAY)
+        else:
+            kind = {bytes: kinds.STRING, list: kinds.ARRAY, bool: kinds.BOOL, int: kinds.UINT32}
+            theirs[key] = gguf.GGUFValue(value, kind[type(value)])
+
+
+if __name__ == "__main__":
+    main()
