@@ -81,7 +81,7 @@ def test_a_sample_is_the_same_for_any_worker_count(cli, block_size):
         ("train latin1.txt -q", "byte offset 3 (0xe9)"),
         ("train in.txt -o in.txt", "would replace an input"),
         ("train in.txt -o a.json.gz", "would not be compressed"),
-        ("train in.txt -o a.gguf", "doesn't write"),
+        ("train in.txt -o a.pkl", "doesn't write"),
         ("train in.txt --vocab-size 32,000", "a comma separates"),
         ("train in.txt --vocab-size 200000 --max-memory 500MB -q", "lower vocab_size"),
         ("train in.txt --skip-first 1 -q", "would skip all of it"),

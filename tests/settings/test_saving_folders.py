@@ -395,7 +395,7 @@ def test_transformers_sees_a_setting_with_the_default_output(cli, tmp_path):
 def test_the_suffix_names_the_format(cli, tmp_path):
     PLAIN.save("a.tiktoken")
     assert Path("a.tiktoken").read_bytes().startswith(b"AA== 0\n")
-    for name, format in ("t.gguf", None), ("t.json.gz", None), ("t.model", "huggingface"):
+    for name, format in ("t.pkl", None), ("t.json.gz", None), ("t.model", "huggingface"):
         with pytest.raises(ValueError, match="stands for"):
             PLAIN.save(name, format)
     PLAIN.save("a.json")

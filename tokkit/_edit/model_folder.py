@@ -68,7 +68,11 @@ class ModelSource:
         if not source.is_dir():
             download = import_module("huggingface_hub").snapshot_download
             source = Path(
-                download(self._source, revision=self._options["revision"], allow_patterns=_COPIED)
+                download(
+                    self._source,
+                    revision=self._options["revision"],
+                    allow_patterns=[*_COPIED, "config.json"],
+                )
             )
         for file in (
             file for pattern in _COPIED for file in source.glob(pattern) if file.is_file()

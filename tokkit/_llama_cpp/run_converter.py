@@ -17,6 +17,7 @@ from tokkit._formats.gguf.reading import PREFIX
 from tokkit._formats.sentencepiece.messages import PieceType
 
 _TOKENS, _TYPES, _SCORES = (PREFIX + key for key in ("tokens", "token_type", "scores"))
+_EMBEDDINGS = "token_embd.weight"
 # These belong to another vocabulary if ours lacks them.
 _REPLACED = {PREFIX + key for key in ("merges", "scores", "precompiled_charsmap")}
 
@@ -36,21 +37,24 @@ def main() -> None:
     write_header = gguf.GGUFWriter.write_header_to_file
 
     def write_our_header(writer: Any, *args: Any, **options: Any) -> None:
-        _put(keys, writer.kv_data[0], gguf)
+        # llama.cpp wants a token for each row, which the converter doesn't always see to.
+        tables = (part[_EMBEDDINGS] for part in writer.tensors if _EMBEDDINGS in part)
+        rows = next((table.shape[0] for table in tables), len(writer.kv_data[0][_TOKENS].value))
+        _put(keys, writer.kv_data[0], rows, gguf)
         write_header(writer, *args, **options)
 
     gguf.GGUFWriter.write_header_to_file = write_our_header
     converter["main"]()
 
 
-def _put(keys: Keys, theirs: dict[str, Any], gguf: Any) -> None:
+def _put(keys: Keys, theirs: dict[str, Any], rows: int, gguf: Any) -> None:
     """The converter's other keys stay, such as the id that ends a turn."""
-    rows, count = len(theirs[_TOKENS].value), len(keys[_TOKENS])
-    if rows < count:
+    if rows < (count := len(keys[_TOKENS])):
         sys.exit(f"the model has rows for {rows:,} tokens, and its tokenizer has {count:,}")
     types = np.append(keys[_TYPES], [PieceType.UNUSED] * (rows - count)).astype(np.int32)
     if _TYPES in theirs:  # For some models, it chooses which added tokens a chat is to show.
-        given, added = np.array(theirs[_TYPES].value), (PieceType.CONTROL, PieceType.USER_DEFINED)
+        given = np.array([*theirs[_TYPES].value, *[PieceType.UNUSED] * rows][:rows])
+        added = PieceType.CONTROL, PieceType.USER_DEFINED
         types = np.where(np.isin(types, added) & np.isin(given, added), given, types)
     spare = [b"[PAD%d]" % id for id in range(count, rows)]
     keys = keys | {_TOKENS: keys[_TOKENS] + spare, _TYPES: types.astype(np.int32)}

@@ -1,0 +1,199 @@
+"""llama.cpp judges our GGUF files. `.ci/run llama_cpp` installs it and runs these tests."""
+
+import json
+import os
+import shutil
+import struct
+import subprocess
+from pathlib import Path
+
+import pytest
+from samples import END, corpus_sample, data_folder, hub_file
+
+import tokkit
+from tokkit import DataError, Tokenizer
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+WITH_VECTORS = [
+    "bert-bge",
+    "command-r",
+    "deepseek-coder",
+    "deepseek-llm",
+    "falcon",
+    "gemma-4",
+    "gpt-2",
+    "llama-bpe",
+    "llama-spm",
+    "mpt",
+    "phi-3",
+    "qwen2",
+    "qwen35",
+    "refact",
+    "starcoder",
+]
+
+
+@pytest.fixture(autouse=True)
+def source(tmp_path, monkeypatch):
+    folder = data_folder("TOKKIT_LLAMA_CPP")
+    assert shutil.which("llama-tokenize"), "llama.cpp's programs must be on the PATH"
+    monkeypatch.chdir(tmp_path)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def texts():
+    samples = (text for name in ("prose", "multi", "code") for text in corpus_sample(name, 100_000))
+    return "".join(samples).replace("\0", "")
+
+
+def llama_ids(path, text, *flags):
+    Path("text.txt").write_bytes(text.encode())
+    command = ["llama-tokenize", "-m", path, "-f", "text.txt", "--ids", "--no-escape", *flags]
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+
+
+@pytest.mark.parametrize("name", WITH_VECTORS)
+def test_the_vocabularies_give_their_test_vectors(name, source, texts):
+    path = source / "models" / f"ggml-vocab-{name}.gguf"
+    tok = Tokenizer.load(path)
+    separator = "\n__ggml_vocab_test__\n"
+    inputs = Path(f"{path}.inp").read_bytes().decode().removesuffix(separator).split(separator)
+    outputs = [
+        list(map(int, line.split())) for line in Path(f"{path}.out").read_text().splitlines()
+    ]
+    assert len(inputs) > 40
+    assert [tok.encode(text, special="text") for text in inputs] == outputs
+    # llama.cpp takes `</s>` for a special token even in Qwen's vocabulary, where it is none.
+    end = "</s>" * ("</s>" in tok.special_tokens)
+    text = f" <s> a<|im_start|> b {end} [SEP] <|end|>\n c"
+    text += texts[::20] * (name != "bert-bge")  # For BERT, llama.cpp differs beyond ASCII.
+    assert tok.encode(text, add_special_tokens=True) == llama_ids(path, text)
+
+
+@pytest.mark.parametrize("name", ["aquila", "gpt-neox"])
+def test_a_file_without_the_name_of_its_pattern_needs_one(name, source):
+    path = source / "models" / f"ggml-vocab-{name}.gguf"
+    with pytest.raises(DataError, match=r"doesn't name its pattern.*pattern="):
+        Tokenizer.load(path)
+    tok = Tokenizer.load(path, pattern="gpt2")
+    assert tok.encode("Hello, big   world") == llama_ids(path, "Hello, big   world")
+
+
+def test_settings_and_chat_templates(source):
+    command_r = Tokenizer.load(source / "models/ggml-vocab-command-r.gguf").settings
+    assert sorted(command_r["chat_template"]) == ["default", "rag", "tool_use"]
+    assert command_r["eos_token"] == "<|END_OF_TURN_TOKEN|>" and command_r["add_bos_token"]
+    qwen = Tokenizer.load(source / "models/ggml-vocab-qwen2.gguf")
+    assert qwen.render_chat([{"role": "user", "content": "Hi"}]).endswith("user\nHi<|im_end|>\n")
+    xlm_r = Tokenizer.load(path := source / "models/ggml-vocab-nomic-bert-moe.gguf")
+    text = " Größe ｏf  日本語, Привет"
+    assert xlm_r.encode(text, add_special_tokens=True) == llama_ids(path, text)
+
+
+def test_only_the_header_of_a_huge_file_is_read(source):
+    """The file is sparse. Reading all of it would take minutes."""
+    data = bytearray((source / "models/ggml-vocab-llama-bpe.gguf").read_bytes())
+    struct.pack_into("<Q", data, 8, 291)  # the number of tensors
+    with open("model.gguf", "wb") as file:
+        file.write(data)
+        file.truncate(1 << 40)
+    assert Tokenizer.load("model.gguf").vocab_size == 128_256
+    os.remove("model.gguf")
+
+
+def models(name):
+    return data_folder("TOKKIT_MODELS") / name
+
+
+def smollm():
+    hub_file(MODEL, "config.json")  # which skips the test if the Hub is out of reach
+    return Tokenizer.load(MODEL)
+
+
+SAVED = {
+    **{
+        f"trained-{name}": lambda text, name=name: tokkit.bpe.train(
+            iter([text]), 3_000, pattern=name, special_tokens=[END]
+        )
+        for name in ("gpt2", "llama3", "qwen2", "qwen35")
+    },
+    "adapted": lambda text: tokkit.adapt(smollm(), iter([text]), 999, 999).with_tokens(["the the"]),
+    "adapted-llama3": lambda text: tokkit.adapt(models("llama3.tiktoken"), iter([text]), 999, 999),
+    "sentencepiece": lambda _: Tokenizer.load(models("mistral-v1.model")),
+    "adapted-sentencepiece": lambda text: tokkit.adapt(
+        models("mistral-v1.model"), iter([text]), 999, 999
+    ).with_settings(add_bos_token=True),
+}
+
+
+@pytest.mark.parametrize("kind", SAVED)
+def test_llama_cpp_gives_our_ids(kind, texts):
+    tok = SAVED[kind](texts)
+    tok.save("vocabulary.gguf")
+    text = texts + " the the " + " x".join(list(tok.special_tokens)[:3])
+    if kind == "adapted":  # It has no token for some control characters, which llama.cpp drops.
+        text = "".join(c for c in text if c >= " " or c in "\t\r\n")
+    expected = tok.encode(text, special="match", add_special_tokens=True)
+    assert llama_ids("vocabulary.gguf", text) == expected
+    assert Tokenizer.load("vocabulary.gguf").encode(text, add_special_tokens=True) == expected
+
+
+@pytest.mark.parametrize("pattern", ["o200k", "tekken", "kimi", "deepseek3"])
+def test_the_patterns_that_llama_cpp_approximates_agree_on_plain_words(pattern, texts):
+    tok = tokkit.bpe.train(iter([texts]), 2_000, pattern=pattern)
+    with pytest.raises(ValueError, match="only approximates this pattern"):
+        tok.save("vocabulary.gguf")
+    tok.save("vocabulary.gguf", allow_differences=True)
+    text = "".join(c for c in texts[:20_000] if (c.isalnum() and c.isascii()) or c in " \n.,'")
+    assert llama_ids("vocabulary.gguf", text) == tok.encode(text)
+
+
+def generated(path, prompt):
+    command = ["llama-completion", "-m", path, "-p", prompt, "-n", "6", "--temp", "0", "-no-cnv"]
+    done = subprocess.run(command, capture_output=True, check=True, stdin=subprocess.DEVNULL)
+    return done.stdout.decode(errors="replace")
+
+
+def test_a_model_that_is_adapted_to_russian_runs_in_both_libraries(cli, source):
+    """These are the manual's commands."""
+    transformers = pytest.importorskip("transformers")
+    pytest.importorskip("torch")
+    original, lines = smollm(), "".join(corpus_sample("multi", 3_000_000)).splitlines()
+    russian = "\n".join(s for s in lines if 2 * sum("а" <= c <= "я" for c in s) > len(s))
+    Path("russian.txt").write_text(russian, "utf-8")
+    done = cli("adapt", "russian.txt", "--model", MODEL, "--add", 2000, "--remove", 2000)
+    assert done.code == 0, done.err
+    assert 2 * Tokenizer.load("adapted-model").count(russian) < original.count(russian)
+    done = cli("gguf", "adapted-model", "--llama-cpp", source)
+    assert "llama-tokenize gives the tokenizer's ids" in done.err
+    assert llama_ids("adapted-model.gguf", russian) == Tokenizer.load("adapted-model").encode(
+        russian
+    )
+
+    generate = transformers.pipeline("text-generation", "adapted-model")
+    for prompt, expected in ("The capital of France is", " Paris"), ("Это система", ""):
+        ours = generate(prompt, max_new_tokens=6, do_sample=False)[0]["generated_text"]
+        for text in ours, generated("adapted-model.gguf", prompt).strip():
+            assert text.startswith(prompt + expected) and len(text) > len(prompt)
+    with pytest.raises(ValueError, match="holds a model's weights"):
+        original.save("adapted-model.gguf")
+
+
+@pytest.mark.parametrize("kind", ["trained-llama3", "adapted-sentencepiece"])
+def test_the_converter_takes_a_model_with_spare_rows(kind, cli, source, texts):
+    transformers = pytest.importorskip("transformers")
+    pytest.importorskip("torch")
+    tok = SAVED[kind](texts)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
+    ids = {"vocab_size": tok.vocab_size + 9, "bos_token_id": None, "eos_token_id": None}
+    config = transformers.LlamaConfig(num_hidden_layers=1, **sizes, **ids)
+    transformers.LlamaForCausalLM(config).save_pretrained("model")
+    tok.save("model")
+    done = cli("gguf", "model", "--llama-cpp", source, "--outtype", "f32")
+    assert done.code == 0, done.err
+    assert llama_ids("model.gguf", texts) == tok.encode(
+        texts, special="match", add_special_tokens=True
+    )
+    assert generated("model.gguf", "Hello").strip().startswith("Hello")
+    assert sorted(os.listdir()) == ["model", "model.gguf", "text.txt"]
