@@ -32,7 +32,11 @@ TOPICS = [
         "tokkit.bpe tokkit.bpe.train tokkit.train_bpe tokkit.bpe.extend tokkit.bpe.old_ids "
         "tokkit.bpe.shrink tokkit.train_like",
     ),
-    ("Adapting a model", "[Adapting a model](adapting.md)", "tokkit.adapt tokkit.map_ids"),
+    (
+        "Adapting a model",
+        "[Adapting a model](adapting.md)",
+        "tokkit.adapt tokkit.move_model tokkit.map_ids",
+    ),
     (
         "Encoding, loading and saving",
         "[Encoding and decoding](encoding.md), [Loading and saving](models.md)",

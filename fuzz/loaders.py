@@ -112,6 +112,8 @@ def _tokenizer_files() -> list[dict[str, bytes]]:
         saved(bpe(pattern="cl100k", specials_at="first"), "huggingface"),
         *(saved(each, "huggingface") for each in families.values()),
         *({"tokenizer.model": path.read_bytes()} for path in families if path.suffix == ".model"),
+        saved(bpe(), "gguf"),
+        saved(families[STORED / "wordpiece-v1.txt"], "gguf"),
         {"vocab.txt": (STORED / "wordpiece-v1.txt").read_bytes()},
         {"tekken.json": _tekken_file(tokkit.bpe.train(iter([TEXT]), 262, pattern="tekken"))},
     ]

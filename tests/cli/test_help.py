@@ -34,6 +34,7 @@ PARSERS = {parser.prog: parser for parser in parsers(make_parser())}
 EXAMPLES = {
     f"{command} {number}": example
     for command, parser in PARSERS.items()
+    if command != "tokkit gguf"  # tests/with_llama_cpp runs its examples.
     for number, example in enumerate(examples(parser.epilog or ""), 1)
 }
 

@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import shutil
 import struct
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,7 @@ from samples import END, corpus_sample, data_folder, hub_file
 
 import tokkit
 from tokkit import DataError, Tokenizer
+from tokkit._cli import make_parser
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WITH_VECTORS = [
@@ -155,27 +158,41 @@ def generated(path, prompt):
     return done.stdout.decode(errors="replace")
 
 
-def test_a_model_that_is_adapted_to_russian_runs_in_both_libraries(cli, source):
-    """These are the manual's commands."""
-    transformers = pytest.importorskip("transformers")
+def example(page, language):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text("utf-8")
+    return re.search(rf"^```{language}\n(.*?)^```", text, re.M | re.S)[1]
+
+
+def shell(script):
+    script = f'set -e; tokkit() {{ "$0" -m tokkit "$@"; }}\n{script}'
+    command = ["bash", "-c", script, sys.executable]
+    done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, errors="replace")
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_a_model_that_the_manual_adapts_to_russian_runs_in_both_libraries(source, capsys):
     pytest.importorskip("torch")
     original, lines = smollm(), "".join(corpus_sample("multi", 3_000_000)).splitlines()
-    russian = "\n".join(s for s in lines if 2 * sum("а" <= c <= "я" for c in s) > len(s))
+    russian = "\n".join(s for s in lines if 2 * len(re.findall("[\u0430-\u044f]", s)) > len(s))
     Path("russian.txt").write_text(russian, "utf-8")
-    done = cli("adapt", "russian.txt", "--model", MODEL, "--add", 2000, "--remove", 2000)
-    assert done.code == 0, done.err
-    assert 2 * Tokenizer.load("adapted-model").count(russian) < original.count(russian)
-    done = cli("gguf", "adapted-model", "--llama-cpp", source)
-    assert "llama-tokenize gives the tokenizer's ids" in done.err
-    assert llama_ids("adapted-model.gguf", russian) == Tokenizer.load("adapted-model").encode(
-        russian
-    )
+    Path("llama.cpp").symlink_to(source)
 
-    generate = transformers.pipeline("text-generation", "adapted-model")
-    for prompt, expected in ("The capital of France is", " Paris"), ("Это система", ""):
-        ours = generate(prompt, max_new_tokens=6, do_sample=False)[0]["generated_text"]
-        for text in ours, generated("adapted-model.gguf", prompt).strip():
-            assert text.startswith(prompt + expected) and len(text) > len(prompt)
+    shell(example("adapting.md", "bash"))
+    adapted = Tokenizer.load("adapted-model")
+    assert 2 * adapted.count(russian) < original.count(russian)
+    exec(example("adapting.md", "py"), names := {})
+    done = shell(example("models.md", "bash"))
+    assert "llama-tokenize gives the tokenizer's ids" in done.stderr
+    for text in capsys.readouterr().out, done.stdout:
+        assert re.match(r"\s*Это система\s*\S", text)
+    assert llama_ids("adapted-model.gguf", russian) == adapted.encode(russian)
+
+    shell(make_parser()._subparsers._group_actions[0].choices["gguf"].epilog.split("\n\n")[-1])
+    prompt = "The capital of France is"
+    ours = names["generate"](prompt, max_new_tokens=6, do_sample=False)[0]["generated_text"]
+    for text in ours, generated("adapted-model.gguf", prompt), generated("small.gguf", prompt):
+        assert text.strip().startswith(f"{prompt} Paris")
     with pytest.raises(ValueError, match="holds a model's weights"):
         original.save("adapted-model.gguf")
 

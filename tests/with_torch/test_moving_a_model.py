@@ -10,8 +10,10 @@ from samples import hub_file, python_sources
 
 PAGE = Path(__file__).parents[2] / "docs/adapting.md"
 CHECK = """
+import torch
 from transformers import AutoTokenizer
 
+old_ids = tokkit.map_ids(adapted, original)
 before = AutoModelForCausalLM.from_pretrained(name)
 after = AutoModelForCausalLM.from_pretrained("adapted-model")
 theirs = AutoTokenizer.from_pretrained("adapted-model")
@@ -37,7 +39,7 @@ def test_surviving_tokens_give_the_same_logits(tmp_path):
     pytest.importorskip("torch")
     hub_file("distilbert/distilgpt2")  # which skips the test if the Hub is out of reach
     (tmp_path / "src").write_text("".join(python_sources(12)), "utf-8")
-    [example] = re.findall(r"^```py\n(.*?)^```", PAGE.read_text("utf-8"), re.M | re.S)
+    _, example = re.findall(r"^```py\n(.*?)^```", PAGE.read_text("utf-8"), re.M | re.S)
     command = [sys.executable, "-c", example + CHECK]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -8,8 +8,11 @@ from tokkit._cli.output import say
 from tokkit._runtime.atomic_files import check_writable
 
 _EXAMPLES = """
-# Convert a model, given a clone of llama.cpp.
-tokkit gguf adapted-model --llama-cpp llama.cpp -o adapted.gguf
+# Write adapted-model.gguf, given a clone of llama.cpp.
+tokkit gguf adapted-model --llama-cpp llama.cpp
+
+# Write a file of half the size, with weights of 8 bits.
+tokkit gguf adapted-model --llama-cpp llama.cpp --outtype q8_0 -o small.gguf
 """
 
 
