@@ -61,6 +61,25 @@ def test_sentencepiece_models(name):
         assert tok.decode(tok.encode(text)) == judge.decode(judge.encode(text))
 
 
+def test_a_token_may_have_been_cut_out_of_a_file_with_scores(tmp_path):
+    file = json.loads((STORED / "pieces-bpe-v1.json").read_bytes())
+    vocab, merges = file["model"]["vocab"], file["model"]["merges"]
+    del vocab[gone := max(vocab, key=vocab.get)]
+    merges[:] = [pair for pair in merges if gone not in (*pair, "".join(pair))]
+    (path := tmp_path / "edited.json").write_text(json.dumps(file))
+    text = "the lowest " + gone
+    assert (
+        Tokenizer.load(path).encode(text)
+        == tokenizers.Tokenizer.from_file(str(path)).encode(text).ids
+    )
+
+
+def test_gguf():
+    tok = Tokenizer.load(STORED / "bpe-v1.gguf")
+    assert tok("low in vitro").input_ids == [258, 32, 259, 256]
+    assert tok.render_chat([{"role": "user", "content": "Hi"}]) == END
+
+
 @pytest.mark.parametrize("name", ["wordpiece-v1.json", "wordpiece-v1.txt"])
 def test_wordpiece(name):
     ids = Tokenizer.load(STORED / name).encode("the lowest, x", add_special_tokens=True)

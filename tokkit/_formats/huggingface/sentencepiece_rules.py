@@ -51,8 +51,8 @@ def restored(model: Model, ours: Json) -> Model:
     rules = msgspec.convert(ours.get("sentencepiece", {}), _Rules)
     algorithm, pipeline = model.algorithm, model.pipeline
     if isinstance(algorithm, BPE) and rules.scores is not None:
-        scores = dict(rules.scores)
-        if scores.keys() >= {joined for _, _, joined in algorithm.merges}:  # unless it was edited
+        scores, made = dict(rules.scores), {joined for _, _, joined in algorithm.merges}
+        if made <= scores.keys() <= model.vocab.keys():  # unless it was edited
             algorithm = replace(algorithm, scores=scores)
     elif isinstance(algorithm, Unigram):
         algorithm = replace(algorithm, float32=rules.float32)
