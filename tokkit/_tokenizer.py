@@ -220,13 +220,15 @@ class Tokenizer:
         `tokkit.move_model` to give a model their embeddings.
 
         Args:
-            tokens: a list of strings, which get the ids after the largest. One that is a token
-                already keeps its id. Or a dict from each string to an id, which may be that of a
-                spare token, such as `<|reserved_0|>` or `[unused0]`. That token is then renamed.
+            tokens: a list of strings, which get the ids after the largest. One that is the name
+                of a token already keeps its id. Or a dict from each string to an id, which may be
+                that of a spare token, such as `<|reserved_0|>` or `[unused0]`. That token is then
+                renamed.
             special: whether they are special tokens, which a user's text can be kept from becoming.
 
         Raises:
-            ValueError: an id belongs to a token that is not spare.
+            ValueError: an id belongs to a token that is not spare, or transformers would decode a
+                new token wrongly.
 
         Example:
             >>> tok = tokkit.bpe.train(iter(["a b"]), 257, special_tokens=["<|reserved_0|>"])
@@ -235,7 +237,7 @@ class Tokenizer:
             >>> tok.with_tokens({"<|user|>": 256}, special=True).special_tokens
             {'<|user|>': 256}
         """
-        from tokkit._model.adding import with_user_tokens
+        from tokkit._model.user_tokens import with_user_tokens
 
         return self._of(with_user_tokens(self._model, tokens, special))
 

@@ -26,11 +26,11 @@ def test_added_tokens_are_those_of_transformers(name, special, tmp_path):
     transformers = pytest.importorskip("transformers")
     judge, words = (
         transformers.AutoTokenizer.from_pretrained(hub_folder(name)),
-        ["CRISPR-Cas9", "in vitro", "the"],
+        ["CRISPR-Cas9", "in vitro", "the", " Zürich"],
     )
     tok = Tokenizer.load(judge).with_tokens(words, special)
     judge.add_tokens(words, special_tokens=special)
-    text = "Then (CRISPR-Cas9) and crispr-cas9 in vitro, with the others"
+    text = "Then (CRISPR-Cas9) and crispr-cas9 in vitro, with the others in Zürich"
     assert tok.encode(text) == judge.encode(text, add_special_tokens=False)
     assert tok.token_to_id(words[0]) == load(name).vocab_size
     assert (words[0] in tok.special_tokens) == special
@@ -76,6 +76,8 @@ def test_a_spare_token_is_renamed(name, spare, tmp_path):
         ({"<x>": 257, "<y>": 257}, "one id for two"),
         (["<x>", "<x>"], "repeated"),
         ([""], "empty"),
+        (["Zürich"], "transformers would decode .* a space before it"),
+        (["é"], "transformers would decode"),
     ],
 )
 def test_a_token_that_is_in_use_is_not_renamed(tokens, error):
@@ -84,7 +86,7 @@ def test_a_token_that_is_in_use_is_not_renamed(tokens, error):
 
 
 def test_a_spare_token_that_has_a_role_is_not_renamed():
-    with pytest.raises(ValueError, match="pad_token would be lost"):
+    with pytest.raises(ValueError, match="257 is that of the pad_token"):
         TOK.with_settings(pad_token="<|reserved_0|>").with_tokens({"<x>": 257})
 
 

@@ -101,6 +101,12 @@ def test_what_llama_cpp_cannot_run_is_refused(options, error):
     assert not list(Path().iterdir())
 
 
+def test_added_tokens_that_can_overlap_are_a_difference():
+    with pytest.raises(ValueError, match="other ids for 'New York City'"):
+        TOK.with_tokens(["New York", "York City"]).save("v.gguf")
+    TOK.with_tokens(["New York", "York.", "   ", "    "]).save("v.gguf")
+
+
 def test_a_file_from_the_gguf_package():
     assert Tokenizer.load(written()).encode(TEXT) == TOK.encode(TEXT)
     assert Tokenizer.load(written(pre="new-9"), pattern="gpt2").encode(TEXT) == TOK.encode(TEXT)

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from samples import END, corpus_sample, data_folder, hub_file
+from samples import END, corpus_sample, data_folder, hub_file, hub_folder
 
 import tokkit
 from tokkit import DataError, Tokenizer
@@ -152,6 +152,14 @@ def test_the_patterns_that_llama_cpp_approximates_agree_on_plain_words(pattern, 
     assert llama_ids("vocabulary.gguf", text) == tok.encode(text)
 
 
+@pytest.mark.parametrize("name", ["google/flan-t5-small", "google-t5/t5-small"])
+def test_unigram_agrees_on_plain_words(name, texts):
+    tok = Tokenizer.load(hub_folder(name))
+    tok.save("vocabulary.gguf", allow_differences=True)
+    text = "  ".join(re.findall("[A-Za-z]+", texts[:20_000]))
+    assert llama_ids("vocabulary.gguf", text) == tok.encode(text, add_special_tokens=True)
+
+
 def generated(path, prompt):
     command = ["llama-completion", "-m", path, "-p", prompt, "-n", "6", "--temp", "0", "-no-cnv"]
     done = subprocess.run(command, capture_output=True, check=True, stdin=subprocess.DEVNULL)
@@ -197,20 +205,39 @@ def test_a_model_that_the_manual_adapts_to_russian_runs_in_both_libraries(source
         original.save("adapted-model.gguf")
 
 
-@pytest.mark.parametrize("kind", ["trained-llama3", "adapted-sentencepiece"])
-def test_the_converter_takes_a_model_with_spare_rows(kind, cli, source, texts):
-    transformers = pytest.importorskip("transformers")
+def as_transformers_5_saves_it(_):
+    """It has a Metaspace, and its model names no unknown token."""
+    import transformers
+
+    os.mkdir("source")
+    shutil.copy(models("mistral-v1.model"), "source/tokenizer.model")
+    return Tokenizer.load(transformers.LlamaTokenizer.from_pretrained("source"))
+
+
+CONVERTED = [
+    ("LlamaForCausalLM", SAVED["trained-llama3"], []),
+    ("LlamaForCausalLM", SAVED["adapted-sentencepiece"], []),
+    ("Phi3ForCausalLM", SAVED["adapted-sentencepiece"], []),  # The converter wants a .model file.
+    ("MistralForCausalLM", as_transformers_5_saves_it, ["--allow-differences"]),
+]
+
+
+@pytest.mark.parametrize(("kind", "make", "flags"), CONVERTED, ids=range(len(CONVERTED)))
+def test_the_converter_takes_a_model_with_spare_rows(kind, make, flags, cli, source, texts):
     pytest.importorskip("torch")
-    tok = SAVED[kind](texts)
-    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
-    ids = {"vocab_size": tok.vocab_size + 9, "bos_token_id": None, "eos_token_id": None}
-    config = transformers.LlamaConfig(num_hidden_layers=1, **sizes, **ids)
-    transformers.LlamaForCausalLM(config).save_pretrained("model")
+    architecture, tok = getattr(pytest.importorskip("transformers"), kind), make(texts)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1}
+    sizes |= {"num_attention_heads": 2, "num_key_value_heads": 2, "vocab_size": tok.vocab_size + 9}
+    ids = dict.fromkeys(["bos_token_id", "eos_token_id", "pad_token_id"])
+    architecture(architecture.config_class(**sizes, **ids)).save_pretrained("model")
     tok.save("model")
-    done = cli("gguf", "model", "--llama-cpp", source, "--outtype", "f32")
+    before = set(os.listdir())
+    done = cli("gguf", "model", "--llama-cpp", source, "--outtype", "f32", *flags)
     assert done.code == 0, done.err
-    assert llama_ids("model.gguf", texts) == tok.encode(
-        texts, special="match", add_special_tokens=True
-    )
+    assert set(os.listdir()) == {*before, "model.gguf"}
+    text = texts.replace("<s>", "").replace("</s>", "") if flags else texts
+    expected = tok.encode(text, special="match", add_special_tokens=True)
+    assert llama_ids("model.gguf", text) == expected
     assert generated("model.gguf", "Hello").strip().startswith("Hello")
-    assert sorted(os.listdir()) == ["model", "model.gguf", "text.txt"]
+    weights = "model/model.safetensors"
+    assert "exists already" in cli("gguf", "model", "--llama-cpp", source, "-o", weights).err

@@ -1,6 +1,7 @@
 """After `move_model`, a text whose tokens all survive gets the same logits for those tokens."""
 
 import json
+import os
 import string
 from pathlib import Path
 
@@ -41,7 +42,18 @@ def real(kind, name):
     return getattr(transformers, kind).from_pretrained(name), Tokenizer.load(name)
 
 
+def like_flan_t5():
+    """Its config says that its tables are tied, and they are not."""
+    sizes = {"d_model": 16, "d_ff": 16, "d_kv": 8, "num_layers": 1, "num_heads": 2}
+    model, tok = tiny("T5ForConditionalGeneration", decoder_start_token_id=598, **sizes)
+    model.lm_head.weight = torch.nn.Parameter(torch.randn(600, 16))
+    return model, tok
+
+
 MODELS = {
+    "Flan-T5": like_flan_t5,
+    "MobileBERT": lambda: tiny("MobileBertForMaskedLM", num_hidden_layers=1),
+    "XLM": lambda: tiny("XLMWithLMHeadModel", emb_dim=16, n_layers=1, n_heads=2, pad_index=598),
     "tied": lambda: real("AutoModelForCausalLM", "distilbert/distilgpt2"),
     "untied": lambda: tiny("LlamaForCausalLM", tie_word_embeddings=False, **SIZES),
     "untied, with a bias and spare rows": lambda: tiny("PhiForCausalLM", vocab_size=640, **SIZES),
@@ -55,7 +67,7 @@ MODELS = {
 def logits(model, tok, names):
     ids = torch.tensor([tok.encode(TEXT)])
     more = {"decoder_input_ids": ids} if model.config.is_encoder_decoder else {}
-    return model(ids, **more).logits[0][:, [tok.token_to_id(name) for name in names]]
+    return model(ids, labels=ids, **more).logits[0][:, [tok.token_to_id(name) for name in names]]
 
 
 @pytest.mark.parametrize(("add", "remove"), [(40, 40), (70, 0), (20, 200)])
@@ -131,6 +143,32 @@ def test_a_refused_move_changes_nothing():
     tokkit.move_model(model, new, TOK)
     with pytest.raises(ValueError, match="once"):
         tokkit.move_model(model, new, TOK)
+
+
+def test_swapped_tokenizers_of_one_size_are_noticed(tmp_path):
+    tiny("LlamaForCausalLM", **SIZES)[0].save_pretrained(tmp_path)
+    TOK.save(tmp_path)
+    model = transformers.AutoModelForCausalLM.from_pretrained(tmp_path)
+    new = tokkit.adapt(TOK, iter(["zygo zyga " * 9]), 3, 3)
+    with pytest.raises(ValueError, match="`original` is not the tokenizer of"):
+        tokkit.move_model(model, TOK, new)
+    tokkit.move_model(model, new, TOK)
+
+
+def test_the_command_keeps_weights_that_the_class_does_not_use(cli):
+    model, _ = tiny("BertForPreTraining", **SIZES)
+    model.save_pretrained("model")
+    TOK.save("model")
+    config = Path("model/config.json")
+    config.write_text(config.read_text().replace("BertForPreTraining", "BertForMaskedLM"))
+    Path("a.txt").write_text(CORPUS[0])
+    assert cli("adapt", "a.txt", "--model", "model", "--add", 10).code == 0
+    moved = transformers.BertModel.from_pretrained("adapted-model")
+    assert torch.equal(moved.pooler.dense.weight, model.bert.pooler.dense.weight)
+
+    os.truncate("model/model.safetensors", 10_000)
+    for source, error in ("model", "is damaged"), ("./no", "no folder"), ("a.txt", "no folder"):
+        assert error in cli("adapt", "a.txt", "--model", source, "--add", 10, "-o", "new").err
 
 
 def test_a_model_whose_positions_count_from_its_padding_keeps_that_id():

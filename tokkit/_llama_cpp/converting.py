@@ -47,6 +47,8 @@ def convert(
         )
     if not (folder / "config.json").is_file():
         raise FileNotFoundError(f"{folder} has no config.json: give the folder of a whole model")
+    if output.exists():
+        raise FileExistsError(f"{output} exists already: delete it, or name another file with -o")
     model = load(folder, "auto", None)
     try:
         check_accepted(model, ACCEPTED)
@@ -63,7 +65,10 @@ def convert(
 
         text = _sample(model)
         expected = _encode(model, text)
-        found = {"tokkit's reading of it": _encode(load(result, "auto", None), text)}
+        converted, written = (_encode(load(f, "auto", None), text) for f in (result, vocabulary))
+        if converted != written:
+            raise DataError(f"{output} was not written: the converter has changed its tokenizer")
+        found = {"tokkit's reading of it": converted}
         places = os.pathsep.join([str(script.parent / "build" / "bin"), os.environ.get("PATH", "")])
         if program := shutil.which("llama-tokenize", path=places):
             Path(scratch, "sample.txt").write_bytes(text.encode())
@@ -84,7 +89,7 @@ def convert(
             )
         result.replace(output)
     if wrong:
-        return f"As you allowed, {difference}"
+        return f"On a sample, {wrong} gives other ids. You allowed this: {difference}"
     advice = "" if program else ". To have llama.cpp check that, put llama-tokenize on your PATH"
     return f"On a sample, {[*found][-1]} gives the tokenizer's ids{advice}"
 
@@ -99,7 +104,8 @@ def _sample(model: Model) -> str:
     tokens = [token for id, token in model.all_tokens().items() if id not in added]
     chosen = tokens[:: max(len(tokens) // _SAMPLED_TOKENS, 1)]
     words = (token.decode().strip() for token in chosen if has_shape(token, None))
-    return _SAMPLE + " ".join(word for word in words if word.isprintable())
+    named = "x".join(token.text for token in model.added_tokens[-_SAMPLED_TOKENS:])
+    return f"{_SAMPLE}{' '.join(word for word in words if word.isprintable())}.{named}"
 
 
 def _run(command: Sequence[str | Path], name: str) -> str:

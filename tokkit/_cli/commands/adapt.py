@@ -8,7 +8,7 @@ from tokkit import adapt, map_ids
 from tokkit._cli import corpus_options, options, vocab_options
 from tokkit._cli.output import say, summary, write_json
 from tokkit._cli.saving import Default
-from tokkit._edit.model_folder import ModelSource
+from tokkit._edit.model_folder import ModelMover
 from tokkit._formats import format_for
 from tokkit._runtime.atomic_files import check_writable
 
@@ -77,7 +77,7 @@ def run(args: Namespace) -> None:
         say(f"{summary(adapted)}: saved {args.output}")
 
 
-def _model(args: Namespace) -> ModelSource | None:
+def _model(args: Namespace) -> ModelMover | None:
     if args.model is None:
         return None
     for flag in "format", "subfolder", "special":
@@ -86,6 +86,6 @@ def _model(args: Namespace) -> ModelSource | None:
     if not isinstance(args.tokenizer, Default):
         raise ValueError("--model brings its own tokenizer: leave --tokenizer out")
     args.output = "adapted-model" if isinstance(args.output, Default) else args.output
-    model = ModelSource(args.model, args.revision, Path(args.output).expanduser())
+    model = ModelMover(args.model, args.revision, Path(args.output).expanduser(), args.quiet)
     args.output = os.path.join(args.output, "")  # It is a folder, even if its name has a dot.
     return model

@@ -104,8 +104,8 @@ _UNSTRIPPED = ("<unk>", "<s>", "<|endoftext|>")
 def parse(stream: BinaryIO, has_pattern: bool) -> Model:
     """With `has_pattern`, the user gives the pattern, so its name need not be known."""
     file = _File(read_keys(stream))
-    if file.get("metaspace.prepend_scheme", "never") != "never":
-        raise unsupported("a GGUF file with a prepend_scheme")
+    if file.kind in ("gpt2", "gemma4") and file.get("metaspace.prepend_scheme", "never") != "never":
+        raise unsupported("a prepend_scheme for this kind of tokenizer")  # Other kinds ignore it.
     adds_bos = file.kind in ("llama", "gemma4")
     if file.kind == "gpt2":
         meaning = _meaning(file.get("pre", ""), has_pattern)

@@ -1,5 +1,6 @@
 """Writes a model as the keys of a GGUF file, or says why llama.cpp couldn't run it."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -13,11 +14,12 @@ from tokkit._formats.gguf.reading import PREFIX, ROLE_KEYS, TEMPLATE
 from tokkit._formats.sentencepiece import writing as sentencepiece
 from tokkit._formats.sentencepiece.messages import PieceType
 from tokkit._formats.shared.support import Rendered
-from tokkit._formats.shared.vocabularies import ids_by_name, named_merges
+from tokkit._formats.shared.vocabularies import SPACES_ONLY, ids_by_name, named_merges
 from tokkit._formats.tiktoken import implied_by_ranks
 from tokkit._model import BPE, Model, PieceAlphabet, Spacing, Unigram, WordPiece
 from tokkit._model.model import Accepted
-from tokkit._model.normalizers import Bert, Prepend
+from tokkit._model.names import Names
+from tokkit._model.normalizers import Bert, Prepend, Squeeze
 from tokkit._model.pipeline import SPACE_MARK, JoinWords
 from tokkit._model.settings import fallbacks, settings_of
 from tokkit._pretokenize.patterns.named import DEEPSEEK3, KIMI, NAMED, O200K, TEKKEN, pattern_for
@@ -141,7 +143,15 @@ def _pieces(model: Model) -> Keys:
         raise ValueError("llama.cpp has ignore_merges only for a byte-level tokenizer")
     if pipeline.spacing.prefix != "never" and pipeline.spacing.whitespace == "keep":
         normalizers = (Prepend(" "), *pipeline.normalizers)
+        if normalizers[-1] == Squeeze():  # as in Flan-T5
+            normalizers = (*pipeline.normalizers, SPACES_ONLY, Prepend(" "))
         pipeline = replace(pipeline, normalizers=normalizers, spacing=Spacing(mark=SPACE_MARK))
+    if isinstance(model.alphabet, PieceAlphabet) and model.alphabet.unknown is None:
+        # transformers 5 leaves it out beside byte fallback.
+        unknown = Names(model).id_of(settings_of(model).get("unk_token", "<unk>"))
+        if unknown is None or not is_bpe:
+            raise ValueError("llama.cpp needs an unknown token for a SentencePiece model")
+        model = replace(model, alphabet=replace(model.alphabet, unknown=unknown))
     as_special = tuple(replace(token, special=True) for token in model.added_tokens)
     message = sentencepiece.message_of(
         replace(model, pipeline=pipeline).with_added_tokens(as_special)
@@ -199,7 +209,7 @@ def _places_that_differ(model: Model) -> Iterator[str]:
     if "nfc" in pipeline.normalizers:
         yield "for text that is not in Unicode's form NFC"
     if pipeline.spacing.prefix != "never" and pipeline.spacing.whitespace == "keep":
-        yield "for text that starts with a space or follows a special token"
+        yield "for text that starts or ends with a space, or follows a special token"
     if isinstance(model.algorithm, WordPiece):
         yield "for very long words and some letters beyond ASCII, and it may lowercase all text"
     if isinstance(model.algorithm, Unigram):
@@ -208,8 +218,21 @@ def _places_that_differ(model: Model) -> Iterator[str]:
         is_moved = token.lstrip or token.rstrip or token.single_word
         if token.reachable and (is_moved or (token.normalized and has_prefix)):
             yield f"beside the token {token.text!r}"
+    for text in _overlaps(sorted(token.text for token in model.added_tokens if token.reachable)):
+        yield f"for {text!r}, in which two added tokens overlap"
     with suppress(ValueError):
         if max(len(model.template.processor.before), len(model.template.processor.after)) > 1:
             yield "around a text, where it adds at most one token on each side"
     if pattern_for(pipeline.pattern) in (O200K, TEKKEN, KIMI, DEEPSEEK3):
         yield "for some marks, symbols and capitals, since it only approximates this pattern"
+
+
+def _overlaps(tokens: list[str]) -> Iterator[str]:
+    """Texts in which we take the token that starts first, and llama.cpp one at least as long."""
+    for first in tokens:
+        for cut in range(1, len(first)):
+            at = bisect_right(tokens, end := first[cut:])
+            while at < len(tokens) and (second := tokens[at]).startswith(end):
+                text, at = first[:cut] + second, at + 1
+                if len(second.encode()) >= len(first.encode()) and not text.startswith(second):
+                    yield text

@@ -25,6 +25,8 @@ def with_user_tokens(
     if isinstance(tokens, str | bytes):
         raise TypeError(f"tokens must be a list of strings: write [{tokens!r}]")
     texts = check_special_tokens(tokens)
+    for text in texts if model.alphabet.is_byte_level else ():
+        _check_decodes(text, model)
     # As in transformers, a word is found in any case if the model lowercases. But behind a
     # normalizer that prepends a space, it would be found only after a space.
     normalized = not special and "prepend" not in model.pipeline.normalizer_names
@@ -39,6 +41,20 @@ def with_user_tokens(
     return _renamed(model, [replace(wanted[text], id=id) for text, id in ids.items()])
 
 
+def _check_decodes(text: str, model: Model) -> None:
+    """tokenizers takes an added token for the name of some bytes, if it can be read as one."""
+    try:
+        misread = model.alphabet.token_named(text)
+    except ValueError:
+        return
+    if misread != text.encode() and all(token.text != text for token in model.added_tokens):
+        raise ValueError(
+            f"transformers would decode the added token {text!r} as "
+            f"{misread.decode(errors='replace')!r}: add it with a space before it, or give it to "
+            "adapt or extend as a required word"
+        )
+
+
 def _renamed(model: Model, tokens: list[AddedToken]) -> Model:
     names, merged = Names(model), set(chain.from_iterable(model.merges))
     old_names = {}
@@ -51,6 +67,8 @@ def _renamed(model: Model, tokens: list[AddedToken]) -> Model:
                     f"the id {token.id} belongs to {old!r}, which is no spare token such as "
                     "<|reserved_0|> or [unused0]: choose another, or give a list for new ids"
                 )
+            if role := next((k for k, v in model.template.settings.items() if v == old), None):
+                raise ValueError(f"the id {token.id} is that of the {role}: choose another")
             old_names[old] = token
     vocab, alphabet = model.vocab.copy(), model.alphabet
     for token in old_names.values():
