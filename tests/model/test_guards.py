@@ -16,6 +16,7 @@ from tokkit._pretokenize.normalizers.replacing import Replace
 from tokkit.data import write_shards
 
 STORED = {"sentencepiece": "pieces-bpe-v1.model", "wordpiece": "wordpiece-v1.txt"}
+STORED["gguf"] = "bpe-v1.gguf"
 
 
 def model_for(format):

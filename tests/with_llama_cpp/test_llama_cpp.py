@@ -157,7 +157,7 @@ def test_unigram_agrees_on_plain_words(name, texts):
     tok = Tokenizer.load(hub_folder(name))
     tok.save("vocabulary.gguf", allow_differences=True)
     text = "  ".join(re.findall("[A-Za-z]+", texts[:20_000]))
-    assert llama_ids("vocabulary.gguf", text) == tok.encode(text, add_special_tokens=True)
+    assert llama_ids("vocabulary.gguf", text, "--no-bos") == tok.encode(text)
 
 
 def generated(path, prompt):
