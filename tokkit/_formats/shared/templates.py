@@ -6,6 +6,7 @@ from pathlib import Path
 from tokkit._formats.shared.files import check_finished, errors_naming, read_object, to_json
 from tokkit._formats.shared.vocabularies import ids_by_name
 from tokkit._model import Model, Template
+from tokkit._model.names import Names
 from tokkit._model.settings import checked_settings, only_with_tokens
 from tokkit._model.template import (
     Json,
@@ -78,7 +79,7 @@ def with_settings_file(model: Model, main: Path) -> Model:
         document = read_object(path)
         if document["version"] > VERSION:
             raise ValueError("it was written by a later tokkit: upgrade")
-        template, ids = msgspec.convert(document, Template), ids_by_name(model)
+        template, id_of = msgspec.convert(document, Template), Names(model).id_of
         # A rank file's special tokens are the user's choice, and need not be the saved ones.
         added = {token.text for token in model.added_tokens}
         settings, lost = only_with_tokens(checked_settings(template.settings), added)
@@ -86,8 +87,10 @@ def with_settings_file(model: Model, main: Path) -> Model:
             raise ValueError(f"its {lost[0]} is not a token of {main.name}")
         processor, padding = template.post_processor, template.padding
         try:
-            processor = processor and renumbered_processor(processor, ids.get)
-            padding = padding and padding | {"pad_id": ids[padding["pad_token"]]}
+            processor = processor and renumbered_processor(processor, id_of)
+            padding = padding and padding | {"pad_id": id_of(padding["pad_token"])}
+            if padding and padding["pad_id"] is None:
+                raise KeyError(padding["pad_token"])
         except KeyError as error:
             raise ValueError(f"its template needs the special token {error}") from None
     template = replace(template, post_processor=processor, settings=settings, padding=padding)
