@@ -286,8 +286,10 @@ def test_transformers_is_compared_with_its_accelerated_self(text):
     assert name == "BERT" and len(cells) == 6
 
 
-def test_chats_are_compared_with_transformers(text):
+def test_chats_are_compared_with_transformers(tmp_path):
     data_folder("TOKKIT_MODELS")
+    text = tmp_path / "larger.txt"  # It must hold three conversations of 200 turns.
+    text.write_bytes("".join(source + END for source in python_sources(30)).encode())
     options = "--repeats", 1, "--models", "SmolLM2", "--messages", 16, "--chats", 2
     rows = table("chats", text, *options)
     assert len(rows["SmolLM2"]) == 5 and len(rows["20"]) == 4
