@@ -73,9 +73,7 @@ class TurnFinder:
         # For each situation: its prompt, how far before the section that starts, and the parts of
         # it that turns have shared.
         self._prompts: dict[object, tuple[str, int, frozenset[str]]] = {}
-        self._sought: tuple[
-            str, ...
-        ] = ()  # what the template has looked for in a prompt's messages
+        self._sought: tuple[str, ...] = ()  # what the template has looked for in the messages
         self._stops: dict[str, str | None] = {}  # the stop token, by the kind of turn
         self._shows_words_before_calls: bool | None = None
 
@@ -193,9 +191,8 @@ class TurnFinder:
         # A turn that shares another part of the prompt may have had another prompt, as "Round 2".
         shared = _shared(prompt, text, start - back)
         seen = known[2] if known and known[:2] == (prompt, back) else frozenset()
-        if opening is not None and opening == self._opening(
-            layout.messages
-        ):  # It may seek more now.
+        # Rendering the prompt may have shown that the template seeks more.
+        if opening is not None and opening == self._opening(layout.messages):
             if len(self._prompts) >= _MAX_SITUATIONS:
                 self._prompts = {}
             self._prompts[opening, situation] = prompt, back, seen | {shared}

@@ -31,6 +31,7 @@ from tokkit.bpe._merging import TIES
 Commands: TypeAlias = "argparse._SubParsersAction[Any]"
 
 _MOST_RESERVED = 100_000
+TOKEN_WITH_ID = re.compile(r"(.+)=(\d+)")
 _THEN_SPLIT: dict[str, Any] = {
     "action": "append",
     "default": [],
@@ -348,7 +349,7 @@ def tokenizer(args: Namespace, source: str) -> Tokenizer:
     """Load `source` with the flags that `add_loading` declares."""
     specials: list[str] | dict[str, int] | None = args.special
     if args.special:
-        numbered = [re.fullmatch(r"(.+)=(\d+)", token) for token in _not_inputs(args.special)]
+        numbered = [TOKEN_WITH_ID.fullmatch(token) for token in _not_inputs(args.special)]
         if all(numbered):
             specials = {match[1]: int(match[2]) for match in numbered if match}
         elif any(numbered):
@@ -364,7 +365,7 @@ def tokenizer(args: Namespace, source: str) -> Tokenizer:
 
 def special_tokens(tokens: list[str]) -> list[str]:
     """The values of --special for a command that chooses the ids itself."""
-    if numbered := next((token for token in tokens if re.fullmatch(r".+=\d+", token)), None):
+    if numbered := next(filter(TOKEN_WITH_ID.fullmatch, tokens), None):
         raise ValueError(
             f"--special {numbered} gives an id, which only a tokenizer that is loaded can take: "
             "name just the token. In `tokkit train`, --specials-at chooses the ids"

@@ -169,9 +169,7 @@ class _Accelerated(_Parent):  # type: ignore[misc]
             inputs, encodings = current.run(call, keys)
         except _LEFT_TO_THE_PARENT:
             return None
-        if (
-            self._watcher.was_handed_out
-        ):  # Other code holds the backend, and may use it at any time.
+        if self._watcher.was_handed_out:  # Other code may use the backend at any time.
             call.set_up(self.__dict__["_tokenizer"])
         else:
             self._watcher.last_call = call._replace(samples=[])

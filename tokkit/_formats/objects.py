@@ -1,12 +1,13 @@
 """Reads a model from another library's tokenizer object, rather than from a file."""
 
-import json
 import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tokkit._formats import tiktoken
+from tokkit._formats.file_names import CONFIG
+from tokkit._formats.shared.files import read_object
 from tokkit._model import Model, TextPipeline
 from tokkit._model.building import validated, with_special_tokens
 from tokkit._pretokenize.patterns.named import pattern_for
@@ -35,14 +36,16 @@ def is_instance(value: object, library: str, name: str) -> bool:
 
 def save_transformers(tokenizer: Any, folder: Path) -> None:
     """On its own, transformers leaves out some settings that were assigned after loading."""
+    import json  # on first use, since loading a file doesn't need it
+
     tokenizer.save_pretrained(folder)
     assigned = {
         key: value
         for key in _ASSIGNABLE
         if (value := getattr(tokenizer, key)) != getattr(type(tokenizer), key, False)
     }
-    config = folder / "tokenizer_config.json"
-    config.write_text(json.dumps(json.loads(config.read_bytes()) | assigned))
+    config = folder / CONFIG
+    config.write_text(json.dumps(read_object(config) | assigned))
 
 
 def model_of_backend(backend: Any) -> Model:

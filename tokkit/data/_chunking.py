@@ -42,9 +42,7 @@ class ChunkFinder:
         self._token_starts = align(encoding, [text], like_tokenizers=False).starts
 
     def spans(self) -> Iterator[Span]:
-        start = new = self._skip_whitespace(
-            0
-        )  # `new` is the first character that is in no chunk yet.
+        start = new = self._skip_whitespace(0)  # `new` is the first character in no chunk yet.
         while new < len(self._text):
             end = self._end(start, new)
             if end is None and start < new:  # The overlap leaves no room for anything new.

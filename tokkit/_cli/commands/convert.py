@@ -1,6 +1,5 @@
 """`tokkit convert`: loads a tokenizer, and saves it in another format."""
 
-import re
 from argparse import Namespace
 
 from tokkit._cli import corpus_options, options, settings
@@ -57,7 +56,7 @@ def run(args: Namespace) -> None:
     tokenizer = options.tokenizer(args, source)
     for tokens, special in (args.add_token, False), (args.add_special_token, True):
         for token in tokens:
-            match = re.fullmatch(r"(.+)=(\d+)", token)
+            match = options.TOKEN_WITH_ID.fullmatch(token)
             tokenizer = tokenizer.with_tokens(
                 {match[1]: int(match[2])} if match else [token], special
             )

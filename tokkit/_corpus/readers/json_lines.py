@@ -48,11 +48,10 @@ class JsonLines:
                 records.append(decode(view[start:end]).text)
             except (msgspec.DecodeError, ValueError, RecursionError):
                 records.append(self._decode_leniently(file, chunk, start, end))
-        for record, (start, _) in (
-            zip(records, lines, strict=True) if self.options.chats == "whole" else ()
-        ):
-            if isinstance(record, Conversation):
-                record.where = functools.partial(self._where, file, chunk, start)
+        if self.options.chats == "whole":
+            for record, (start, _) in zip(records, lines, strict=True):
+                if isinstance(record, Conversation):
+                    record.where = functools.partial(self._where, file, chunk, start)
         offsets = [chunk.offset + start for start, _ in lines]
         return [block_of(records, self.options, file.name, offsets)]
 
@@ -75,13 +74,15 @@ class JsonLines:
             fault = "is nested too deeply"
         if self.options.on_bad == "skip":
             return None
-        where = self._where(file, chunk, start)
-        advice = plain_text_advice(self.options) if where.endswith(" line 1,") else ""
-        raise bad_record(where, fault, advice)
+        number = self._line_number(file, chunk, start)
+        advice = plain_text_advice(self.options) if number == 1 else ""
+        raise bad_record(_line(file, number), fault, advice)
 
     def _where(self, file: File, chunk: Chunk, start: int) -> str:
-        number = self._lines_before(file, chunk) + count_lines(chunk.data, start) + 1
-        return f"{file.path}, line {number},"
+        return _line(file, self._line_number(file, chunk, start))
+
+    def _line_number(self, file: File, chunk: Chunk, start: int) -> int:
+        return self._lines_before(file, chunk) + count_lines(chunk.data, start) + 1
 
     def _lines_before(self, file: File, chunk: Chunk) -> int:
         """Only an error needs this, so the file is read again rather than always counted."""
@@ -121,6 +122,10 @@ def _lines(data: bytearray) -> list[tuple[int, int]]:
     spans = zip([0, *(end + 1 for end in ends)], ends, strict=False)
     # A first byte above the space (32) shows that a line isn't blank, without copying the line.
     return [(a, b) for a, b in spans if a < b and (data[a] > 32 or data[a:b].strip())]
+
+
+def _line(file: File, number: int) -> str:
+    return f"{file.path}, line {number},"
 
 
 def _decoder(options: ReadOptions) -> Callable[[memoryview], Any]:
